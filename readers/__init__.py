@@ -1,0 +1,1 @@
+"""Users' files to typed records, and the report of bad ones."""

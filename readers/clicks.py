@@ -1,0 +1,97 @@
+"""Click logs to tables of user, shop, item and time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct, field
+
+from readers.batch import Batch, EventChoice, Sieve
+from readers.columns import ColumnChoice, Role
+from readers.ids import read_ids
+from readers.pieces import Piece, read_batches
+from readers.report import PieceReport
+from readers.text import Advance
+from readers.times import SECOND, TimeReader
+from readers.values import Mask, as_bytes, as_mask
+
+ROLES = (
+    Role("user", ("userid", "user", "customerid", "visitorid", "sessionid"), required=True),
+    Role("item", ("itemid", "productid", "item", "product", "sku"), required=True),
+    Role("time", ("timestamp", "time", "eventtime", "datetime", "ts"), required=True),
+    Role("shop", ("shopid", "shop")),
+    Role("event", ("operation", "event", "eventtype")),
+    Role("visitor", ()),
+)
+NOT_A_CLICK = "not a click"
+_YEAR_1971 = 365 * 86_400 * SECOND
+
+
+class LogFormat(Struct, frozen=True, kw_only=True):
+    """How to read a click log."""
+
+    click_events: tuple[str, ...]
+    anonymous_users: tuple[str, ...]
+    columns: dict[str, str] = field(default_factory=dict)
+    timezone: str = "UTC"
+    time_format: str | None = None
+    encoding: str | None = None
+
+    @property
+    def column_choice(self) -> ColumnChoice:
+        return ColumnChoice(ROLES, self.columns)
+
+
+def read_clicks(
+    piece: Piece, log: LogFormat, report: PieceReport, advance: Advance
+) -> Iterator[pa.Table]:
+    """Yield the piece's clicks. `shop` is left out when the file has no such column."""
+    events = EventChoice(log.click_events, NOT_A_CLICK)
+    for batch in read_batches(piece, events, report, advance):
+        if len(batch.lines):
+            yield _clicks(batch, log, report)
+
+
+def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
+    columns = dict(batch.columns)
+    anonymous = _is_anonymous(columns["user"], log)
+    if "visitor" in columns and anonymous.any():
+        visitors = as_bytes(columns["visitor"])
+        columns["user"] = pc.if_else(anonymous, visitors, as_bytes(columns["user"]))
+        anonymous = anonymous & _is_anonymous(visitors, log)
+
+    sieve = Sieve(Batch(columns, batch.lines), report)
+    if "event" in columns:
+        sieve.reject("event", "is missing", _is_one_of(columns["event"], ("",)))
+    sieve.leave_out("anonymous", anonymous)
+    clicks = {
+        role: sieve.accept(role, read_ids(columns[role]))
+        for role in ("user", "shop", "item")
+        if role in columns
+    }
+    times = TimeReader(log.timezone, log.time_format).read_column(columns["time"])
+    time = sieve.accept("time", times)
+
+    for role, ids in clicks.items():
+        if not pa.types.is_integer(columns[role].type):
+            spaced = pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " "))
+            sieve.doubt(role, "has a space at one end, kept as part of the id", as_mask(spaced))
+    in_1970 = as_mask(pc.less(time, _YEAR_1971))
+    sieve.doubt("time", "is read as epoch seconds, and falls in 1970", in_1970)
+    table = pa.table(clicks | {"time": time})
+    return table if sieve.kept.all() else table.filter(sieve.kept)
+
+
+def _is_anonymous(users: pa.Array, log: LogFormat) -> Mask:
+    return _is_one_of(users, log.anonymous_users)
+
+
+def _is_one_of(column: pa.Array, words: tuple[str, ...]) -> Mask:
+    """Ignore letter case and spaces at the ends. A missing value is the empty word."""
+    folded = {word.strip().lower() for word in words}
+    if pa.types.is_integer(column.type) and not any(w.lstrip("-").isdigit() for w in folded):
+        return as_mask(column.is_null()) & ("" in folded)
+    # The view skips validation: these kernels touch only ASCII, so bad UTF-8 passes through.
+    text = pc.ascii_lower(pc.ascii_trim_whitespace(as_bytes(column).view(pa.string())))
+    numbers = {f"{word}.0" for word in folded if word.lstrip("-").isdigit()}
+    return as_mask(pc.is_in(text, pa.array({*folded, *words, *numbers}, pa.string())))

@@ -1,0 +1,71 @@
+"""Find the files a user means, and open them whatever their compression."""
+
+import bz2
+import glob
+import gzip
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+from readers.errors import InputError
+
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+def find_files(patterns: Iterable[str]) -> list[Path]:
+    """Expand files, globs and folders. A file named twice, by any route, is listed once."""
+    found: dict[Path, Path] = {}
+    for pattern in patterns:
+        files = [file for match in _matches(pattern) for file in _files_at(match)]
+        if not files:
+            raise InputError(f"{pattern}: no files to read (names starting _ or . are passed over)")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def is_compressed(path: str) -> bool:
+    return Path(path).suffix.lower() in _DECOMPRESSORS
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
+    """Yield the file's decompressed bytes, and a function giving the position on disk."""
+    decompress = _DECOMPRESSORS.get(Path(path).suffix.lower()) or nullcontext
+    try:
+        with Path(path).open("rb") as file, decompress(file) as stream:
+            yield stream, file.tell
+    except EOFError:
+        raise InputError(f"{path}: the compressed file is cut short; copy it again") from None
+    except zlib.error as error:
+        raise InputError(f"{path}: the compressed file is damaged ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+
+
+def _matches(pattern: str) -> list[Path]:
+    path = Path(pattern).expanduser()
+    if path.exists():
+        return [path]
+    # Path.glob takes no absolute patterns.
+    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    if not matches:
+        raise InputError(f"{pattern}: no such file or folder")
+    return [match for match in matches if not _is_hidden(match.name) or path.name[0] in "_."]
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        for child in sorted(path.iterdir()):
+            if not _is_hidden(child.name):
+                yield from _files_at(child)
+    elif path.is_file():
+        yield path
+    else:
+        raise InputError(f"{path}: not a regular file; save a pipe's output to a file first")
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))

@@ -1,0 +1,124 @@
+"""Tell what each file holds, cut it into pieces that can be read apart, and read a piece."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from readers import csv_layout, csv_records, json_lines, parquet
+from readers.batch import Batch, EventChoice
+from readers.columns import ColumnChoice
+from readers.csv_layout import CsvLayout
+from readers.errors import InputError
+from readers.files import is_compressed, open_bytes
+from readers.json_lines import JsonLayout
+from readers.parquet import ParquetLayout
+from readers.report import PieceReport
+from readers.text import Advance, TextFile, next_line_start, read_blocks
+from readers.values import as_bytes
+
+Layout = JsonLayout | CsvLayout | ParquetLayout
+
+_HEAD_BYTES = 64 << 10
+_BLOCKS_SEARCHED_FOR_KEYS = 1024
+
+
+class Piece(Struct, frozen=True):
+    layout: Layout
+    path: str
+    start: int
+    end: int
+    """A byte offset in text, a row group in Parquet."""
+    size: int
+    """Bytes on disk."""
+
+
+def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layout | None:
+    """Go by what a file holds, whatever its name. An empty file has no layout."""
+    with open_bytes(str(path)) as (stream, _):
+        head = stream.read(_HEAD_BYTES)
+    if head.startswith(parquet.MAGIC):
+        return parquet.find_layout(str(path), choice)
+    ends_lines_with_cr = b"\r" in head and b"\n" not in head
+    file = TextFile(str(path), encoding or ("utf-8" if ends_lines_with_cr else None))
+    unused = PieceReport(path=file.path, start=0)
+    size = path.stat().st_size
+    with closing(read_blocks(file, 0, size, _HEAD_BYTES, unused, lambda _: None)) as blocks:
+        first = next((block for block in blocks if block.text.strip()), None)
+        if first is None:
+            if unused.bad:
+                raise InputError(f"{path}: its {next(iter(unused.bad))}; save one record a line")
+            return None
+        text = first.text.removeprefix(codecs.BOM_UTF8).lstrip()
+        if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
+            raise InputError(
+                f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Save a workbook "
+                "as CSV, end a compressed file's name in .gz or .bz2, and unpack other archives"
+            )
+        if text.startswith(b"[") and text[1:].lstrip().startswith(b"{"):
+            raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
+        if any(line.lstrip().startswith(b"{") for line in text.split(b"\n", 5)[:5]):
+            searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
+            return json_lines.find_layout(file, searched, choice)
+        return csv_layout.find_layout(file, first, choice)
+
+
+def cut(path: Path, layout: Layout, piece_bytes: int) -> list[Piece]:
+    size = path.stat().st_size
+    count = 1 if is_compressed(str(path)) else -(-size // piece_bytes)
+    if isinstance(layout, ParquetLayout):
+        end = layout.row_groups
+        starts = {end * index // count for index in range(count)}
+    else:
+        end = size
+        offsets = [size * index // count for index in range(1, count)]
+        starts = {0, *(_record_starts(layout, offsets) if layout.file.splittable else [])}
+    bounds = sorted({start for start in starts if start < end} | {end})
+    return [
+        Piece(layout, str(path), start, stop, size * stop // end - size * start // end)
+        for start, stop in pairwise(bounds)
+    ]
+
+
+def read_batches(
+    piece: Piece, events: EventChoice, report: PieceReport, advance: Advance
+) -> Iterator[Batch]:
+    """Yield the piece's rows, less those of unwanted events."""
+    layout = piece.layout
+    if isinstance(layout, ParquetLayout):
+        for batch in parquet.read_batches(layout, range(piece.start, piece.end), report):
+            yield _wanted(batch, events, report)
+        advance(piece.size)
+        return
+    block_bytes = (json_lines if isinstance(layout, JsonLayout) else csv_records).BLOCK_BYTES
+    blocks = read_blocks(layout.file, piece.start, piece.end, block_bytes, report, advance)
+    if isinstance(layout, JsonLayout):
+        yield from json_lines.read_batches(layout, blocks, events, report)
+    else:
+        for batch in csv_records.read_batches(layout, blocks, report):
+            yield _wanted(batch, events, report)
+
+
+def _record_starts(layout: JsonLayout | CsvLayout, offsets: list[int]) -> Iterator[int]:
+    with open_bytes(layout.file.path) as (stream, _):
+        for offset in offsets:
+            stream.seek(offset)
+            start = next_line_start(stream)
+            if isinstance(layout, JsonLayout) or csv_records.is_between_records(stream, start):
+                yield start
+
+
+def _wanted(batch: Batch, events: EventChoice, report: PieceReport) -> Batch:
+    if "event" not in batch.columns:
+        return batch
+    encoded = pc.dictionary_encode(as_bytes(batch.columns["event"]))
+    values = encoded.dictionary.to_pylist()
+    unwanted = events.unwanted(values, report)
+    keep = np.array([value not in unwanted for value in values], bool)[encoded.indices.to_numpy()]
+    report.leave_out(events.others_are, len(keep) - int(keep.sum()))
+    return batch.filter(keep)

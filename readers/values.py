@@ -1,0 +1,88 @@
+"""Columns of values as files type them, and how to convert one a distinct value at a time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from readers.errors import BadValueError
+
+Mask = NDArray[np.bool_]
+EXPONENT_NOTATION = r"\d(\.\d+)?[eE]\+\d{1,2}"
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: pa.Array
+    faults: dict[str, Mask]
+    """For each reason, the rows whose value could not be converted."""
+
+
+def spell(value: object, exact_below: float = 2**53) -> str:
+    """Write a value as a CSV file would hold it."""
+    if value is None:
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    if abs(value) >= exact_below:
+        # The float has lost digits. Spell it so that `write_out` refuses it.
+        return f"{value:.6e}"
+    return str(int(value)) if value.is_integer() else repr(value)
+
+
+def write_out(number: str) -> str:
+    """Turn `1.785E+03` into `1785`, unless the notation has dropped digits."""
+    exact = Decimal(number)
+    if int(exact.as_tuple().exponent) > 0:
+        raise BadValueError("has lost digits, as in a spreadsheet; save the column as text")
+    return f"{exact:f}"
+
+
+def as_bytes(column: pa.Array) -> pa.Array:
+    """Spell a column of any type as bytes, with nothing for a missing value."""
+    if pa.types.is_floating(column.type):
+        exact_below = 2**53 if column.type == pa.float64() else 2**24
+        encoded = pc.dictionary_encode(column.cast(pa.float64()))
+        spelled = [spell(value, exact_below) for value in encoded.dictionary.to_pylist()]
+        column = pa.array(spelled, pa.string()).take(encoded.indices)
+    elif not pa.types.is_binary(column.type):
+        column = column.cast(pa.string())
+    column = column.cast(pa.binary())
+    return column.fill_null(b"") if column.null_count else column
+
+
+def convert_distinct(
+    column: pa.Array, convert: Callable[[str], object], to: pa.DataType
+) -> Converted:
+    """Apply `convert` to a column of bytes, once for each distinct value."""
+    encoded = pc.dictionary_encode(column)
+    results = []
+    failed: dict[str, list[int]] = {}
+    for code, value in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            results.append(convert(_decode(value)))
+        except BadValueError as error:
+            results.append(None)
+            failed.setdefault(str(error), []).append(code)
+    codes = encoded.indices.to_numpy()
+    faults = {reason: np.isin(codes, failures) for reason, failures in failed.items()}
+    return Converted(pa.array(results, to).take(encoded.indices), faults)
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    mask: Mask = flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return mask
+
+
+def _decode(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise BadValueError("is not UTF-8 text; pass --encoding") from None
