@@ -1,0 +1,1 @@
+"""The row model that every store holds, and how HBase spells it."""

@@ -1,0 +1,1 @@
+"""Pure rules about lists: how long they are and how they are ordered."""

@@ -1,0 +1,1 @@
+"""Generations of rows, and the pointer to the live one."""

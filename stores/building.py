@@ -1,0 +1,67 @@
+"""The life of a new generation, the same in every store: write, count, point, prune."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from hbase_schema.rows import RowBatch
+from stores.catalog import Generation
+from stores.errors import StoreError
+from stores.store import Store, Writer
+
+
+class Draft:
+    """A generation that no reader can see until it is published."""
+
+    def __init__(self, store: Store, dataset: str, generation_id: str, writer: Writer) -> None:
+        self._store = store
+        self._dataset = dataset
+        self._id = generation_id
+        self._writer = writer
+        self._rows: Counter[str] = Counter()
+
+    def put(self, batch: RowBatch) -> None:
+        self._writer.put(batch)
+        self._rows[batch.table] += len(batch.rows)
+
+    def publish(self, row_format: int, summary: dict[str, Any], settings: dict[str, Any]) -> str:
+        """Make the generation live, and return its id."""
+        stored = self._writer.finish()
+        if Counter(stored) != self._rows:
+            raise StoreError(f"the store holds {stored} rows, but was given {dict(self._rows)}")
+        generation = Generation(
+            id=self._id,
+            dataset=self._dataset,
+            format=row_format,
+            built_at=datetime.now(UTC).replace(microsecond=0),
+            rows=stored,
+            summary=summary,
+            settings=settings,
+        )
+        self._store.update_catalog(self._dataset, lambda catalog: catalog.with_live(generation))
+        return self._id
+
+
+@contextmanager
+def new_generation(
+    store: Store, dataset: str, tables: Sequence[str], on_wait: Callable[[], None]
+) -> Iterator[Draft]:
+    """Builds take turns. A draft left unpublished is dropped, by the next build if need be."""
+    with store.build_lock(dataset, on_wait):
+        _drop_unlisted(store, dataset)
+        generation_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        try:
+            with store.create(dataset, generation_id, tables) as writer:
+                yield Draft(store, dataset, generation_id, writer)
+        finally:
+            _drop_unlisted(store, dataset)
+
+
+def _drop_unlisted(store: Store, dataset: str) -> None:
+    catalog = store.catalog(dataset)
+    for generation_id in store.stored_ids(dataset):
+        if not catalog.find(generation_id):
+            store.drop(dataset, generation_id)

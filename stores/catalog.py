@@ -1,0 +1,74 @@
+"""A data set's generations and the pointer to the live one. Every change makes a new catalog."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stores.errors import StoreError
+
+GENERATIONS_KEPT = 3
+_VERSION = 1
+
+
+class Generation(Struct, frozen=True, kw_only=True):
+    id: str
+    dataset: str
+    format: int
+    """The version of its rows' layout, which the data set defines."""
+    built_at: datetime
+    rows: dict[str, int]
+    """By table."""
+    summary: dict[str, Any]
+    settings: dict[str, Any]
+    replaced: str | None = None
+    """The generation that was live when this one was built."""
+
+
+class Catalog(Struct, frozen=True):
+    live_id: str | None = None
+    generations: tuple[Generation, ...] = ()
+    """Newest first."""
+    version: int = _VERSION
+
+    @property
+    def live(self) -> Generation | None:
+        return self.find(self.live_id)
+
+    def find(self, generation_id: str | None) -> Generation | None:
+        return next((found for found in self.generations if found.id == generation_id), None)
+
+    def with_live(self, built: Generation) -> "Catalog":
+        """Add a generation, and drop the least useful: those rolled back from, then the oldest."""
+        built = replace(built, replaced=self.live_id)
+        line = [built]
+        while earlier := self.find(line[-1].replaced):
+            line.append(earlier)
+        abandoned = [generation for generation in self.generations if generation not in line]
+        kept = [*line, *abandoned][:GENERATIONS_KEPT]
+        return Catalog(built.id, tuple(g for g in (built, *self.generations) if g in kept))
+
+    def rolled_back(self, to: str | None = None) -> "Catalog":
+        """Point at the generation that the live one replaced, or at the one named."""
+        if target := self.find(to or (self.live.replaced if self.live else None)):
+            return replace(self, live_id=target.id)
+        problem = f"there is no generation {to!r}" if to else "there is no earlier generation"
+        raise StoreError(f"{problem} to roll back to; see `tinyrec generations`")
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def decode(cls, document: str) -> "Catalog":
+        try:
+            if msgspec.json.decode(document, type=_Versioned).version > _VERSION:
+                raise StoreError("the store was written by a later tinyrec; upgrade to read it")
+            return msgspec.json.decode(document, type=cls)
+        except msgspec.DecodeError as error:
+            raise StoreError(f"the store's list of generations is damaged: {error}") from None
+
+
+class _Versioned(Struct):
+    version: int

@@ -1,0 +1,62 @@
+"""Open a data set's live generation, and keep following it."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from stores.catalog import Generation
+from stores.errors import NotBuiltError, StoreError
+from stores.store import Reader, Store
+
+POLL_SECONDS = 0.5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    generation: Generation
+    reader: Reader
+
+
+class Live:
+    """A caller takes `snapshot` once and reads only that, so no answer mixes two generations."""
+
+    def __init__(self, store: Store, dataset: str, newest_format: int) -> None:
+        self._store = store
+        self._dataset = dataset
+        self._newest_format = newest_format
+        self._snapshot: Snapshot | None = None
+        self._failure: str | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self._snapshot:
+            return self._snapshot
+        raise StoreError(self._failure) if self._failure else NotBuiltError(self._dataset)
+
+    @property
+    def can_answer(self) -> bool:
+        """Whether there is a generation to serve, or the store is known to be empty."""
+        return self._snapshot is not None or self._failure is None
+
+    def refresh(self) -> "Live":
+        """Move to the live generation. On failure, the one already open stays."""
+        generation = self._store.catalog(self._dataset).live
+        if generation and not (self._snapshot and self._snapshot.generation.id == generation.id):
+            if generation.format > self._newest_format:
+                raise StoreError(f"a later tinyrec built generation {generation.id}; upgrade")
+            self._snapshot = Snapshot(generation, self._store.open(generation))
+            _log.info("serving generation %s", generation.id)
+        return self
+
+    async def poll(self) -> None:
+        """`refresh` off the event loop, logging a failure once however long it lasts."""
+        try:
+            await asyncio.to_thread(self.refresh)
+        except StoreError as error:
+            if str(error) != self._failure:
+                _log.warning("cannot follow the store: %s", error)
+            self._failure = str(error)
+        else:
+            self._failure = None

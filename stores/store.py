@@ -1,0 +1,55 @@
+"""What a store must do. It knows data sets, generations, tables and rows, and nothing of clicks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from hbase_schema.rows import Row, RowBatch
+from stores.catalog import Catalog, Generation
+
+
+class Reader(Protocol):
+    """One generation. It is safe to share among threads, and is released when dropped."""
+
+    def heads(self, table: str, keys: Sequence[bytes]) -> list[bytes]:
+        """Each key's head, in order, and nothing for a key with no row."""
+
+    def row(self, table: str, key: bytes) -> Row | None: ...
+
+    def scan(self, table: str) -> Iterator[Row]:
+        """Every row, in the byte order of the keys."""
+
+
+class Writer(Protocol):
+    def put(self, batch: RowBatch) -> None:
+        """Add rows, in any order. No key may be put twice."""
+
+    def finish(self) -> dict[str, int]:
+        """Make the rows durable, and count those in each table."""
+
+
+class Store(Protocol):
+    @property
+    def local_folder(self) -> Path | None:
+        """Where the store keeps its files, if that is on this machine."""
+
+    def catalog(self, dataset: str) -> Catalog:
+        """Reading changes nothing, and a store never written to has an empty catalog."""
+
+    def update_catalog(self, dataset: str, change: Callable[[Catalog], Catalog]) -> Catalog:
+        """Apply `change` atomically and durably."""
+
+    def build_lock(self, dataset: str, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
+        """Held by one process at a time, and let go if that process dies."""
+
+    def create(
+        self, dataset: str, generation_id: str, tables: Sequence[str]
+    ) -> AbstractContextManager[Writer]: ...
+
+    def open(self, generation: Generation) -> Reader: ...
+
+    def stored_ids(self, dataset: str) -> list[str]:
+        """Every generation that takes up room, whether or not the catalog lists it."""
+
+    def drop(self, dataset: str, generation_id: str) -> None: ...
