@@ -1,0 +1,1 @@
+"""Batch jobs: pure kernels over arrays, and the drivers that feed them."""

@@ -1,0 +1,116 @@
+"""What a finished click job reports."""
+
+from collections import Counter
+from datetime import UTC, date, datetime
+
+import numpy as np
+from msgspec import Struct
+
+from mapreduce.clicks.rules import Rules, date_of
+from mapreduce.clicks.tally import Robot, Tally
+from readers.clicks import NOT_A_CLICK
+from readers.errors import InputError
+from readers.report import Finding, Report, describe
+
+_QUARTERS_A_DAY = 96
+_NEARLY_ALL = 0.99
+
+
+class DegreeBand(Struct, frozen=True):
+    lowest: int
+    highest: int
+    pairs: int
+
+
+class Robots(Struct, frozen=True):
+    days: int
+    clicks: int
+    busiest: list[Robot]
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    records: int
+    clicks: int
+    users: int
+    items: int
+    pairs: int
+    days: int
+    first_day: date
+    last_day: date
+    has_shops: bool
+    left_out: dict[str, int]
+    bad: dict[str, Finding]
+    doubts: dict[str, Finding]
+    clicks_on_other_days: int
+    robots: Robots
+    degree_histogram: list[DegreeBand]
+    hints: list[str]
+
+
+def summarise(report: Report, tally: Tally, rules: Rules) -> Summary:
+    """Raise InputError, saying where the records went, if no click was usable."""
+    if not tally.clicks_by_day:
+        raise InputError(f"no usable click: {_why_empty(report, tally)}")
+    return Summary(
+        records=report.records,
+        clicks=sum(tally.clicks_by_day.values()),
+        users=tally.users,
+        items=tally.items,
+        pairs=sum(tally.neighbours_by_degree.values()) // 2,
+        days=len(tally.clicks_by_day),
+        first_day=date_of(min(tally.clicks_by_day)),
+        last_day=date_of(max(tally.clicks_by_day)),
+        has_shops=tally.has_shops,
+        left_out=report.left_out,
+        bad=report.bad,
+        doubts=report.doubts,
+        clicks_on_other_days=tally.clicks_on_other_days,
+        robots=Robots(tally.robot_days, tally.robot_clicks, tally.busiest_robots),
+        degree_histogram=_bands(tally.neighbours_by_degree),
+        hints=_timezone_hints(tally, rules),
+    )
+
+
+def _why_empty(report: Report, tally: Tally) -> str:
+    if tally.robot_days:
+        return "every user is a robot; raise --max-items-per-user"
+    if tally.clicks_on_other_days:
+        return "none falls on the days that --days and --until choose"
+    if not report.records:
+        return "the input holds no records"
+    lines = [f"of {report.records:,} records,"]
+    lines += [f"{count:>12,}  {reason}" for reason, count in report.left_out.items()]
+    lines += describe(report.bad)
+    if NOT_A_CLICK in report.left_out:
+        events = ", ".join(map(repr, report.other_events))
+        lines.append(f"The events include {events}. Say which are clicks with --click.")
+    return "\n".join(lines)
+
+
+def _bands(neighbours_by_degree: dict[int, int]) -> list[DegreeBand]:
+    """Degrees 1, 2, 3 to 4, 5 to 8 and so on."""
+    neighbours: Counter[int] = Counter()
+    for degree, count in neighbours_by_degree.items():
+        neighbours[(degree - 1).bit_length()] += count
+    return [
+        DegreeBand((1 << band) // 2 + 1, 1 << band, neighbours[band] // 2)
+        for band in range(max(neighbours, default=-1) + 1)
+    ]
+
+
+def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
+    """Notice a log that fits in 24 hours, give or take stragglers, but not in one calendar day."""
+    nearly_all = _NEARLY_ALL * sum(tally.clicks_by_day.values())
+    if max(tally.clicks_by_day.values()) >= nearly_all:
+        return []
+    quarters, counts = np.array(sorted(tally.clicks_by_quarter_hour.items())).T
+    before = np.append(0, np.cumsum(counts))
+    in_day_from = before[np.searchsorted(quarters, quarters + _QUARTERS_A_DAY)] - before[:-1]
+    if in_day_from.max() < nearly_all:
+        return []
+    start = datetime.fromtimestamp(int(quarters[in_day_from.argmax()]) * 900, UTC)
+    return [
+        f"The log looks like one day, from about {start:%H:%M} UTC, cut in two by midnight in "
+        f"{rules.timezone}. Clicks on different days never count together: if the shop's day is "
+        "another zone's, pass --timezone, such as Asia/Singapore."
+    ]

@@ -1,0 +1,60 @@
+"""What a task counted. Tallies of different tasks add up to the build's."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date
+from typing import TypeVar
+
+from msgspec import Struct, field
+
+from readers.times import SECOND
+
+QUARTER_HOUR = 900 * SECOND
+ROBOTS_NAMED = 10
+
+_Key = TypeVar("_Key")
+
+
+class Robot(Struct, frozen=True):
+    user: str
+    day: date
+    clicks: int
+
+
+class Tally(Struct, kw_only=True):
+    users: int = 0
+    items: int = 0
+    has_shops: bool = False
+    clicks_on_other_days: int = 0
+    robot_days: int = 0
+    robot_clicks: int = 0
+    busiest_robots: list[Robot] = field(default_factory=list)
+    clicks_by_day: dict[int, int] = field(default_factory=dict)
+    clicks_by_quarter_hour: dict[int, int] = field(default_factory=dict)
+    neighbours_by_degree: dict[int, int] = field(default_factory=dict)
+    """Each pair is counted twice, once from either item."""
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    parts = list(tallies)
+    robots = [robot for part in parts for robot in part.busiest_robots]
+    robots.sort(key=lambda robot: (-robot.clicks, robot.user, robot.day))
+    return Tally(
+        users=sum(part.users for part in parts),
+        items=sum(part.items for part in parts),
+        has_shops=any(part.has_shops for part in parts),
+        clicks_on_other_days=sum(part.clicks_on_other_days for part in parts),
+        robot_days=sum(part.robot_days for part in parts),
+        robot_clicks=sum(part.robot_clicks for part in parts),
+        busiest_robots=robots[:ROBOTS_NAMED],
+        clicks_by_day=_sum(part.clicks_by_day for part in parts),
+        clicks_by_quarter_hour=_sum(part.clicks_by_quarter_hour for part in parts),
+        neighbours_by_degree=_sum(part.neighbours_by_degree for part in parts),
+    )
+
+
+def _sum(counts: Iterable[dict[_Key, int]]) -> dict[_Key, int]:
+    summed: Counter[_Key] = Counter()
+    for some in counts:
+        summed.update(some)
+    return dict(summed)

@@ -1,0 +1,101 @@
+"""Clicks in order of user, day and time, and the rules that drop some of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hbase_schema.packing import item_keys
+from mapreduce.arrays import Ints, Mask, changes, encode, order_by, run_bounds
+from readers.times import SECOND
+
+_DAY = 86_400 * SECOND
+
+
+def click_table(clicks: pa.Table, timezone: str) -> pa.Table:
+    """What the first shuffle moves. A row stands for `count` clicks, the latest at `time`."""
+    local = clicks["time"]
+    if timezone != "UTC":
+        local = pc.local_timestamp(local.cast(pa.timestamp("us", timezone))).cast(pa.int64())
+    shops = clicks["shop"] if "shop" in clicks.column_names else None
+    return pa.table(
+        {
+            "user": clicks["user"],
+            "item": item_keys(shops, clicks["item"]),
+            "day": (local.to_numpy() // _DAY).astype(np.int32),
+            "time": clicks["time"],
+            "count": np.ones(len(clicks), np.int64),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Timeline:
+    users: pa.Array
+    items: pa.Array
+    user: Ints
+    """An index into `users`, as `item` is into `items`."""
+    item: Ints
+    day: Ints
+    time: Ints
+    count: Ints
+
+    @classmethod
+    def of(cls, clicks: pa.Table) -> "Timeline":
+        user, users = encode(clicks["user"])
+        item, items = encode(clicks["item"])
+        day, time, count = (clicks[name].to_numpy() for name in ("day", "time", "count"))
+        order = order_by(user, day - day.min(), time - time.min())
+        return cls(users, items, user, item, day, time, count).take(order)
+
+    def as_table(self) -> pa.Table:
+        ids = {"user": self.users.take(self.user), "item": self.items.take(self.item)}
+        return pa.table({**ids, "day": self.day, "time": self.time, "count": self.count})
+
+    def take(self, rows: Ints | Mask) -> "Timeline":
+        columns = (self.user, self.item, self.day, self.time, self.count)
+        return Timeline(self.users, self.items, *(column[rows] for column in columns))
+
+    def user_days(self) -> Ints:
+        """Number each (user, day), from 0."""
+        return np.cumsum(changes(self.user, self.day)) - 1
+
+
+@dataclass(frozen=True)
+class Thinned:
+    timeline: Timeline
+    robot: Mask
+    """The rows of days on which a user clicked too many different items."""
+
+
+def thin(timeline: Timeline, window: int, max_items: int | None) -> Thinned:
+    """Drop the rows that can change no result, adding their counts to rows that stay.
+
+    Cut time into slots one window long. Clicks in one slot are always close enough, and clicks in
+    neighbouring slots are if the last of the one and the first of the other are. So only the first
+    and last click of each (user, day, item, slot) matter. Of a robot's day, one item more than the
+    limit is kept: enough to know it again when more of its clicks are added.
+    """
+    user_day = timeline.user_days()
+    order = order_by(user_day, timeline.item)
+    item = timeline.item[order]
+    slots = run_bounds(user_day, item, timeline.time[order] // window)
+    keep = np.zeros(len(order), dtype=bool)
+    keep[slots[:-1]] = keep[slots[1:] - 1] = True
+
+    robot = np.zeros(len(order), dtype=bool)
+    days = run_bounds(user_day)
+    if max_items is not None and np.diff(days).max() > max_items:
+        items_so_far = np.cumsum(changes(user_day, item), dtype=np.int64)
+        items_so_far -= items_so_far[days[:-1]][user_day] - 1
+        keep &= items_so_far <= max_items + 1
+        robot = (items_so_far[days[1:] - 1] > max_items)[user_day]
+    if keep.all():
+        return Thinned(timeline, robot)
+
+    kept = np.flatnonzero(keep)
+    count = np.zeros_like(timeline.count)
+    count[order[kept]] = np.add.reduceat(timeline.count[order], kept)
+    rows = np.flatnonzero(count)
+    return Thinned(replace(timeline, count=count).take(rows), robot[rows])

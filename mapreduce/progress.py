@@ -1,0 +1,9 @@
+"""What a driver tells whoever is watching."""
+
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def begin(self, stage: str, total: int) -> None: ...
+
+    def advance(self, amount: int) -> None: ...

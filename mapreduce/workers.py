@@ -1,0 +1,99 @@
+"""A pool of processes whose tasks can send word while they run.
+
+Workers are forked, which costs no second round of imports. Make the pool before starting a thread.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from typing import Any, Protocol, TypeVar
+
+from mapreduce.errors import JobError
+
+Result = TypeVar("Result")
+Notify = Callable[[Any], None]
+"""Messages must be small: a pipe keeps short writes whole, so the workers need no lock."""
+
+_to_parent: Connection
+
+
+class Workers(Protocol):
+    def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
+        """Run every task, and pass what they send to `listen`, in this process."""
+
+
+@contextmanager
+def start_workers(count: int) -> Iterator[Workers]:
+    if count == 1:
+        yield _ThisProcess()
+        return
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    others = set(multiprocessing.active_children())
+    with receiver, sender, ProcessPoolExecutor(count, context, _start_worker, (sender,)) as pool:
+        try:
+            pool.submit(os.getpid).result()
+            yield _Pool(pool, receiver)
+        except BaseException as error:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            if isinstance(error, BrokenProcessPool):
+                raise JobError("a worker was killed; if memory ran out, lower --memory") from None
+            raise
+
+
+class _ThisProcess:
+    def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
+        return [task(listen) for task in tasks]
+
+
+class _TaskEnded:
+    pass
+
+
+class _Pool:
+    def __init__(self, pool: ProcessPoolExecutor, receiver: Connection) -> None:
+        self._pool = pool
+        self._receiver = receiver
+
+    def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
+        futures = [self._pool.submit(_run_task, task) for task in tasks]
+        running = len(futures)
+        while running:
+            if self._receiver.poll(0.2):
+                message = self._receiver.recv()
+                if isinstance(message, _TaskEnded):
+                    running -= 1
+                else:
+                    listen(message)
+            for future in futures:
+                if future.done():
+                    future.result()  # a failure ends the job now, not after the other tasks
+        return [future.result() for future in futures]
+
+
+def _start_worker(to_parent: Connection) -> None:
+    global _to_parent
+    _to_parent = to_parent
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_task(task: Callable[[Notify], Result]) -> Result:
+    result = task(_to_parent.send)
+    _to_parent.send(_TaskEnded())
+    return result
