@@ -1,0 +1,1 @@
+"""The HTTP front: asks both recall services and mixes their lists."""

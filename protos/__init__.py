@@ -1,0 +1,1 @@
+"""The gRPC contract, `tinyrec.v1`. `scripts/protos` writes the stubs."""

@@ -1,0 +1,1 @@
+"""What the two recall services share: everything but how a list is found."""

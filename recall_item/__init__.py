@@ -1,0 +1,1 @@
+"""The gRPC service that lists an item's neighbours."""

@@ -1,0 +1,1 @@
+"""The gRPC service that lists the neighbours of a user's most clicked items."""

@@ -1,0 +1,1 @@
+"""What any server needs: processes, a cache, errors and metrics."""

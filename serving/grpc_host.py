@@ -1,0 +1,49 @@
+"""Host one gRPC service, with health checks and reflection."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from serving.errors import Code
+
+STATUS_OF = {
+    Code.INVALID_ARGUMENT: grpc.StatusCode.INVALID_ARGUMENT,
+    Code.NOT_BUILT: grpc.StatusCode.FAILED_PRECONDITION,
+    Code.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
+}
+_DRAIN_SECONDS = 2
+_MAX_REQUEST_BYTES = 1 << 20
+
+SetHealth = Callable[[bool], Awaitable[None]]
+
+
+@asynccontextmanager
+async def host_grpc(
+    address: str, service: str, register: Callable[[Any], None]
+) -> AsyncIterator[SetHealth]:
+    """Serve until the block ends. The service is unhealthy until the block says otherwise."""
+    server = grpc.aio.server(options=[("grpc.max_receive_message_length", _MAX_REQUEST_BYTES)])
+    register(server)
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection(
+        [service, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+
+    async def set_health(healthy: bool) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        for name in ("", service):
+            await checks.set(name, statuses.SERVING if healthy else statuses.NOT_SERVING)
+
+    await set_health(False)
+    server.add_insecure_port(address)
+    await server.start()
+    try:
+        yield set_health
+    finally:
+        await set_health(False)
+        await server.stop(_DRAIN_SECONDS)

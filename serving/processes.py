@@ -1,0 +1,116 @@
+"""Keep server processes running, and leave none behind.
+
+A child gets its settings as one line on standard input, where no other user can see them, and
+writes one line when it is ready. It stops when that input closes, so it goes even if the parent is
+killed outright.
+"""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from serving.errors import StartError
+
+_STOP_SECONDS = 5
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Child:
+    name: str
+    command: Sequence[str]
+    settings: bytes
+    environment: Mapping[str, str]
+    shared_descriptors: Sequence[int] = ()
+
+
+async def supervise(waves: Sequence[Sequence[Child]], on_ready: Callable[[], None]) -> None:
+    """Start each wave once the one before is ready. On a signal, stop them in reverse."""
+    running: list[list[asyncio.Task[None]]] = []
+
+    async def start_all() -> None:
+        for wave in waves:
+            ready = [asyncio.get_running_loop().create_future() for _ in wave]
+            running.append([asyncio.create_task(t) for t in map(_keep_running, wave, ready)])
+            await asyncio.gather(*ready)
+        on_ready()
+        await asyncio.gather(*(task for tasks in running for task in tasks))
+
+    work = asyncio.create_task(start_all())
+    signalled = asyncio.create_task(_on_signal().wait())
+    await asyncio.wait([work, signalled], return_when=asyncio.FIRST_COMPLETED)
+    for tasks in reversed(running):
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    if not signalled.done():
+        work.result()
+
+
+async def until_told_to_stop() -> None:
+    """In a child: report ready, then wait for the parent to go or for a signal."""
+    stop = _on_signal()
+    loop = asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, stop.set)
+    with suppress(BrokenPipeError):
+        print("ready", flush=True)
+    await stop.wait()
+    loop.remove_reader(sys.stdin)
+
+
+def log_as(name: str) -> None:
+    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {name}: %(message)s")
+
+
+def _on_signal() -> asyncio.Event:
+    signalled = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    return signalled
+
+
+async def _keep_running(child: Child, ready: asyncio.Future[None]) -> None:
+    clock = asyncio.get_running_loop().time
+    pause = _SHORTEST_PAUSE
+    while True:
+        started = clock()
+        status = await _run(child, ready)
+        if not ready.done():
+            ready.set_exception(StartError(f"{child.name} failed to start (exit status {status})"))
+            return
+        pause = _SHORTEST_PAUSE if clock() - started > _LONGEST_PAUSE else pause
+        _log.warning("%s ended with status %d; starting it again", child.name, status)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+async def _run(child: Child, ready: asyncio.Future[None]) -> int:
+    process = await asyncio.create_subprocess_exec(
+        *child.command,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env=child.environment,
+        pass_fds=child.shared_descriptors,
+        process_group=0,  # Ctrl-C reaches the parent alone, which stops children in order
+    )
+    assert process.stdin
+    assert process.stdout
+    try:
+        process.stdin.write(child.settings + b"\n")
+        if await process.stdout.readline() and not ready.done():
+            ready.set_result(None)
+        return await process.wait()
+    finally:
+        process.stdin.close()
+        try:
+            await asyncio.wait_for(process.wait(), _STOP_SECONDS)
+        except TimeoutError:
+            process.kill()
+            await process.wait()
