@@ -1,0 +1,1 @@
+"""The `tinyrec` command. Commands import their work late, so that `--help` starts at once."""

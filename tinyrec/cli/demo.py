@@ -1,0 +1,110 @@
+"""`tinyrec demo` and `tinyrec generate`."""
+
+import shlex
+import sys
+import tempfile
+from datetime import date
+from pathlib import Path
+from typing import IO
+
+import click
+
+from hbase_schema.rows import ITEMS, ids_in, unpack
+from tinyrec.cli import values
+from tinyrec.cli.build import build
+from tinyrec.cli.inspect import open_live
+from tinyrec.cli.output import ProgressDisplay, note, table
+from tinyrec.cli.serve import host_option
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import Parsed
+from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
+
+_DAY = date(2025, 3, 14)
+_DEMO_LINES = 60_000
+_DEMO_ITEMS = 2_000
+_DEMO_ITEM = "espresso-maker-1"
+
+
+@click.command()
+@click.argument("path", type=click.Path(dir_okay=False, allow_dash=True))
+@option("--lines", type=click.IntRange(min=1), default=100_000, help="About half are clicks.")
+@option("--items", type=click.IntRange(1, 10**7), default=5_000, help="Products on sale.")
+@option(
+    "--date", "day", type=Parsed("DATE", values.day), default=str(_DAY), help="The day, in UTC."
+)
+@option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same log.")
+@option("--named-items", is_flag=True, help="Ids such as tent-3, in place of numbers.")
+def generate(path: str, lines: int, items: int, day: date, seed: int, named_items: bool) -> None:
+    """Write a made-up day of tracking log, as JSON Lines.
+
+    PATH is a new file, compressed if it ends in .gz or .bz2, or - for standard output.
+    """
+    with _create(path) as file:
+        _write_day(file, lines, items, day, seed, named_items)
+
+
+@click.command()
+@host_option
+@option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORTS["mixer"],
+    metavar="PORT",
+    help="0 takes a free one.",
+)
+def demo(host: str, port: int) -> None:
+    """Make up a day of clicks, build it and serve it.
+
+    It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
+    """
+    from tinyrec.servers import parent
+
+    with tempfile.TemporaryDirectory(prefix="tinyrec-demo-") as folder:
+        log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
+        with _create(log) as file:
+            _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
+        # Invoked directly, a command takes its plain defaults, not the user's own settings.
+        click.Context(build).invoke(build, paths=(log,), store_url=store_url)
+        options = ServeOptions(store_url=store_url, host=host, port=port)
+        parent.serve(options, lambda url: _suggest(url, store_url))
+
+
+def _create(path: str) -> IO[bytes]:
+    import bz2
+    import gzip
+
+    if path == "-":
+        return click.open_file(path, "wb")
+    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(Path(path).suffix.lower(), open)
+    file: IO[bytes] = opener(path, "xb")  # type: ignore[operator]
+    return file
+
+
+def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, named: bool) -> None:
+    from tinyrec.demo.day import generate_day
+
+    with ProgressDisplay() as progress:
+        progress.begin("Making up a day", lines)
+        for some in generate_day(lines, items, day, seed, named):
+            file.write("".join(some).encode())
+            progress.advance(len(some))
+
+
+def _suggest(url: str, store_url: str) -> None:
+    from tinyrec.demo.day import FIRST_USER
+
+    rows = open_live(store_url).reader.scan(ITEMS)
+    key, head, _ = next(row for row in rows if ids_in(row[0])[1] == _DEMO_ITEM)
+    shop = ids_in(key)[0]
+    item = f"itemid={_DEMO_ITEM}&shopid={shop}"
+    recommend = f"{url}/api/v1/recommend"
+    click.echo(
+        f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
+        f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
+        "Try these in another terminal:\n\n"
+        f"  curl '{recommend}?{item}&limit=5'\n"
+        f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
+        f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
+        f"  {shlex.quote(sys.argv[0])} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
+    )
+    note(f"Serving the demo at {url}. Ctrl-C stops.")

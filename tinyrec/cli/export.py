@@ -1,0 +1,52 @@
+"""`tinyrec export`."""
+
+import re
+import sys
+
+import click
+
+from hbase_schema.rows import ITEMS, ids_in, unpack
+from tinyrec.cli.inspect import open_live
+from tinyrec.cli.output import ProgressDisplay, note
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import store_option
+
+_FORMULA = re.compile(r"(?![-+]?[0-9.]+\Z)[-+=@\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_MAY_NEED_CARE = re.compile(rb'[",\r\n]|\0[-+=@\t]')
+
+
+@click.command()
+@store_option
+@option("--raw", is_flag=True, help="Write every id as it is, even one that looks like a formula.")
+def export(store_url: str, raw: bool) -> None:
+    """Write every stored neighbour as CSV, to standard output.
+
+    The columns are shopid, itemid, other_shopid, other_itemid and degree. An id that a spreadsheet
+    would run as a formula gets a ' in front, unless --raw is given.
+    """
+    snapshot = open_live(store_url)
+    guarded = False
+
+    def cell(text: str) -> str:
+        nonlocal guarded
+        if not raw and _FORMULA.match(text):
+            text, guarded = f"'{text}", True
+        return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+
+    with ProgressDisplay() as progress:
+        if shows_progress := sys.stderr.isatty() and not sys.stdout.isatty():
+            progress.begin("Exporting", snapshot.generation.rows[ITEMS])
+        sys.stdout.buffer.write(b"shopid,itemid,other_shopid,other_itemid,degree\n")
+        for key, head, tail in snapshot.reader.scan(ITEMS):
+            spell = cell if _MAY_NEED_CARE.search(head + tail) else str
+            own = ",".join(map(cell, ids_in(key)))
+            lines = [
+                f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in unpack(head + tail)
+            ]
+            sys.stdout.buffer.write("".join(lines).encode())
+            if shows_progress:
+                progress.advance(1)
+    sys.stdout.flush()
+    if guarded:
+        note("Ids that look like formulas got a ' in front. --raw leaves them as they are.")

@@ -1,0 +1,91 @@
+"""`tinyrec inspect`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, item_key, unpack, user_key
+from tinyrec.cli.output import note, print_json, printable, table
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import json_option, store_option
+
+if TYPE_CHECKING:
+    from stores.live import Snapshot
+
+_cells_option = option("--cells", is_flag=True, help="Show the row as HBase cells.")
+
+
+@click.group()
+def inspect() -> None:
+    """Show what is stored for an item or a user."""
+
+
+@inspect.command()
+@click.argument("ids", nargs=-1, required=True, metavar="[SHOPID] ITEMID")
+@store_option
+@_cells_option
+@json_option
+def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> None:
+    """Show an item's neighbours and their degrees.
+
+    SHOPID may be left out only for data without shops.
+    """
+    snapshot = open_live(store_url)
+    if len(ids) > 2:
+        raise click.UsageError("give one SHOPID and one ITEMID")
+    if len(ids) == 1 and snapshot.generation.summary["has_shops"]:
+        raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
+    shopid, itemid = (NO_SHOP, *map(_text, ids))[-2:]
+    names = {"shopid": shopid, "itemid": itemid}
+    _show(snapshot, ITEMS, item_key(shopid, itemid), names, cells, as_json)
+
+
+@inspect.command()
+@click.argument("userid")
+@store_option
+@_cells_option
+@json_option
+def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
+    """Show a user's 20 most clicked items."""
+    _show(open_live(store_url), USERS, user_key(_text(userid)), {"userid": userid}, cells, as_json)
+
+
+def open_live(store_url: str) -> "Snapshot":
+    from stores.live import Live
+    from stores.urls import open_store
+
+    return Live(open_store(store_url), CLICKS, FORMAT).refresh().snapshot
+
+
+def _text(argument: str) -> str:
+    try:
+        argument.encode()
+    except UnicodeEncodeError:
+        raise click.UsageError(f"{argument!r} is not UTF-8 text") from None
+    return argument
+
+
+def _show(
+    snapshot: "Snapshot", name: str, key: bytes, ids: dict[str, str], cells: bool, as_json: bool
+) -> None:
+    from hbase_schema import cells as hbase
+
+    row = snapshot.reader.row(name, key)
+    if row is None:
+        why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"
+        note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
+    entries = unpack(row[1] + row[2]) if row else []
+    header = ["shopid", "itemid", "degree" if name == ITEMS else "clicks"]
+    if cells:
+        stored = {k: value.decode() for k, value in hbase.cells(row).items()} if row else {}
+        if as_json:
+            print_json({"row": hbase.row_key(key), "cells": stored})
+        elif row:
+            click.echo(f"row {hbase.row_key(key)}")
+            for column, value in stored.items():
+                click.echo(f"{column}  {printable(value)}")
+    elif as_json:
+        listed = [dict(zip(header, entry, strict=True)) for entry in entries]
+        print_json({**ids, "generation": snapshot.generation.id, "items": listed})
+    elif entries:
+        click.echo(table(["rank", *header], [(n, *entry) for n, entry in enumerate(entries, 1)]))

@@ -1,0 +1,62 @@
+"""The entry point, and the one place where a failure becomes a message and an exit status."""
+
+import errno
+import os
+import signal
+from typing import Any
+
+import click
+
+from mapreduce.errors import JobError
+from readers.errors import InputError
+from serving.errors import StartError
+from stores.errors import StoreError
+from tinyrec.cli.build import build
+from tinyrec.cli.demo import demo, generate
+from tinyrec.cli.export import export
+from tinyrec.cli.generations import generations, rollback
+from tinyrec.cli.inspect import inspect
+from tinyrec.cli.serve import serve
+from tinyrec.cli.settings import defaults_from_file
+
+_HELP = """Exact, explainable recommendations from a shop's click log.
+
+\b
+Try it:         tinyrec demo
+Your own log:   tinyrec build clicks.csv && tinyrec serve
+
+An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
+top for every command, or under [build], [serve] and so on. A flag beats both.
+"""
+
+
+class _Tinyrec(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.default_map = defaults_from_file(self)
+        try:
+            return super().invoke(ctx)
+        except (InputError, JobError, StartError, StoreError) as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise  # click ends quietly, as `tinyrec export | head` should
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Tinyrec,
+    help=_HELP,
+    commands=[build, demo, export, generate, generations, inspect, rollback, serve],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tinyrec")
+def tinyrec() -> None:
+    pass
+
+
+def main() -> None:
+    # Nothing here multiplies matrices, so NumPy need not start a thread for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Clean up on SIGTERM just as on Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    tinyrec(prog_name="tinyrec")

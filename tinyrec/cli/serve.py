@@ -1,0 +1,83 @@
+"""`tinyrec serve`."""
+
+from itertools import chain
+from typing import Any
+
+import click
+
+from tinyrec.cli import values
+from tinyrec.cli.output import note
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import Parsed, store_option
+from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
+
+_HELP = """Serve recommendations until Ctrl-C.
+
+With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
+processes, and restarts any that dies. Servers move to each new build by themselves.
+
+\b
+Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
+"""
+
+host_option = option("--host", default=ServeOptions.host, help="The address to listen on.")
+
+
+@click.command(help=_HELP)
+@click.argument("service", required=False, type=click.Choice(list(DEFAULT_PORTS)))
+@store_option
+@host_option
+@option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    show_default=", ".join(f"{name} {port}" for name, port in DEFAULT_PORTS.items()),
+    help="0 takes a free one.",
+)
+@option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    default=ServeOptions.workers,
+    metavar="N",
+    help="Processes of the named service, or else of the mixer.",
+)
+@option(
+    "--recall-item",
+    default=ServeOptions.recall_item,
+    metavar="HOST:PORT",
+    help="Where `serve mixer` finds recall_item.",
+)
+@option(
+    "--recall-user",
+    default=ServeOptions.recall_user,
+    metavar="HOST:PORT",
+    help="Where `serve mixer` finds recall_user.",
+)
+@option(
+    "--deadline",
+    "deadline_seconds",
+    type=click.FloatRange(0.001, 60),
+    default=ServeOptions.deadline_seconds,
+    metavar="SECONDS",
+    help="How long the mixer waits for a recall service.",
+)
+@option(
+    "--cache",
+    "cache_bytes",
+    type=Parsed("SIZE", values.size),
+    default=f"{ServeOptions.cache_bytes >> 20}MiB",
+    help="The cache of each recall process. 0 turns it off.",
+)
+@option(
+    "--allow-origin",
+    "origins",
+    type=Parsed("ORIGIN", values.origins),
+    multiple=True,
+    help="Let this site's pages call the API, as https://shop.example, or * for any. Repeatable.",
+)
+def serve(origins: tuple[tuple[str, ...], ...], **settings: Any) -> None:
+    from tinyrec.servers import parent
+
+    options = ServeOptions(allowed_origins=tuple(chain(*origins)), **settings)
+    name = options.service or "recommendations"
+    parent.serve(options, lambda address: note(f"Serving {name} at {address}. Ctrl-C stops."))

@@ -1,0 +1,121 @@
+"""Option values: each function takes the text typed, and raises ValueError to refuse it."""
+
+import io
+import re
+import zoneinfo
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+import click
+
+from tinyrec.cli.settings import option
+
+_UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a size such as 512MiB or 2GiB")
+    return int(float(match[1]) * (1 << _UNITS[match[2] or ""]))
+
+
+def memory(text: str) -> int:
+    if (limit := size(text)) < 256 << 20:
+        raise ValueError(f"{text!r} is too little: a build needs 256MiB or more")
+    return limit
+
+
+def share(text: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", text.strip())
+    if not match or (value := float(match[1]) / (100 if match[2] else 1)) > 1:
+        raise ValueError(f"{text!r} is not a share from 0 to 1, such as 0.05 or 5%")
+    return value
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(word.strip() for word in text.split(","))
+
+
+def count_or_all(text: str) -> int | None:
+    if text.lower() == "all":
+        return None
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise ValueError(f"{text!r} is neither a number above 0 nor 'all'")
+    return int(text)
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date such as 2021-09-30") from None
+
+
+def timezone(text: str) -> str:
+    if text.upper() == "UTC":
+        return "UTC"
+    names = {name.lower(): name for name in zoneinfo.available_timezones()}
+    if text.lower() not in names:
+        raise ValueError(f"{text!r} is not a time zone's name, such as Asia/Singapore")
+    return names[text.lower()]
+
+
+def encoding(text: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), text).encoding
+    except LookupError:
+        raise ValueError(f"{text!r} is not an encoding such as utf-16 or cp1252") from None
+
+
+def columns(text: str) -> dict[str, str]:
+    from readers.clicks import ROLES
+
+    roles = [role.name for role in ROLES]
+    mapping: dict[str, str] = {}
+    for pair in words(text):
+        role, _, name = (part.strip() for part in pair.partition("="))
+        if role.lower() not in roles or not name:
+            raise ValueError(f"{pair!r} is not ROLE=NAME; the roles are {', '.join(roles)}")
+        if role.lower() in mapping:
+            raise ValueError(f"{role} is given twice")
+        mapping[role.lower()] = name
+    return mapping
+
+
+def origins(text: str) -> tuple[str, ...]:
+    sites = tuple(site.lower().removesuffix("/") for site in words(text))
+    for site in sites:
+        if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+", site):
+            raise ValueError(f"{site!r} is neither an origin such as https://shop.example nor *")
+    return sites
+
+
+def _store_url(text: str) -> str:
+    from stores.urls import open_store
+
+    open_store(text)
+    return text
+
+
+store_option = option(
+    "--store",
+    "store_url",
+    type=Parsed("URL", _store_url),
+    default="sqlite:///tinyrec-data/store.db",
+    help="Where results live. Four slashes begin an absolute path.",
+)
+json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -1,0 +1,1 @@
+"""A made-up marketplace and a day of its visitors."""

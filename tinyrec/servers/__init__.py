@@ -1,0 +1,1 @@
+"""What `tinyrec serve` runs: the parent process, and each server in a child."""
