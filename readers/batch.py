@@ -38,7 +38,8 @@ class EventChoice:
         """A missing event is not among them: its record goes on, to be rejected."""
         names = {event: self._fold(event) for event in events}
         others = {event: name for event, name in names.items() if name and name not in self._wanted}
-        report.note_other_events(name[:30] for name in others.values())
+        if others:
+            report.note_other_events(name[:30] for name in others.values())
         return set(others)
 
     @staticmethod

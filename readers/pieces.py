@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from readers import csv_layout, csv_records, json_lines, parquet
+from readers import csv_layout, csv_records, json_layout, json_records, parquet
 from readers.batch import Batch, EventChoice
 from readers.columns import ColumnChoice
 from readers.csv_layout import CsvLayout
 from readers.errors import InputError
 from readers.files import is_compressed, open_bytes
-from readers.json_lines import JsonLayout
+from readers.json_layout import JsonLayout
 from readers.parquet import ParquetLayout
 from readers.report import PieceReport
 from readers.text import Advance, TextFile, next_line_start, read_blocks
@@ -64,7 +64,7 @@ def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layou
             raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
         if any(line.lstrip().startswith(b"{") for line in text.split(b"\n", 5)[:5]):
             searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
-            return json_lines.find_layout(file, searched, choice)
+            return json_layout.find_layout(file, searched, choice)
         return csv_layout.find_layout(file, first, choice)
 
 
@@ -95,10 +95,10 @@ def read_batches(
             yield _wanted(batch, events, report)
         advance(piece.size)
         return
-    block_bytes = (json_lines if isinstance(layout, JsonLayout) else csv_records).BLOCK_BYTES
+    block_bytes = (json_records if isinstance(layout, JsonLayout) else csv_records).BLOCK_BYTES
     blocks = read_blocks(layout.file, piece.start, piece.end, block_bytes, report, advance)
     if isinstance(layout, JsonLayout):
-        yield from json_lines.read_batches(layout, blocks, events, report)
+        yield from json_records.read_batches(layout, blocks, events, report)
     else:
         for batch in csv_records.read_batches(layout, blocks, report):
             yield _wanted(batch, events, report)
