@@ -1,18 +1,16 @@
 """A row as HBase cells: printable ASCII names whose byte order is the ranking."""
 
-import zlib
 from urllib.parse import quote
 
-from hbase_schema.rows import Entry, Row, ids_in, unpack
+from hbase_schema.rows import HASH_BYTES, Entry, Row, ids_in, unpack
 
 RANKED_FAMILY = "r"
 PACKED_COLUMN = "p:head"
 _HIGHEST_SCORE = 9_999_999_999
 
 
-def row_key(key: bytes) -> str:
-    """The hash in front spreads neighbouring ids over the regions."""
-    return f"{zlib.crc32(key) & 0xFFFF:04x}:{_escaped(*ids_in(key))}"
+def printable_key(key: bytes) -> str:
+    return f"{key[:HASH_BYTES].hex()}:{_escaped(*ids_in(key))}"
 
 
 def qualifier(entry: Entry, rank: int) -> str:
@@ -22,12 +20,11 @@ def qualifier(entry: Entry, rank: int) -> str:
 
 def cells(row: Row) -> dict[str, bytes]:
     """A column per entry, and the head once more in one cell, which is cheaper to fetch."""
-    _, head, tail = row
     ranked = {
         f"{RANKED_FAMILY}:{qualifier(entry, rank)}": str(entry.score).encode()
-        for rank, entry in enumerate(unpack(head + tail), 1)
+        for rank, entry in enumerate(unpack(row.head + row.tail), 1)
     }
-    return {PACKED_COLUMN: head, **ranked}
+    return {PACKED_COLUMN: row.head, **ranked}
 
 
 def _escaped(*ids: str) -> str:

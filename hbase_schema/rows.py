@@ -1,9 +1,14 @@
 """The row model: a key and a ranked list of items, packed as bytes.
 
+A key is two bytes of hash, which spread rows evenly over partitions and regions, and then the ids.
 An entry is `score NUL shop NUL item NUL`, with the score in decimal. No id holds a NUL, and NUL
-sorts before every other byte, so item keys compare by shop and then by item.
+sorts before every other byte, so `shop NUL item` compares by shop and then by item.
 """
 
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 CLICKS = "clicks"
@@ -19,16 +24,9 @@ USERS = "users"
 """A row per user; the score is how often they clicked an item."""
 
 HEAD_ENTRIES = 50
+HASH_BYTES = 2
 SEPARATOR = "\0"
 NO_SHOP = "0"
-
-Row = tuple[bytes, bytes, bytes]
-"""A key, the first `HEAD_ENTRIES` entries, and the rest. Servers read only the head."""
-
-
-class RowBatch(NamedTuple):
-    table: str
-    rows: list[Row]
 
 
 class Entry(NamedTuple):
@@ -37,16 +35,45 @@ class Entry(NamedTuple):
     score: int
 
 
-def item_key(shop: str, item: str) -> bytes:
-    return f"{shop}{SEPARATOR}{item}".encode()
+class Row(NamedTuple):
+    key: bytes
+    head: bytes
+    """The first `HEAD_ENTRIES` entries, which are all that servers read."""
+    tail: bytes
 
 
-def user_key(user: str) -> bytes:
-    return user.encode()
+class RowBatch(NamedTuple):
+    """Rows in the order of their keys, end to end in one buffer."""
+
+    table: str
+    keys: list[bytes]
+    offsets: bytes
+    """Little-endian 32-bit: where each head and each tail starts, then where the last one ends."""
+    data: bytes
+
+    @classmethod
+    def of(cls, table: str, rows: Iterable[Row]) -> "RowBatch":
+        in_order = sorted(rows)
+        parts = [part for row in in_order for part in (row.head, row.tail)]
+        offsets = struct.pack(f"<{len(parts) + 1}I", *accumulate(map(len, parts), initial=0))
+        return cls(table, [row.key for row in in_order], offsets, b"".join(parts))
+
+    def row(self, index: int) -> Row:
+        start, head_end, end = struct.unpack_from("<3I", self.offsets, 8 * index)
+        return Row(self.keys[index], self.data[start:head_end], self.data[head_end:end])
+
+    def rows(self) -> Iterator[Row]:
+        return map(self.row, range(len(self.keys)))
+
+
+def row_key(*ids: str) -> bytes:
+    """The key of a user, or of a shop and an item."""
+    joined = SEPARATOR.join(ids).encode()
+    return zlib.crc32(joined).to_bytes(4)[-HASH_BYTES:] + joined
 
 
 def ids_in(key: bytes) -> list[str]:
-    return key.decode().split(SEPARATOR)
+    return key[HASH_BYTES:].decode().split(SEPARATOR)
 
 
 def unpack(packed: bytes) -> list[Entry]:

@@ -36,11 +36,11 @@ def order_by(*keys: Ints) -> Ints:
     for digits in _digits(keys, 63 - position_bits):
         packed = np.arange(size)
         for digit, shift in digits:
-            in_order = digit if order is None else digit[order]
+            in_order = digit if order is None else digit.take(order)
             packed |= np.left_shift(in_order, shift + position_bits, dtype=np.int64)
         packed.sort()
         packed &= (1 << position_bits) - 1
-        order = packed if order is None else order[packed]
+        order = packed if order is None else order.take(packed)
     return np.arange(size) if order is None else order
 
 
@@ -55,7 +55,7 @@ def changes(*keys: Ints) -> Mask:
 
 def run_bounds(*keys: Ints) -> Ints:
     """Where each run of equal keys starts, and then where the last one ends."""
-    return np.append(np.flatnonzero(changes(*keys)), len(keys[0]))
+    return np.flatnonzero(np.append(changes(*keys), True))
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
@@ -66,10 +66,12 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return positions
 
 
-def first_of_each_run(bounds: Ints, count: int | None) -> tuple[Ints, Ints]:
-    """The positions of each run's first `count` rows, and the runs' bounds among those."""
-    lengths = np.diff(bounds) if count is None else np.minimum(np.diff(bounds), count)
-    return ranges(bounds[:-1], lengths), np.append(0, np.cumsum(lengths))
+def histogram(values: Ints, weights: Ints | None = None) -> dict[int, int]:
+    """How often each value occurs, for values that lie close together."""
+    lowest = int(values.min())
+    counts = np.bincount(values - lowest if lowest else values, weights).astype(np.int64)
+    present = np.flatnonzero(counts)
+    return dict(zip((present + lowest).tolist(), counts[present].tolist(), strict=True))
 
 
 def encode(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
@@ -90,7 +92,7 @@ def encode_in_order(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]
 
 
 def buckets_of(keys: pa.Array) -> NDArray[np.uint16]:
-    """A hash of each key that is the same on every machine."""
+    """The hash that row keys begin with, so that a range of buckets is a range of rows."""
     hashes = np.fromiter(map(zlib.crc32, keys.cast(pa.binary()).to_pylist()), np.uint32, len(keys))
     return (hashes % BUCKETS).astype(np.uint16)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -31,21 +32,22 @@ class EventChoice:
     """The values of the `event` column that are wanted, in any letter case."""
 
     def __init__(self, wanted: Iterable[str], others_are: str) -> None:
-        self._wanted = {self._fold(event) for event in wanted}
+        self._wanted = {_fold(event) for event in wanted}
         self.others_are = others_are
 
     def unwanted(self, events: Iterable[object], report: PieceReport) -> set[object]:
         """A missing event is not among them: its record goes on, to be rejected."""
-        names = {event: self._fold(event) for event in events}
+        names = {event: _fold(event) for event in events}
         others = {event: name for event, name in names.items() if name and name not in self._wanted}
         if others:
             report.note_other_events(name[:30] for name in others.values())
         return set(others)
 
-    @staticmethod
-    def _fold(event: object) -> str:
-        text = event.decode(errors="replace") if isinstance(event, bytes) else spell(event)
-        return text.strip().casefold().removesuffix(".0")
+
+@lru_cache(maxsize=1024)
+def _fold(event: object) -> str:
+    text = event.decode(errors="replace") if isinstance(event, bytes) else spell(event)
+    return text.strip().casefold().removesuffix(".0")
 
 
 class Sieve:

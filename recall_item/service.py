@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hbase_schema.rows import ITEMS, NO_SHOP, Entry, item_key, unpack
+from hbase_schema.rows import ITEMS, NO_SHOP, Entry, row_key, unpack
 from protos.recall_pb2 import ItemQuery
 from protos.recall_pb2_grpc import add_RecallItemServicer_to_server
 from recall.front import RecallService, checked_id
@@ -15,7 +15,7 @@ def key_of(query: ItemQuery, generation: Generation) -> bytes:
     if not query.shopid and generation.summary["has_shops"]:
         raise ServiceError(Code.INVALID_ARGUMENT, "this data has shops, so itemid needs a shopid")
     shop = checked_id("shopid", query.shopid or NO_SHOP)
-    return item_key(shop, checked_id("itemid", query.itemid))
+    return row_key(shop, checked_id("itemid", query.itemid))
 
 
 def neighbours(reader: Reader, items: Sequence[bytes]) -> list[list[Entry]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hbase_schema.rows import ITEMS, USERS, item_key, unpack, user_key
+from hbase_schema.rows import ITEMS, USERS, row_key, unpack
 from protos.recall_pb2 import UserQuery
 from protos.recall_pb2_grpc import add_RecallUserServicer_to_server
 from ranking.lists import merge_by_highest_degree
@@ -12,7 +12,7 @@ from stores.store import Reader
 
 
 def key_of(query: UserQuery, _: Generation) -> bytes:
-    return user_key(checked_id("userid", query.userid))
+    return row_key(checked_id("userid", query.userid))
 
 
 def neighbours(reader: Reader, users: Sequence[bytes]) -> list[Neighbours]:
@@ -21,7 +21,7 @@ def neighbours(reader: Reader, users: Sequence[bytes]) -> list[Neighbours]:
     Heads are enough: what lies past the head of one row has 50 items ahead of it in the merge too.
     """
     clicked = [
-        [item_key(shop, item) for shop, item, _ in unpack(head)]
+        [row_key(shop, item) for shop, item, _ in unpack(head)]
         for head in reader.heads(USERS, users)
     ]
     items = list({item for top in clicked for item in top})

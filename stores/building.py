@@ -25,7 +25,7 @@ class Draft:
 
     def put(self, batch: RowBatch) -> None:
         self._writer.put(batch)
-        self._rows[batch.table] += len(batch.rows)
+        self._rows[batch.table] += len(batch.keys)
 
     def publish(self, row_format: int, summary: dict[str, Any], settings: dict[str, Any]) -> str:
         """Make the generation live, and return its id."""

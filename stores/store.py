@@ -17,13 +17,13 @@ class Reader(Protocol):
 
     def row(self, table: str, key: bytes) -> Row | None: ...
 
-    def scan(self, table: str) -> Iterator[Row]:
-        """Every row, in the byte order of the keys."""
+    def keys(self, table: str) -> Iterator[bytes]:
+        """Every key, in no promised order."""
 
 
 class Writer(Protocol):
     def put(self, batch: RowBatch) -> None:
-        """Add rows, in any order. No key may be put twice."""
+        """Batches may come in any order, but no two may overlap in their ranges of keys."""
 
     def finish(self) -> dict[str, int]:
         """Make the rows durable, and count those in each table."""

@@ -16,7 +16,7 @@ PAIRS_PER_STEP = 1 << 16
 
 @dataclass(frozen=True)
 class Degrees:
-    """Degrees, ordered by item and then by other item. Each item is also paired with itself."""
+    """Grouped by item, then ordered by other item. Each item is also paired with itself."""
 
     items: pa.Array
     """In byte order. `item` and `other` are indexes into it."""
@@ -52,8 +52,7 @@ def add_up(parts: Iterable[Degrees]) -> Degrees:
 def _steps(allowed_cuts: Ints, pairs_before: Ints) -> Iterator[tuple[int, int]]:
     """Cut where allowed, about every `PAIRS_PER_STEP` pairs."""
     step = pairs_before[allowed_cuts] // PAIRS_PER_STEP
-    cuts = np.union1d(allowed_cuts[changes(step)], allowed_cuts[-1:])
-    return pairwise(cuts.tolist())
+    return pairwise([*allowed_cuts[:-1][changes(step[:-1])].tolist(), int(allowed_cuts[-1])])
 
 
 def _count(windows: Windows, rows: slice) -> Degrees:
@@ -64,15 +63,16 @@ def _count(windows: Windows, rows: slice) -> Degrees:
     day_bits = int(user_day[-1]).bit_length()
     other_bits = len(windows.items).bit_length()
 
-    others = windows.clicks[ranges(windows.start[rows], length)]
+    others = windows.clicks.take(ranges(windows.start[rows], length))
     keys = np.repeat((np.cumsum(new_item) - 1) << (other_bits + day_bits) | user_day, length)
     keys |= np.left_shift(others, day_bits, dtype=np.int64)
     keys.sort()
-    pairs = keys[changes(keys)] >> day_bits
+    pairs = keys.compress(changes(keys))
+    pairs >>= day_bits
     bounds = run_bounds(pairs)
-    pairs = pairs[bounds[:-1]]
+    pairs = pairs.take(bounds[:-1])
     other = pairs & ((1 << other_bits) - 1)
-    return Degrees(windows.items, item[new_item][pairs >> other_bits], other, np.diff(bounds))
+    return Degrees(windows.items, item[new_item].take(pairs >> other_bits), other, np.diff(bounds))
 
 
 def _merge(parts: list[Degrees]) -> Degrees:

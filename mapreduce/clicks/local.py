@@ -18,10 +18,11 @@ from hbase_schema.rows import RowBatch
 from mapreduce.arrays import BUCKETS, Ints, bucket_rows
 from mapreduce.budget import Budget, partitions
 from mapreduce.clicks.job import ClickJob, share_out
-from mapreduce.clicks.stages import Sink, gather_users, map_clicks, reduce_items, reduce_users
+from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.windows import Windows
+from mapreduce.packing import Sink
 from mapreduce.progress import Progress
 from mapreduce.spill import map_table, write_table
 from mapreduce.workers import Notify, Workers, start_workers
@@ -41,12 +42,18 @@ def run_locally(
     progress: Progress,
 ) -> Summary:
     """Rows reach `sink` in this process, in no particular order."""
+    _keep_freed_memory()
     with start_workers(budget.workers) as workers:
         driver = _Driver(_Tasks(job, budget, folder), workers, sink, progress)
         report = driver.read(layouts)
         report.check_bad_share(job.max_bad)
         tallies = driver.reduce_users() + driver.reduce_items()
     return summarise(report, total(tallies), job.rules)
+
+
+def _keep_freed_memory() -> None:
+    """glibc reuses blocks up to the largest it has freed, and faults larger ones in afresh."""
+    np.empty(16 << 20, np.uint8)
 
 
 @dataclass(frozen=True)

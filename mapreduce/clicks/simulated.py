@@ -10,11 +10,11 @@ from mrjob.step import StepFailedException
 from mapreduce.arrays import BUCKETS
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob, share_out
-from mapreduce.clicks.stages import Sink
 from mapreduce.clicks.streaming import StreamingClickJob, decode_result
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.errors import JobError
+from mapreduce.packing import Sink
 from mapreduce.progress import Progress
 from readers.pieces import Layout
 from readers.report import PieceReport, merge_reports

@@ -7,37 +7,32 @@
 Each takes `block_bytes`, the most input it holds at once, and works in a few times that.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from hbase_schema.packing import RowPacker
-from hbase_schema.rows import ITEMS, NO_SHOP, SEPARATOR, RowBatch
 from mapreduce.arrays import (
-    Ints,
     buckets_of,
     changes,
     encode,
-    first_of_each_run,
+    histogram,
     in_groups,
     order_by,
-    run_bounds,
 )
-from mapreduce.clicks.degrees import Degrees, add_up, count_degrees
+from mapreduce.clicks.degrees import add_up, count_degrees
+from mapreduce.clicks.neighbours import write_item_rows
 from mapreduce.clicks.rules import Rules, date_of
 from mapreduce.clicks.tally import QUARTER_HOUR, Robot, Tally, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
 from mapreduce.clicks.top_clicks import user_rows
 from mapreduce.clicks.windows import Windows
+from mapreduce.packing import Sink
 from readers.clicks import LogFormat, read_clicks
 from readers.pieces import Piece
 from readers.report import PieceReport
 from readers.text import Advance
-
-Sink = Callable[[RowBatch], None]
 
 
 def map_clicks(
@@ -102,8 +97,8 @@ def reduce_users(
             return None, tally
 
     tally.users = int(changes(timeline.user).sum())
-    tally.clicks_by_day = _histogram(timeline.day, timeline.count)
-    tally.clicks_by_quarter_hour = _histogram(timeline.time // QUARTER_HOUR, timeline.count)
+    tally.clicks_by_day = histogram(timeline.day, timeline.count)
+    tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
     for batch in user_rows(timeline):
         sink(batch)
     return Windows.of(timeline, rules.window_microseconds), tally
@@ -117,40 +112,13 @@ def reduce_items(blocks: Iterable[Windows], rules: Rules, block_bytes: int, sink
     # With more than one group, no item's count is final until the last has been seen.
     finished = parts if len(opening) < 2 else [add_up(parts)]
 
-    tallies = []
-    packer = None
-    for degrees in finished:
-        packer = packer or RowPacker(degrees.items)
-        batch, tally = _item_rows(degrees, rules.keep, packer)
-        sink(batch)
-        tallies.append(tally)
-    return total(tallies)
+    return write_item_rows(finished, rules.keep, sink)
 
 
 def _join(group: list[Windows]) -> Windows:
     joined = Windows.join(group)
     group.clear()
     return joined
-
-
-def _item_rows(degrees: Degrees, keep: int | None, packer: RowPacker) -> tuple[RowBatch, Tally]:
-    is_self = degrees.item == degrees.other
-    clicked = degrees.items.take(degrees.item[is_self])
-    is_neighbour = ~is_self
-    item, other = degrees.item[is_neighbour], degrees.other[is_neighbour]
-    degree = degrees.degree[is_neighbour]
-    tally = Tally(
-        items=len(clicked),
-        has_shops=bool(pc.starts_with(clicked, NO_SHOP + SEPARATOR).false_count),
-        neighbours_by_degree=_histogram(degree),
-    )
-    # The order is stable, so ties stay in the byte order of the other item's key.
-    order = order_by(item, degree.max(initial=0) - degree)
-    runs = run_bounds(item)
-    top, bounds = first_of_each_run(runs, keep)
-    kept = order[top]
-    rows = packer.pack(degrees.items.take(item[runs[:-1]]), bounds, other[kept], degree[kept])
-    return RowBatch(ITEMS, rows), tally
 
 
 def _tally_robots(timeline: Timeline) -> Tally:
@@ -160,10 +128,3 @@ def _tally_robots(timeline: Timeline) -> Tally:
     clicks = np.add.reduceat(timeline.count, starts).tolist()
     robots = list(map(Robot, users, days, clicks))
     return Tally(robot_days=len(robots), robot_clicks=sum(clicks), busiest_robots=robots)
-
-
-def _histogram(values: Ints, weights: Ints | None = None) -> dict[int, int]:
-    lowest = int(values.min(initial=0 if not len(values) else values[0]))
-    counts = np.bincount(values - lowest, weights).astype(np.int64)
-    present = np.flatnonzero(counts)
-    return dict(zip((present + lowest).tolist(), counts[present].tolist(), strict=True))

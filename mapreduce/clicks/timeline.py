@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hbase_schema.packing import item_keys
 from mapreduce.arrays import Ints, Mask, changes, encode, order_by, run_bounds
+from mapreduce.packing import item_ids
 from readers.times import SECOND
 
 _DAY = 86_400 * SECOND
@@ -22,12 +22,19 @@ def click_table(clicks: pa.Table, timezone: str) -> pa.Table:
     return pa.table(
         {
             "user": clicks["user"],
-            "item": item_keys(shops, clicks["item"]),
+            "item": item_ids(shops, clicks["item"]),
             "day": (local.to_numpy() // _DAY).astype(np.int32),
             "time": clicks["time"],
             "count": np.ones(len(clicks), np.int64),
         }
     )
+
+
+def ticks(time: Ints) -> Ints:
+    """Small numbers in the order of the times, so that they take few bits in a sort key."""
+    since_first: Ints = time - time.min()
+    seconds: Ints = since_first // SECOND
+    return seconds if np.array_equal(seconds * SECOND, since_first) else since_first
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Timeline:
         user, users = encode(clicks["user"])
         item, items = encode(clicks["item"])
         day, time, count = (clicks[name].to_numpy() for name in ("day", "time", "count"))
-        order = order_by(user, day - day.min(), time - time.min())
+        order = order_by(user, day - day.min(), ticks(time))
         return cls(users, items, user, item, day, time, count).take(order)
 
     def as_table(self) -> pa.Table:

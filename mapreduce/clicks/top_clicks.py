@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hbase_schema.packing import RowPacker
 from hbase_schema.rows import USERS, RowBatch
-from mapreduce.arrays import changes, encode_in_order, first_of_each_run, order_by, run_bounds
-from mapreduce.clicks.timeline import Timeline
+from mapreduce.arrays import changes, encode_in_order, order_by, ranges, run_bounds
+from mapreduce.clicks.timeline import Timeline, ticks
+from mapreduce.packing import RowPacker
 from ranking.lists import TOP_CLICKS
-
-_ROWS_PER_BATCH = 8192
 
 
 def user_rows(timeline: Timeline) -> Iterator[RowBatch]:
@@ -19,7 +17,7 @@ def user_rows(timeline: Timeline) -> Iterator[RowBatch]:
     starts = np.flatnonzero(changes(timeline.user, timeline.item[order]))
     user, item = timeline.user[starts], timeline.item[order[starts]]
     count = np.add.reduceat(timeline.count[order], starts)
-    latest = np.maximum.reduceat(timeline.time[order], starts)
+    latest = np.maximum.reduceat(ticks(timeline.time)[order], starts)
 
     order = order_by(user, count.max() - count, latest.max() - latest)
     item, count = item[order], count[order]
@@ -29,10 +27,8 @@ def user_rows(timeline: Timeline) -> Iterator[RowBatch]:
         by_id, _ = encode_in_order(timeline.items.take(item[tied]))
         item[tied] = item[tied][order_by(np.cumsum(untied[tied]), by_id)]
 
-    users = run_bounds(user)
-    packer = RowPacker(timeline.items)
-    for first in range(0, len(users) - 1, _ROWS_PER_BATCH):
-        some = users[first : first + _ROWS_PER_BATCH + 1]
-        top, bounds = first_of_each_run(some, TOP_CLICKS)
-        keys = timeline.users.take(user[some[:-1]])
-        yield RowBatch(USERS, packer.pack(keys, bounds, item[top], count[top]))
+    bounds = run_bounds(user)
+    lengths = np.diff(bounds).clip(max=TOP_CLICKS)
+    top = ranges(bounds[:-1], lengths)
+    users = timeline.users.take(user[bounds[:-1]])
+    return RowPacker(USERS, timeline.items).pack(users, lengths, item[top], count[top])

@@ -68,16 +68,17 @@ class Windows:
 
     @classmethod
     def join(cls, blocks: list["Windows"]) -> "Windows":
-        """One block, with its items in byte order and its windows ordered by item."""
+        """One block, with its items in byte order and its windows in the order of the rows."""
         code, items = encode_in_order(pa.chunked_array([block.items for block in blocks]))
         codes = np.split(code, np.cumsum([len(block.items) for block in blocks])[:-1])
         offsets = np.cumsum([0, *(len(block.clicks) for block in blocks)], dtype=np.int32)
         item = np.concatenate([new[block.item] for new, block in zip(codes, blocks, strict=True)])
-        order = order_by(item)
+        bucket = np.concatenate([block.bucket for block in blocks])
+        order = order_by(bucket, item)
         return cls(
             items,
             np.concatenate([new[block.clicks] for new, block in zip(codes, blocks, strict=True)]),
-            np.concatenate([block.bucket for block in blocks])[order],
+            bucket[order],
             item[order],
             np.concatenate([b.start + at for b, at in zip(blocks, offsets, strict=False)])[order],
             np.concatenate([block.length for block in blocks])[order],

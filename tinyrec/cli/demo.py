@@ -93,8 +93,9 @@ def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, na
 def _suggest(url: str, store_url: str) -> None:
     from tinyrec.demo.day import FIRST_USER
 
-    rows = open_live(store_url).reader.scan(ITEMS)
-    key, head, _ = next(row for row in rows if ids_in(row[0])[1] == _DEMO_ITEM)
+    reader = open_live(store_url).reader
+    key = next(key for key in reader.keys(ITEMS) if ids_in(key)[1] == _DEMO_ITEM)
+    [head] = reader.heads(ITEMS, [key])
     shop = ids_in(key)[0]
     item = f"itemid={_DEMO_ITEM}&shopid={shop}"
     recommend = f"{url}/api/v1/recommend"

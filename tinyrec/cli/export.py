@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from hbase_schema.rows import ITEMS, ids_in, unpack
+from hbase_schema.rows import HASH_BYTES, ITEMS, ids_in, unpack
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
@@ -38,12 +38,11 @@ def export(store_url: str, raw: bool) -> None:
         if shows_progress := sys.stderr.isatty() and not sys.stdout.isatty():
             progress.begin("Exporting", snapshot.generation.rows[ITEMS])
         sys.stdout.buffer.write(b"shopid,itemid,other_shopid,other_itemid,degree\n")
-        for key, head, tail in snapshot.reader.scan(ITEMS):
-            spell = cell if _MAY_NEED_CARE.search(head + tail) else str
+        for key in sorted(snapshot.reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:]):
+            packed = row.head + row.tail if (row := snapshot.reader.row(ITEMS, key)) else b""
+            spell = cell if _MAY_NEED_CARE.search(packed) else str
             own = ",".join(map(cell, ids_in(key)))
-            lines = [
-                f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in unpack(head + tail)
-            ]
+            lines = [f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in unpack(packed)]
             sys.stdout.buffer.write("".join(lines).encode())
             if shows_progress:
                 progress.advance(1)

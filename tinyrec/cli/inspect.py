@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, item_key, unpack, user_key
+from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, row_key, unpack
 from tinyrec.cli.output import note, print_json, printable, table
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import json_option, store_option
@@ -37,7 +37,7 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
         raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
     shopid, itemid = (NO_SHOP, *map(_text, ids))[-2:]
     names = {"shopid": shopid, "itemid": itemid}
-    _show(snapshot, ITEMS, item_key(shopid, itemid), names, cells, as_json)
+    _show(snapshot, ITEMS, row_key(shopid, itemid), names, cells, as_json)
 
 
 @inspect.command()
@@ -47,7 +47,7 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
 @json_option
 def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
     """Show a user's 20 most clicked items."""
-    _show(open_live(store_url), USERS, user_key(_text(userid)), {"userid": userid}, cells, as_json)
+    _show(open_live(store_url), USERS, row_key(_text(userid)), {"userid": userid}, cells, as_json)
 
 
 def open_live(store_url: str) -> "Snapshot":
@@ -74,14 +74,14 @@ def _show(
     if row is None:
         why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"
         note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
-    entries = unpack(row[1] + row[2]) if row else []
+    entries = unpack(row.head + row.tail) if row else []
     header = ["shopid", "itemid", "degree" if name == ITEMS else "clicks"]
     if cells:
         stored = {k: value.decode() for k, value in hbase.cells(row).items()} if row else {}
         if as_json:
-            print_json({"row": hbase.row_key(key), "cells": stored})
+            print_json({"row": hbase.printable_key(key), "cells": stored})
         elif row:
-            click.echo(f"row {hbase.row_key(key)}")
+            click.echo(f"row {hbase.printable_key(key)}")
             for column, value in stored.items():
                 click.echo(f"{column}  {printable(value)}")
     elif as_json:

@@ -1,0 +1,64 @@
+"""Each item's neighbours: highest degree first, ties in the byte order of shop and item."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hbase_schema.rows import ITEMS, NO_SHOP, SEPARATOR
+from mapreduce.arrays import Ints, changes, histogram, in_groups, order_by, ranges
+from mapreduce.clicks.degrees import Degrees
+from mapreduce.clicks.tally import Tally, total
+from mapreduce.packing import RowPacker, Sink
+
+_BYTES_PACKED_AT_ONCE = 2 << 20
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    items: pa.Array
+    item: Ints
+    length: Ints
+    """For each item, how many of `other` and `degree` are its own."""
+    other: Ints
+    degree: Ints
+    neighbours_by_degree: dict[int, int]
+
+    @property
+    def nbytes(self) -> int:
+        return self.other.nbytes + self.degree.nbytes + self.length.nbytes
+
+
+def write_item_rows(finished: Iterable[Degrees], keep: int | None, sink: Sink) -> Tally:
+    """All of `finished` share one array of items. An item with no neighbour gets no row."""
+    tally = Tally()
+    packer = None
+    for group in in_groups((_rank(degrees, keep) for degrees in finished), _BYTES_PACKED_AT_ONCE):
+        packer = packer or RowPacker(ITEMS, group[0].items)
+        ids = group[0].items.take(np.concatenate([part.item for part in group]))
+        length = np.concatenate([part.length for part in group])
+        other = np.concatenate([part.other for part in group])
+        degree = np.concatenate([part.degree for part in group])
+        for batch in packer.pack(ids.filter(length > 0), length[length > 0], other, degree):
+            sink(batch)
+        has_shops = bool(pc.starts_with(ids, NO_SHOP + SEPARATOR).false_count)
+        counts = [Tally(neighbours_by_degree=part.neighbours_by_degree) for part in group]
+        tally = total([tally, Tally(items=len(ids), has_shops=has_shops), *counts])
+    return tally
+
+
+def _rank(degrees: Degrees, keep: int | None) -> _Ranked:
+    # An item's pair with itself gets degree 0, which ranks last and so is simply cut off.
+    degree = degrees.degree * (degrees.item != degrees.other)
+    starts = np.flatnonzero(changes(degrees.item))
+    pairs = np.diff(starts, append=len(degree))
+    # The order is stable, so ties stay in the order of the other item.
+    order = order_by(np.repeat(np.arange(len(starts)), pairs), degree.max() - degree)
+    length = pairs - 1 if keep is None else np.minimum(pairs - 1, keep)
+    kept = order.take(ranges(starts, length))
+    counts = histogram(degree)
+    del counts[0]
+    item = degrees.item[starts]
+    return _Ranked(degrees.items, item, length, degrees.other.take(kept), degree.take(kept), counts)

@@ -1,0 +1,68 @@
+"""Write the keys and entries of `hbase_schema.rows` for many rows at once."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hbase_schema.rows import HASH_BYTES, HEAD_ENTRIES, NO_SHOP, SEPARATOR, RowBatch
+from mapreduce.arrays import Ints, buckets_of, changes, ranges
+
+Sink = Callable[[RowBatch], None]
+
+_ENTRIES_PER_BATCH = 1 << 17
+_SMALL_SCORES = 4096
+_NOTHING = pa.scalar(b"", pa.binary())  # made once: Arrow is slow to infer a Python value's type
+
+
+def item_ids(shops: pa.Array | None, items: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(NO_SHOP if shops is None else shops, items, SEPARATOR)
+
+
+class RowPacker:
+    """Packs entries whose items are indexes into one array of item ids."""
+
+    def __init__(self, table: str, items: pa.Array) -> None:
+        self._table = table
+        self._first_score = len(items)
+        small_scores = pa.array(np.arange(_SMALL_SCORES))
+        self._fields = pa.concat_arrays([_terminated(items), _terminated(small_scores)])
+
+    def pack(self, ids: pa.Array, lengths: Ints, items: Ints, scores: Ints) -> Iterator[RowBatch]:
+        """The entries lie row after row: `lengths[i]` of them for `ids[i]`. No row is empty."""
+        hashes = pa.py_buffer(buckets_of(ids).astype(">u2"))
+        prefixes = pa.Array.from_buffers(pa.binary(HASH_BYTES), len(ids), [None, hashes])
+        keys = pc.binary_join_element_wise(
+            prefixes.cast(pa.binary()), ids.cast(pa.binary()), _NOTHING
+        )
+        order = pc.sort_indices(keys).to_numpy()
+        firsts, lengths = (np.cumsum(lengths) - lengths)[order], lengths[order]
+        batch = (np.cumsum(lengths) - lengths) // _ENTRIES_PER_BATCH
+        for first, stop in pairwise([*np.flatnonzero(changes(batch)), len(order)]):
+            rows, sizes = order[first:stop], lengths[first:stop]
+            kept = ranges(firsts[first:stop], sizes)
+            offsets, data = self._entries(items.take(kept), scores.take(kept))
+            starts = np.cumsum(sizes) - sizes
+            head_ends = starts + sizes.clip(max=HEAD_ENTRIES)
+            cuts = offsets[np.append(np.column_stack([starts, head_ends]), len(kept))]
+            listed = keys.take(rows).to_pylist()
+            yield RowBatch(self._table, listed, cuts.astype("<u4").tobytes(), data)
+
+    def _entries(self, items: Ints, scores: Ints) -> tuple[Ints, bytes]:
+        """One gather from a table of fields writes every entry: a score and an item in turn."""
+        fields = np.empty(2 * len(items), np.int32)
+        fields[0::2] = scores + self._first_score
+        fields[1::2] = items
+        table = self._fields
+        if (large := np.flatnonzero(scores >= _SMALL_SCORES)).size:
+            fields[2 * large] = len(table) + np.arange(len(large))
+            table = pa.concat_arrays([table, _terminated(pa.array(scores[large]))])
+        _, ends, data = table.take(fields).buffers()
+        offsets = np.frombuffer(ends, np.int32, len(fields) + 1)[0::2]
+        return offsets, data[: offsets[-1]].to_pybytes()
+
+
+def _terminated(values: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(values.cast(pa.string()), "", SEPARATOR)
