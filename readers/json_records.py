@@ -6,10 +6,10 @@ checked and skipped without ever becoming Python objects.
 
 import array
 import codecs
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import chain, compress
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -163,15 +163,8 @@ def _rows(layout: JsonLayout, records: list[Any], lines: Sequence[int]) -> _Rows
     return _Rows(values, array.array("q", lines), list(map(len, lists)))
 
 
-@cache
-def _getter(role: str) -> Callable[[list[Any]], list[Any]]:
-    """A compiled attribute access is three times as fast as `attrgetter`. Roles are our own names."""
-    getter: Callable[[list[Any]], list[Any]] = eval(f"lambda structs: [s.{role} for s in structs]")
-    return getter
-
-
 def _values(structs: list[Any], role: str) -> _Values:
-    values = _getter(role)(structs)
+    values = list(map(attrgetter(role), structs))
     with suppress(TypeError, OverflowError):
         return array.array("q", values)
     with suppress(pa.ArrowTypeError):

@@ -1,27 +1,5 @@
-"""The peer: a DuckDB self-join that writes the same lists as `tinyrec build`.
-
-It gets every fair advantage: known numeric types, dense integer items, each pair joined once, a
-top-N aggregate in place of a window, and Parquet output with no index.
-
-It takes the log as its argument, and writes `items.parquet` and `users.parquet` where it runs.
-"""
-
-import sys
-
-import duckdb
-
-_STEPS = """
-CREATE TABLE logged AS
-SELECT userid, timestamp AS time, timestamp // 86400 AS day, entry.shopid, entry.itemid
-FROM (
-    SELECT userid, timestamp, unnest(items) AS entry
-    FROM read_json(getvariable('log'), format = 'newline_delimited', columns = {
-        userid: 'BIGINT', timestamp: 'BIGINT', operation: 'INTEGER',
-        items: 'STRUCT(itemid BIGINT, shopid BIGINT)[]'
-    })
-    WHERE operation = 2
-);
-
+-- The self-join with every advantage: items as dense integers, each pair joined once, and a
+-- top-N aggregate in place of a window.
 CREATE TABLE items AS
 SELECT *, row_number() OVER (ORDER BY shopid::VARCHAR, itemid::VARCHAR)::INTEGER AS item
 FROM (SELECT DISTINCT shopid, itemid FROM logged);
@@ -59,9 +37,3 @@ COPY (
     )
     JOIN items USING (item)
 ) TO 'users.parquet';
-"""
-
-if __name__ == "__main__":
-    with duckdb.connect() as connection:
-        connection.execute("SET VARIABLE log = ?", [sys.argv[1]])
-        connection.execute(_STEPS)

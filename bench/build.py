@@ -1,0 +1,124 @@
+"""`python -m bench.build peers|scale|skew`: the build's speed and memory."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import click
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from bench.measure import TINYREC, build, generate, peak_mib, run
+from hbase_schema.rows import USERS, ids_in, unpack
+from tinyrec.cli.inspect import open_live
+
+_PEER = (sys.executable, str(Path(__file__).absolute().with_name("peers") / "run.py"))
+_LINES, _ITEMS = 2_000_000, 100_000
+_MIDNIGHT = 1_633_046_400
+
+
+@click.group()
+def main() -> None:
+    """Logs are made in the system's temporary folder; `scale` needs 10 GB there."""
+
+
+@main.command()
+@click.option("--rounds", default=7)
+def peers(rounds: int) -> None:
+    """The build beside two DuckDB self-joins that write the same lists."""
+    with _scratch() as folder:
+        log = generate(folder, _LINES, _ITEMS)
+        _, summary = build(folder, log)
+        click.echo({name: summary[name] for name in ("records", "clicks", "items", "pairs")})
+        commands = {name: [*_PEER, name, log] for name in ("plain", "tuned")}
+        for command in commands.values():
+            run(command, folder)
+            _check_same_lists(folder)
+        commands["tinyrec"] = [*TINYREC, "build", log]
+        # Turn about, so that a noisy minute slows all three alike.
+        times = [{n: run(c, folder)[0] for n, c in commands.items()} for _ in range(rounds)]
+        for name, command in commands.items():
+            ratios = [turn[name] / turn["tinyrec"] for turn in times]
+            click.echo(
+                f"{name:8} {median(turn[name] for turn in times):6.2f} s  "
+                f"{median(ratios):.2f} times tinyrec's ({min(ratios):.2f} to {max(ratios):.2f})  "
+                f"{peak_mib(command, folder):,} MiB"
+            )
+
+
+@main.command()
+@click.option("--rounds", default=3)
+@click.option("--items", default=_ITEMS, help="Products in the larger day.")
+def scale(rounds: int, items: int) -> None:
+    """A day ten times as long: time per pair, and memory against the limit."""
+    with _scratch() as folder:
+        logs = [generate(folder, _LINES, _ITEMS), generate(folder, 10 * _LINES, items)]
+        turns = [[build(folder, log) for log in logs] for _ in range(rounds)]
+        for index, log in enumerate(logs):
+            seconds = median(turn[index][0] for turn in turns)
+            click.echo(f"{log}: {seconds:.1f} s, {turns[0][index][1]['pairs']:,} pairs")
+        per_pair = [[seconds / summary["pairs"] for seconds, summary in turn] for turn in turns]
+        click.echo(f"time per pair: {median(large / small for small, large in per_pair):.2f} times")
+        for limit in ("2GiB", "512MiB", "256MiB"):
+            peak = peak_mib([*TINYREC, "build", logs[1], f"--memory={limit}"], folder)
+            click.echo(f"--memory {limit}: peak {peak:,} MiB")
+
+
+@main.command()
+def skew() -> None:
+    """Lopsided logs at two sizes, beside an even one. Linear time grows at most fourfold."""
+    with _scratch() as folder:
+        for shape in ("even", "one hot item", "one user, ten items", "one robot"):
+            times = []
+            for clicks in (1_000_000, 4_000_000):
+                pyarrow.csv.write_csv(_lopsided(shape, clicks), folder / "log.csv")
+                times.append(median(build(folder, "log.csv")[0] for _ in range(3)))
+            peak = peak_mib([*TINYREC, "build", "log.csv", "--memory=512MiB"], folder)
+            click.echo(
+                f"{shape:20} {times[0]:.2f} s, then {times[1]:.2f} s: "
+                f"{times[1] / times[0]:.1f} times; {peak} MiB under --memory 512MiB"
+            )
+
+
+def _lopsided(shape: str, clicks: int) -> pa.Table:
+    """Visits of four clicks on 100,000 items, bent into a shape."""
+    random = np.random.default_rng(0)
+    row = np.arange(clicks)
+    user, item = row // 4, random.integers(_ITEMS, size=clicks)
+    if shape == "one hot item":
+        item[::4] = 0
+    elif shape == "one user, ten items":
+        user, item = row * 0, item % 10
+    elif shape == "one robot":
+        user, item = np.where(row < 1000, user + 1, 0), row
+    return pa.table({"userid": user, "itemid": item, "time": _MIDNIGHT + row * 86_400 // clicks})
+
+
+def _check_same_lists(folder: Path) -> None:
+    (folder / "items.csv").write_bytes(run([*TINYREC, "export"], folder)[1])
+    reader = open_live(f"sqlite:///{folder}/tinyrec-data/store.db").reader
+    keys = list(reader.keys(USERS))
+    with (folder / "users.csv").open("w") as file:
+        for key, head in zip(keys, reader.heads(USERS, keys), strict=True):
+            file.writelines(f"{ids_in(key)[0]},{s},{i},{n}\n" for s, i, n in unpack(head))
+    for table in ("items", "users"):
+        ours, theirs = f"FROM '{folder}/{table}.csv'", f"FROM '{folder}/{table}.parquet'"
+        if duckdb.sql(
+            f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
+        ).fetchone():
+            sys.exit(f"the peer's {table} differ from tinyrec's")
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="tinyrec-bench-") as folder:
+        yield Path(folder)
+
+
+if __name__ == "__main__":
+    main()
