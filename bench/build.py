@@ -108,9 +108,8 @@ def _check_same_lists(folder: Path) -> None:
             file.writelines(f"{ids_in(key)[0]},{s},{i},{n}\n" for s, i, n in unpack(head))
     for table in ("items", "users"):
         ours, theirs = f"FROM '{folder}/{table}.csv'", f"FROM '{folder}/{table}.parquet'"
-        if duckdb.sql(
-            f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
-        ).fetchone():
+        differences = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours}) LIMIT 1"
+        if duckdb.connect().execute(differences).fetchall():
             sys.exit(f"the peer's {table} differ from tinyrec's")
 
 

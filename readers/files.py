@@ -6,6 +6,7 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, Any
 
@@ -53,7 +54,12 @@ def _matches(pattern: str) -> list[Path]:
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not matches:
         raise InputError(f"{pattern}: no such file or folder")
-    return [match for match in matches if not _is_hidden(match.name) or path.name[0] in "_."]
+    typed = [part for part in path.parts if _is_hidden(part)]
+
+    def is_wanted(name: str) -> bool:
+        return not _is_hidden(name) or any(fnmatchcase(name, part) for part in typed)
+
+    return [match for match in matches if all(map(is_wanted, match.parts))]
 
 
 def _files_at(path: Path) -> Iterator[Path]:

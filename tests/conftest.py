@@ -1,0 +1,33 @@
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import processes
+from tests.logs import WORKED_EXAMPLE, write_tracking_log
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def tinyrec(tmp_path):
+    """Run the command in the test's folder."""
+    return partial(processes.run, tmp_path)
+
+
+@pytest.fixture
+def example_log(tmp_path):
+    return write_tracking_log(tmp_path / "example.jsonl", WORKED_EXAMPLE)
+
+
+@pytest.fixture
+def store_url(tmp_path):
+    """Where the command puts its store when run in the test's folder."""
+    return f"sqlite:///{tmp_path}/tinyrec-data/store.db"

@@ -1,0 +1,109 @@
+"""The real command, in real processes."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+
+TINYREC = (sys.executable, "-m", "tinyrec")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
+
+
+def run(folder, *arguments, status=0, env=None):
+    done = subprocess.run(
+        [*TINYREC, *map(str, arguments)],
+        cwd=folder,
+        env=ENVIRONMENT | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Server:
+    def __init__(self, process, output):
+        self.process = process
+        self._output = output
+
+        def announced():
+            assert process.poll() is None, self.output
+            return re.search(r"Serving .* at (?:http://)?(\S+)\. Ctrl-C", self.output)
+
+        self.address = eventually(announced, 60)[1]
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def children(self, name=None):
+        found = []
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                if name is None or child.cmdline()[-1:] == [name]:
+                    found.append(child)
+        return found
+
+    def request(self, target, method="GET", headers=None):
+        with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
+            connection.request(method, target, headers=headers or {})
+            response = connection.getresponse()
+            return response, response.read()
+
+    def get(self, target):
+        response, body = self.request(target)
+        return response.status, json.loads(body)
+
+    def ask(self, **query):
+        return self.get(f"/api/v1/recommend?{urlencode(query)}")
+
+    def recommend(self, **query):
+        status, reply = self.ask(**query)
+        assert status == 200, reply
+        return reply
+
+
+@contextmanager
+def serving(folder, *arguments, command=(*TINYREC, "serve")):
+    with tempfile.NamedTemporaryFile() as output:
+        process = psutil.Popen(
+            [*command, "--port=0", *arguments],
+            cwd=folder,
+            env=ENVIRONMENT,
+            stdout=output,
+            stderr=output,
+        )
+        try:
+            server = Server(process, Path(output.name))
+            yield server
+        finally:
+            if process.poll() is None:
+                process.terminate()
+            process.wait(30)
+        assert "Traceback" not in server.output

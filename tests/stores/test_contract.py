@@ -1,0 +1,149 @@
+"""What every store must do. A new store is one more entry in `store`."""
+
+import random
+import threading
+
+import pytest
+
+from hbase_schema.rows import Row, RowBatch, row_key
+from stores.building import new_generation
+from stores.errors import NotBuiltError, StoreError
+from stores.live import Live
+from stores.urls import open_store
+from tests.logs import ITEMS
+
+KEY = row_key("k")
+
+
+@pytest.fixture(params=["sqlite"])
+def store(request, tmp_path):
+    return open_store({"sqlite": f"sqlite:///{tmp_path}/a b?#%/store.db"}[request.param])
+
+
+def draft(store, dataset="things", on_wait=lambda: None):
+    return new_generation(store, dataset, ["t", "empty"], on_wait)
+
+
+def publish(store, value=b"v", dataset="things", batches=None, row_format=1):
+    with draft(store, dataset) as generation:
+        for rows in batches or [[Row(KEY, value, b"")]]:
+            generation.put(RowBatch.of("t", rows))
+        return generation.publish(row_format, {"note": "é"}, {})
+
+
+def live(store, dataset="things"):
+    return Live(store, dataset, newest_format=1).refresh()
+
+
+def value(store, dataset="things"):
+    return live(store, dataset).snapshot.reader.heads("t", [KEY])[0]
+
+
+def roll_back(store, to=None):
+    store.update_catalog("things", lambda catalog: catalog.rolled_back(to))
+
+
+def test_a_new_store_is_empty_but_can_answer(store):
+    assert store.catalog("things").generations == ()
+    assert live(store).can_answer
+    with pytest.raises(NotBuiltError):
+        value(store)
+
+
+def test_rows_come_back_whole_and_keys_compare_as_bytes(store):
+    rng = random.Random(0)
+    names = [*ITEMS, *map(str, range(1000, 3000))]
+    sizes = [0, 1, 900, 900, 900, 70_000]
+    rows = sorted(Row(row_key(n), n.encode(), rng.randbytes(rng.choice(sizes))) for n in names)
+    batches = [rows[first : first + 300] for first in range(0, len(rows), 300)]
+    rng.shuffle(batches)
+    publish(store, batches=batches)
+
+    snapshot = live(store).snapshot
+    assert snapshot.generation.rows == {"t": len(rows), "empty": 0}
+    assert snapshot.generation.summary == {"note": "é"}
+    assert [snapshot.reader.row("t", row.key) for row in rows] == rows
+    assert sorted(snapshot.reader.keys("t")) == [row.key for row in rows]
+    assert list(snapshot.reader.keys("empty")) == []
+    asked = [row_key("a "), row_key("b"), b"\0", b"\xff\xff\xff", row_key("A"), row_key("a ")]
+    assert snapshot.reader.heads("t", asked) == [b"a ", b"", b"", b"", b"A", b"a "]
+
+
+def test_a_generation_replaces_the_one_before_and_leaves_other_data_sets(store):
+    publish(store, b"other", dataset="others")
+    publish(store, b"old")
+    publish(store, batches=[[Row(row_key("new"), b"new", b"")]])
+    assert (value(store), value(store, "others")) == (b"", b"other")
+
+
+def test_an_unpublished_draft_is_never_seen_and_leaves_nothing(store):
+    first = publish(store, b"old")
+    with draft(store) as generation:
+        generation.put(RowBatch.of("t", [Row(KEY, b"new", b"")]))
+        assert value(store) == b"old"
+    assert (value(store), store.stored_ids("things")) == (b"old", [first])
+
+
+def test_a_key_put_twice_fails_the_build(store):
+    publish(store, b"old")
+    with pytest.raises(StoreError):
+        publish(store, batches=[[Row(KEY, b"a", b"")], [Row(KEY, b"b", b"")]])
+    assert value(store) == b"old"
+
+
+def test_three_generations_are_kept_and_rollback_walks_them(store):
+    ids = [publish(store, b"%d" % n) for n in range(5)]
+    assert sorted(store.stored_ids("things")) == sorted(ids[2:])
+    for expected in (b"3", b"2"):
+        roll_back(store)
+        assert value(store) == expected
+    with pytest.raises(StoreError, match="no earlier generation"):
+        roll_back(store)
+    roll_back(store, to=ids[4])
+    assert value(store) == b"4"
+
+
+def test_rollback_never_returns_to_a_generation_that_was_rolled_back_from(store):
+    publish(store, b"good")
+    for _ in range(4):
+        publish(store, b"bad")
+        roll_back(store)
+        assert value(store) == b"good"
+
+
+def test_a_follower_moves_only_when_it_refreshes(store):
+    publish(store, b"old")
+    follower = live(store)
+    before = follower.snapshot
+    publish(store, b"new")
+    assert follower.refresh().snapshot.reader.heads("t", [KEY]) == [b"new"]
+    assert before.reader.heads("t", [KEY]) == [b"old"]
+
+
+def test_a_later_format_is_refused_and_the_open_generation_stays(store):
+    first = publish(store)
+    follower = live(store)
+    publish(store, row_format=2)
+    with pytest.raises(StoreError, match="later tinyrec"):
+        follower.refresh()
+    assert follower.snapshot.generation.id == first
+
+
+def test_a_second_build_waits_for_the_first(store):
+    waiting = threading.Event()
+
+    def second():
+        with draft(store, on_wait=waiting.set) as generation:
+            generation.put(RowBatch.of("t", [Row(KEY, b"second", b"")]))
+            generation.publish(1, {}, {})
+
+    thread = threading.Thread(target=second)
+    with draft(store) as generation:
+        thread.start()
+        assert waiting.wait(30)
+        generation.put(RowBatch.of("t", [Row(KEY, b"first", b"")]))
+        generation.publish(1, {}, {})
+    thread.join()
+    assert value(store) == b"second"
+    roll_back(store)
+    assert value(store) == b"first"
