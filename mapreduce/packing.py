@@ -12,7 +12,7 @@ from mapreduce.arrays import Ints, buckets_of, changes, ranges
 
 Sink = Callable[[RowBatch], None]
 
-_ENTRIES_PER_BATCH = 1 << 17
+_BATCH_BYTES = 4 << 20
 _SMALL_SCORES = 4096
 _NOTHING = pa.scalar(b"", pa.binary())  # made once: Arrow is slow to infer a Python value's type
 
@@ -27,6 +27,7 @@ class RowPacker:
     def __init__(self, table: str, items: pa.Array) -> None:
         self._table = table
         self._first_score = len(items)
+        self._entries_per_batch = _BATCH_BYTES * len(items) // items.nbytes
         small_scores = pa.array(np.arange(_SMALL_SCORES))
         self._fields = pa.concat_arrays([_terminated(items), _terminated(small_scores)])
 
@@ -39,7 +40,7 @@ class RowPacker:
         )
         order = pc.sort_indices(keys).to_numpy()
         firsts, lengths = (np.cumsum(lengths) - lengths)[order], lengths[order]
-        batch = (np.cumsum(lengths) - lengths) // _ENTRIES_PER_BATCH
+        batch = (np.cumsum(lengths) - lengths) // self._entries_per_batch
         for first, stop in pairwise([*np.flatnonzero(changes(batch)), len(order)]):
             rows, sizes = order[first:stop], lengths[first:stop]
             kept = ranges(firsts[first:stop], sizes)

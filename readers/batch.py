@@ -1,5 +1,6 @@
 """Rows as a file holds them, and the sieve that drops records from them with a reason."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -47,7 +48,7 @@ class EventChoice:
 @lru_cache(maxsize=1024)
 def _fold(event: object) -> str:
     text = event.decode(errors="replace") if isinstance(event, bytes) else spell(event)
-    return text.strip().casefold().removesuffix(".0")
+    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".0").rstrip(".")
 
 
 class Sieve:

@@ -24,6 +24,7 @@ ROLES = (
     Role("visitor", ()),
 )
 NOT_A_CLICK = "not a click"
+_PLACEHOLDERS = ("n/a", "N/A", "#N/A", "nan", "NaN", "None", "null", "NULL", "\\N", "undefined")
 _YEAR_1971 = 365 * 86_400 * SECOND
 
 
@@ -76,6 +77,9 @@ def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
         if not pa.types.is_integer(columns[role].type):
             spaced = pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " "))
             sieve.doubt(role, "has a space at one end, kept as part of the id", as_mask(spaced))
+            placeholder = as_mask(pc.is_in(ids, pa.array(_PLACEHOLDERS, pa.string())))
+            advice = "add it to --anonymous" if role == "user" else "check the export"
+            sieve.doubt(role, f"is used as an id; if it means none, {advice}", placeholder)
     in_1970 = as_mask(pc.less(time, _YEAR_1971))
     sieve.doubt("time", "is read as epoch seconds, and falls in 1970", in_1970)
     table = pa.table(clicks | {"time": time})

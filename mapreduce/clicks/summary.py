@@ -39,6 +39,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     last_day: date
     has_shops: bool
     left_out: dict[str, int]
+    other_events: list[str]
+    """A few of the events that were not clicks."""
     bad: dict[str, Finding]
     doubts: dict[str, Finding]
     clicks_on_other_days: int
@@ -62,6 +64,7 @@ def summarise(report: Report, tally: Tally, rules: Rules) -> Summary:
         last_day=date_of(max(tally.clicks_by_day)),
         has_shops=tally.has_shops,
         left_out=report.left_out,
+        other_events=report.other_events,
         bad=report.bad,
         doubts=report.doubts,
         clicks_on_other_days=tally.clicks_on_other_days,

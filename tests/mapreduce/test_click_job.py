@@ -61,7 +61,7 @@ def test_rows_and_summary_equal_brute_force(tmp_path, monkeypatch, log, rules, b
 def test_long_lists_are_cut_in_the_right_place(tmp_path, monkeypatch, keep, block_bytes):
     monkeypatch.setattr(degrees, "PAIRS_PER_STEP", 500)
     monkeypatch.setattr(neighbours, "_BYTES_PACKED_AT_ONCE", 5000)
-    monkeypatch.setattr(packing, "_ENTRIES_PER_BATCH", 100)
+    monkeypatch.setattr(packing, "_BATCH_BYTES", 1000)
     log = dense_log(seed=1)
     rows, _ = run_job(write_csv(tmp_path / "log", log), click_job(keep=keep), block_bytes)
     assert rows == BruteForce(log).rows(keep)

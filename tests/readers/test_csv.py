@@ -134,6 +134,16 @@ def test_a_space_stays_in_an_id_and_is_pointed_out(path):
     assert list(places(report.doubts).values()) == [[3]]
 
 
+def test_a_word_for_nothing_is_pointed_out(path):
+    _, report = read(path, CLEAN.replace("2,é", "n/a,é"))
+    assert "--anonymous" in next(iter(report.doubts))
+
+
+@pytest.mark.parametrize("event", ["CLICK", " click ", "click.", "\uff43lick", "2.0"])
+def test_an_event_may_be_typed_loosely(path, event):
+    assert read(path, f"user,item,event,time\n1,2,{event},1633000100\n")[0]
+
+
 def test_spreadsheet_day_numbers_are_pointed_out(path):
     _, report = read(path, CLEAN.replace("1633000100", "44469.46"))
     assert "1970" in next(iter(report.doubts))

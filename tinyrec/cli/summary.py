@@ -3,6 +3,7 @@
 import math
 
 from mapreduce.clicks.summary import DegreeBand, Summary
+from readers.clicks import NOT_A_CLICK
 from readers.report import describe
 from tinyrec.cli.output import printable
 
@@ -19,7 +20,11 @@ def render(summary: Summary) -> str:
         _count(summary.pairs, "pairs"),
         _count(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
     ]
-    left_out = [_count(count, f"records: {reason}") for reason, count in summary.left_out.items()]
+    details = {NOT_A_CLICK: f" ({', '.join(map(printable, summary.other_events))})"}
+    left_out = [
+        _count(count, f"records: {reason}{details.get(reason, '')}")
+        for reason, count in summary.left_out.items()
+    ]
     if summary.clicks_on_other_days:
         left_out.append(_count(summary.clicks_on_other_days, "clicks: outside --days"))
     sections = {
