@@ -7,8 +7,6 @@ sorts before every other byte, so `shop NUL item` compares by shop and then by i
 
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 CLICKS = "clicks"
@@ -51,19 +49,9 @@ class RowBatch(NamedTuple):
     """Little-endian 32-bit: where each head and each tail starts, then where the last one ends."""
     data: bytes
 
-    @classmethod
-    def of(cls, table: str, rows: Iterable[Row]) -> "RowBatch":
-        in_order = sorted(rows)
-        parts = [part for row in in_order for part in (row.head, row.tail)]
-        offsets = struct.pack(f"<{len(parts) + 1}I", *accumulate(map(len, parts), initial=0))
-        return cls(table, [row.key for row in in_order], offsets, b"".join(parts))
-
     def row(self, index: int) -> Row:
         start, head_end, end = struct.unpack_from("<3I", self.offsets, 8 * index)
         return Row(self.keys[index], self.data[start:head_end], self.data[head_end:end])
-
-    def rows(self) -> Iterator[Row]:
-        return map(self.row, range(len(self.keys)))
 
 
 def row_key(*ids: str) -> bytes:

@@ -60,7 +60,7 @@ def find_layout(file: TextFile, head: Block, choice: ColumnChoice) -> CsvLayout:
 def _readings(head: Block) -> Iterator[_Row]:
     """Each of the first lines, cut at each separator."""
     lines = head.text.split(b"\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, head.first_line):
         text = line.decode(errors="replace").rstrip("\r")
         for separator in _SEPARATORS:
             try:

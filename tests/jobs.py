@@ -42,7 +42,7 @@ def run_job(path, job=None, block_bytes=1 << 24, drive=run_locally):
     rows = {"items": {}, "users": {}}
     last_keys = dict.fromkeys(rows, b"")
     for batch in sorted(batches):
-        for row in batch.rows():
+        for row in map(batch.row, range(len(batch.keys))):
             assert row.key > last_keys[batch.table], "batches must be sorted and must not overlap"
             last_keys[batch.table] = row.key
             rows[batch.table][tuple(ids_in(row.key))] = unpack(row.head + row.tail)

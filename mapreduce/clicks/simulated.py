@@ -7,15 +7,17 @@ from pathlib import Path
 import msgspec
 from mrjob.step import StepFailedException
 
+from hbase_schema.rows import RowBatch
 from mapreduce.arrays import BUCKETS
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob, share_out
-from mapreduce.clicks.streaming import StreamingClickJob, decode_result
+from mapreduce.clicks.streaming import StreamingClickJob, UnreadableInput, decode_result
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.errors import JobError
 from mapreduce.packing import Sink
 from mapreduce.progress import Progress
+from readers.errors import InputError
 from readers.pieces import Layout
 from readers.report import PieceReport, merge_reports
 
@@ -56,11 +58,15 @@ def run_simulated(
         except StepFailedException as error:
             raise JobError(f"mrjob's local runner failed: {error}") from None
         for _, value in streaming_job.parse_output(runner.cat_output()):
-            batches, more_reports, more_tallies = decode_result(value)
-            for batch in batches:
-                sink(batch)
-            reports += more_reports
-            tallies += more_tallies
+            match result := decode_result(value):
+                case RowBatch():
+                    sink(result)
+                case PieceReport():
+                    reports.append(result)
+                case Tally():
+                    tallies.append(result)
+                case UnreadableInput():
+                    raise InputError(result.message)
     report = merge_reports(reports)
     report.check_bad_share(job.max_bad)
     return summarise(report, total(tallies), job.rules)

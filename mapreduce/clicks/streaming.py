@@ -23,10 +23,18 @@ from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, redu
 from mapreduce.clicks.tally import Tally
 from mapreduce.clicks.windows import Windows
 from mapreduce.spill import write_stream
+from readers.errors import InputError
 from readers.pieces import Piece
 from readers.report import PieceReport
 
-Result = tuple[list[RowBatch], list[PieceReport], list[Tally]]
+
+class UnreadableInput(msgspec.Struct, tag=True):
+    """Sent as output, because a task that fails would be retried and its message lost."""
+
+    message: str
+
+
+Result = RowBatch | PieceReport | Tally | UnreadableInput
 _Line = tuple[bytes, bytes]
 
 _RESULT = b"result:"
@@ -50,7 +58,12 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         ]
 
     def read(self, _: None, line: bytes) -> Iterator[_Line]:
-        pieces = msgspec.json.decode(line, type=list[Piece])
+        try:
+            yield from self._read(msgspec.json.decode(line, type=list[Piece]))
+        except InputError as error:
+            yield from _results(b"read", [UnreadableInput(str(error))])
+
+    def _read(self, pieces: list[Piece]) -> Iterator[_Line]:
         reports: list[PieceReport] = []
         last_day = -1
         for block in map_clicks(
@@ -63,7 +76,7 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         # `--days` counts back from the last day of all the input, so every reducer must hear of it.
         for key in self._partitions:
             yield key, b"%s%d" % (_LAST_DAY, last_day)
-        yield _result(b"read:%d" % pieces[0].start, reports=reports)
+        yield from _results(b"read", reports)
 
     def by_user(self, key: bytes, values: Iterable[bytes]) -> Iterator[_Line]:
         if key.startswith(_RESULT):
@@ -80,9 +93,10 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
 
         clicks = gather_users(blocks(), self._job.rules, self.options.block_bytes)
         rows: list[RowBatch] = []
-        windows, tally = reduce_users(clicks, self._job.rules, max(last_days), rows.append)
-        yield from (_result(key, rows=[batch]) for batch in rows)
-        yield _result(key, tallies=[tally])
+        windows, tally = reduce_users(
+            clicks, self._job.rules, max(last_days, default=0), rows.append
+        )
+        yield from _results(key, [*rows, tally])
         for item_key, buckets in self._partitions.items():
             if windows and len((part := windows.select(buckets)).item):
                 yield item_key, _encode_table(part.as_table())
@@ -94,8 +108,7 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         blocks = (Windows.from_table(_decode_table(value)) for value in values)
         rows: list[RowBatch] = []
         tally = reduce_items(blocks, self._job.rules, self.options.block_bytes, rows.append)
-        yield from (_result(key, rows=[batch]) for batch in rows)
-        yield _result(key, tallies=[tally])
+        yield from _results(key, [*rows, tally])
 
     @cached_property
     def _job(self) -> ClickJob:
@@ -108,17 +121,12 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
 
 
 def decode_result(value: bytes) -> Result:
-    return msgspec.msgpack.decode(base64.b64decode(value), type=Result)
+    result: Result = msgspec.msgpack.Decoder(Result).decode(base64.b64decode(value))
+    return result
 
 
-def _result(
-    name: bytes,
-    rows: Iterable[RowBatch] = (),
-    reports: Iterable[PieceReport] = (),
-    tallies: Iterable[Tally] = (),
-) -> _Line:
-    result: Result = (list(rows), list(reports), list(tallies))
-    return _RESULT + name, base64.b64encode(msgspec.msgpack.encode(result))
+def _results(name: bytes, results: Iterable[Result]) -> Iterator[_Line]:
+    return ((_RESULT + name, base64.b64encode(msgspec.msgpack.encode(one))) for one in results)
 
 
 def _encode_table(table: pa.Table) -> bytes:

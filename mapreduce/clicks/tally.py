@@ -21,7 +21,7 @@ class Robot(Struct, frozen=True):
     clicks: int
 
 
-class Tally(Struct, kw_only=True):
+class Tally(Struct, kw_only=True, tag=True):
     users: int = 0
     items: int = 0
     has_shops: bool = False

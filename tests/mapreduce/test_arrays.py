@@ -3,10 +3,11 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbase_schema.rows import Row, RowBatch, row_key
+from hbase_schema.rows import Row, row_key
 from mapreduce.arrays import order_by
 from mapreduce.budget import Budget, partitions
 from mapreduce.packing import RowPacker
+from tests.batches import batch_of
 
 _keys = st.integers(0, 3) | st.integers(0, 2**62)
 
@@ -50,4 +51,4 @@ def test_packing_many_rows_equals_packing_each(short_lists, repeats):
     items, scores = np.array([entry for entries in lists.values() for entry in entries]).T
     lengths = np.array([len(entries) for entries in lists.values()])
     batches = RowPacker("t", pa.array(ITEMS)).pack(pa.array(list(lists)), lengths, items, scores)
-    assert list(batches) == [RowBatch.of("t", expected)]
+    assert list(batches) == [batch_of("t", expected)]

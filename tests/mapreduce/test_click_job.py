@@ -1,3 +1,4 @@
+import gzip
 from datetime import date
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from mapreduce import packing
 from mapreduce.clicks import degrees, neighbours
+from mapreduce.clicks.local import run_locally
 from mapreduce.clicks.simulated import run_simulated
 from readers.errors import InputError
 from tests.brute_force import BruteForce, Click
@@ -78,6 +80,14 @@ def test_mrjob_gives_the_same_rows_and_summary(tmp_path, rules):
         file.write("{broken")
     job = click_job(**rules)
     assert run_job(folder, job, 1 << 17, run_simulated) == run_job(folder, job)
+
+
+@pytest.mark.parametrize("drive", [run_locally, run_simulated])
+def test_a_file_that_breaks_halfway_is_named_by_both_drivers(tmp_path, drive):
+    whole = write_tracking_log(tmp_path / "log", dense_log(seed=0)).read_bytes()
+    (tmp_path / "log.gz").write_bytes(gzip.compress(whole)[:-100])
+    with pytest.raises(InputError, match=r"log\.gz: the compressed file is cut short"):
+        run_job(tmp_path / "log.gz", drive=drive)
 
 
 def test_a_user_who_clicks_ten_items_without_end_is_counted_in_full(tmp_path):

@@ -5,11 +5,12 @@ import threading
 
 import pytest
 
-from hbase_schema.rows import Row, RowBatch, row_key
+from hbase_schema.rows import Row, row_key
 from stores.building import new_generation
 from stores.errors import NotBuiltError, StoreError
 from stores.live import Live
 from stores.urls import open_store
+from tests.batches import batch_of
 from tests.logs import ITEMS
 
 KEY = row_key("k")
@@ -27,7 +28,7 @@ def draft(store, dataset="things", on_wait=lambda: None):
 def publish(store, value=b"v", dataset="things", batches=None, row_format=1):
     with draft(store, dataset) as generation:
         for rows in batches or [[Row(KEY, value, b"")]]:
-            generation.put(RowBatch.of("t", rows))
+            generation.put(batch_of("t", rows))
         return generation.publish(row_format, {"note": "é"}, {})
 
 
@@ -79,7 +80,7 @@ def test_a_generation_replaces_the_one_before_and_leaves_other_data_sets(store):
 def test_an_unpublished_draft_is_never_seen_and_leaves_nothing(store):
     first = publish(store, b"old")
     with draft(store) as generation:
-        generation.put(RowBatch.of("t", [Row(KEY, b"new", b"")]))
+        generation.put(batch_of("t", [Row(KEY, b"new", b"")]))
         assert value(store) == b"old"
     assert (value(store), store.stored_ids("things")) == (b"old", [first])
 
@@ -134,14 +135,14 @@ def test_a_second_build_waits_for_the_first(store):
 
     def second():
         with draft(store, on_wait=waiting.set) as generation:
-            generation.put(RowBatch.of("t", [Row(KEY, b"second", b"")]))
+            generation.put(batch_of("t", [Row(KEY, b"second", b"")]))
             generation.publish(1, {}, {})
 
     thread = threading.Thread(target=second)
     with draft(store) as generation:
         thread.start()
         assert waiting.wait(30)
-        generation.put(RowBatch.of("t", [Row(KEY, b"first", b"")]))
+        generation.put(batch_of("t", [Row(KEY, b"first", b"")]))
         generation.publish(1, {}, {})
     thread.join()
     assert value(store) == b"second"

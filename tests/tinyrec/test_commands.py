@@ -71,7 +71,7 @@ def test_inspect_shows_rows(tinyrec, store_url, example_log):
         {"shopid": "3", "itemid": "B", "degree": 1},
     ]
     assert tinyrec("inspect", "user", "2").stdout.splitlines()[1].split() == ["1", "3", "C", "1"]
-    assert "r:9999999997:00000001:3:D  2" in tinyrec("inspect", "item", "3", "A", "--cells").stdout
+    assert "r:9999999997:00000001:3:D  2" in tinyrec("inspect", "item", "3:A", "--cells").stdout
     assert "no such row" in tinyrec("inspect", "user", "9").stderr
     assert "SHOPID" in tinyrec("inspect", "item", "A", status=2).stderr
 

@@ -98,6 +98,7 @@ def _suggest(url: str, store_url: str) -> None:
     [head] = reader.heads(ITEMS, [key])
     shop = ids_in(key)[0]
     item = f"itemid={_DEMO_ITEM}&shopid={shop}"
+    command = shlex.quote(str(Path(sys.executable).with_name("tinyrec")))
     recommend = f"{url}/api/v1/recommend"
     click.echo(
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
@@ -106,6 +107,6 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{recommend}?{item}&limit=5'\n"
         f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
-        f"  {shlex.quote(sys.argv[0])} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
+        f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
     )
     note(f"Serving the demo at {url}. Ctrl-C stops.")

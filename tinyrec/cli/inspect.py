@@ -28,13 +28,15 @@ def inspect() -> None:
 def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> None:
     """Show an item's neighbours and their degrees.
 
-    SHOPID may be left out only for data without shops.
+    SHOPID may be left out only for data without shops. With shops, SHOPID:ITEMID works too.
     """
     snapshot = open_live(store_url)
     if len(ids) > 2:
         raise click.UsageError("give one SHOPID and one ITEMID")
     if len(ids) == 1 and snapshot.generation.summary["has_shops"]:
-        raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
+        ids = tuple(ids[0].split(":", 1))
+        if len(ids) == 1:
+            raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
     shopid, itemid = (NO_SHOP, *map(_text, ids))[-2:]
     names = {"shopid": shopid, "itemid": itemid}
     _show(snapshot, ITEMS, row_key(shopid, itemid), names, cells, as_json)

@@ -57,6 +57,8 @@ def tinyrec() -> None:
 def main() -> None:
     # Nothing here multiplies matrices, so NumPy need not start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator is no faster here, and holds freed memory against `--memory`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Clean up on SIGTERM just as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tinyrec(prog_name="tinyrec")
