@@ -59,6 +59,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator is no faster here, and holds freed memory against `--memory`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Clean up on SIGTERM just as on Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Stop and clean up on either, also in a shell's background job, which starts deaf to SIGINT.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     tinyrec(prog_name="tinyrec")
