@@ -35,7 +35,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def partitions(weights: Ints, count: int, first_bucket: int = 0) -> list[range]:
+def partitions(weights: Ints, count: int) -> list[slice]:
     """Cut buckets into about `count` ranges of even weight. A heavy bucket gets one to itself."""
     filled = np.flatnonzero(weights)
     if not len(filled):
@@ -43,4 +43,4 @@ def partitions(weights: Ints, count: int, first_bucket: int = 0) -> list[range]:
     shares = weights[filled] * (count / int(weights.sum()))
     opens = changes((np.cumsum(shares) - shares).astype(np.int64)) | (shares >= 0.999)
     starts = [*filled[opens].tolist(), int(filled[-1]) + 1]
-    return [range(first_bucket + start, first_bucket + stop) for start, stop in pairwise(starts)]
+    return [slice(start, stop) for start, stop in pairwise(starts)]

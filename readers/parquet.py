@@ -15,6 +15,7 @@ from readers.columns import ColumnChoice, MissingColumnError
 from readers.errors import InputError
 from readers.files import is_compressed, open_bytes
 from readers.report import PieceReport
+from readers.values import spell
 
 MAGIC = b"PAR1"
 
@@ -54,6 +55,8 @@ def read_batches(layout: ParquetLayout, row_groups: range, report: PieceReport) 
 
 
 def _plain(column: pa.Array) -> pa.Array:
+    if isinstance(column, pa.ExtensionArray):  # such as UUIDs
+        return pa.array(list(map(spell, column.to_pylist())), pa.string())
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 

@@ -1,6 +1,7 @@
 """Tell what each file holds, cut it into pieces that can be read apart, and read a piece."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice, pairwise
@@ -25,6 +26,9 @@ from readers.values import as_bytes
 Layout = JsonLayout | CsvLayout | ParquetLayout
 
 _HEAD_BYTES = 64 << 10
+_LINES_SEARCHED = 20
+# Not a GUID in braces, and not JSON inside a quoted CSV value, whose quotes are doubled.
+_OPENS_OBJECT = re.compile(rb'\s*\{\s*"[^"]')
 _BLOCKS_SEARCHED_FOR_KEYS = 1024
 
 
@@ -62,7 +66,7 @@ def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layou
             )
         if text.startswith(b"[") and text[1:].lstrip().startswith(b"{"):
             raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
-        if any(line.lstrip().startswith(b"{") for line in text.split(b"\n", 5)[:5]):
+        if _is_json(text):
             searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
             return json_layout.find_layout(file, searched, choice)
         return csv_layout.find_layout(file, first, choice)
@@ -102,6 +106,11 @@ def read_batches(
     else:
         for batch in csv_records.read_batches(layout, blocks, report):
             yield _wanted(batch, events, report)
+
+
+def _is_json(head: bytes) -> bool:
+    lines = head.split(b"\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    return lines[0].strip() == b"{" or any(map(_OPENS_OBJECT.match, lines))
 
 
 def _record_starts(layout: JsonLayout | CsvLayout, offsets: list[int]) -> Iterator[int]:

@@ -1,5 +1,6 @@
 """What became of each record: used, left out on purpose, or bad."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
@@ -76,7 +77,9 @@ class PieceReport(Report, kw_only=True, tag=True):
     def _note(
         self, findings: dict[str, Finding], reason: str, line: int, detail: str, count: int
     ) -> None:
-        example = Example(self.path, line, detail[:_DETAIL_CHARACTERS])
+        example = Example(
+            os.fsencode(self.path).decode(errors="replace"), line, detail[:_DETAIL_CHARACTERS]
+        )
         findings.setdefault(reason, Finding()).add(count, [example])
 
 

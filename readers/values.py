@@ -52,7 +52,7 @@ def as_bytes(column: pa.Array) -> pa.Array:
         encoded = pc.dictionary_encode(column.cast(pa.float64()))
         spelled = [spell(value, exact_below) for value in encoded.dictionary.to_pylist()]
         column = pa.array(spelled, pa.string()).take(encoded.indices)
-    elif not pa.types.is_binary(column.type):
+    elif "binary" not in str(column.type):
         column = column.cast(pa.string())
     column = column.cast(pa.binary())
     return column.fill_null(b"") if column.null_count else column

@@ -1,6 +1,6 @@
 """The degree rule: two items gain one degree for each (user, day) with a window that holds both."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -25,15 +25,17 @@ class Degrees:
     degree: Ints
 
 
-def count_degrees(windows: Windows) -> Iterator[Degrees]:
+def count_degrees(windows: Windows, advance: Callable[[int], None]) -> Iterator[Degrees]:
     """Count joined windows, a few whole items at a time."""
     pairs_before = np.append(0, np.cumsum(windows.length))
     for first, stop in _steps(run_bounds(windows.item), pairs_before):
         # Only a much-clicked item needs more than one step.
         days = np.append(first + np.flatnonzero(windows.opens_day[first:stop]), stop)
-        if pairs_before[stop] - pairs_before[first] <= 2 * PAIRS_PER_STEP:
+        pairs = int(pairs_before[stop] - pairs_before[first])
+        if pairs <= 2 * PAIRS_PER_STEP:
             days = days[[0, -1]]
         yield add_up(_count(windows, slice(*step)) for step in _steps(days, pairs_before))
+        advance(pairs)
 
 
 def add_up(parts: Iterable[Degrees]) -> Degrees:

@@ -29,6 +29,7 @@ from mapreduce.workers import Notify, Workers, start_workers
 from readers.pieces import Layout, Piece
 from readers.report import PieceReport, Report, merge_reports
 
+_ALL = range(BUCKETS)
 _READ_TASKS_PER_WORKER = 4
 _LARGEST_CLICK_BLOCK = 64 << 20  # larger blocks only sort more slowly
 
@@ -89,24 +90,21 @@ class _Tasks:
 
     def reduce_items(self, buckets: range, weights: Ints, notify: Notify) -> Tally:
         """How much a partition holds shows only as it loads, so one too large is split then."""
-        block_bytes = self.budget.block_bytes
-        blocks = self._windows_in(buckets)
-        if len(buckets) > 1:
-            held, size = [], 0
-            for block in blocks:
-                held.append(block)
-                if (size := size + block.nbytes) > block_bytes:
-                    del held, block, blocks
-                    return total(
-                        self.reduce_items(
-                            half, weights[half[0] - buckets[0] :][: len(half)], notify
-                        )
-                        for half in partitions(weights, 2, buckets[0])
-                    )
-            blocks = (held.pop() for _ in range(len(held)))
-        tally = reduce_items(blocks, self.job.rules, block_bytes, partial(self._send_rows, notify))
-        notify(int(weights.sum()))
-        return tally
+        blocks = self._windows_in(buckets) if len(buckets) == 1 else self._load_if_small(buckets)
+        if blocks is None:
+            halves = partitions(weights, 2)
+            return total(self.reduce_items(buckets[h], weights[h], notify) for h in halves)
+        sink, progress = partial(self._send_rows, notify), _Coarse(notify)
+        return reduce_items(blocks, self.job.rules, self.budget.block_bytes, sink, progress)
+
+    def _load_if_small(self, buckets: range) -> Iterator[Windows] | None:
+        held, size = [], 0
+        for block in self._windows_in(buckets):
+            held.append(block)
+            if (size := size + block.nbytes) > self.budget.block_bytes:
+                return None
+        # Handed over one by one, so that each can be freed once it has been used.
+        return (held.pop() for _ in range(len(held)))
 
     def _clicks_in(self, buckets: range) -> Iterator[pa.Table]:
         for path in self.files("clicks"):
@@ -166,8 +164,8 @@ class _Driver:
             weights += np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
             last_day = max(last_day, int(block["day"].to_numpy().max()))
         tasks = [
-            partial(self.tasks.reduce_users, buckets, int(weights[buckets].sum()), last_day)
-            for buckets in self._partitions(weights, files, 0.9 * self.tasks.click_block_bytes)
+            partial(self.tasks.reduce_users, _ALL[part], int(weights[part].sum()), last_day)
+            for part in self._partitions(weights, files, 0.9 * self.tasks.click_block_bytes)
         ]
         self.progress.begin("Grouping by user", int(weights.sum()))
         tallies = self.workers.run(tasks, self._listen)
@@ -181,13 +179,13 @@ class _Driver:
         for windows in (Windows.from_table(map_table(path)) for path in files):
             weights += np.bincount(windows.bucket, windows.length, BUCKETS).astype(np.int64)
         tasks = [
-            partial(self.tasks.reduce_items, buckets, weights[buckets.start : buckets.stop])
-            for buckets in self._partitions(weights, files, 0.5 * self.tasks.budget.block_bytes)
+            partial(self.tasks.reduce_items, _ALL[part], weights[part])
+            for part in self._partitions(weights, files, 0.5 * self.tasks.budget.block_bytes)
         ]
         self.progress.begin("Counting degrees", int(weights.sum()))
         return self.workers.run(tasks, self._listen)
 
-    def _partitions(self, weights: Ints, files: list[Path], bytes_each: float) -> list[range]:
+    def _partitions(self, weights: Ints, files: list[Path], bytes_each: float) -> list[slice]:
         workers = self.tasks.budget.workers
         rounds = int(sum(path.stat().st_size for path in files) / bytes_each / workers) + 1
         return partitions(weights, rounds * workers)

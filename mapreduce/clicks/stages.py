@@ -7,7 +7,7 @@
 Each takes `block_bytes`, the most input it holds at once, and works in a few times that.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -104,14 +104,21 @@ def reduce_users(
     return Windows.of(timeline, rules.window_microseconds), tally
 
 
-def reduce_items(blocks: Iterable[Windows], rules: Rules, block_bytes: int, sink: Sink) -> Tally:
-    """`blocks` hold every window of their items."""
+def reduce_items(
+    blocks: Iterable[Windows],
+    rules: Rules,
+    block_bytes: int,
+    sink: Sink,
+    advance: Callable[[int], None],
+) -> Tally:
+    """`blocks` hold every window of their items. `advance` hears of the pairs counted."""
     groups = in_groups(blocks, block_bytes)
     opening = list(islice(groups, 2))
-    parts = (part for group in chain(opening, groups) for part in count_degrees(_join(group)))
+    parts = (
+        part for group in chain(opening, groups) for part in count_degrees(_join(group), advance)
+    )
     # With more than one group, no item's count is final until the last has been seen.
     finished = parts if len(opening) < 2 else [add_up(parts)]
-
     return write_item_rows(finished, rules.keep, sink)
 
 

@@ -107,7 +107,9 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
             return
         blocks = (Windows.from_table(_decode_table(value)) for value in values)
         rows: list[RowBatch] = []
-        tally = reduce_items(blocks, self._job.rules, self.options.block_bytes, rows.append)
+        tally = reduce_items(
+            blocks, self._job.rules, self.options.block_bytes, rows.append, lambda _: None
+        )
         yield from _results(key, [*rows, tally])
 
     @cached_property

@@ -21,7 +21,8 @@ def test_order_by_is_a_stable_sort_however_wide_the_keys(rows):
 def test_partitions_hold_each_filled_bucket_once_and_always_divide(weights, count):
     parts = partitions(np.array(weights), count)
     filled = np.flatnonzero(weights).tolist()
-    assert [bucket for part in parts for bucket in part if weights[bucket]] == filled
+    buckets = range(len(weights))
+    assert [bucket for part in parts for bucket in buckets[part] if weights[bucket]] == filled
     assert len(parts) >= min(2, len(filled))
 
 

@@ -163,6 +163,11 @@ def test_a_missing_column_is_named_beside_those_found(path):
         read(path, CLEAN, columns={"shop": "store"})
 
 
+def test_braces_do_not_make_a_file_json(path):
+    clicks, _ = read(path, 'user,item,note,time\n{3F25-04},i,"\n{""a"": 1}",1633000100\n')
+    assert clicks == [("{3F25-04}", "0", "i", 1633000100)]
+
+
 def test_userid_outranks_sessionid(path):
     clicks, _ = read(path, "SessionId,user_id,ItemId,Time\ns,u,i,1633000100\n")
     assert clicks[0][0] == "u"

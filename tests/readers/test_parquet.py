@@ -1,6 +1,7 @@
 import gzip
 from datetime import UTC, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -45,6 +46,15 @@ def test_64_bit_ids_keep_every_digit_and_rounded_ones_are_refused(tmp_path):
     assert read(_write(tmp_path / "a", item=exact))[0][0][2] == str(2**64 - 1)
     for rounded in (pa.array([2.0**60]), pa.array([2.0**25], pa.float32())):
         assert "lost digits" in next(iter(read(_write(tmp_path / "b", item=rounded))[1].bad))
+
+
+def test_uuids_are_text_and_other_raw_bytes_are_bad(tmp_path):
+    user = UUID(int=2**127 + 1)
+    assert read(_write(tmp_path / "a", user=pa.array([user.bytes], pa.uuid())))[0][0][0] == str(
+        user
+    )
+    raw = pa.array([b"\xff\xfe"], pa.binary(2))
+    assert "not UTF-8" in next(iter(read(_write(tmp_path / "b", user=raw))[1].bad))
 
 
 def test_rows_are_numbered_across_pieces(tmp_path):
