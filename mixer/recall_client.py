@@ -33,9 +33,15 @@ class RecallClient:
     """Make it inside the running loop."""
 
     def __init__(
-        self, name: str, address: str, stub: Callable[[Any], Any], batch: Callable[..., object]
+        self,
+        name: str,
+        grpc_name: str,
+        address: str,
+        stub: Callable[[Any], Any],
+        batch: Callable[..., object],
     ) -> None:
         self.name = name
+        self._health = health_pb2.HealthCheckRequest(service=grpc_name)
         self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub = stub(self._channel)
         self._batch = batch
@@ -44,11 +50,11 @@ class RecallClient:
 
     @classmethod
     def for_items(cls, address: str) -> "RecallClient":
-        return cls("recall_item", address, RecallItemStub, ItemQueries)
+        return cls("recall_item", "tinyrec.v1.RecallItem", address, RecallItemStub, ItemQueries)
 
     @classmethod
     def for_users(cls, address: str) -> "RecallClient":
-        return cls("recall_user", address, RecallUserStub, UserQueries)
+        return cls("recall_user", "tinyrec.v1.RecallUser", address, RecallUserStub, UserQueries)
 
     def ask(self, query: ItemQuery | UserQuery, deadline: float) -> asyncio.Future[Recalled]:
         """The future fails with a ServiceError."""
@@ -57,7 +63,7 @@ class RecallClient:
     async def is_healthy(self) -> bool:
         stub: Any = health_pb2_grpc.HealthStub(self._channel)
         try:
-            reply = await stub.Check(health_pb2.HealthCheckRequest(), timeout=_HEALTH_SECONDS)
+            reply = await stub.Check(self._health, timeout=_HEALTH_SECONDS)
         except grpc.aio.AioRpcError:
             return False
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)

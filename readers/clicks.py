@@ -8,24 +8,23 @@ from msgspec import Struct, field
 
 from readers.batch import Batch, EventChoice, Sieve
 from readers.columns import ColumnChoice, Role
+from readers.doubts import doubt_ids, doubt_times
 from readers.ids import read_ids
 from readers.pieces import Piece, read_batches
 from readers.report import PieceReport
 from readers.text import Advance
-from readers.times import SECOND, TimeReader
+from readers.times import TimeReader
 from readers.values import Mask, as_bytes, as_mask
 
 ROLES = (
-    Role("user", ("userid", "user", "customerid", "visitorid", "sessionid"), required=True),
-    Role("item", ("itemid", "productid", "item", "product", "sku"), required=True),
-    Role("time", ("timestamp", "time", "eventtime", "datetime", "ts"), required=True),
-    Role("shop", ("shopid", "shop")),
-    Role("event", ("operation", "event", "eventtype")),
+    Role("user", ("user_id", "user", "customer_id", "visitor_id", "session_id"), required=True),
+    Role("item", ("item_id", "product_id", "item", "product", "sku"), required=True),
+    Role("time", ("timestamp", "time", "event_time", "datetime", "ts"), required=True),
+    Role("shop", ("shop_id", "shop")),
+    Role("event", ("operation", "event", "event_type")),
     Role("visitor", ()),
 )
 NOT_A_CLICK = "not a click"
-_PLACEHOLDERS = ("n/a", "N/A", "#N/A", "nan", "NaN", "None", "null", "NULL", "\\N", "undefined")
-_YEAR_1971 = 365 * 86_400 * SECOND
 
 
 class LogFormat(Struct, frozen=True, kw_only=True):
@@ -75,13 +74,8 @@ def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
 
     for role, ids in clicks.items():
         if not pa.types.is_integer(columns[role].type):
-            spaced = pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " "))
-            sieve.doubt(role, "has a space at one end, kept as part of the id", as_mask(spaced))
-            placeholder = as_mask(pc.is_in(ids, pa.array(_PLACEHOLDERS, pa.string())))
-            advice = "add it to --anonymous" if role == "user" else "check the export"
-            sieve.doubt(role, f"is used as an id; if it means none, {advice}", placeholder)
-    in_1970 = as_mask(pc.less(time, _YEAR_1971))
-    sieve.doubt("time", "is read as epoch seconds, and falls in 1970", in_1970)
+            doubt_ids(sieve, role, ids)
+    doubt_times(sieve, columns["time"], time)
     table = pa.table(clicks | {"time": time})
     return table if sieve.kept.all() else table.filter(sieve.kept)
 

@@ -58,7 +58,7 @@ class ColumnChoice:
             if role.name in self.given:
                 if role.name not in found:
                     missing.append(f"{role.name}={self.given[role.name]}")
-            elif usual := next((name for name in role.usual_names if name in folded), None):
+            elif usual := next((n for n in map(fold, role.usual_names) if n in folded), None):
                 found[role.name] = folded.index(usual)
             elif role.required:
                 missing.append(role.name)

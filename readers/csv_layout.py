@@ -27,6 +27,10 @@ class CsvLayout(Struct, frozen=True, tag="csv"):
     padded: bool
     """Whether spaces around values are the file's style, and so no part of the values."""
 
+    @property
+    def roles(self) -> set[str]:
+        return set(self.indexes)
+
     def describe(self) -> str:
         mapping = ", ".join(f"{role}={self.names[index]}" for role, index in self.indexes.items())
         above = self.lines_above_data

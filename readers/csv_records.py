@@ -229,5 +229,5 @@ def _text(line: bytes) -> str:
 
 def _with_decimal_points(role: str, cells: pa.Array) -> pa.Array:
     """Spreadsheets that separate with semicolons write `17850,0` for `17850.0`."""
-    fraction = r"\d+(?:E\+\d+)?" if role == "time" else r"0|\d+E\+\d+"
+    fraction = r"\d+(?:E\+\d+)?" if role == "time" else r"0+|\d+E\+\d+"
     return pc.replace_substring_regex(cells, rf"^(\d+),({fraction})$", r"\1.\2")

@@ -20,6 +20,12 @@ class JsonLayout(msgspec.Struct, frozen=True, tag="json"):
     entries_key: str | None
     entry_keys: dict[str, str]
     """By role, for each entry of the record's list."""
+    unexpected_keys: list[str]
+    """Usual names of roles that the first records lack. Ignoring one later would misread it."""
+
+    @property
+    def roles(self) -> set[str]:
+        return {*self.keys, *self.entry_keys}
 
     def describe(self) -> str:
         nested = {role: f"{self.entries_key}[].{key}" for role, key in self.entry_keys.items()}
@@ -28,6 +34,8 @@ class JsonLayout(msgspec.Struct, frozen=True, tag="json"):
 
 def find_layout(file: TextFile, blocks: Iterable[Block], choice: ColumnChoice) -> JsonLayout:
     """Read on while a role that is needed has no key."""
+    given = {role: name.rpartition("[].")[2] for role, name in choice.given.items()}
+    choice = ColumnChoice(choice.roles, given)  # as `describe` prints it, or by the key alone
     keys: dict[str, str] = {}
     entry_keys: dict[str, str] = {}
     problem = "no line is a whole JSON object; save one object a line (jq -c does that)"
@@ -75,4 +83,12 @@ def _layout(
     found = choice.resolve(names)
     flat = {role: names[index] for role, index in found.items() if index < len(outer)}
     nested = {role: names[index] for role, index in found.items() if index >= len(outer)}
-    return JsonLayout(file, flat, keys[_ENTRIES] if nested else None, nested)
+    absent = [name for role in choice.roles if role.name not in found for name in role.usual_names]
+    seen = keys.keys() | entry_keys.keys()
+    unexpected = {key for name in absent if fold(name) not in seen for key in _spellings(name)}
+    return JsonLayout(file, flat, keys[_ENTRIES] if nested else None, nested, sorted(unexpected))
+
+
+def _spellings(name: str) -> set[str]:
+    pascal = name.title().replace("_", "")
+    return {name, fold(name), pascal, name[0] + pascal[1:]}

@@ -75,8 +75,8 @@ class _Decoder:
         self._layout = layout
         self._report = report
         self._keys = layout.keys | ({"entries": layout.entries_key} if layout.entries_key else {})
-        entry: Any = _struct("Entry", layout.entry_keys, {})
-        self._record = _struct("Record", self._keys, {"entries": list[entry] | None})
+        entry: Any = _struct(layout.entry_keys, {}, layout.unexpected_keys)
+        self._record = _struct(self._keys, {"entries": list[entry] | None}, layout.unexpected_keys)
         self._decode = msgspec.json.Decoder(self._record).decode_lines
 
     def decode(self, block: Block) -> tuple[list[Any], Sequence[int]]:
@@ -193,9 +193,14 @@ def _join(parts: Sequence[_Values]) -> pa.Array:
     return pa.concat_arrays(arrays if alike else list(map(as_bytes, arrays)))
 
 
-def _struct(name: str, keys: dict[str, str], types: dict[str, Any]) -> type[msgspec.Struct]:
-    fields = [(role, types.get(role, _Scalar), None) for role in keys]
-    return msgspec.defstruct(name, fields, rename=keys, gc=False)
+def _struct(
+    keys: dict[str, str], types: dict[str, Any], refused: list[str]
+) -> type[msgspec.Struct]:
+    """A refused key may hold only null, which costs the records without it nothing."""
+    traps = {f"refused_{index}": key for index, key in enumerate(refused)}
+    fields: list[Any] = [(role, types.get(role, _Scalar), None) for role in keys]
+    fields += [(name, None, False) for name in traps]
+    return msgspec.defstruct("Record", fields, rename=keys | traps, gc=False)
 
 
 def _lacks_a_field(record: Any) -> bool:
@@ -211,6 +216,8 @@ def _pick(record: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "line is nested too deeply"
+    if str(error).startswith("Expected `null`"):
+        return "record has a shop or event key that the first records lack; map it with --columns"
     if isinstance(error, msgspec.ValidationError):
         return "field has the wrong type"
     if "truncated" in str(error):

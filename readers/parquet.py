@@ -26,6 +26,10 @@ class ParquetLayout(Struct, frozen=True, tag="parquet"):
     """By role."""
     row_groups: int
 
+    @property
+    def roles(self) -> set[str]:
+        return set(self.names)
+
     def describe(self) -> str:
         return ", ".join(f"{role}={name}" for role, name in self.names.items())
 

@@ -59,6 +59,8 @@ def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layou
                 raise InputError(f"{path}: its {next(iter(unused.bad))}; save one record a line")
             return None
         text = first.text.removeprefix(codecs.BOM_UTF8).lstrip()
+        if text.startswith(b"SQLite format 3\0"):
+            raise InputError(f"{path}: is a database, not a log; name only the logs")
         if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
             raise InputError(
                 f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Save a workbook "

@@ -36,9 +36,13 @@ class Live:
         raise StoreError(self._failure) if self._failure else NotBuiltError(self._dataset)
 
     @property
+    def is_empty(self) -> bool:
+        return self._snapshot is None and self._failure is None
+
+    @property
     def can_answer(self) -> bool:
         """Whether there is a generation to serve, or the store is known to be empty."""
-        return self._snapshot is not None or self._failure is None
+        return self._snapshot is not None or self.is_empty
 
     def refresh(self) -> "Live":
         """Move to the live generation. On failure, the one already open stays."""

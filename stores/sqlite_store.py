@@ -19,6 +19,9 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
 
+    def __str__(self) -> str:
+        return str(self._path)
+
     @property
     def local_folder(self) -> Path:
         return self._path.parent

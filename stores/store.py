@@ -30,6 +30,8 @@ class Writer(Protocol):
 
 
 class Store(Protocol):
+    """`str(store)` says where it is, with no password."""
+
     @property
     def local_folder(self) -> Path | None:
         """Where the store keeps its files, if that is on this machine."""

@@ -21,6 +21,10 @@ from stores.catalog import Generation
 from stores.store import Store
 
 _FAR_FEWER = 0.5
+_WITHOUT = {
+    "shop": "no shop column, so every item is in shop 0",
+    "event": "no event column, so every row is a click",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +58,7 @@ class Build:
             spill_folder(spill_dir) as folder,
         ):
             summary = drive(self.job, layouts, self.budget, folder, draft.put, progress)
+            summary.hints.extend(_disagreements(layouts))
             summary.hints.extend(self._compare(summary, store.catalog(CLICKS).live))
             records = msgspec.to_builtins(summary), msgspec.to_builtins(self.job)
             return draft.publish(FORMAT, *records), summary
@@ -75,10 +80,20 @@ class Build:
         return []
 
 
+def _disagreements(layouts: dict[Path, Layout]) -> list[str]:
+    hints = []
+    for role, effect in _WITHOUT.items():
+        without = [path for path, layout in layouts.items() if role not in layout.roles]
+        if 0 < len(without) < len(layouts):
+            hints.append(f"Unlike other files, {without[0]} has {effect}.")
+    return hints
+
+
 def _mappings(layouts: dict[Path, Layout]) -> list[str]:
     files: dict[str, list[Path]] = {}
     for path, layout in layouts.items():
-        files.setdefault(layout.describe(), []).append(path)
+        absent = [effect for role, effect in _WITHOUT.items() if role not in layout.roles]
+        files.setdefault("; ".join([layout.describe(), *absent]), []).append(path)
     return [
         f"Columns of {first.name}{f' and {len(rest):,} more' if rest else ''}: {mapping}"
         for mapping, (first, *rest) in files.items()

@@ -1,5 +1,6 @@
 """Run the mrjob job under mrjob's own local runner, where subprocesses stand in for Hadoop."""
 
+import logging
 import shlex
 import sys
 from pathlib import Path
@@ -32,6 +33,7 @@ def run_simulated(
     sink: Sink,
     progress: Progress,
 ) -> Summary:
+    logging.getLogger("mrjob.conf").setLevel(logging.ERROR)  # it warns of having no settings file
     shares = share_out(layouts, 2 * budget.workers)
     pieces = folder / "pieces.jsonl"
     pieces.write_bytes(msgspec.json.Encoder().encode_lines(shares))

@@ -87,6 +87,8 @@ def _why_empty(report: Report, tally: Tally) -> str:
     if NOT_A_CLICK in report.left_out:
         events = ", ".join(map(repr, report.other_events))
         lines.append(f"The events include {events}. Say which are clicks with --click.")
+    if "anonymous" in report.left_out:
+        lines.append("With --columns visitor=NAME, another column stands in for a missing user.")
     return "\n".join(lines)
 
 

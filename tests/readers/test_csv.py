@@ -32,7 +32,9 @@ SAVED_AGAIN = {
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "semicolons": CLEAN.replace(",", ";"),
-    "decimal commas": CLEAN.replace(",", ";").replace("17850", "17850,0").replace("00\n", "00,0\n"),
+    "decimal commas": CLEAN.replace(",", ";")
+    .replace("17850", "17850,00")
+    .replace("00\n", "00,0\n"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
@@ -144,9 +146,18 @@ def test_an_event_may_be_typed_loosely(path, event):
     assert read(path, f"user,item,event,time\n1,2,{event},1633000100\n")[0]
 
 
-def test_spreadsheet_day_numbers_are_pointed_out(path):
-    _, report = read(path, CLEAN.replace("1633000100", "44469.46"))
-    assert "1970" in next(iter(report.doubts))
+@pytest.mark.parametrize(
+    ("cell", "written", "doubt"),
+    [
+        ("1633000100", "44469.46", "before 1990"),
+        ("1633000100", "202109301108", "before 1990"),
+        ("1633000100", "2021-09-30", "no time of day"),
+        ("85123A", '="85123"', "formula"),
+    ],
+)
+def test_a_value_that_may_be_misread_is_pointed_out(path, cell, written, doubt):
+    [(reason, lines)] = places(read(path, CLEAN.replace(cell, written))[1].doubts).items()
+    assert (doubt in reason, lines) == (True, [2])
 
 
 @pytest.mark.parametrize("top", ["", HEADER, "a,b,c,d\n", "Export of 2021\n", "Export 2021,,,\n"])

@@ -92,6 +92,19 @@ def test_keys_are_found_past_a_long_run_of_records_without_them(path):
     assert read(path, '{"userid": 1, "operation": 1}\n' * 10_000 + CLEAN)[0] == CLICKS
 
 
+@pytest.mark.parametrize("way", ["clean", "flat"])
+def test_a_shop_that_first_appears_late_is_never_ignored(path, way):
+    shopless = SAVED_AGAIN[way].replace('"shopid": 3, ', "").replace('ion": 2', 'ion": 1')
+    clicks, report = read(path, shopless * 1000 + SAVED_AGAIN[way])
+    [(reason, finding)] = report.bad.items()
+    assert (clicks, finding.count, "--columns" in reason) == ([], 7, True)
+    assert read(path, columns={"shop": "shopid"})[0] == CLICKS
+
+
+def test_the_printed_mapping_can_be_passed_back(path):
+    assert read(path, CLEAN, columns={"item": "items[].itemid", "user": "userid"})[0] == CLICKS
+
+
 def test_a_report_shows_the_bad_value_and_nothing_else_of_the_line(path):
     line = LINES[0].replace("1633000100", '"soon\\u001b", "sessionid": "secret"')
     [finding] = read(path, CLEAN + line)[1].bad.values()

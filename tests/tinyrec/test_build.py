@@ -77,6 +77,11 @@ def test_a_failed_build_changes_nothing(tmp_path, tinyrec, example_log, content,
     assert (_files(tmp_path), tinyrec("generations").stdout) == before
 
 
+def test_files_that_disagree_about_shops_warn(tmp_path, tinyrec, example_log):
+    (tmp_path / "odd.csv").write_text("user,store,item,time\n1,3,A,1633000100\n")
+    assert "odd.csv has no shop column" in tinyrec("build", example_log, "odd.csv").stderr
+
+
 def test_a_much_smaller_build_warns(tmp_path, tinyrec, example_log):
     tinyrec("build", example_log)
     assert "rollback" in tinyrec("build", write_csv(tmp_path / "few", WORKED_EXAMPLE[:2])).stderr

@@ -50,6 +50,8 @@ def test_a_mistake_in_the_file_is_named(tmp_path, tinyrec, content, named):
         "--columns=usr=a",
         "--until=2021-09-30",
         "--encoding=base64",
+        "--time-format=%H:%M %p",
+        "--time-format=%H:%M %Z",
         "--store=mysql://me:secret@db/x",
     ],
 )
@@ -57,6 +59,13 @@ def test_a_wrong_option_is_named(tinyrec, option):
     message = tinyrec("build", "log", option, status=2).stderr
     assert option.partition("=")[0] in message
     assert "secret" not in message
+
+
+def test_a_wrong_value_is_traced_to_its_source(tmp_path, tinyrec):
+    (tmp_path / "tinyrec.toml").write_text("window = 1.5")
+    assert "(from tinyrec.toml)" in tinyrec("build", "log", status=2).stderr
+    refused = tinyrec("build", "log", status=2, env={"TINYREC_WINDOW": "x"})
+    assert "(from TINYREC_WINDOW)" in refused.stderr
 
 
 @pytest.mark.parametrize("command", ["export", "rollback", "inspect user 1"])

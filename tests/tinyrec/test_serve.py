@@ -24,6 +24,7 @@ def built(tmp_path, store_url, example_log):
 def test_an_empty_store_is_ready_and_says_not_built_until_it_is(tmp_path, store_url, example_log):
     with serving(tmp_path) as server:
         assert server.get("/readyz")[0] == 200
+        assert f"nothing is built in {tmp_path}" in server.output
         status, reply = server.ask(**QUERY)
         assert (status, reply["error"]["code"]) == (503, "not_built")
         build_into(store_url, example_log)
@@ -101,6 +102,13 @@ def test_services_run_apart_and_the_mixer_outlives_them(built):
             users.process.terminate()
             users.process.wait(30)
             assert mixer.recommend(**QUERY)["degraded"] == ["recall_user"]
+            assert mixer.get("/readyz")[1]["error"]["message"] == "not ready: recall_user"
+
+
+def test_a_mixer_pointed_at_the_wrong_service_is_not_ready(built):
+    with serving(built, "recall_item") as items:
+        addresses = f"--recall-item={items.address}", f"--recall-user={items.address}"
+        with serving(built, "mixer", *addresses) as mixer:
             assert mixer.get("/readyz")[1]["error"]["message"] == "not ready: recall_user"
 
 

@@ -46,7 +46,7 @@ Examples:
     type=Parsed("VALUE,...", values.words),
     default=",NA,null",
     show_default="empty, NA, null",
-    help="Users to leave out.",
+    help="Users to leave out. Begin with a comma to keep the empty one in the list.",
 )
 @option(
     "--timezone",
@@ -54,7 +54,11 @@ Examples:
     default="UTC",
     help="Where days begin, and the zone of dates that name none.",
 )
-@option("--time-format", metavar="FORMAT", help="For dates that are not ISO, as '%d/%m/%Y %H:%M'.")
+@option(
+    "--time-format",
+    type=Parsed("FORMAT", values.time_format),
+    help="For dates that are not ISO, as '%d/%m/%Y %H:%M'.",
+)
 @option("--encoding", type=Parsed("NAME", values.encoding), help="For text that is not UTF-8.")
 @option(
     "--max-bad",

@@ -40,7 +40,8 @@ class _Tinyrec(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly, as `tinyrec export | head` should
-            raise click.ClickException(str(error)) from None
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
 
 
 @click.group(

@@ -7,16 +7,27 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 FILE = Path("tinyrec.toml")
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
+class _Setting(click.Option):
+    def get_error_hint(self, ctx: click.Context | None) -> str:
+        elsewhere = {
+            ParameterSource.ENVIRONMENT: f" (from {self.envvar})",
+            ParameterSource.DEFAULT_MAP: f" (from {FILE})",
+        }
+        source = ctx.get_parameter_source(str(self.name)) if ctx else None
+        return super().get_error_hint(ctx) + (elsewhere.get(source, "") if source else "")
+
+
 def option(flag: str, *names: str, **details: Any) -> Callable[[_Command], _Command]:
     variable = "TINYREC_" + flag.removeprefix("--").replace("-", "_").upper()
     details.setdefault("show_default", True)
-    return click.option(flag, *names, envvar=variable, **details)
+    return click.option(flag, *names, cls=_Setting, envvar=variable, **details)
 
 
 def defaults_from_file(root: click.Group) -> dict[str, Any]:

@@ -81,6 +81,15 @@ def encoding(text: str) -> str:
         raise ValueError(f"{text!r} is not an encoding such as utf-16 or cp1252") from None
 
 
+def time_format(text: str) -> str:
+    """Refuse the codes that `strptime` matches and then ignores."""
+    if "%Z" in text:
+        raise ValueError("%Z sets no zone. Use %z, or spell the zone out and pass --timezone")
+    if "%p" in text and "%I" not in text:
+        raise ValueError("%p works only with %I, the 12-hour clock")
+    return text
+
+
 def columns(text: str) -> dict[str, str]:
     from readers.clicks import ROLES
 

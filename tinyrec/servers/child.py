@@ -1,6 +1,7 @@
 """One server process. Its argument is only a name for `ps`; its settings come on standard input."""
 
 import asyncio
+import logging
 import socket
 import sys
 from typing import Any
@@ -31,9 +32,12 @@ _RECALL_SERVICES: dict[str, RecallService[Any]] = {
 
 async def _serve_recall(settings: RecallSettings) -> None:
     service = _RECALL_SERVICES[settings.name]
-    live = Live(open_store(settings.store_url), CLICKS, FORMAT)
+    store = open_store(settings.store_url)
+    live = Live(store, CLICKS, FORMAT)
     front = Front(service, live, Cache(settings.name, settings.cache_bytes))
     await live.poll()
+    if live.is_empty:
+        logging.warning("nothing is built in %s yet; waiting for `tinyrec build`", store)
     async with host_grpc(
         settings.address, service.grpc_name, lambda server: service.register(front, server)
     ) as set_health:

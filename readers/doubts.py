@@ -1,0 +1,33 @@
+"""Values that can be read, but may not be what the user meant."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from readers.batch import Sieve
+from readers.times import SECOND
+from readers.values import as_bytes, as_mask
+
+_PLACEHOLDERS = ("n/a", "N/A", "#N/A", "nan", "NaN", "None", "null", "NULL", "\\N", "undefined")
+_YEAR_1990 = 631_152_000 * SECOND
+_QUARTER_HOUR = 900 * SECOND  # every zone's midnight falls on one
+
+
+def doubt_ids(sieve: Sieve, role: str, ids: pa.Array) -> None:
+    spaced = pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " "))
+    sieve.doubt(role, "has a space at one end, kept as part of the id", as_mask(spaced))
+    formula = pc.starts_with(ids, '="')
+    sieve.doubt(role, "is a spreadsheet formula, kept whole as the id", as_mask(formula))
+    placeholder = pc.is_in(ids, pa.array(_PLACEHOLDERS, pa.string()))
+    advice = "pass --anonymous ',NA,null,VALUE'" if role == "user" else "check the export"
+    sieve.doubt(role, f"is used as an id; if it means none, {advice}", as_mask(placeholder))
+
+
+def doubt_times(sieve: Sieve, written: pa.Array, times: pa.Array) -> None:
+    known = (times.fill_null(_YEAR_1990) if times.null_count else times).to_numpy()
+    sieve.doubt("time", "falls before 1990; if misread, pass --time-format", known < _YEAR_1990)
+    if not pa.types.is_integer(written.type) and (bare := known % _QUARTER_HOUR == 0).any():
+        dates = as_bytes(written.filter(bare))
+        bare[bare] = as_mask(pc.match_substring_regex(dates, r"^\d+[-/.]\d+[-/.]\d+$"))
+        sieve.doubt(
+            "time", "has no time of day, so a user's clicks that day all count together", bare
+        )
