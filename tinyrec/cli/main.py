@@ -1,13 +1,13 @@
 """The entry point, and the one place where a failure becomes a message and an exit status."""
 
 import errno
-import os
 import signal
 from typing import Any
 
 import click
 
 from mapreduce.errors import JobError
+from mapreduce.tuning import tune_libraries
 from readers.errors import InputError
 from serving.errors import StartError
 from stores.errors import StoreError
@@ -56,10 +56,7 @@ def tinyrec() -> None:
 
 
 def main() -> None:
-    # Nothing here multiplies matrices, so NumPy need not start a thread for each core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Arrow's own allocator is no faster here, and holds freed memory against `--memory`.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    tune_libraries()
     # Stop and clean up on either, also in a shell's background job, which starts deaf to SIGINT.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
