@@ -4,8 +4,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 import duckdb
@@ -13,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.measure import TINYREC, build, generate, peak_mib, run
+from bench.measure import TINYREC, build, generate, peak_mib, run, warm
 from hbase_schema.rows import USERS, ids_in, unpack
 from tinyrec.cli.inspect import open_live
 
@@ -41,7 +43,10 @@ def peers(rounds: int) -> None:
             _check_same_lists(folder)
         commands["tinyrec"] = [*TINYREC, "build", log]
         # Turn about, so that a noisy minute slows all three alike.
-        times = [{n: run(c, folder)[0] for n, c in commands.items()} for _ in range(rounds)]
+        times: list[dict[str, float]] = [{} for _ in range(rounds)]
+        for turn, (name, command) in product(times, commands.items()):
+            warm(folder / log)
+            turn[name] = run(command, folder)[0]
         for name, command in commands.items():
             ratios = [turn[name] / turn["tinyrec"] for turn in times]
             click.echo(
@@ -58,7 +63,7 @@ def scale(rounds: int, items: int) -> None:
     """A day ten times as long: time per pair, and memory against the limit."""
     with _scratch() as folder:
         logs = [generate(folder, _LINES, _ITEMS), generate(folder, 10 * _LINES, items)]
-        turns = [[build(folder, log) for log in logs] for _ in range(rounds)]
+        turns = [[_build_warm(folder, log) for log in logs] for _ in range(rounds)]
         for index, log in enumerate(logs):
             seconds = median(turn[index][0] for turn in turns)
             click.echo(f"{log}: {seconds:.1f} s, {turns[0][index][1]['pairs']:,} pairs")
@@ -83,6 +88,11 @@ def skew() -> None:
                 f"{shape:20} {times[0]:.2f} s, then {times[1]:.2f} s: "
                 f"{times[1] / times[0]:.1f} times; {peak} MiB under --memory 512MiB"
             )
+
+
+def _build_warm(folder: Path, log: str) -> tuple[float, dict[str, Any]]:
+    warm(folder / log)
+    return build(folder, log)
 
 
 def _lopsided(shape: str, clicks: int) -> pa.Table:

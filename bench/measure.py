@@ -43,6 +43,13 @@ def generate(folder: Path, lines: int, items: int) -> str:
     return name
 
 
+def warm(log: Path) -> None:
+    """Read a log into the page cache, so that no run pays for the disk while another does not."""
+    with log.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+
+
 def peak_mib(command: Sequence[str], folder: Path) -> int:
     """The most that a process and its children held at once. Shared pages count in each."""
     quiet = subprocess.DEVNULL

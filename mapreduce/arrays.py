@@ -1,7 +1,7 @@
 """Sorting and grouping on integer arrays, which is all the kernels do."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -85,10 +85,21 @@ def encode(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
 def encode_in_order(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """`encode`, with numbers that compare as the values' bytes do."""
     codes, distinct = encode(values)
+    rank, distinct = put_in_order(distinct)
+    return rank[codes], distinct
+
+
+def put_in_order(distinct: pa.Array) -> tuple[Ints, pa.Array]:
+    """Return each value's place in byte order, and the values in that order."""
     order = pc.sort_indices(distinct).to_numpy()
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
-    return rank[codes], distinct.take(order)
+    return rank, distinct.take(order)
+
+
+def split_like(numbers: Ints, parts: Iterable[Sized]) -> list[Ints]:
+    """Cut numbers for the parts' values, end to end, into those of each part."""
+    return np.split(numbers, np.cumsum([len(part) for part in parts])[:-1])
 
 
 def buckets_of(keys: pa.Array) -> NDArray[np.uint16]:

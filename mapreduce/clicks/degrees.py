@@ -7,7 +7,15 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import Ints, changes, encode_in_order, order_by, ranges, run_bounds
+from mapreduce.arrays import (
+    Ints,
+    changes,
+    encode_in_order,
+    order_by,
+    ranges,
+    run_bounds,
+    split_like,
+)
 from mapreduce.clicks.windows import Windows
 
 PAIRS_PER_STEP = 1 << 16
@@ -83,8 +91,7 @@ def _merge(parts: list[Degrees]) -> Degrees:
     item, other = [part.item for part in parts], [part.other for part in parts]
     if len(dictionaries) > 1:
         code, items = encode_in_order(pa.chunked_array(dictionaries.values()))
-        ends = np.cumsum([len(dictionary) for dictionary in dictionaries.values()])
-        codes = dict(zip(dictionaries, np.split(code, ends[:-1]), strict=True))
+        codes = dict(zip(dictionaries, split_like(code, dictionaries.values()), strict=True))
         item = [codes[id(part.items)][part.item] for part in parts]
         other = [codes[id(part.items)][part.other] for part in parts]
     all_item, all_other = np.concatenate(item), np.concatenate(other)

@@ -21,6 +21,7 @@ from mapreduce.clicks.job import ClickJob, share_out
 from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.window_files import map_windows, share_items, windows_in
 from mapreduce.clicks.windows import Windows
 from mapreduce.packing import Sink
 from mapreduce.progress import Progress
@@ -88,6 +89,9 @@ class _Tasks:
         notify(weight)
         return tally
 
+    def share_items(self, _: Notify) -> None:
+        share_items(self.files("windows"), self.budget.block_bytes // 2)
+
     def reduce_items(self, buckets: range, weights: Ints, notify: Notify) -> Tally:
         """How much a partition holds shows only as it loads, so one too large is split then."""
         blocks = self._windows_in(buckets) if len(buckets) == 1 else self._load_if_small(buckets)
@@ -116,10 +120,7 @@ class _Tasks:
                 yield pa.table(columns, schema=block.schema)
 
     def _windows_in(self, buckets: range) -> Iterator[Windows]:
-        for path in self.files("windows"):
-            windows = Windows.from_table(map_table(path)).select(buckets)
-            if len(windows.item):
-                yield windows
+        return windows_in(self.files("windows"), buckets)
 
     def _send_rows(self, notify: Notify, batch: RowBatch) -> None:
         path = self._new_file("rows")
@@ -176,13 +177,14 @@ class _Driver:
     def reduce_items(self) -> list[Tally]:
         files = self.tasks.files("windows")
         weights = np.zeros(BUCKETS, np.int64)
-        for windows in (Windows.from_table(map_table(path)) for path in files):
+        for windows in map(map_windows, files):
             weights += np.bincount(windows.bucket, windows.length, BUCKETS).astype(np.int64)
         tasks = [
             partial(self.tasks.reduce_items, _ALL[part], weights[part])
             for part in self._partitions(weights, files, 0.5 * self.tasks.budget.block_bytes)
         ]
         self.progress.begin("Counting degrees", int(weights.sum()))
+        self.workers.run([self.tasks.share_items], self._listen)
         return self.workers.run(tasks, self._listen)
 
     def _partitions(self, weights: Ints, files: list[Path], bytes_each: float) -> list[slice]:

@@ -99,7 +99,7 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         yield from _results(key, [*rows, tally])
         for item_key, buckets in self._partitions.items():
             if windows and len((part := windows.select(buckets)).item):
-                yield item_key, _encode_table(part.as_table())
+                yield item_key, _encode_table(part.with_own_items().as_table())
 
     def by_item(self, key: bytes, values: Iterable[bytes]) -> Iterator[_Line]:
         if key.startswith(_RESULT):

@@ -4,7 +4,8 @@ A click with 100 others around it is one start and one length here, where the te
 write 100 pairs. Windows of one item never overlap, so no pair is listed more often than it must be.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +16,14 @@ from mapreduce.arrays import (
     bucket_rows,
     buckets_of,
     changes,
-    encode,
     encode_in_order,
     order_by,
     ranges,
+    split_like,
 )
 from mapreduce.clicks.timeline import Timeline
+
+_NUMBERS = ("clicks", "bucket", "item", "start", "length", "opens_day")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Windows:
     length: Ints
     opens_day: Ints
     """1, or 0 if the window before belongs to the same item, user and day."""
+    shares_items: bool = False
+    """Whether `items` are those of every block in the job, in byte order."""
 
     @classmethod
     def of(cls, timeline: Timeline, window: int) -> "Windows":
@@ -69,17 +74,21 @@ class Windows:
     @classmethod
     def join(cls, blocks: list["Windows"]) -> "Windows":
         """One block, with its items in byte order and its windows in the order of the rows."""
-        code, items = encode_in_order(pa.chunked_array([block.items for block in blocks]))
-        codes = np.split(code, np.cumsum([len(block.items) for block in blocks])[:-1])
-        offsets = np.cumsum([0, *(len(block.clicks) for block in blocks)], dtype=np.int32)
-        item = np.concatenate([new[block.item] for new, block in zip(codes, blocks, strict=True)])
+        items, owns = blocks[0].items, [block.items for block in blocks]
+        item, clicks = [block.item for block in blocks], [block.clicks for block in blocks]
+        if not blocks[0].shares_items:
+            code, items = encode_in_order(pa.chunked_array(owns))
+            codes = split_like(code, owns)
+            item, clicks = list(map(np.take, codes, item)), list(map(np.take, codes, clicks))
+        offsets = np.cumsum([0, *map(len, clicks)], dtype=np.int32)
+        all_item = np.concatenate(item)
         bucket = np.concatenate([block.bucket for block in blocks])
-        order = order_by(bucket, item)
+        order = order_by(bucket, all_item)
         return cls(
             items,
-            np.concatenate([new[block.clicks] for new, block in zip(codes, blocks, strict=True)]),
+            np.concatenate(clicks),
             bucket[order],
-            item[order],
+            all_item[order],
             np.concatenate([b.start + at for b, at in zip(blocks, offsets, strict=False)])[order],
             np.concatenate([block.length for block in blocks])[order],
             np.concatenate([block.opens_day for block in blocks])[order],
@@ -92,17 +101,17 @@ class Windows:
 
     def as_table(self) -> pa.Table:
         """One row, with a list for each array, since they differ in length."""
-        arrays = {field.name: pa.array(getattr(self, field.name)) for field in fields(self)}
+        arrays = {name: pa.array(array) for name, array in self._own_arrays.items()}
         return pa.table(
             {name: pa.ListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
         )
 
     @property
     def nbytes(self) -> int:
-        return sum(getattr(self, field.name).nbytes for field in fields(self))
+        return sum(array.nbytes for array in self._own_arrays.values())
 
     def select(self, buckets: range) -> "Windows":
-        """A copy of the windows in some buckets, with only the clicks and items they reach."""
+        """The windows in some buckets, with only the clicks they reach."""
         rows = bucket_rows(self.bucket, buckets)
         start, length = self.start[rows], self.length[rows]
         order = order_by(start)
@@ -113,14 +122,33 @@ class Windows:
         moved = np.empty_like(start)
         moved[order] = np.cumsum(unseen) - reached + starts
 
-        clicks = self.clicks[ranges(unseen_from, unseen)]
-        codes, used = encode(pa.array(np.concatenate([clicks, self.item[rows]])))
         return Windows(
-            self.items.take(used),
-            codes[: len(clicks)],
+            self.items,
+            self.clicks[ranges(unseen_from, unseen)],
             self.bucket[rows].copy(),
-            codes[len(clicks) :],
+            self.item[rows].copy(),
             moved,
             length.copy(),
             self.opens_day[rows].copy(),
         )
+
+    def with_own_items(self) -> "Windows":
+        """With a copy of only the items that these windows reach."""
+        reached = np.zeros(len(self.items), dtype=bool)
+        reached[self.clicks] = reached[self.item] = True
+        used = np.flatnonzero(reached)
+        numbers = np.empty(len(self.items), np.int32)
+        numbers[used] = np.arange(len(used))
+        return self._renumbered(self.items.take(used), numbers)
+
+    def with_shared_items(self, items: pa.Array, numbers: Ints) -> "Windows":
+        """`numbers` says where each of this block's items stands in `items`."""
+        return replace(self._renumbered(items, numbers), shares_items=True)
+
+    def _renumbered(self, items: pa.Array, numbers: Ints) -> "Windows":
+        return replace(self, items=items, clicks=numbers[self.clicks], item=numbers[self.item])
+
+    @property
+    def _own_arrays(self) -> dict[str, Any]:
+        numbers = {name: getattr(self, name) for name in _NUMBERS}
+        return numbers if self.shares_items else {"items": self.items, **numbers}
