@@ -85,7 +85,7 @@ class SqliteStore:
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{self._path.as_uri()}?mode={mode}"
-        return sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)
+        return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
     def _read(self, connection: sqlite3.Connection, dataset: str) -> Catalog:
         tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]

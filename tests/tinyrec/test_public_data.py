@@ -11,7 +11,7 @@ import pytest
 from tests.brute_force import BruteForce, Click
 from tests.processes import serving
 
-DATA = Path(os.environ.get("PUBLIC_DATA", Path(__file__).parents[3] / "shared/data"))
+DATA = Path(os.environ.get("PUBLIC_DATA", "public-data")).absolute()
 
 
 def _bol_clicks(path):
