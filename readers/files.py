@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from readers.errors import InputError
 
-_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 def find_files(patterns: Iterable[str]) -> list[Path]:
@@ -27,14 +27,19 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
     return list(found.values())
 
 
+def compressed_opener(path: str) -> Callable[..., Any] | None:
+    """The `open` of the compression that a file's name asks for, if any."""
+    return _OPENERS.get(Path(path).suffix.lower())
+
+
 def is_compressed(path: str) -> bool:
-    return Path(path).suffix.lower() in _DECOMPRESSORS
+    return compressed_opener(path) is not None
 
 
 @contextmanager
 def open_bytes(path: str) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
     """Yield the file's decompressed bytes, and a function giving the position on disk."""
-    decompress = _DECOMPRESSORS.get(Path(path).suffix.lower()) or nullcontext
+    decompress = compressed_opener(path) or nullcontext
     try:
         with Path(path).open("rb") as file, decompress(file) as stream:
             yield stream, file.tell

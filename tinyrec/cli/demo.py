@@ -70,13 +70,11 @@ def demo(host: str, port: int) -> None:
 
 
 def _create(path: str) -> IO[bytes]:
-    import bz2
-    import gzip
+    from readers.files import compressed_opener
 
     if path == "-":
         return click.open_file(path, "wb")
-    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(Path(path).suffix.lower(), open)
-    file: IO[bytes] = opener(path, "xb")  # type: ignore[operator]
+    file: IO[bytes] = (compressed_opener(path) or open)(path, "xb")
     return file
 
 
