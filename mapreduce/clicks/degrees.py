@@ -37,12 +37,12 @@ def count_degrees(windows: Windows, advance: Callable[[int], None]) -> Iterator[
     """Count joined windows, a few whole items at a time."""
     pairs_before = np.append(0, np.cumsum(windows.length))
     for first, stop in _steps(run_bounds(windows.item), pairs_before):
-        # Only a much-clicked item needs more than one step.
-        days = np.append(first + np.flatnonzero(windows.opens_day[first:stop]), stop)
         pairs = int(pairs_before[stop] - pairs_before[first])
         if pairs <= 2 * PAIRS_PER_STEP:
-            days = days[[0, -1]]
-        yield add_up(_count(windows, slice(*step)) for step in _steps(days, pairs_before))
+            yield _count(windows, slice(first, stop))
+        else:  # a much-clicked item, counted a few users' days at a time
+            days = np.append(first + np.flatnonzero(windows.opens_day[first:stop]), stop)
+            yield add_up(_count(windows, slice(*step)) for step in _steps(days, pairs_before))
         advance(pairs)
 
 
