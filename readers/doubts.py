@@ -4,12 +4,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from readers.batch import Sieve
-from readers.times import SECOND
+from readers.times import QUARTER_HOUR, SECOND
 from readers.values import as_bytes, as_mask
 
 _PLACEHOLDERS = ("n/a", "N/A", "#N/A", "nan", "NaN", "None", "null", "NULL", "\\N", "undefined")
 _YEAR_1990 = 631_152_000 * SECOND
-_QUARTER_HOUR = 900 * SECOND  # every zone's midnight falls on one
 
 
 def doubt_ids(sieve: Sieve, role: str, ids: pa.Array) -> None:
@@ -25,7 +24,7 @@ def doubt_ids(sieve: Sieve, role: str, ids: pa.Array) -> None:
 def doubt_times(sieve: Sieve, written: pa.Array, times: pa.Array) -> None:
     known = (times.fill_null(_YEAR_1990) if times.null_count else times).to_numpy()
     sieve.doubt("time", "falls before 1990; if misread, pass --time-format", known < _YEAR_1990)
-    if not pa.types.is_integer(written.type) and (bare := known % _QUARTER_HOUR == 0).any():
+    if not pa.types.is_integer(written.type) and (bare := known % QUARTER_HOUR == 0).any():
         dates = as_bytes(written.filter(bare))
         bare[bare] = as_mask(pc.match_substring_regex(dates, r"^\d+[-/.]\d+[-/.]\d+$"))
         sieve.doubt(

@@ -109,6 +109,14 @@ def merge_reports(pieces: Iterable[PieceReport]) -> Report:
 def describe(findings: dict[str, Finding]) -> list[str]:
     lines = []
     for reason, finding in sorted(findings.items(), key=lambda entry: -entry[1].count):
-        lines.append(f"{finding.count:>12,}  {reason}")
-        lines += [f"{'':16}{example}" for example in finding.examples]
+        lines += [count_line(finding.count, reason), *map(example_line, finding.examples)]
     return lines
+
+
+def count_line(count: int, what: str) -> str:
+    return f"{count:>12,}  {what}"
+
+
+def example_line(example: object) -> str:
+    """Indented to stand under a `count_line`."""
+    return f"{'':16}{example}"

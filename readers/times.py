@@ -14,6 +14,7 @@ from readers.errors import BadValueError
 from readers.values import EXPONENT_NOTATION, Converted, as_bytes, convert_distinct, write_out
 
 SECOND = 1_000_000
+QUARTER_HOUR = 900 * SECOND  # every zone's midnight falls on one
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = 4_102_444_800 * SECOND  # the year 2100
 _FIRST_MILLISECONDS = 1e11  # 1973 in milliseconds, and far past the end in seconds

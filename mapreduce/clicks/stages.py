@@ -24,7 +24,7 @@ from mapreduce.arrays import (
 from mapreduce.clicks.degrees import add_up, count_degrees
 from mapreduce.clicks.neighbours import write_item_rows
 from mapreduce.clicks.rules import Rules, date_of
-from mapreduce.clicks.tally import QUARTER_HOUR, Robot, Tally, total
+from mapreduce.clicks.tally import Robot, Tally, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
 from mapreduce.clicks.top_clicks import user_rows
 from mapreduce.clicks.windows import Windows
@@ -33,6 +33,7 @@ from readers.clicks import LogFormat, read_clicks
 from readers.pieces import Piece
 from readers.report import PieceReport
 from readers.text import Advance
+from readers.times import QUARTER_HOUR
 
 
 def map_clicks(

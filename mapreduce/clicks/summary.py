@@ -10,7 +10,8 @@ from mapreduce.clicks.rules import Rules, date_of
 from mapreduce.clicks.tally import Robot, Tally
 from readers.clicks import NOT_A_CLICK
 from readers.errors import InputError
-from readers.report import Finding, Report, describe
+from readers.report import Finding, Report, count_line, describe
+from readers.times import QUARTER_HOUR, SECOND
 
 _QUARTERS_A_DAY = 96
 _NEARLY_ALL = 0.99
@@ -82,7 +83,7 @@ def _why_empty(report: Report, tally: Tally) -> str:
     if not report.records:
         return "the input holds no records"
     lines = [f"of {report.records:,} records,"]
-    lines += [f"{count:>12,}  {reason}" for reason, count in report.left_out.items()]
+    lines += [count_line(count, reason) for reason, count in report.left_out.items()]
     lines += describe(report.bad)
     if NOT_A_CLICK in report.left_out:
         events = ", ".join(map(repr, report.other_events))
@@ -113,7 +114,8 @@ def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
     in_day_from = before[np.searchsorted(quarters, quarters + _QUARTERS_A_DAY)] - before[:-1]
     if in_day_from.max() < nearly_all:
         return []
-    start = datetime.fromtimestamp(int(quarters[in_day_from.argmax()]) * 900, UTC)
+    first_quarter = int(quarters[in_day_from.argmax()])
+    start = datetime.fromtimestamp(first_quarter * QUARTER_HOUR // SECOND, UTC)
     return [
         f"The log looks like one day, from about {start:%H:%M} UTC, cut in two by midnight in "
         f"{rules.timezone}. Clicks on different days never count together: if the shop's day is "

@@ -7,9 +7,6 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
-from readers.times import SECOND
-
-QUARTER_HOUR = 900 * SECOND
 ROBOTS_NAMED = 10
 
 _Key = TypeVar("_Key")

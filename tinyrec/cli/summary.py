@@ -4,7 +4,7 @@ import math
 
 from mapreduce.clicks.summary import DegreeBand, Summary
 from readers.clicks import NOT_A_CLICK
-from readers.report import describe
+from readers.report import count_line, describe, example_line
 from tinyrec.cli.output import printable
 
 _BAR_WIDTH = 40
@@ -13,20 +13,20 @@ _BAR_WIDTH = 40
 def render(summary: Summary) -> str:
     span = " to ".join(map(str, sorted({summary.first_day, summary.last_day})))
     lines = [
-        _count(summary.records, "records"),
-        _count(summary.clicks, "clicks"),
-        _count(summary.users, "users"),
-        _count(summary.items, "items"),
-        _count(summary.pairs, "pairs"),
-        _count(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
+        count_line(summary.records, "records"),
+        count_line(summary.clicks, "clicks"),
+        count_line(summary.users, "users"),
+        count_line(summary.items, "items"),
+        count_line(summary.pairs, "pairs"),
+        count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
     ]
     details = {NOT_A_CLICK: f" ({', '.join(map(printable, summary.other_events))})"}
     left_out = [
-        _count(count, f"records: {reason}{details.get(reason, '')}")
+        count_line(count, f"records: {reason}{details.get(reason, '')}")
         for reason, count in summary.left_out.items()
     ]
     if summary.clicks_on_other_days:
-        left_out.append(_count(summary.clicks_on_other_days, "clicks: outside --days"))
+        left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))
     sections = {
         "Left out": left_out,
         "Skipped as bad": describe(summary.bad),
@@ -39,18 +39,14 @@ def render(summary: Summary) -> str:
     return "\n".join(lines)
 
 
-def _count(count: int, what: str) -> str:
-    return f"{count:>12,}  {what}"
-
-
 def _robots(summary: Summary) -> list[str]:
     robots = summary.robots
     named = [
-        f"{'':16}{printable(robot.user)} on {robot.day}: {robot.clicks:,} clicks"
+        example_line(f"{printable(robot.user)} on {robot.day}: {robot.clicks:,} clicks")
         for robot in robots.busiest
     ]
-    heading = _count(robots.days, f"user-days over --max-items-per-user, {robots.clicks:,} clicks")
-    return [heading, *named] if robots.days else []
+    heading = f"user-days over --max-items-per-user, {robots.clicks:,} clicks"
+    return [count_line(robots.days, heading), *named] if robots.days else []
 
 
 def _histogram(bands: list[DegreeBand]) -> list[str]:
