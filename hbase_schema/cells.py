@@ -1,16 +1,22 @@
 """A row as HBase cells: printable ASCII names whose byte order is the ranking."""
 
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
-from hbase_schema.rows import HASH_BYTES, Entry, Row, ids_in, unpack
+from hbase_schema.rows import HASH_BYTES, HEAD_ENTRIES, Entry, Row, unpack
 
-RANKED_FAMILY = "r"
-PACKED_COLUMN = "p:head"
+PACKED_FAMILY, RANKED_FAMILY = "p", "r"
+PACKED_COLUMN = f"{PACKED_FAMILY}:head"
 _HIGHEST_SCORE = 9_999_999_999
 
 
 def printable_key(key: bytes) -> str:
-    return f"{key[:HASH_BYTES].hex()}:{_escaped(*ids_in(key))}"
+    ids = quote(key[HASH_BYTES:], safe="\0").replace("\0", ":")
+    return f"{key[:HASH_BYTES].hex()}:{ids}"
+
+
+def key_from(printable: bytes) -> bytes:
+    hashed, _, ids = printable.partition(b":")
+    return bytes.fromhex(hashed.decode()) + _unescaped(ids)
 
 
 def qualifier(entry: Entry, rank: int) -> str:
@@ -25,6 +31,18 @@ def cells(row: Row) -> dict[str, bytes]:
         for rank, entry in enumerate(unpack(row.head + row.tail), 1)
     }
     return {PACKED_COLUMN: row.head, **ranked}
+
+
+def row_from(key: bytes, stored: dict[bytes, bytes]) -> Row:
+    """The inverse of `cells`."""
+    head = stored[PACKED_COLUMN.encode()]
+    ranked = sorted(stored.keys() - {PACKED_COLUMN.encode()})
+    tail = [b"%s:%s:" % (stored[name], name.split(b":", 3)[3]) for name in ranked[HEAD_ENTRIES:]]
+    return Row(key, head, _unescaped(b"".join(tail)))
+
+
+def _unescaped(fields: bytes) -> bytes:
+    return unquote_to_bytes(fields.replace(b":", b"\0"))
 
 
 def _escaped(*ids: str) -> str:

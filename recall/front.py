@@ -14,6 +14,7 @@ from serving.cache import Cache
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
 from stores.catalog import Generation
+from stores.deadline import within
 from stores.errors import NotBuiltError, StoreError
 from stores.live import Live, Snapshot
 from stores.store import Reader
@@ -60,7 +61,8 @@ class Front(Generic[Query]):
 
     async def _answer_or_abort(self, queries: Sequence[Query], context: _Context) -> RecalledBatch:
         try:
-            return await self._answer(queries, self._live.snapshot)
+            with within(context.time_remaining()):
+                return await self._answer(queries, self._live.snapshot)
         except NotBuiltError as error:
             await context.abort(STATUS_OF[Code.NOT_BUILT], str(error))
         except StoreError as error:

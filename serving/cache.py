@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from functools import partial
 
 from cachetools import LRUCache
@@ -49,8 +50,9 @@ class Cache:
     def _start_load(
         self, generation: str, keys: list[bytes], load: Load
     ) -> asyncio.Future[dict[bytes, bytes]]:
+        # With the caller's context, which holds its deadline.
         loading = asyncio.get_running_loop().run_in_executor(
-            None, lambda: dict(zip(keys, load(keys), strict=True))
+            None, copy_context().run, lambda: dict(zip(keys, load(keys), strict=True))
         )
         self._loading |= {(generation, key): loading for key in keys}
         loading.add_done_callback(partial(self._remember, generation, keys))

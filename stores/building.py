@@ -3,14 +3,18 @@
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from hbase_schema.bulk_load import RowFiles, Watcher
 from hbase_schema.rows import RowBatch
 from stores.catalog import Generation
+from stores.deadline import within
 from stores.errors import StoreError
-from stores.store import Store, Writer
+from stores.store import BulkWriter, Store, Writer
+
+_TIDYING_SECONDS = 30
 
 
 class Draft:
@@ -26,6 +30,18 @@ class Draft:
     def put(self, batch: RowBatch) -> None:
         self._writer.put(batch)
         self._rows[batch.table] += len(batch.keys)
+
+    @property
+    def can_bulk_load(self) -> bool:
+        return isinstance(self._writer, BulkWriter)
+
+    def bulk_load(self, files: RowFiles, watcher: Watcher) -> None:
+        assert isinstance(self._writer, BulkWriter)
+        self._writer.bulk_load(files, watcher)
+
+    def expect(self, rows: dict[str, int]) -> None:
+        """Hold the store to counts made elsewhere, in place of those of the batches put."""
+        self._rows = Counter(rows)
 
     def publish(self, row_format: int, summary: dict[str, Any], settings: dict[str, Any]) -> str:
         """Make the generation live, and return its id."""
@@ -57,7 +73,9 @@ def new_generation(
             with store.create(dataset, generation_id, tables) as writer:
                 yield Draft(store, dataset, generation_id, writer)
         finally:
-            _drop_unlisted(store, dataset)
+            # A failure here must hide neither the build's own error nor its success.
+            with suppress(StoreError), within(_TIDYING_SECONDS):
+                _drop_unlisted(store, dataset)
 
 
 def _drop_unlisted(store: Store, dataset: str) -> None:

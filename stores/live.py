@@ -5,10 +5,12 @@ import logging
 from dataclasses import dataclass
 
 from stores.catalog import Generation
+from stores.deadline import within
 from stores.errors import NotBuiltError, StoreError
 from stores.store import Reader, Store
 
 POLL_SECONDS = 0.5
+_REFRESH_SECONDS = 3
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +59,8 @@ class Live:
     async def poll(self) -> None:
         """`refresh` off the event loop, logging a failure once however long it lasts."""
         try:
-            await asyncio.to_thread(self.refresh)
+            with within(_REFRESH_SECONDS):
+                await asyncio.to_thread(self.refresh)
         except StoreError as error:
             if str(error) != self._failure:
                 _log.warning("cannot follow the store: %s", error)

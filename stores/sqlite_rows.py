@@ -114,6 +114,9 @@ class SqliteReader:
             return block.row(index)
         return None
 
+    def rows(self, table: str, keys: Sequence[bytes]) -> list[Row | None]:
+        return [self.row(table, key) for key in keys]
+
     def keys(self, table: str) -> Iterator[bytes]:
         after = b""
         while block := self._block_reaching(table, after):

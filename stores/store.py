@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from hbase_schema.rows import Row, RowBatch
 from stores.catalog import Catalog, Generation
+
+if TYPE_CHECKING:
+    from hbase_schema.bulk_load import RowFiles, Watcher
 
 
 class Reader(Protocol):
@@ -16,6 +19,8 @@ class Reader(Protocol):
         """Each key's head, in order, and nothing for a key with no row."""
 
     def row(self, table: str, key: bytes) -> Row | None: ...
+
+    def rows(self, table: str, keys: Sequence[bytes]) -> list[Row | None]: ...
 
     def keys(self, table: str) -> Iterator[bytes]:
         """Every key, in no promised order."""
@@ -27,6 +32,12 @@ class Writer(Protocol):
 
     def finish(self) -> dict[str, int]:
         """Make the rows durable, and count those in each table."""
+
+
+@runtime_checkable
+class BulkWriter(Writer, Protocol):
+    def bulk_load(self, rows: "RowFiles", watcher: "Watcher") -> None:
+        """In place of every `put`: take the rows from files, where they lie."""
 
 
 class Store(Protocol):

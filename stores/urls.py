@@ -1,18 +1,32 @@
 """From a `--store` URL to a store."""
 
+import re
 from pathlib import Path
 
+from hbase_schema.tables import DEFAULT_PREFIX, PREFIX
 from stores.sqlite_store import SqliteStore
 from stores.store import Store
 
+THRIFT_PORT = 9090
+
 _SQLITE = "sqlite:///"
+_HBASE = re.compile(r"hbase://([\w.-]+)(?::(\d{1,5}))?(?:/(.*))?", re.ASCII)
 
 
 def open_store(url: str) -> Store:
     """Raise ValueError for a URL that names no store. It may hold a password, so is not echoed."""
-    if not url.startswith(_SQLITE) or url.endswith("/"):
-        raise ValueError(
-            "expected sqlite:///DIR/FILE, with four slashes for an absolute path. "
-            "SQLite is the only store in this release."
-        )
-    return SqliteStore(Path(url.removeprefix(_SQLITE)).expanduser())
+    if url.startswith(_SQLITE) and not url.endswith("/"):
+        return SqliteStore(Path(url.removeprefix(_SQLITE)).expanduser())
+    if (match := _HBASE.fullmatch(url)) and (port := int(match[2] or THRIFT_PORT)) < 1 << 16:
+        from stores.hbase_store import HbaseStore  # Thrift is slow to import
+
+        if not PREFIX.fullmatch(prefix := match[3] or DEFAULT_PREFIX):
+            raise ValueError(
+                "a table prefix is up to 64 letters, digits, _ and -, with or without NAMESPACE: "
+                "in front."
+            )
+        return HbaseStore(match[1], port, prefix)
+    raise ValueError(
+        "expected sqlite:///DIR/FILE, with four slashes for an absolute path, "
+        "or hbase://HOST:PORT[/PREFIX]."
+    )

@@ -2,10 +2,12 @@
 
 import re
 import sys
+from collections.abc import Iterator
 
 import click
 
-from hbase_schema.rows import HASH_BYTES, ITEMS, ids_in, unpack
+from hbase_schema.rows import HASH_BYTES, ITEMS, Row, ids_in, unpack
+from stores.store import Reader
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
@@ -14,6 +16,7 @@ from tinyrec.cli.values import store_option
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+\Z)[-+=@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _MAY_NEED_CARE = re.compile(rb'[",\r\n]|\0[-+=@\t]')
+_ROWS_AT_ONCE = 200
 
 
 @click.command()
@@ -38,8 +41,8 @@ def export(store_url: str, raw: bool) -> None:
         if shows_progress := sys.stderr.isatty() and not sys.stdout.isatty():
             progress.begin("Exporting", snapshot.generation.rows[ITEMS])
         sys.stdout.buffer.write(b"shopid,itemid,other_shopid,other_itemid,degree\n")
-        for key in sorted(snapshot.reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:]):
-            packed = row.head + row.tail if (row := snapshot.reader.row(ITEMS, key)) else b""
+        for key, head, tail in _rows_by_id(snapshot.reader):
+            packed = head + tail
             spell = cell if _MAY_NEED_CARE.search(packed) else str
             own = ",".join(map(cell, ids_in(key)))
             lines = [f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in unpack(packed)]
@@ -49,3 +52,9 @@ def export(store_url: str, raw: bool) -> None:
     sys.stdout.flush()
     if guarded:
         note("Ids that look like formulas got a ' in front. --raw leaves them as they are.")
+
+
+def _rows_by_id(reader: Reader) -> Iterator[Row]:
+    keys = sorted(reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:])
+    for first in range(0, len(keys), _ROWS_AT_ONCE):
+        yield from filter(None, reader.rows(ITEMS, keys[first : first + _ROWS_AT_ONCE]))
