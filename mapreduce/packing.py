@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hbase_schema.rows import HASH_BYTES, HEAD_ENTRIES, NO_SHOP, SEPARATOR, RowBatch
 from mapreduce.arrays import Ints, buckets_of, changes, ranges
 
-Sink = Callable[[RowBatch], None]
+Sink = Callable[[RowBatch], object]
 
 _BATCH_BYTES = 4 << 20
 _SMALL_SCORES = 4096

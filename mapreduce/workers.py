@@ -1,6 +1,7 @@
 """A pool of processes whose tasks can send word while they run.
 
-Workers are forked, which costs no second round of imports. Make the pool before starting a thread.
+Workers are forked, which costs no second round of imports. They must not use a lock that another
+thread could have held at that moment.
 """
 
 import multiprocessing

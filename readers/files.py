@@ -12,6 +12,8 @@ from typing import IO, Any
 
 from readers.errors import InputError
 
+NO_FILES = "no files to read (names starting _ or . are passed over)"
+
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
@@ -21,10 +23,21 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
     for pattern in patterns:
         files = [file for match in _matches(pattern) for file in _files_at(match)]
         if not files:
-            raise InputError(f"{pattern}: no files to read (names starting _ or . are passed over)")
+            raise InputError(f"{pattern}: {NO_FILES}")
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def is_passed_over(path: str, pattern: str) -> bool:
+    """Whether a name in the path is hidden, and the pattern did not ask for it."""
+    typed = [part for part in pattern.split("/") if is_hidden(part)]
+    hidden = filter(is_hidden, path.split("/"))
+    return not all(any(fnmatchcase(name, part) for part in typed) for name in hidden)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
 
 
 def compressed_opener(path: str) -> Callable[..., Any] | None:
@@ -59,24 +72,15 @@ def _matches(pattern: str) -> list[Path]:
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not matches:
         raise InputError(f"{pattern}: no such file or folder")
-    typed = [part for part in path.parts if _is_hidden(part)]
-
-    def is_wanted(name: str) -> bool:
-        return not _is_hidden(name) or any(fnmatchcase(name, part) for part in typed)
-
-    return [match for match in matches if all(map(is_wanted, match.parts))]
+    return [match for match in matches if not is_passed_over(str(match), str(path))]
 
 
 def _files_at(path: Path) -> Iterator[Path]:
     if path.is_dir():
         for child in sorted(path.iterdir()):
-            if not _is_hidden(child.name):
+            if not is_hidden(child.name):
                 yield from _files_at(child)
     elif path.is_file():
         yield path
     else:
         raise InputError(f"{path}: not a regular file; save a pipe's output to a file first")
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))

@@ -57,7 +57,7 @@ class Report(Struct, kw_only=True):
             )
 
 
-class PieceReport(Report, kw_only=True, tag=True):
+class PieceReport(Report, kw_only=True):
     """The report on one piece of a file. Its lines are numbered from the piece's own start."""
 
     path: str

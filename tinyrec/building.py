@@ -2,29 +2,21 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
-from hbase_schema.rows import CLICKS, FORMAT, ITEMS, USERS
+from hbase_schema.rows import CLICKS
 from mapreduce.budget import Budget
-from mapreduce.clicks.job import ClickJob, find_layouts
-from mapreduce.clicks.local import run_locally
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.summary import Summary
-from mapreduce.errors import JobError
+from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.progress import Progress
 from mapreduce.spill import spill_folder
-from readers.pieces import Layout
-from stores.building import new_generation
-from stores.catalog import Generation
 from stores.store import Store
+from tinyrec.counting import Count, Runner
+from tinyrec.loading import Load
 
-_FAR_FEWER = 0.5
-_WITHOUT = {
-    "shop": "no shop column, so every item is in shop 0",
-    "event": "no event column, so every row is a click",
-}
+_Note = Callable[[str], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,68 +25,40 @@ class Build:
     store: Store
     budget: Budget
     runner: str = "local"
+    hadoop: HadoopOptions = field(default_factory=HadoopOptions)
     spill_dir: Path | None = None
     min_share: float = 0
+    puts: bool = False
 
-    def run(
-        self, patterns: Sequence[str], progress: Progress, note: Callable[[str], None]
-    ) -> tuple[str, Summary]:
+    def run(self, patterns: Sequence[str], progress: Progress, note: _Note) -> tuple[str, Summary]:
         """Return the new generation's id and its summary."""
-        store = self.store
-        store.catalog(CLICKS)  # a store that cannot be read fails before the work, not after
-        layouts = find_layouts(patterns, self.job.log)
-        for line in _mappings(layouts):
-            note(line)
-        drive = run_locally
-        if self.runner == "mrjob-local":
-            from mapreduce.clicks.simulated import run_simulated as drive
-
-        def on_wait() -> None:
-            note("Another build is writing to this store. Waiting for it to end ...")
-
-        spill_dir = self.spill_dir or store.local_folder or Path(tempfile.gettempdir())
-        with (
-            new_generation(store, CLICKS, (ITEMS, USERS), on_wait) as draft,
-            spill_folder(spill_dir) as folder,
-        ):
-            summary = drive(self.job, layouts, self.budget, folder, draft.put, progress)
-            summary.hints.extend(_disagreements(layouts))
-            summary.hints.extend(self._compare(summary, store.catalog(CLICKS).live))
-            records = msgspec.to_builtins(summary), msgspec.to_builtins(self.job)
-            return draft.publish(FORMAT, *records), summary
-
-    def _compare(self, summary: Summary, live: Generation | None) -> list[str]:
-        if live is None:
-            return []
-        share = summary.clicks / live.summary["clicks"]
-        sizes = (
-            f"{summary.clicks:,} clicks, {share:.1%} of the {live.summary['clicks']:,} in {live.id}"
+        self.store.catalog(CLICKS)  # a store that cannot be read fails before the work, not after
+        count = self._count(patterns, progress, note)
+        load = Load(
+            store=self.store,
+            progress=progress,
+            note=note,
+            min_share=self.min_share,
+            puts=self.puts,
+            jobconf=self.hadoop.jobconf,
         )
-        if share < self.min_share:
-            raise JobError(
-                f"this build has {sizes}. That is below --min-share {self.min_share:g}, "
-                "so it was dropped and nothing has changed."
-            )
-        if share < _FAR_FEWER:
-            return [f"This build has only {sizes}. If that is wrong, run `tinyrec rollback`."]
-        return []
+        spill_dir = self.spill_dir or self.store.local_folder or Path(tempfile.gettempdir())
+        with load.draft() as draft, spill_folder(spill_dir.absolute()) as folder:
+            bulk = load.chooses_bulk(draft)
+            if self.runner == "local" and not bulk:
+                summary = count.into_sink(draft.put, folder)
+                return load.publish(draft, summary, self.job), summary
+            with count.into_scratch(str(self.store), folder) as output:
+                return load.publish_output(draft, output, bulk), output.summary
 
+    def write(
+        self, patterns: Sequence[str], output: str, progress: Progress, note: _Note
+    ) -> Summary:
+        """Run the job into a folder for `tinyrec load`, and leave the store alone."""
+        count = self._count(patterns, progress, note)
+        with spill_folder((self.spill_dir or Path(tempfile.gettempdir())).absolute()) as folder:
+            return count.into_folder(output, folder).summary
 
-def _disagreements(layouts: dict[Path, Layout]) -> list[str]:
-    hints = []
-    for role, effect in _WITHOUT.items():
-        without = [path for path, layout in layouts.items() if role not in layout.roles]
-        if 0 < len(without) < len(layouts):
-            hints.append(f"Unlike other files, {without[0]} has {effect}.")
-    return hints
-
-
-def _mappings(layouts: dict[Path, Layout]) -> list[str]:
-    files: dict[str, list[Path]] = {}
-    for path, layout in layouts.items():
-        absent = [effect for role, effect in _WITHOUT.items() if role not in layout.roles]
-        files.setdefault("; ".join([layout.describe(), *absent]), []).append(path)
-    return [
-        f"Columns of {first.name}{f' and {len(rest):,} more' if rest else ''}: {mapping}"
-        for mapping, (first, *rest) in files.items()
-    ]
+    def _count(self, patterns: Sequence[str], progress: Progress, note: _Note) -> Count:
+        runner = Runner(self.runner, self.budget, self.hadoop)
+        return Count(self.job, runner, patterns, progress, note)

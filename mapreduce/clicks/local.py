@@ -1,38 +1,17 @@
-"""The local driver: a pool of processes, with both shuffles on disk.
+"""The local driver: a pool of processes, with both shuffles on disk."""
 
-Each block is written once, sorted by bucket. Partitions are chosen afterwards, when the weight of
-every bucket is known, and a task copies just its own range out of each block.
-"""
-
-import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import msgspec
-import numpy as np
-import pyarrow as pa
-
-from hbase_schema.rows import RowBatch
-from mapreduce.arrays import BUCKETS, Ints, bucket_rows
-from mapreduce.budget import Budget, partitions
-from mapreduce.clicks.job import ClickJob, share_out
-from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
+from mapreduce.budget import Budget
+from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.passes import Passes, Tasks, keep_freed_memory
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally, total
-from mapreduce.clicks.window_files import map_windows, share_items, windows_in
-from mapreduce.clicks.windows import Windows
 from mapreduce.packing import Sink
 from mapreduce.progress import Progress
-from mapreduce.spill import map_table, write_table
-from mapreduce.workers import Notify, Workers, start_workers
-from readers.pieces import Layout, Piece
-from readers.report import PieceReport, Report, merge_reports
-
-_ALL = range(BUCKETS)
-_READ_TASKS_PER_WORKER = 4
-_LARGEST_CLICK_BLOCK = 64 << 20  # larger blocks only sort more slowly
+from mapreduce.workers import start_workers
+from readers.pieces import Layout
+from readers.report import Report
 
 
 def run_locally(
@@ -44,158 +23,20 @@ def run_locally(
     progress: Progress,
 ) -> Summary:
     """Rows reach `sink` in this process, in no particular order."""
-    _keep_freed_memory()
+    return summarise(*count_locally(job, layouts, budget, folder, sink, progress), job.rules)
+
+
+def count_locally(
+    job: ClickJob,
+    layouts: dict[Path, Layout],
+    budget: Budget,
+    folder: Path,
+    sink: Sink,
+    progress: Progress,
+) -> tuple[Report, Tally]:
+    keep_freed_memory()
     with start_workers(budget.workers) as workers:
-        driver = _Driver(_Tasks(job, budget, folder), workers, sink, progress)
-        report = driver.read(layouts)
+        passes = Passes(Tasks(job, budget, folder), workers, sink, progress)
+        report = passes.read(layouts)
         report.check_bad_share(job.max_bad)
-        tallies = driver.reduce_users() + driver.reduce_items()
-    return summarise(report, total(tallies), job.rules)
-
-
-def _keep_freed_memory() -> None:
-    """glibc reuses blocks up to the largest it has freed, and faults larger ones in afresh."""
-    np.empty(16 << 20, np.uint8)
-
-
-@dataclass(frozen=True)
-class _Tasks:
-    """The work done in workers. A message is an amount of progress, or a file of rows."""
-
-    job: ClickJob
-    budget: Budget
-    folder: Path
-
-    @property
-    def click_block_bytes(self) -> int:
-        return min(self.budget.block_bytes, _LARGEST_CLICK_BLOCK)
-
-    def files(self, kind: str) -> list[Path]:
-        return sorted(self.folder.glob(f"*.{kind}"))
-
-    def read(self, pieces: list[Piece], notify: Notify) -> list[PieceReport]:
-        reports: list[PieceReport] = []
-        progress = _Coarse(notify)
-        for block in map_clicks(pieces, self.job.log, self.click_block_bytes, reports, progress):
-            write_table(self._new_file("clicks"), block)
-        return reports
-
-    def reduce_users(self, buckets: range, weight: int, last_day: int, notify: Notify) -> Tally:
-        rules, sink = self.job.rules, partial(self._send_rows, notify)
-        clicks = gather_users(self._clicks_in(buckets), rules, self.click_block_bytes)
-        windows, tally = reduce_users(clicks, rules, last_day, sink)
-        if windows:
-            write_table(self._new_file("windows"), windows.as_table())
-        notify(weight)
-        return tally
-
-    def share_items(self, _: Notify) -> None:
-        share_items(self.files("windows"), self.budget.block_bytes // 2)
-
-    def reduce_items(self, buckets: range, weights: Ints, notify: Notify) -> Tally:
-        """How much a partition holds shows only as it loads, so one too large is split then."""
-        blocks = self._windows_in(buckets) if len(buckets) == 1 else self._load_if_small(buckets)
-        if blocks is None:
-            halves = partitions(weights, 2)
-            return total(self.reduce_items(buckets[h], weights[h], notify) for h in halves)
-        sink, progress = partial(self._send_rows, notify), _Coarse(notify)
-        return reduce_items(blocks, self.job.rules, self.budget.block_bytes, sink, progress)
-
-    def _load_if_small(self, buckets: range) -> Iterator[Windows] | None:
-        held, size = [], 0
-        for block in self._windows_in(buckets):
-            held.append(block)
-            if (size := size + block.nbytes) > self.budget.block_bytes:
-                return None
-        # Handed over one by one, so that each can be freed once it has been used.
-        return (held.pop() for _ in range(len(held)))
-
-    def _clicks_in(self, buckets: range) -> Iterator[pa.Table]:
-        for path in self.files("clicks"):
-            block = map_table(path)
-            rows = bucket_rows(block["bucket"].chunk(0).to_numpy(), buckets)
-            if rows.stop > rows.start:
-                # Copied, so that the rest of the file's pages are let go.
-                columns = [pa.concat_arrays(column[rows].chunks) for column in block.columns]
-                yield pa.table(columns, schema=block.schema)
-
-    def _windows_in(self, buckets: range) -> Iterator[Windows]:
-        return windows_in(self.files("windows"), buckets)
-
-    def _send_rows(self, notify: Notify, batch: RowBatch) -> None:
-        path = self._new_file("rows")
-        path.write_bytes(msgspec.msgpack.encode(batch))
-        notify(path.name)
-
-    def _new_file(self, kind: str) -> Path:
-        return self.folder / f"{secrets.token_hex(8)}.{kind}"
-
-
-class _Coarse:
-    """Passes progress on in steps large enough not to keep waking the parent."""
-
-    def __init__(self, notify: Notify) -> None:
-        self._notify = notify
-        self._amount = 0
-
-    def __call__(self, amount: int) -> None:
-        self._amount += amount
-        if self._amount >= 8 << 20:
-            self._notify(self._amount)
-            self._amount = 0
-
-
-@dataclass(frozen=True)
-class _Driver:
-    tasks: _Tasks
-    workers: Workers
-    sink: Sink
-    progress: Progress
-
-    def read(self, layouts: dict[Path, Layout]) -> Report:
-        shares = share_out(layouts, _READ_TASKS_PER_WORKER * self.tasks.budget.workers)
-        self.progress.begin("Reading", sum(piece.size for share in shares for piece in share))
-        results = self.workers.run([partial(self.tasks.read, s) for s in shares], self._listen)
-        return merge_reports(report for reports in results for report in reports)
-
-    def reduce_users(self) -> list[Tally]:
-        files = self.tasks.files("clicks")
-        weights, last_day = np.zeros(BUCKETS, np.int64), -1
-        for block in map(map_table, files):
-            weights += np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
-            last_day = max(last_day, int(block["day"].to_numpy().max()))
-        tasks = [
-            partial(self.tasks.reduce_users, _ALL[part], int(weights[part].sum()), last_day)
-            for part in self._partitions(weights, files, 0.9 * self.tasks.click_block_bytes)
-        ]
-        self.progress.begin("Grouping by user", int(weights.sum()))
-        tallies = self.workers.run(tasks, self._listen)
-        for path in files:
-            path.unlink()
-        return tallies
-
-    def reduce_items(self) -> list[Tally]:
-        files = self.tasks.files("windows")
-        weights = np.zeros(BUCKETS, np.int64)
-        for windows in map(map_windows, files):
-            weights += np.bincount(windows.bucket, windows.length, BUCKETS).astype(np.int64)
-        tasks = [
-            partial(self.tasks.reduce_items, _ALL[part], weights[part])
-            for part in self._partitions(weights, files, 0.5 * self.tasks.budget.block_bytes)
-        ]
-        self.progress.begin("Counting degrees", int(weights.sum()))
-        self.workers.run([self.tasks.share_items], self._listen)
-        return self.workers.run(tasks, self._listen)
-
-    def _partitions(self, weights: Ints, files: list[Path], bytes_each: float) -> list[slice]:
-        workers = self.tasks.budget.workers
-        rounds = int(sum(path.stat().st_size for path in files) / bytes_each / workers) + 1
-        return partitions(weights, rounds * workers)
-
-    def _listen(self, message: int | str) -> None:
-        if isinstance(message, int):
-            self.progress.advance(message)
-            return
-        path = self.tasks.folder / message
-        self.sink(msgspec.msgpack.decode(path.read_bytes(), type=RowBatch))
-        path.unlink()
+        return report, total(passes.reduce_users() + passes.reduce_items())

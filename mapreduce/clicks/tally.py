@@ -18,7 +18,7 @@ class Robot(Struct, frozen=True):
     clicks: int
 
 
-class Tally(Struct, kw_only=True, tag=True):
+class Tally(Struct, kw_only=True):
     users: int = 0
     items: int = 0
     has_shops: bool = False

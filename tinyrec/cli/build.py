@@ -1,5 +1,7 @@
 """`tinyrec build`."""
 
+import shlex
+import sys
 import time
 from datetime import date
 from pathlib import Path
@@ -7,7 +9,8 @@ from pathlib import Path
 import click
 
 from tinyrec.cli import values
-from tinyrec.cli.output import ProgressDisplay, note, print_json
+from tinyrec.cli.load import jobconf_option, min_share_option, puts_option
+from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
 
@@ -22,11 +25,12 @@ Two items gain one degree for each user who clicked both on one day, less than -
 Examples:
   tinyrec build logs/2021-09-30/ --timezone Asia/Singapore
   tinyrec build events.csv.gz --columns user=1,item=2,event=4,time=5
+  tinyrec build hdfs:///logs/2021-09-30 --runner hadoop --store hbase://gateway:9090
 """
 
 
 @click.command(help=_HELP)
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.argument("paths", nargs=-1, metavar="PATH...")
 @store_option
 @option(
     "--columns",
@@ -93,17 +97,12 @@ Examples:
     default="50",
     help="How many neighbours an item stores.",
 )
-@option(
-    "--min-share",
-    type=Parsed("SHARE", values.share),
-    default="0",
-    help="Do not go live with fewer clicks than this share of the live build's.",
-)
+@min_share_option
 @option(
     "--memory",
     type=Parsed("SIZE", values.memory),
     default="2GiB",
-    help="The limit for all of the build's processes together.",
+    help="The limit for all of the build's processes together. On Hadoop, for each task.",
 )
 @option(
     "--spill-dir",
@@ -113,9 +112,45 @@ Examples:
 )
 @option(
     "--runner",
-    type=click.Choice(["local", "mrjob-local"]),
+    type=click.Choice(["local", "hadoop", "mrjob-local"]),
     default="local",
-    help="mrjob-local runs the MapReduce job under mrjob's simulator: the same rows, slowly.",
+    help="hadoop runs a streaming job through the `hadoop` on PATH. mrjob-local runs that job "
+    "under mrjob's simulator. All give the same rows.",
+)
+@option("--output", metavar="DIR", help="Write the rows to a new folder, for `tinyrec load`.")
+@click.option(
+    "--write-job",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Run nothing, and write the job with these settings as an mrjob script. Takes no PATH.",
+)
+@puts_option
+@option(
+    "--reducers",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    show_default="by the log's size",
+    help="Reducers in each of Hadoop's steps.",
+)
+@jobconf_option
+@option(
+    "--task-python",
+    metavar="PATH",
+    default=sys.executable,
+    show_default="this Python",
+    help="The Python of Hadoop's tasks.",
+)
+@option("--task-packages", metavar="ARCHIVE", help="Packages to ship to tasks, as .tar.gz or .zip.")
+@option(
+    "--streaming-jar",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    show_default="under HADOOP_HOME",
+    help="Hadoop's streaming jar.",
+)
+@option(
+    "--hadoop-tmp-dir",
+    metavar="URI",
+    show_default="tmp in your HDFS home",
+    help="Where Hadoop keeps data between steps.",
 )
 @json_option
 def build(
@@ -137,21 +172,33 @@ def build(
     memory: int,
     spill_dir: Path | None,
     runner: str,
+    output: str | None,
+    write_job: Path | None,
+    puts: bool,
+    reducers: int | None,
+    jobconf: tuple[tuple[str, str], ...],
+    task_python: str,
+    task_packages: str | None,
+    streaming_jar: Path | None,
+    hadoop_tmp_dir: str | None,
     as_json: bool,
 ) -> None:
+    if bool(paths) == bool(write_job):
+        raise click.UsageError(
+            "--write-job takes no PATH" if paths else "Missing argument 'PATH...'."
+        )
     if until and not days:
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    import msgspec
-
     from mapreduce.budget import Budget
     from mapreduce.clicks.job import ClickJob
     from mapreduce.clicks.rules import Rules
+    from mapreduce.hadoop.options import HadoopOptions
     from readers.clicks import LogFormat
     from stores.urls import open_store
     from tinyrec.building import Build
-    from tinyrec.cli.summary import render
+    from tinyrec.cli.summary import print_live, print_summary
 
     log = LogFormat(
         click_events=click_events,
@@ -169,20 +216,37 @@ def build(
         days=days,
         until=until,
     )
+    job = ClickJob(log, rules, max_bad)
+    if write_job:
+        from mapreduce.clicks.streaming import pack_job
+
+        pack_job(job, write_job)
+        note(f"Wrote {write_job}. For its options: python {write_job} --help")
+        return
     plan = Build(
-        job=ClickJob(log, rules, max_bad),
+        job=job,
         store=open_store(store_url),
         budget=Budget.within(memory),
         runner=runner,
+        hadoop=HadoopOptions(
+            task_memory=memory,
+            reducers=reducers,
+            jobconf=dict(jobconf),
+            task_python=task_python,
+            task_packages=task_packages,
+            streaming_jar=streaming_jar,
+            tmp_dir=hadoop_tmp_dir,
+        ),
         spill_dir=spill_dir,
         min_share=min_share,
+        puts=puts,
     )
-    with ProgressDisplay() as progress:
-        generation, summary = plan.run(paths, progress, note)
-    if as_json:
-        print_json({"generation": generation, **msgspec.to_builtins(summary)})
+    if output:
+        with ProgressDisplay() as progress:
+            summary = plan.write(paths, output, progress, note)
+        outcome = f"The rows are written. To make them live: tinyrec load {shlex.quote(output)}"
+        print_summary(summary, outcome, {"output": output} if as_json else None)
     else:
-        click.echo(f"{render(summary)}\n")
-        click.echo(f"Generation {generation} is live, after {time.monotonic() - started:.1f} s.")
-    for hint in summary.hints:
-        note(f"Warning: {hint}")
+        with ProgressDisplay() as progress:
+            generation, summary = plan.run(paths, progress, note)
+        print_live(generation, summary, time.monotonic() - started, as_json)

@@ -12,10 +12,12 @@ from readers.errors import InputError
 from serving.errors import StartError
 from stores.errors import StoreError
 from tinyrec.cli.build import build
+from tinyrec.cli.cluster import cluster
 from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations, rollback
 from tinyrec.cli.inspect import inspect
+from tinyrec.cli.load import load
 from tinyrec.cli.serve import serve
 from tinyrec.cli.settings import defaults_from_file
 
@@ -47,7 +49,7 @@ class _Tinyrec(click.Group):
 @click.group(
     cls=_Tinyrec,
     help=_HELP,
-    commands=[build, demo, export, generate, generations, inspect, rollback, serve],
+    commands=[build, cluster, demo, export, generate, generations, inspect, load, rollback, serve],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tinyrec")

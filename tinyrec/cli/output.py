@@ -73,7 +73,7 @@ class ProgressDisplay:
             self._bars.advance(self._bars.task_ids[-1], amount)
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            note(f"{self._stage} ... {self._done / self._total:.0%}")
+            note(f"{self._stage} ... {min(self._done / self._total, 0.99):.0%}")
 
 
 def _start_bars() -> "Progress":

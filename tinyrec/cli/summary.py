@@ -2,12 +2,29 @@
 
 import math
 
+import click
+import msgspec
+
 from mapreduce.clicks.summary import DegreeBand, Summary
 from readers.clicks import NOT_A_CLICK
 from readers.report import count_line, describe, example_line
-from tinyrec.cli.output import printable
+from tinyrec.cli.output import note, print_json, printable
 
 _BAR_WIDTH = 40
+
+
+def print_live(generation: str, summary: Summary, seconds: float, as_json: bool) -> None:
+    outcome = f"Generation {generation} is live, after {seconds:.1f} s."
+    print_summary(summary, outcome, {"generation": generation} if as_json else None)
+
+
+def print_summary(summary: Summary, outcome: str, json_fields: dict[str, str] | None) -> None:
+    if json_fields:
+        print_json({**json_fields, **msgspec.to_builtins(summary)})
+    else:
+        click.echo(f"{render(summary)}\n\n{outcome}")
+    for hint in summary.hints:
+        note(f"Warning: {hint}")
 
 
 def render(summary: Summary) -> str:

@@ -105,6 +105,13 @@ def columns(text: str) -> dict[str, str]:
     return mapping
 
 
+def setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not re.fullmatch(r"\w\S*", key):
+        raise ValueError("expected KEY=VALUE, such as mapreduce.job.queuename=nightly")
+    return key, value
+
+
 def origins(text: str) -> tuple[str, ...]:
     sites = tuple(site.lower().removesuffix("/") for site in words(text))
     for site in sites:
@@ -125,6 +132,7 @@ store_option = option(
     "store_url",
     type=Parsed("URL", _store_url),
     default="sqlite:///tinyrec-data/store.db",
-    help="Where results live. Four slashes begin an absolute path.",
+    help="Where results live: sqlite:///DIR/FILE, with four slashes for an absolute path, or "
+    "hbase://HOST:PORT[/PREFIX].",
 )
 json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

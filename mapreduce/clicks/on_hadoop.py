@@ -1,0 +1,94 @@
+"""Launch the streaming job on Hadoop. Only names and sizes of files pass through this process."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from mapreduce.budget import Budget, usable_cores
+from mapreduce.clicks.job import ClickJob, share_out
+from mapreduce.clicks.splits import Ticket, write_tickets
+from mapreduce.clicks.streaming import STAGES, pack_job
+from mapreduce.errors import JobError
+from mapreduce.hadoop import files
+from mapreduce.hadoop.options import HadoopOptions
+from mapreduce.hadoop.runner import WatchedRunner, runner_arguments
+from mapreduce.hadoop.script import SCRIPT_NAME
+from mapreduce.progress import Progress
+from readers.errors import InputError
+from readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
+from readers.pieces import Layout
+
+_LOG_BYTES_PER_REDUCER = 2 << 30
+_FEWEST_REDUCERS, _MOST_REDUCERS = 2, 500
+_USUAL_COMPRESSION = 8
+_LEAST_MEMORY = 256 << 20
+_LARGEST_BLOCK = 64 << 20  # a block is one line, which the JVM holds several copies of
+
+
+def find_remote_files(patterns: Iterable[str], file_system: str) -> dict[str, int]:
+    """Each file's size, by its URI, under the same rules as for local files."""
+    scheme = file_system.partition("://")[0]
+    found: dict[str, int] = {}
+    for pattern in patterns:
+        # With its host spelled out, a file that is named in both ways is read once.
+        spelled = pattern.replace(f"{scheme}:///", f"{file_system}/", 1)
+        try:
+            listed = files.find_remote(spelled)
+        except JobError as error:
+            raise InputError(f"{pattern}: {error}") from None
+        wanted = {path: size for path, size in listed if not is_passed_over(path, spelled)}
+        if not wanted:
+            raise InputError(f"{pattern}: {NO_FILES}")
+        found |= wanted
+    return found
+
+
+@dataclass(frozen=True)
+class HadoopRun:
+    job: ClickJob
+    layouts: dict[Path, Layout]
+    """Files that every task can open by path."""
+    remote: dict[str, int]
+    options: HadoopOptions
+
+    def write(
+        self,
+        output: str,
+        scratch: str,
+        folder: Path,
+        progress: Progress,
+        note: Callable[[str], None],
+    ) -> None:
+        """`scratch` is a URI that tasks can reach; `folder` is on this machine."""
+        # Hadoop decompresses all it splits, and passes over a hidden name even when given it.
+        whole = {uri for uri in self.remote if is_compressed(uri) or is_hidden(PurePath(uri).name)}
+        inputs = [files.literal(uri) for uri in self.remote if uri not in whole]
+        tickets: list[Ticket] = [*share_out(self.layouts, usable_cores()), *sorted(whole)]
+        write_tickets(tickets or [[]], folder / "upload/tickets")
+        (folder / "upload/failures").mkdir()
+        files.upload(folder / "upload", scratch)
+        if tickets or not inputs:
+            inputs.append(f"{files.literal(scratch)}/tickets")
+
+        # Hadoop cannot ship a file whose path has a space, as the spill folder's may.
+        with tempfile.TemporaryDirectory(prefix="tinyrec-job-") as plain:
+            job_class = pack_job(self.job, Path(plain) / SCRIPT_NAME)
+            arguments = runner_arguments(self.options, self._reducers, scratch)
+            arguments += [f"--block-bytes={self._block_bytes}", f"--local-tmp-dir={plain}"]
+            job = job_class([*arguments, f"--output-dir={files.as_uri(output)}", *inputs])
+            with WatchedRunner(job) as runner:
+                runner.watch(STAGES, folder, progress, note)
+
+    @property
+    def _reducers(self) -> int:
+        sizes = {str(path): path.stat().st_size for path in self.layouts} | self.remote
+        size = sum(n * (_USUAL_COMPRESSION if is_compressed(p) else 1) for p, n in sizes.items())
+        wanted = min(max(size // _LOG_BYTES_PER_REDUCER, _FEWEST_REDUCERS), _MOST_REDUCERS)
+        return self.options.reducers or wanted
+
+    @property
+    def _block_bytes(self) -> int:
+        """The JVM has the other half of a task's memory."""
+        memory = max(self.options.task_memory // 2, _LEAST_MEMORY)
+        return min(Budget.within(memory, workers=1).block_bytes, _LARGEST_BLOCK)

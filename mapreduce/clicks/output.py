@@ -1,0 +1,131 @@
+"""A finished job's folder, which `tinyrec load` takes. This is a stored format.
+
+Rows are in `part-*`, as `hbase_schema.lines`. What was counted is in `_report-*`, a JSON line for
+each partition, so that the summary can be had without reading any row.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import IO
+
+import msgspec
+from msgspec import Struct, field
+
+from hbase_schema.lines import as_lines, batches_in
+from hbase_schema.rows import FORMAT, RowBatch
+from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.summary import Summary, summarise
+from mapreduce.clicks.tally import Tally, total
+from mapreduce.hadoop import files
+from mapreduce.progress import Progress
+from readers.errors import InputError
+from readers.report import Report
+
+ROWS_PREFIX, REPORT_PREFIX = "part-", "_report-"
+_VERSION = 1
+
+
+class Reading(Struct, frozen=True):
+    """What became of the whole input."""
+
+    report: Report
+    mappings: list[str]
+    hints: list[str]
+
+
+class Written(Struct):
+    rows: dict[str, int] = field(default_factory=dict)
+    """By table."""
+    size: int = 0
+
+    def lines_of(self, batch: RowBatch) -> bytes:
+        """The batch as lines, which are counted as written."""
+        lines = as_lines(batch)
+        self.add(Written({batch.table: len(batch.keys)}, len(lines)))
+        return lines
+
+    def add(self, more: "Written") -> None:
+        self.rows = dict(Counter(self.rows) + Counter(more.rows))
+        self.size += more.size
+
+
+class PartitionReport(Struct, kw_only=True):
+    version: int = _VERSION
+    format: int = FORMAT
+    partition: int
+    partitions: int
+    job: ClickJob
+    reading: Reading | None = None
+    """In one partition."""
+    tally: Tally = field(default_factory=Tally)
+    written: Written = field(default_factory=Written)
+
+    def write_to(self, file: IO[bytes]) -> None:
+        file.write(msgspec.json.encode(self) + b"\n")
+
+
+@dataclass(frozen=True)
+class JobOutput:
+    folder: str
+    format: int
+    job: ClickJob
+    summary: Summary
+    mappings: list[str]
+    written: Written
+
+    @classmethod
+    def open(cls, folder: str) -> "JobOutput":
+        """Refuse a folder that is not the whole of one job's output."""
+        sizes = {PurePath(file.path).name: file.size for file in files.files_in(folder)}
+        if not any(name.startswith(REPORT_PREFIX) for name in sizes):
+            raise InputError(
+                f"{folder}: holds no {REPORT_PREFIX}* file, so is not a finished job's output. "
+                "`tinyrec build --output` writes one"
+            )
+        parts = [_decode(line, folder) for line in files.read_lines(folder, f"{REPORT_PREFIX}*")]
+        numbers = sorted(part.partition for part in parts)
+        if not parts or numbers != list(range(parts[0].partitions)):
+            raise InputError(f"{folder}: some of the job's {REPORT_PREFIX}* files are missing")
+        written = Written()
+        for part in parts:
+            written.add(part.written)
+        size = sum(size for name, size in sizes.items() if name.startswith(ROWS_PREFIX))
+        if size != written.size:
+            raise InputError(
+                f"{folder}: its {ROWS_PREFIX}* files hold {size:,} bytes, and the job wrote "
+                f"{written.size:,}. Copy it again"
+            )
+        reading, first = next(part.reading for part in parts if part.reading), parts[0]
+        summary = summarise(reading.report, total(part.tally for part in parts), first.job.rules)
+        summary.hints.extend(reading.hints)
+        return cls(folder, first.format, first.job, summary, reading.mappings, written)
+
+    @property
+    def rows_glob(self) -> str:
+        return f"{files.literal(files.as_uri(self.folder))}/{ROWS_PREFIX}*"
+
+    def batches(self, progress: Progress) -> Iterator[RowBatch]:
+        progress.begin("Loading rows", sum(self.written.rows.values()))
+        try:
+            for batch in batches_in(files.read_lines(self.folder, f"{ROWS_PREFIX}*")):
+                yield batch
+                progress.advance(len(batch.keys))
+        except ValueError as error:
+            raise InputError(f"{self.folder}: a {ROWS_PREFIX}* file is damaged ({error})") from None
+
+
+class _Versions(Struct):
+    version: int
+    format: int = FORMAT
+
+
+def _decode(line: bytes, folder: str) -> PartitionReport:
+    try:
+        versions = msgspec.json.decode(line, type=_Versions)
+        if versions.version > _VERSION or versions.format > FORMAT:
+            raise InputError(f"{folder}: was written by a later tinyrec; upgrade to load it")
+        return msgspec.json.decode(line, type=PartitionReport)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder}: a {REPORT_PREFIX}* file is damaged ({error})") from None

@@ -1,0 +1,66 @@
+"""`tinyrec load`, and the options that it shares with `tinyrec build`."""
+
+import time
+
+import click
+
+from tinyrec.cli import values
+from tinyrec.cli.output import ProgressDisplay, note
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import Parsed, json_option, store_option
+
+min_share_option = option(
+    "--min-share",
+    type=Parsed("SHARE", values.share),
+    default="0",
+    help="Do not go live with fewer clicks than this share of the live build's.",
+)
+puts_option = option(
+    "--puts", is_flag=True, help="Load HBase through Thrift, even with an `hbase` on PATH."
+)
+jobconf_option = option(
+    "--jobconf",
+    type=Parsed("KEY=VALUE", values.setting),
+    multiple=True,
+    help="A Hadoop setting for the MapReduce jobs, such as their queue. Repeatable.",
+)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@store_option
+@min_share_option
+@puts_option
+@jobconf_option
+@json_option
+def load(
+    folder: str,
+    store_url: str,
+    min_share: float,
+    puts: bool,
+    jobconf: tuple[tuple[str, str], ...],
+    as_json: bool,
+) -> None:
+    """Load a job's output into the store, and make it live.
+
+    DIR is what `tinyrec build --output` or the streaming job wrote, and may be hdfs://. HBase takes
+    it as a bulk load if `hbase` and `javac` are on PATH. A load that fails changes nothing.
+    """
+    started = time.monotonic()
+
+    from mapreduce.clicks.output import JobOutput
+    from stores.urls import open_store
+    from tinyrec.cli.summary import print_live
+    from tinyrec.loading import Load
+
+    output = JobOutput.open(folder)
+    with ProgressDisplay() as progress:
+        generation = Load(
+            store=open_store(store_url),
+            progress=progress,
+            note=note,
+            min_share=min_share,
+            puts=puts,
+            jobconf=dict(jobconf),
+        ).run(output)
+    print_live(generation, output.summary, time.monotonic() - started, as_json)

@@ -1,0 +1,1 @@
+"""Real Hadoop and HBase on one machine, from Maven artifacts."""

@@ -1,0 +1,171 @@
+"""Bring a cluster's folder up and down."""
+
+import fcntl
+import shutil
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from mapreduce.progress import Progress
+from serving.errors import StartError
+from serving.ports import listen
+from stores.hbase_gateway import Gateway
+from stores.urls import THRIFT_PORT
+from tinyrec.cluster.artifacts import FILES, fetch_jars, find_jdk
+from tinyrec.cluster.daemons import DaemonProcess, wait_until
+from tinyrec.cluster.settings import DAEMONS, INNER_PORTS, NAMENODE, Mode, Plan, write_sites
+from tinyrec.servers.options import LOOPBACK
+
+_START_SECONDS = 180
+_LOG_LINES_SHOWN = 8
+
+
+class Cluster:
+    def __init__(self, home: Path) -> None:
+        self.home = home.absolute()
+        self._plan_file = self.home / "cluster.json"
+
+    @property
+    def plan(self) -> Plan | None:
+        """As it was last started."""
+        if not self._plan_file.exists():
+            return None
+        try:
+            plan = msgspec.json.decode(self._plan_file.read_bytes(), type=Plan)
+        except msgspec.DecodeError as error:
+            raise StartError(f"{self._plan_file}: is damaged: {error}") from None
+        if plan.version > Plan(plan.mode, {}).version:
+            raise StartError(f"{self._plan_file}: was written by a later tinyrec; upgrade")
+        return plan
+
+    @property
+    def processes(self) -> list[DaemonProcess]:
+        daemons = DAEMONS[plan.mode] if (plan := self.plan) else []
+        return [DaemonProcess(self.home, daemon) for daemon in daemons]
+
+    def up(self, mode: Mode | None, thrift_port: int | None, progress: Progress) -> Plan:
+        """Start what is not running. If that fails, stop what this call started."""
+        if not self.plan and any(not path.name.startswith(".") for path in self.home.glob("*")):
+            raise StartError(f"{self.home}: holds other files; give --dir a folder of its own")
+        self.home.mkdir(parents=True, exist_ok=True)
+        with self._lock(), ExitStack() as undo:
+            plan = self._running_plan(mode, thrift_port)
+            if plan is None:
+                plan = self._new_plan(mode, thrift_port)
+                self._lay_out(plan, progress)
+            for process in self.processes:
+                if not process.pid:
+                    progress.begin(f"Starting {process.daemon.name}", 1)
+                    undo.callback(process.stop)
+                    self._start(process, plan)
+            progress.begin("Waiting for HBase", 1)
+            gateway = Gateway(LOOPBACK, plan.ports["thrift"])
+            self._wait(gateway.can_serve, self.processes, "HBase did not get ready")
+            undo.pop_all()
+        return plan
+
+    def down(self, progress: Progress) -> None:
+        if self.plan:
+            with self._lock():
+                for process in reversed(self.processes):
+                    if process.pid:
+                        progress.begin(f"Stopping {process.daemon.name}", 1)
+                        process.stop()
+
+    def _running_plan(self, mode: Mode | None, thrift_port: int | None) -> Plan | None:
+        plan = self.plan
+        if plan is None or not any(process.pid for process in self.processes):
+            return None
+        if mode not in (None, plan.mode) or thrift_port not in (None, 0, plan.ports["thrift"]):
+            raise StartError(
+                f"the cluster is running in mode {plan.mode} at {plan.store_url}. "
+                "To change that, run `tinyrec cluster down` first"
+            )
+        return plan
+
+    def _new_plan(self, mode: Mode | None, thrift_port: int | None) -> Plan:
+        before = self.plan or Plan("local", {"thrift": THRIFT_PORT})
+        mode = mode or before.mode
+        if (self.home / "data").exists() and (mode == "local") != (before.mode == "local"):
+            raise StartError(
+                f"{self.home}: holds the data of mode {before.mode}, which mode {mode} would not "
+                "see. Give --dir another folder"
+            )
+        if mode == "yarn" and [name for _, name in socket.if_nameindex()] != ["lo"]:
+            raise StartError(
+                "YARN runs anyone's code and listens on every interface, so --mode yarn needs a "
+                "network namespace that has only loopback. See `unshare --net` in the manual"
+            )
+        wanted = dict.fromkeys(INNER_PORTS, 0)
+        wanted["thrift"] = before.ports["thrift"] if thrift_port is None else thrift_port
+        with ExitStack() as held:
+            sockets = {name: held.enter_context(_take(port, name)) for name, port in wanted.items()}
+            return Plan(mode, {name: taken.getsockname()[1] for name, taken in sockets.items()})
+
+    def _lay_out(self, plan: Plan, progress: Progress) -> None:
+        links = {
+            "jdk": find_jdk(),
+            "lib": (servers := fetch_jars("servers", progress)),
+            "shell-lib": fetch_jars("shell", progress),
+            "hadoop-streaming.jar": next(servers.glob("hadoop-streaming-*.jar")),
+        }
+        self._plan_file.write_bytes(msgspec.json.encode(plan))
+        shutil.rmtree(self.home / "tmp", ignore_errors=True)
+        for folder in ("bin", "conf", "data", "logs", "run"):
+            (self.home / folder).mkdir(exist_ok=True)
+        for name, target in links.items():
+            (self.home / name).unlink(missing_ok=True)
+            (self.home / name).symlink_to(target)
+        for name in ("bin/hadoop", "bin/hbase", "conf/java.options", "conf/log4j.properties"):
+            shutil.copyfile(FILES / Path(name).name, self.home / name)
+        for command in (self.home / "bin").iterdir():
+            command.chmod(0o755)
+        write_sites(plan, self.home)
+
+    def _start(self, process: DaemonProcess, plan: Plan) -> None:
+        daemon = process.daemon
+        if daemon is NAMENODE and not (self.home / "data/namenode/current").exists():
+            process.start("-format", "-nonInteractive").wait()
+        if daemon.port:
+            _take(plan.ports[daemon.port], daemon.port).close()
+        process.start()
+        if daemon.port:
+            is_open = partial(_is_open, plan.ports[daemon.port])
+            self._wait(is_open, [process], f"{daemon.name} did not start")
+
+    def _wait(self, is_ready: Callable[[], bool], needed: list[DaemonProcess], late: str) -> None:
+        def check() -> bool:
+            for process in needed:
+                if not process.pid:
+                    lines = process.log.read_text(errors="replace").splitlines()
+                    said = [line for line in lines if not line.startswith("\t")][-_LOG_LINES_SHOWN:]
+                    heading = f"{process.daemon.name} ended. The end of {process.log}:"
+                    raise StartError("\n".join([heading, *said]))
+            return is_ready()
+
+        if not wait_until(check, _START_SECONDS):
+            raise StartError(f"{late} in {_START_SECONDS} s; see {self.home / 'logs'}")
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        with (self.home / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+def _take(port: int, name: str) -> socket.socket:
+    try:
+        return listen(LOOPBACK, port)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        advice = "Change --thrift-port" if name == "thrift" else "Take the cluster down and up"
+        raise StartError(f"cannot listen on port {port}, for {name}: {cause}. {advice}") from None
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
