@@ -1,9 +1,6 @@
 """`python -m bench.build peers|scale|skew`: the build's speed and memory."""
 
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -15,12 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.measure import TINYREC, build, generate, peak_mib, run, warm
+from bench.measure import ITEMS, LINES, TINYREC, build, generate, peak_mib, run, scratch, warm
 from hbase_schema.rows import USERS, ids_in, unpack
 from tinyrec.cli.inspect import open_live
 
 _PEER = (sys.executable, str(Path(__file__).absolute().with_name("peers") / "run.py"))
-_LINES, _ITEMS = 2_000_000, 100_000
 _MIDNIGHT = 1_633_046_400
 
 
@@ -33,8 +29,8 @@ def main() -> None:
 @click.option("--rounds", default=7)
 def peers(rounds: int) -> None:
     """The build beside two DuckDB self-joins that write the same lists."""
-    with _scratch() as folder:
-        log = generate(folder, _LINES, _ITEMS)
+    with scratch() as folder:
+        log = generate(folder, LINES, ITEMS)
         _, summary = build(folder, log)
         click.echo({name: summary[name] for name in ("records", "clicks", "items", "pairs")})
         commands = {name: [*_PEER, name, log] for name in ("plain", "tuned")}
@@ -58,11 +54,11 @@ def peers(rounds: int) -> None:
 
 @main.command()
 @click.option("--rounds", default=3)
-@click.option("--items", default=_ITEMS, help="Products in the larger day.")
+@click.option("--items", default=ITEMS, help="Products in the larger day.")
 def scale(rounds: int, items: int) -> None:
     """A day ten times as long: time per pair, and memory against the limit."""
-    with _scratch() as folder:
-        logs = [generate(folder, _LINES, _ITEMS), generate(folder, 10 * _LINES, items)]
+    with scratch() as folder:
+        logs = [generate(folder, LINES, ITEMS), generate(folder, 10 * LINES, items)]
         turns = [[_build_warm(folder, log) for log in logs] for _ in range(rounds)]
         for index, log in enumerate(logs):
             seconds = median(turn[index][0] for turn in turns)
@@ -77,7 +73,7 @@ def scale(rounds: int, items: int) -> None:
 @main.command()
 def skew() -> None:
     """Lopsided logs at two sizes, beside an even one. Linear time grows at most fourfold."""
-    with _scratch() as folder:
+    with scratch() as folder:
         for shape in ("even", "one hot item", "one user, ten items", "one robot"):
             times = []
             for clicks in (1_000_000, 4_000_000):
@@ -99,7 +95,7 @@ def _lopsided(shape: str, clicks: int) -> pa.Table:
     """Visits of four clicks on 100,000 items, bent into a shape."""
     random = np.random.default_rng(0)
     row = np.arange(clicks)
-    user, item = row // 4, random.integers(_ITEMS, size=clicks)
+    user, item = row // 4, random.integers(ITEMS, size=clicks)
     if shape == "one hot item":
         item[::4] = 0
     elif shape == "one user, ten items":
@@ -121,12 +117,6 @@ def _check_same_lists(folder: Path) -> None:
         differences = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours}) LIMIT 1"
         if duckdb.connect().execute(differences).fetchall():
             sys.exit(f"the peer's {table} differ from tinyrec's")
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="tinyrec-bench-") as folder:
-        yield Path(folder)
 
 
 if __name__ == "__main__":

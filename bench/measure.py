@@ -4,28 +4,37 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 TINYREC = (sys.executable, "-m", "tinyrec")
+LINES, ITEMS = 2_000_000, 100_000
+"""The usual day."""
 
 # Programs are measured as installed: with cached bytecode, and with no settings of the user's.
-_ENVIRONMENT = {
+ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
-    if name != "PYTHONDONTWRITEBYTECODE" and not name.startswith("TINYREC_")
+    if not name.startswith(("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "TINYREC_"))
 }
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="tinyrec-bench-") as folder:
+        yield Path(folder)
 
 
 def run(command: Sequence[str], folder: Path) -> tuple[float, bytes]:
     """Return the seconds from start to exit, and the output."""
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, env=_ENVIRONMENT, capture_output=True)
+    done = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True)
     if done.returncode:
         sys.exit(done.stderr.decode())
     return time.perf_counter() - started, done.stdout
@@ -53,7 +62,7 @@ def warm(log: Path) -> None:
 def peak_mib(command: Sequence[str], folder: Path) -> int:
     """The most that a process and its children held at once. Shared pages count in each."""
     quiet = subprocess.DEVNULL
-    process = psutil.Popen(command, cwd=folder, env=_ENVIRONMENT, stdout=quiet, stderr=quiet)
+    process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=quiet, stderr=quiet)
     peak = 0
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):

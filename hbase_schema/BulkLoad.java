@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.conf.Configured;
@@ -61,7 +62,7 @@ public class BulkLoad extends Configured implements Tool {
   private static final int FEWEST_REGIONS = 2;
   private static final String TABLE = "tinyrec.table";
 
-  private final Map<String, Job> jobs = new LinkedHashMap<>();
+  private final List<Job> running = new CopyOnWriteArrayList<>();
 
   /** Picks out one table's lines. */
   public static class Rows extends Mapper<LongWritable, Text, ImmutableBytesWritable, Text> {
@@ -208,24 +209,22 @@ public class BulkLoad extends Configured implements Tool {
       conf.unset("tmpjars");
     }
     job.submit();
-    synchronized (jobs) {
-      jobs.put(table, job);
-    }
+    running.add(job);
   }
 
   private void awaitJobs() throws Exception {
-    for (boolean running = true; running; Thread.sleep(200)) {
-      running = false;
-      double done = 0;
-      for (Job job : jobs.values()) {
-        boolean complete = job.isComplete();
-        if (complete && !job.isSuccessful()) {
+    int submitted = running.size();
+    while (!running.isEmpty()) {
+      Thread.sleep(200);
+      double left = 0;
+      for (Job job : running) {
+        if (!job.isComplete()) {
+          left += 1 - (job.mapProgress() + job.reduceProgress()) / 2;
+        } else if (running.remove(job) && !job.isSuccessful()) {
           throw new IOException(job.getJobID() + " failed: " + job.getStatus().getFailureInfo());
         }
-        running |= !complete;
-        done += complete ? 1 : (job.mapProgress() + job.reduceProgress()) / 2;
       }
-      say("percent " + (int) (100 * done / jobs.size()));
+      say("percent " + (int) (100 - 100 * left / submitted));
     }
   }
 
@@ -252,12 +251,8 @@ public class BulkLoad extends Configured implements Tool {
   }
 
   private void killJobs() throws IOException {
-    synchronized (jobs) {
-      for (Job job : jobs.values()) {
-        if (!job.isComplete()) {
-          job.killJob();
-        }
-      }
+    for (Job job : running) {
+      job.killJob();
     }
   }
 

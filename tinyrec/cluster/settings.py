@@ -11,7 +11,7 @@ from tinyrec.servers.options import LOOPBACK
 
 Mode = Literal["local", "hdfs", "yarn"]
 
-INNER_PORTS = ("zookeeper", "namenode", "resourcemanager", "scheduler", "tracker", "shuffle")
+INNER_PORTS = ("zookeeper", "namenode", "yarn", "scheduler", "tracker", "shuffle", "history")
 """Ports that one daemon must tell another. Every other one is left to the system."""
 
 _ANY_PORT = f"{LOOPBACK}:0"
@@ -32,6 +32,7 @@ _HDFS = [NAMENODE, Daemon("datanode", "hdfs.server.datanode.DataNode", "512m")]
 _YARN = [
     Daemon("resourcemanager", "yarn.server.resourcemanager.ResourceManager", "512m", "tracker"),
     Daemon("nodemanager", "yarn.server.nodemanager.NodeManager", "512m", "shuffle"),
+    Daemon("historyserver", "mapreduce.v2.hs.JobHistoryServer", "256m", "history"),
 ]
 _HBASE = [Daemon("hbase", "hbase.master.HMaster start", "2g", "zookeeper"), THRIFT]
 DAEMONS: dict[Mode, list[Daemon]] = {
@@ -135,8 +136,9 @@ def _mapreduce(plan: Plan, home: Path) -> _Site:
         site |= {
             "mapreduce.application.classpath": _classpath(home),
             "mapreduce.shuffle.port": plan.ports["shuffle"],
+            "mapreduce.jobhistory.address": plan.address("history"),
             "yarn.app.mapreduce.am.resource.mb": 1024,
-            "yarn.app.mapreduce.am.command-opts": "-Xmx512m",
+            "yarn.app.mapreduce.am.command-opts": "-Xmx512m -XX:TieredStopAtLevel=1",
             "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 200,
         }
     return site
@@ -147,7 +149,7 @@ def _yarn(plan: Plan, home: Path) -> _Site:
     return {
         "yarn.application.classpath": _classpath(home),
         "yarn.resourcemanager.scheduler.class": scheduler,
-        "yarn.resourcemanager.address": plan.address("resourcemanager"),
+        "yarn.resourcemanager.address": plan.address("yarn"),
         "yarn.resourcemanager.scheduler.address": plan.address("scheduler"),
         "yarn.resourcemanager.resource-tracker.address": plan.address("tracker"),
         "yarn.resourcemanager.hostname": LOOPBACK,
