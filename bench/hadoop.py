@@ -1,4 +1,4 @@
-"""`python -m bench.hadoop textbook|path`: the job on real Hadoop, and the way from log to served."""
+"""`python -m bench.hadoop textbook|path`: the job on real Hadoop, and from log to served."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from tinyrec.demo.day import FIRST_USER
 _TEXTBOOK = Path(__file__).absolute().with_name("peers") / "textbook.py"
 _REDUCERS = 2
 _STAGE = re.compile(r"(?:Running )?(step \d of \d|[A-Z][\w ]+) ?\.\.\.$")
-_SHUFFLED = re.compile(r"Reduce shuffle bytes=(\d+)|shuffled ([\d,.]+) MB")
+_SHUFFLED = re.compile(r"Reduce shuffle bytes=(\d+)|shuffled ([\d.]+) MB")
 
 
 class _Timed(NamedTuple):
@@ -48,14 +48,7 @@ def textbook(rounds: int) -> None:
     """The streaming job beside a textbook mrjob job that writes the same item lists."""
     with scratch() as folder, _cluster(folder):
         log = generate(folder, LINES, ITEMS)
-        ours = [
-            *TINYREC,
-            "build",
-            log,
-            "--runner=hadoop",
-            f"--reducers={_REDUCERS}",
-            "--output=ours",
-        ]
+        ours = [*TINYREC, "build", log, *_on_hadoop(_REDUCERS), "--output=ours"]
         theirs = [sys.executable, str(_TEXTBOOK), f"file://{folder / log}", "--runner=hadoop"]
         theirs += ["--no-conf", "--no-bootstrap-mrjob", f"--python-bin={sys.executable}"]
         theirs += [f"--hadoop-tmp-dir=file://{folder}/tmp", f"--output-dir=file://{folder}/theirs"]
@@ -85,19 +78,15 @@ def path(days: int, reducers: tuple[int, ...]) -> None:
             with _serving(own_store, folder) as url:
                 warm(folder / log)
                 started = time.perf_counter()
-                build = [
-                    *TINYREC,
-                    "build",
-                    log,
-                    own_store,
-                    "--runner=hadoop",
-                    f"--reducers={count}",
-                ]
-                timed = _time(build, folder)
+                timed = _time([*TINYREC, "build", log, own_store, *_on_hadoop(count)], folder)
                 while not _recommends(url):
                     time.sleep(0.02)
                 served = time.perf_counter() - started
             click.echo(f"{count} reducers: served after {served:.1f} s. The build: {timed}")
+
+
+def _on_hadoop(reducers: int) -> list[str]:
+    return ["--runner=hadoop", f"--reducers={reducers}"]
 
 
 @contextmanager
@@ -142,10 +131,8 @@ def _time(command: Sequence[str], folder: Path) -> _Timed:
             said.append(line)
             if match := _STAGE.match(line):
                 marks.append((match[1].strip(), time.perf_counter()))
-            elif match := _SHUFFLED.search(line):
-                shuffled.append(
-                    int(match[1]) / 1e6 if match[1] else float(match[2].replace(",", ""))
-                )
+            elif match := _SHUFFLED.search(line.replace(",", "")):
+                shuffled.append(int(match[1]) / 1e6 if match[1] else float(match[2]))
     if process.returncode:
         sys.exit("".join(said))
     marks.append(("end", time.perf_counter()))

@@ -43,17 +43,21 @@ def batches_in(lines: Iterable[bytes]) -> Iterator[RowBatch]:
     """Raise ValueError for a line that `as_lines` would not write."""
     keys: list[bytes] = []
     parts: list[bytes] = []
+    tables: set[bytes] = set()
     for line in lines:
         table, _, rest = line.rstrip(b"\n").partition(b"\t")
         if table == _END:
+            if tables != {rest}:
+                raise ValueError("a batch mixes tables")
             offsets = struct.pack(f"<{len(parts) + 1}I", *accumulate(map(len, parts), initial=0))
             yield RowBatch(rest.decode(), keys, offsets, b"".join(parts))
-            keys, parts = [], []
+            keys, parts, tables = [], [], set()
             continue
         key, entries = rest.split(b"\t")
         entries += b" "
         long = entries.count(b" ") > HEAD_ENTRIES
         tail = entries.split(b" ", HEAD_ENTRIES)[-1] if long else b""
+        tables.add(table)
         keys.append(key_from(key))
         parts += _packed(entries.removesuffix(tail)), _packed(tail)
 

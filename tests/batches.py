@@ -3,7 +3,15 @@
 import struct
 from itertools import accumulate
 
-from hbase_schema.rows import RowBatch
+from hbase_schema.rows import Row, RowBatch
+
+
+def _packed(entries):
+    return "".join(f"{score}\0{shop}\0{item}\0" for shop, item, score in entries).encode()
+
+
+def row_of(key, entries):
+    return Row(key, _packed(entries[:50]), _packed(entries[50:]))
 
 
 def batch_of(table, rows):

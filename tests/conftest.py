@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import processes
+from tests import clusters, processes
 from tests.logs import WORKED_EXAMPLE, write_tracking_log
 
 settings.register_profile(
@@ -14,6 +14,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with clusters.running(tmp_path_factory.mktemp("hadoop") / "a cluster") as running:
+        yield running
 
 
 @pytest.fixture

@@ -18,14 +18,14 @@ TINYREC = (sys.executable, "-m", "tinyrec")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
 
 
-def run(folder, *arguments, status=0, env=None):
+def run(folder, *arguments, status=0, env=None, command=TINYREC):
     done = subprocess.run(
-        [*TINYREC, *map(str, arguments)],
+        [*command, *map(str, arguments)],
         cwd=folder,
         env=ENVIRONMENT | (env or {}),
         capture_output=True,
         encoding="utf-8",
-        timeout=300,
+        timeout=600,
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

@@ -9,14 +9,8 @@ from typing import TYPE_CHECKING
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob, find_layouts
 from mapreduce.clicks.local import count_locally, run_locally
-from mapreduce.clicks.mappings import describe_mappings, disagreements
-from mapreduce.clicks.output import (
-    REPORT_PREFIX,
-    ROWS_PREFIX,
-    JobOutput,
-    PartitionReport,
-    Reading,
-)
+from mapreduce.clicks.output import REPORT_PREFIX, ROWS_PREFIX, JobOutput, PartitionReport
+from mapreduce.clicks.reading import describe_mappings
 from mapreduce.clicks.summary import Summary
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
@@ -52,7 +46,6 @@ class Count:
         remote = list(filter(files.is_remote, patterns))
         local = [files.local_path(pattern) for pattern in patterns if pattern not in remote]
         self._layouts = find_layouts(local, job.log)
-        self._by_name = {str(path): layout for path, layout in self._layouts.items()}
         self._on_hadoop: HadoopRun | None = None
         if runner.name == "hadoop":
             from mapreduce.clicks import on_hadoop  # mrjob is slow to import
@@ -63,14 +56,12 @@ class Count:
         elif remote:
             raise InputError(f"{remote[0]}: only --runner hadoop reads from a cluster")
         if not remote:
-            self._tell(describe_mappings(self._by_name))
+            self._tell(describe_mappings(self._layouts))
 
     def into_sink(self, sink: Sink, folder: Path) -> Summary:
         """The local runner alone can hand rows over as it makes them."""
         budget = self._runner.budget
-        summary = run_locally(self._job, self._layouts, budget, folder, sink, self._progress)
-        summary.hints.extend(disagreements(self._by_name))
-        return summary
+        return run_locally(self._job, self._layouts, budget, folder, sink, self._progress)
 
     def into_folder(self, output: str, folder: Path) -> JobOutput:
         """`output` must be new. If the job fails, it is removed again."""
@@ -117,7 +108,7 @@ class Count:
         output.mkdir(parents=True)
         whole = PartitionReport(partition=0, partitions=1, job=self._job)
         with (output / f"{ROWS_PREFIX}00000").open("wb") as rows:
-            report, whole.tally = count_locally(
+            whole.reading, whole.tally = count_locally(
                 self._job,
                 self._layouts,
                 self._runner.budget,
@@ -125,8 +116,6 @@ class Count:
                 lambda batch: rows.write(whole.written.lines_of(batch)),
                 self._progress,
             )
-        layouts = self._by_name
-        whole.reading = Reading(report, describe_mappings(layouts), disagreements(layouts))
         with (output / f"{REPORT_PREFIX}00000").open("wb") as file:
             whole.write_to(file)
 

@@ -25,10 +25,8 @@ class Textbook(MRJob):  # type: ignore[misc]
         if record["operation"] == _CLICK:
             time = record["timestamp"]
             for entry in record["items"]:
-                yield (
-                    (record["userid"], time // _DAY),
-                    (time, f"{entry['shopid']} {entry['itemid']}"),
-                )
+                item = f"{entry['shopid']} {entry['itemid']}"
+                yield (record["userid"], time // _DAY), (time, item)
 
     def pairs(self, _: Any, clicks: Iterator[tuple[int, str]]) -> _Lines:
         in_order, close = sorted(clicks), set()

@@ -5,13 +5,13 @@ from pathlib import Path
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.passes import Passes, Tasks, keep_freed_memory
-from mapreduce.clicks.summary import Summary, summarise
+from mapreduce.clicks.reading import Reading
+from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.packing import Sink
 from mapreduce.progress import Progress
 from mapreduce.workers import start_workers
 from readers.pieces import Layout
-from readers.report import Report
 
 
 def run_locally(
@@ -23,7 +23,8 @@ def run_locally(
     progress: Progress,
 ) -> Summary:
     """Rows reach `sink` in this process, in no particular order."""
-    return summarise(*count_locally(job, layouts, budget, folder, sink, progress), job.rules)
+    reading, tally = count_locally(job, layouts, budget, folder, sink, progress)
+    return reading.summary(tally, job.rules)
 
 
 def count_locally(
@@ -33,10 +34,10 @@ def count_locally(
     folder: Path,
     sink: Sink,
     progress: Progress,
-) -> tuple[Report, Tally]:
+) -> tuple[Reading, Tally]:
     keep_freed_memory()
     with start_workers(budget.workers) as workers:
         passes = Passes(Tasks(job, budget, folder), workers, sink, progress)
         report = passes.read(layouts)
         report.check_bad_share(job.max_bad)
-        return report, total(passes.reduce_users() + passes.reduce_items())
+        return Reading.of(report, layouts), total(passes.reduce_users() + passes.reduce_items())

@@ -63,13 +63,13 @@ class HadoopRun:
         """`scratch` is a URI that tasks can reach; `folder` is on this machine."""
         # Hadoop decompresses all it splits, and passes over a hidden name even when given it.
         whole = {uri for uri in self.remote if is_compressed(uri) or is_hidden(PurePath(uri).name)}
-        inputs = [files.literal(uri) for uri in self.remote if uri not in whole]
+        inputs = [uri for uri in self.remote if uri not in whole]
         tickets: list[Ticket] = [*share_out(self.layouts, usable_cores()), *sorted(whole)]
         write_tickets(tickets or [[]], folder / "upload/tickets")
         (folder / "upload/failures").mkdir()
         files.upload(folder / "upload", scratch)
         if tickets or not inputs:
-            inputs.append(f"{files.literal(scratch)}/tickets")
+            inputs.append(f"{scratch}/tickets")
 
         # Hadoop cannot ship a file whose path has a space, as the spill folder's may.
         with tempfile.TemporaryDirectory(prefix="tinyrec-job-") as plain:

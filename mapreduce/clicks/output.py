@@ -16,23 +16,15 @@ from msgspec import Struct, field
 from hbase_schema.lines import as_lines, batches_in
 from hbase_schema.rows import FORMAT, RowBatch
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.summary import Summary, summarise
+from mapreduce.clicks.reading import Reading
+from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.hadoop import files
 from mapreduce.progress import Progress
 from readers.errors import InputError
-from readers.report import Report
 
 ROWS_PREFIX, REPORT_PREFIX = "part-", "_report-"
 _VERSION = 1
-
-
-class Reading(Struct, frozen=True):
-    """What became of the whole input."""
-
-    report: Report
-    mappings: list[str]
-    hints: list[str]
 
 
 class Written(Struct):
@@ -98,8 +90,7 @@ class JobOutput:
                 f"{written.size:,}. Copy it again"
             )
         reading, first = next(part.reading for part in parts if part.reading), parts[0]
-        summary = summarise(reading.report, total(part.tally for part in parts), first.job.rules)
-        summary.hints.extend(reading.hints)
+        summary = reading.summary(total(part.tally for part in parts), first.job.rules)
         return cls(folder, first.format, first.job, summary, reading.mappings, written)
 
     @property

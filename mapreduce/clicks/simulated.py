@@ -14,7 +14,7 @@ from mapreduce.clicks.splits import write_tickets
 from mapreduce.clicks.streaming import pack_job
 from mapreduce.clicks.summary import Summary
 from mapreduce.errors import JobError
-from mapreduce.hadoop.failures import FOLDER_VARIABLE, reported_failure
+from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
 from mapreduce.hadoop.script import SCRIPT_NAME
 from mapreduce.packing import Sink
 from mapreduce.progress import Progress
@@ -57,7 +57,7 @@ def simulate(
             *("--python-bin", shlex.quote(sys.executable)),
             *("--local-tmp-dir", str(folder)),
             *("--num-cores", str(budget.workers)),
-            *("--cmdenv", f"{FOLDER_VARIABLE}={folder / 'failures'}"),
+            *("--jobconf", f"{FAILURES_SETTING}={folder / 'failures'}"),
             *("--jobconf", f"mapreduce.job.reduces={_REDUCERS}"),
             *("--block-bytes", str(budget.block_bytes)),
             *("--output-dir", str(output.absolute())),

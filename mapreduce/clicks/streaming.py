@@ -27,9 +27,9 @@ from hbase_schema.rows import RowBatch
 from mapreduce.arrays import bucket_rows
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.mappings import describe_mappings, disagreements
-from mapreduce.clicks.output import REPORT_PREFIX, PartitionReport, Reading, Written
+from mapreduce.clicks.output import REPORT_PREFIX, PartitionReport, Written
 from mapreduce.clicks.passes import Passes, Tasks, keep_freed_memory
+from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.splits import Split, pieces_of
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.tally import Tally, total
@@ -45,7 +45,7 @@ from readers.report import PieceReport, merge_reports
 STAGES = ("Reading and grouping by user", "Counting degrees")
 
 _CLICKS, _LAST_DAY, _WINDOWS, _NOTES = b"C", b"D", b"W", b"N"
-_READING_KEY = b"reading"
+_READING_KEY = b"-reading"  # sorts first, so too many bad records fail the job at once
 _MAP_BLOCK_BYTES = 16 << 20
 _Line = tuple[bytes, bytes]
 
@@ -96,6 +96,13 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         self.add_passthru_arg(
             "--block-bytes", type=int, default=32 << 20, help="a task works in ten times this"
         )
+
+    def load_args(self, args: list[str]) -> None:
+        """mrjob's simulators hand paths as typed to tasks, which run in other folders."""
+        super().load_args(args)
+        if (options := self.options).runner != "hadoop":
+            options.args = [str(Path(files.local_path(path)).absolute()) for path in options.args]
+            options.output_dir = options.output_dir and str(Path(options.output_dir).absolute())
 
     def steps(self) -> list[Any]:
         return [
@@ -179,8 +186,7 @@ class StreamingClickJob(MRJob):  # type: ignore[misc]
         report = merge_reports(report for some in read for report in some.reports)
         report.check_bad_share(self.job.max_bad)
         found = {path: layout for some in read for path, layout in some.layouts.items()}
-        layouts = {path: found[path] for path in sorted(found)}
-        return _Notes(reading=Reading(report, describe_mappings(layouts), disagreements(layouts)))
+        return _Notes(reading=Reading.of(report, {path: found[path] for path in sorted(found)}))
 
     def _take_notes(self, notes: _Notes, report: PartitionReport) -> None:
         report.reading = notes.reading or report.reading

@@ -13,7 +13,8 @@ from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from readers.errors import InputError
 
-FOLDER_VARIABLE = "TINYREC_FAILURES"
+FAILURES_SETTING = "tinyrec.failures"
+"""A job setting: the folder that tasks write their errors to."""
 
 
 @contextmanager
@@ -24,9 +25,9 @@ def reporting_failure() -> Iterator[None]:
     except Exception as error:  # noqa: BLE001 - whatever it is, the launcher must hear of it
         message = _describe(error)
         print(message, file=sys.stderr)
-        if folder := os.environ.get(FOLDER_VARIABLE):
+        if folder := _setting(FAILURES_SETTING):
             record = {"bad_input": isinstance(error, InputError), "message": message}
-            name = os.environ["mapreduce_task_attempt_id"]  # noqa: SIM112 - Hadoop's name
+            name = _setting("mapreduce.task.attempt.id")
             files.write_file(f"{folder}/{name}", json.dumps(record).encode() + b"\n")
         sys.exit(1)
 
@@ -38,6 +39,10 @@ def reported_failure(folder: str) -> Exception | None:
             record = json.loads(line)
             return (InputError if record["bad_input"] else JobError)(record["message"])
     return None
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(name.replace(".", "_"))
 
 
 def _describe(error: Exception) -> str:

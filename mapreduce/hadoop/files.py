@@ -36,7 +36,7 @@ def local_path(location: str) -> str:
 def as_uri(location: str) -> str:
     if is_remote(location):
         return location.rstrip("/")
-    return f"file://{Path(local_path(location)).expanduser().absolute()}"
+    return f"file://{Path(local_path(location)).absolute()}"
 
 
 def literal(uri: str) -> str:

@@ -17,7 +17,7 @@ from mrjob.hadoop import HadoopJobRunner
 
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
-from mapreduce.hadoop.failures import FOLDER_VARIABLE, reported_failure
+from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.progress import Progress
 
@@ -38,13 +38,13 @@ def runner_arguments(options: HadoopOptions, reducers: int, scratch: str) -> lis
         "mapreduce.job.heap.memory-mb.ratio": _JAVA_SHARE,
         "mapreduce.map.memory.mb": megabytes,
         "mapreduce.reduce.memory.mb": megabytes,
+        FAILURES_SETTING: f"{scratch}/failures",
         **options.jobconf,
     }
     arguments = ["--no-conf", "--runner=hadoop", "--no-bootstrap-mrjob", "--cleanup=NONE"]
     arguments += ["--no-check-input-paths", f"--hadoop-bin={shlex.quote(files.hadoop())}"]
     arguments += [f"--hadoop-tmp-dir={scratch}", f"--step-output-dir={scratch}/steps"]
     arguments += [f"--python-bin={shlex.quote(options.task_python)}"]
-    arguments += [f"--cmdenv={FOLDER_VARIABLE}={scratch}/failures"]
     arguments += [f"--jobconf={key}={value}" for key, value in jobconf.items()]
     if options.task_packages:
         arguments += [f"--archives={files.as_uri(options.task_packages)}#{_PACKAGES}"]
@@ -80,12 +80,15 @@ class WatchedRunner(HadoopJobRunner):  # type: ignore[misc]
     def _wd_mirror(self) -> None:
         return None
 
+    def _step_input_uris(self, step_num: int) -> list[str]:
+        return list(map(files.literal, super()._step_input_uris(step_num)))
+
     def _run_job_in_hadoop(self) -> None:
         for number, stage in enumerate(self._stages):
             started, step = time.monotonic(), _Step(self._progress)
             self._progress.begin(stage, 200)
             if not step.run(self._args_for_step(number), self._folder):
-                failure = reported_failure(self._cmdenv()[FOLDER_VARIABLE])
+                failure = reported_failure(self._opts["jobconf"][FAILURES_SETTING])
                 raise failure or JobError(
                     "\n".join([f"Hadoop failed at {stage!r}:", *step.troubles])
                 )

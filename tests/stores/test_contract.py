@@ -2,23 +2,34 @@
 
 import random
 import threading
+from itertools import cycle
 
 import pytest
 
-from hbase_schema.rows import Row, row_key
+from hbase_schema.rows import row_key, unpack
 from stores.building import new_generation
 from stores.errors import NotBuiltError, StoreError
 from stores.live import Live
 from stores.urls import open_store
-from tests.batches import batch_of
+from tests.batches import batch_of, row_of
 from tests.logs import ITEMS
 
 KEY = row_key("k")
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", pytest.param("hbase", marks=pytest.mark.servers)])
 def store(request, tmp_path):
-    return open_store({"sqlite": f"sqlite:///{tmp_path}/a b?#%/store.db"}[request.param])
+    if request.param == "hbase":
+        return open_store(request.getfixturevalue("cluster").new_store())
+    return open_store(f"sqlite:///{tmp_path}/a b?#%/store.db")
+
+
+def one(value, key=KEY):
+    return row_of(key, [("shop", value.decode(), 1)])
+
+
+def values(reader, keys):
+    return [head and unpack(head)[0].item.encode() for head in reader.heads("t", keys)]
 
 
 def draft(store, dataset="things", on_wait=lambda: None):
@@ -27,7 +38,7 @@ def draft(store, dataset="things", on_wait=lambda: None):
 
 def publish(store, value=b"v", dataset="things", batches=None, row_format=1):
     with draft(store, dataset) as generation:
-        for rows in batches or [[Row(KEY, value, b"")]]:
+        for rows in batches or [[one(value)]]:
             generation.put(batch_of("t", rows))
         return generation.publish(row_format, {"note": "é"}, {})
 
@@ -37,7 +48,7 @@ def live(store, dataset="things"):
 
 
 def value(store, dataset="things"):
-    return live(store, dataset).snapshot.reader.heads("t", [KEY])[0]
+    return values(live(store, dataset).snapshot.reader, [KEY])[0]
 
 
 def roll_back(store, to=None):
@@ -53,9 +64,10 @@ def test_a_new_store_is_empty_but_can_answer(store):
 
 def test_rows_come_back_whole_and_keys_compare_as_bytes(store):
     rng = random.Random(0)
-    names = [*ITEMS, *map(str, range(1000, 3000))]
-    sizes = [0, 1, 900, 900, 900, 70_000]
-    rows = sorted(Row(row_key(n), n.encode(), rng.randbytes(rng.choice(sizes))) for n in names)
+    names = [*ITEMS, *map(str, range(1000, 6100))]
+    sizes = dict(zip(names, cycle([49, 50, 51, *[1] * 20]))) | {"a": 12_000}
+    others = [(rng.choice(ITEMS), rng.choice(ITEMS), n // 2) for n in range(12_002, 2, -1)]
+    rows = sorted(row_of(row_key(n), [("s", n, 9000), *others[: sizes[n] - 1]]) for n in names)
     batches = [rows[first : first + 300] for first in range(0, len(rows), 300)]
     rng.shuffle(batches)
     publish(store, batches=batches)
@@ -63,24 +75,25 @@ def test_rows_come_back_whole_and_keys_compare_as_bytes(store):
     snapshot = live(store).snapshot
     assert snapshot.generation.rows == {"t": len(rows), "empty": 0}
     assert snapshot.generation.summary == {"note": "é"}
-    assert [snapshot.reader.row("t", row.key) for row in rows] == rows
+    assert [snapshot.reader.row("t", row.key) for row in rows[::20]] == rows[::20]
+    assert snapshot.reader.rows("t", [row_key("b"), *(row.key for row in rows)]) == [None, *rows]
     assert sorted(snapshot.reader.keys("t")) == [row.key for row in rows]
     assert list(snapshot.reader.keys("empty")) == []
     asked = [row_key("a "), row_key("b"), b"\0", b"\xff\xff\xff", row_key("A"), row_key("a ")]
-    assert snapshot.reader.heads("t", asked) == [b"a ", b"", b"", b"", b"A", b"a "]
+    assert values(snapshot.reader, asked) == [b"a ", b"", b"", b"", b"A", b"a "]
 
 
 def test_a_generation_replaces_the_one_before_and_leaves_other_data_sets(store):
     publish(store, b"other", dataset="others")
     publish(store, b"old")
-    publish(store, batches=[[Row(row_key("new"), b"new", b"")]])
+    publish(store, batches=[[one(b"new", row_key("new"))]])
     assert (value(store), value(store, "others")) == (b"", b"other")
 
 
 def test_an_unpublished_draft_is_never_seen_and_leaves_nothing(store):
     first = publish(store, b"old")
     with draft(store) as generation:
-        generation.put(batch_of("t", [Row(KEY, b"new", b"")]))
+        generation.put(batch_of("t", [one(b"new")]))
         assert value(store) == b"old"
     assert (value(store), store.stored_ids("things")) == (b"old", [first])
 
@@ -88,7 +101,7 @@ def test_an_unpublished_draft_is_never_seen_and_leaves_nothing(store):
 def test_a_key_put_twice_fails_the_build(store):
     publish(store, b"old")
     with pytest.raises(StoreError):
-        publish(store, batches=[[Row(KEY, b"a", b"")], [Row(KEY, b"b", b"")]])
+        publish(store, batches=[[one(b"a")], [one(b"b")]])
     assert value(store) == b"old"
 
 
@@ -117,8 +130,8 @@ def test_a_follower_moves_only_when_it_refreshes(store):
     follower = live(store)
     before = follower.snapshot
     publish(store, b"new")
-    assert follower.refresh().snapshot.reader.heads("t", [KEY]) == [b"new"]
-    assert before.reader.heads("t", [KEY]) == [b"old"]
+    assert values(follower.refresh().snapshot.reader, [KEY]) == [b"new"]
+    assert values(before.reader, [KEY]) == [b"old"]
 
 
 def test_a_later_format_is_refused_and_the_open_generation_stays(store):
@@ -135,14 +148,14 @@ def test_a_second_build_waits_for_the_first(store):
 
     def second():
         with draft(store, on_wait=waiting.set) as generation:
-            generation.put(batch_of("t", [Row(KEY, b"second", b"")]))
+            generation.put(batch_of("t", [one(b"second")]))
             generation.publish(1, {}, {})
 
     thread = threading.Thread(target=second)
     with draft(store) as generation:
         thread.start()
         assert waiting.wait(30)
-        generation.put(batch_of("t", [Row(KEY, b"first", b"")]))
+        generation.put(batch_of("t", [one(b"first")]))
         generation.publish(1, {}, {})
     thread.join()
     assert value(store) == b"second"

@@ -1,0 +1,57 @@
+"""A real cluster, started as a user would start it."""
+
+import json
+import re
+import secrets
+import subprocess
+from contextlib import contextmanager
+
+from stores.hbase_gateway import Gateway
+from tests.processes import ENVIRONMENT, TINYREC, run
+
+
+class Cluster:
+    def __init__(self, home, command):
+        self.home = home
+        self._command = command
+
+    def control(self, *arguments, status=0):
+        arguments = ("cluster", *arguments, f"--dir={self.home}")
+        return run(self.home.parent, *arguments, status=status, command=self._command)
+
+    def up(self, *options):
+        self.control("up", *options)
+        script = f"{self.control('env').stdout}\nenv -0"
+        listed = subprocess.check_output(["sh", "-c", script], env=ENVIRONMENT, text=True)
+        self.env = dict(pair.split("=", 1) for pair in listed.split("\0") if pair)
+        self.url = self.env["TINYREC_STORE"]
+
+    @property
+    def pids(self):
+        return json.loads(self.control("status", "--json").stdout)["daemons"]
+
+    def new_store(self):
+        return f"{self.url}/test_{secrets.token_hex(4)}"
+
+    def call(self, *command, **details):
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True, **details)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def shell(self, script):
+        return self.call("hbase", "shell", "-n", input=script)
+
+    def tables(self, store):
+        host, port, prefix = re.fullmatch(r"hbase://(.+):(\d+)/(.+)", store).groups()
+        names = map(bytes.decode, Gateway(host, int(port)).call(lambda hbase: hbase.tables()))
+        return sorted(name for name in names if name.startswith(f"{prefix}."))
+
+
+@contextmanager
+def running(home, *options, command=TINYREC):
+    cluster = Cluster(home, command)
+    try:
+        cluster.up("--thrift-port=0", *options)
+        yield cluster
+    finally:
+        cluster.control("down")
