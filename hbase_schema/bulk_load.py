@@ -108,6 +108,6 @@ def _follow(loader: subprocess.Popen[str], watcher: Watcher) -> dict[str, int]:
                 troubles.append(line.strip())
     if loader.wait():
         raise BulkLoadError(
-            "\n".join(reversed(troubles)) or f"the loader ended, after saying {line.strip()!r}"
+            "\n".join(dict.fromkeys(troubles)) or f"the loader ended, after saying {line.strip()!r}"
         )
     return counts

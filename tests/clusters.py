@@ -34,7 +34,8 @@ class Cluster:
         return f"{self.url}/test_{secrets.token_hex(4)}"
 
     def call(self, *command, **details):
-        done = subprocess.run(command, env=self.env, capture_output=True, text=True, **details)
+        details |= {"capture_output": True, "text": True, "timeout": 300}
+        done = subprocess.run(command, env=self.env, **details)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

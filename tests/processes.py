@@ -106,4 +106,4 @@ def serving(folder, *arguments, command=(*TINYREC, "serve")):
             if process.poll() is None:
                 process.terminate()
             process.wait(30)
-        assert "Traceback" not in server.output
+        assert "Traceback" not in server.output, server.output

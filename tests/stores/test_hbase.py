@@ -41,8 +41,7 @@ class OwnGateway:
 
     def start(self):
         command = ["hbase", "org.apache.hadoop.hbase.thrift.ThriftServer"]
-        command += [f"-Dhbase.thrift.server.socket.read.timeout={1000 * IDLE_SECONDS}"]
-        command += ["start", "--port", str(self.port)]
+        command += ["start", "--port", str(self.port), "--readTimeout", str(1000 * IDLE_SECONDS)]
         self.process = psutil.Popen(command, env=self._env, stderr=subprocess.DEVNULL)
         eventually(Gateway("127.0.0.1", self.port).can_serve, 60)
 

@@ -12,11 +12,12 @@ from tests.processes import eventually, is_gone, run
 from tests.tinyrec.answers import assert_serves, write_mixed_logs
 
 # With -S there are no installed packages, so a task has only what the job ships. The first try of
-# each reducer, and of one mapper, does all its work and then fails.
+# each step's first mapper and reducer does all its work, and then fails.
 _TASK_PYTHON = """#!/bin/sh
 {python} -S "$@" || exit
-case $mapreduce_task_attempt_id in *_r_*_0 | *_m_000000_0) exit 1 ;; esac
+case $mapreduce_task_attempt_id in *_000000_0) exit 1 ;; esac
 """
+_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def main(folder):
@@ -29,12 +30,13 @@ def main(folder):
         tinyrec = partial(run, folder, env=cluster.env, command=installed)
         cluster.call("hadoop", "fs", "-put", "logs", "packages.tar", "/", cwd=folder)
         on_yarn = ["--runner=hadoop", "--reducers=3", f"--task-python={python}"]
+        on_yarn += [f"--jobconf=mapreduce.{t}.java.opts={_QUICK_JVM}" for t in ("map", "reduce")]
 
         once = ["--jobconf=mapreduce.map.maxattempts=1", "--jobconf=mapreduce.job.maps=1"]
         error = tinyrec("build", "hdfs:///logs/c.gz", *on_yarn, *once, status=1).stderr
         assert "No module named" in error, error
 
-        on_yarn += ["--task-packages=hdfs:///packages.tar", "--jobconf=mapreduce.job.maps=3"]
+        on_yarn += ["--task-packages=hdfs:///packages.tar"]
         done = tinyrec("build", "hdfs:///logs", "hdfs:///logs/*.gz", *on_yarn, "--json")
         assert "Columns of a b.csv" in done.stderr, done.stderr
         assert_serves(folder, cluster.url, log, installed)

@@ -87,8 +87,8 @@ def test_awkward_ids_in_every_kind_of_file_equal_brute_force(tmp_path, cluster, 
 
 def _run_from_manual(heading, cluster, folder):
     script = re.search(rf"{heading}\n.*?```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
-    small_splits = "-Dmapreduce.job.maps=9"
-    script = re.sub(r"(-files job\.pyz|--runner hadoop)", rf"\1 {small_splits}", script)
+    small_splits = "-Dmapreduce.job.maps=4"
+    script = re.sub(r"(-files job\.pyz|--runner hadoop)", rf"\1 {small_splits}", script, count=1)
     path = f"{Path(sys.executable).parent}:{cluster.env['PATH']}"
     places = [f"PATH={path}", f"LOGS=file://{folder}/logs", f"OUT=file://{folder}/out"]
     store = "TINYREC_STORE=sqlite:///manual.db"

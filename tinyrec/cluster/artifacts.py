@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from mapreduce.progress import Progress
 from serving.errors import StartError
@@ -42,18 +43,34 @@ def find_jdk() -> Path:
 def fetch_jars(name: str, progress: Progress) -> Path:
     """The folder of jars that `files/NAME.pom` resolves to."""
     pom = FILES / f"{name}.pom"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tinyrec"
-    jars = cache / f"{name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    jars = _in_cache(name, pom.read_bytes())
     if not jars.exists():
         if not shutil.which("mvn"):
             raise StartError(f"the first start needs Maven, and `mvn` is not on PATH. {_ON_DEBIAN}")
-        cache.mkdir(parents=True, exist_ok=True)
         progress.begin(f"Fetching the {name} with Maven, once", _ABOUT_DOWNLOADS)
-        with tempfile.TemporaryDirectory(dir=cache) as folder:
+        with tempfile.TemporaryDirectory(dir=jars.parent) as folder:
             _run_maven(pom, Path(folder), progress)
             with suppress(OSError):  # another cluster fetched them meanwhile
                 (Path(folder) / "jars").rename(jars)
     return jars
+
+
+def plain_path(folder: Path) -> Path:
+    """Hadoop loses files under a path that a URI would spell otherwise, so that one gets a link."""
+    if quote(bytes(folder)) == str(folder):
+        return folder
+    link = _in_cache("home", bytes(folder))
+    if quote(bytes(link)) != str(link):
+        raise StartError(f"{folder}: Hadoop needs a path with no spaces or signs; change --dir")
+    link.unlink(missing_ok=True)
+    link.symlink_to(folder)
+    return link
+
+
+def _in_cache(name: str, identity: bytes) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tinyrec"
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache / f"{name}-{hashlib.sha256(identity).hexdigest()[:12]}"
 
 
 def _run_maven(pom: Path, folder: Path, progress: Progress) -> None:

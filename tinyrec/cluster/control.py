@@ -15,7 +15,7 @@ from serving.errors import StartError
 from serving.ports import listen
 from stores.hbase_gateway import Gateway
 from stores.urls import THRIFT_PORT
-from tinyrec.cluster.artifacts import FILES, fetch_jars, find_jdk
+from tinyrec.cluster.artifacts import FILES, fetch_jars, find_jdk, plain_path
 from tinyrec.cluster.daemons import DaemonProcess, wait_until
 from tinyrec.cluster.settings import DAEMONS, INNER_PORTS, NAMENODE, Mode, Plan, write_sites
 from tinyrec.servers.options import LOOPBACK
@@ -124,7 +124,7 @@ class Cluster:
             shutil.copyfile(FILES / Path(name).name, self.home / name)
         for command in (self.home / "bin").iterdir():
             command.chmod(0o755)
-        write_sites(plan, self.home)
+        write_sites(plan, plain_path(self.home))
 
     def _start(self, process: DaemonProcess, plan: Plan) -> None:
         daemon = process.daemon
