@@ -1,6 +1,7 @@
 """The gRPC front of a recall service: single and batch calls, through the cache."""
 
 import logging
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ Query = TypeVar("Query", ItemQuery, UserQuery)
 Neighbours = Sequence[tuple[str, str, int]]
 """Shop, item and degree, in list order."""
 
+_SECONDS_BETWEEN_WARNINGS = 10  # an outage fails every call
 _Context = grpc.aio.ServicerContext[Any, Any]
 _log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ class Front(Generic[Query]):
         self._service: RecallService[Query] = service
         self._live = live
         self._cache = cache
+        self._quiet_until = 0.0
 
     async def Recall(self, query: Query, context: _Context) -> Recalled:  # noqa: N802
         [result] = (await self._answer_or_abort([query], context)).results
@@ -66,7 +69,9 @@ class Front(Generic[Query]):
         except NotBuiltError as error:
             await context.abort(STATUS_OF[Code.NOT_BUILT], str(error))
         except StoreError as error:
-            _log.warning("cannot read the store: %s", error)
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+                _log.warning("cannot read the store: %s", error)
             await context.abort(STATUS_OF[Code.UNAVAILABLE], "the store cannot be read")
 
     async def _answer(self, queries: Sequence[Query], snapshot: Snapshot) -> RecalledBatch:

@@ -1,5 +1,6 @@
 """Host one gRPC service, with health checks and reflection."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -26,6 +27,7 @@ async def host_grpc(
     address: str, service: str, register: Callable[[Any], None]
 ) -> AsyncIterator[SetHealth]:
     """Serve until the block ends. The service is unhealthy until the block says otherwise."""
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_a_late_reply)
     server = grpc.aio.server(options=[("grpc.max_receive_message_length", _MAX_REQUEST_BYTES)])
     register(server)
     checks = health.aio.HealthServicer()
@@ -47,3 +49,8 @@ async def host_grpc(
     finally:
         await set_health(False)
         await server.stop(_DRAIN_SECONDS)
+
+
+def _is_not_a_late_reply(record: logging.LogRecord) -> bool:
+    """gRPC logs a traceback for a reply that is sent just as its deadline passes."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")

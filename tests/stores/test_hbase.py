@@ -168,6 +168,7 @@ def test_requests_through_forced_timeouts_get_their_own_answer_or_none(tmp_path,
             done.set()
         for statuses in (client.result() for client in clients):
             assert 200 in statuses[statuses.index(503) :]
+        assert server.output.count("cannot read the store") <= 4
 
 
 @servers

@@ -1,0 +1,42 @@
+import asyncio
+import socket
+import time
+
+import grpc
+
+from serving.grpc_host import host_grpc
+
+
+async def _late(_, context):
+    time.sleep(context.time_remaining())
+    return b""
+
+
+async def _broken(_, __):
+    raise ValueError("a fault of our own")
+
+
+def test_a_reply_at_its_deadline_logs_nothing_but_a_fault_does(caplog):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    methods = {"Late": _late, "Broken": _broken}
+    handlers = {name: grpc.unary_unary_rpc_method_handler(call) for name, call in methods.items()}
+
+    def register(server):
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Test", handlers)])
+
+    def call_all():
+        with grpc.insecure_channel(address) as channel:
+            grpc.channel_ready_future(channel).result(10)
+            late, broken = (channel.unary_unary(f"/Test/{name}") for name in methods)
+            for _ in range(50):
+                for call in [late.future(b"", timeout=0.03) for _ in range(20)]:
+                    call.exception()
+            broken.future(b"").exception()
+
+    async def serve():
+        async with host_grpc(address, "Test", register):
+            await asyncio.to_thread(call_all)
+
+    asyncio.run(serve())
+    assert [record.exc_info[0] for record in caplog.records] == [ValueError]
