@@ -1,23 +1,25 @@
 """Blocks as Hadoop streaming's lines: a key for each range of buckets, and values in Base64."""
 
 import base64
-from itertools import count, pairwise
+from itertools import islice, pairwise, product
 
 import pyarrow as pa
 
 from mapreduce.arrays import BUCKETS
 from mapreduce.spill import write_stream
 
+_BASE_31_DIGITS = range(ord("@"), ord("@") + 31)
+
 
 def partition_keys(reducers: int) -> dict[bytes, range]:
-    """Hadoop sends each of these keys to a reducer of its own. Only speed rests on that."""
-    keys: dict[int, bytes] = {}
-    candidates = (b"%d" % number for number in count())
-    while len(keys) < min(reducers, BUCKETS):
-        key = next(candidates)
-        keys.setdefault(_reducer_of(key, reducers), key)
-    bounds = [BUCKETS * number // len(keys) for number in range(len(keys) + 1)]
-    return {key: range(*span) for key, span in zip(keys.values(), pairwise(bounds), strict=True)}
+    """Hadoop hashes text as a number in base 31, so these consecutive keys get a reducer each.
+
+    Only speed rests on that.
+    """
+    partitions = min(reducers, BUCKETS)
+    keys = map(bytes, islice(product(_BASE_31_DIGITS, repeat=4), partitions))
+    bounds = [BUCKETS * number // partitions for number in range(partitions + 1)]
+    return {key: range(*span) for key, span in zip(keys, pairwise(bounds), strict=True)}
 
 
 def encode_table(table: pa.Table) -> bytes:
@@ -28,11 +30,3 @@ def encode_table(table: pa.Table) -> bytes:
 
 def decode_table(value: bytes | memoryview) -> pa.Table:
     return pa.ipc.open_stream(base64.b64decode(value)).read_all()
-
-
-def _reducer_of(key: bytes, reducers: int) -> int:
-    """Hadoop's `HashPartitioner`, on a `Text`."""
-    hashed = 1
-    for byte in key:
-        hashed = 31 * hashed + byte
-    return (hashed & 0x7FFFFFFF) % reducers

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from functools import reduce
 from itertools import pairwise
 
 import pyarrow as pa
@@ -79,7 +80,8 @@ def test_an_error_names_the_file_and_not_the_mappers_copy(tmp_path):
 
 
 @pytest.mark.parametrize("reducers", [1, 3, 20, 31, 961, 10_000])
-def test_partitions_cover_every_bucket_once(reducers):
-    spans = list(partition_keys(reducers).values())
-    assert len(spans) == reducers
-    assert [bucket for span in spans for bucket in span] == list(range(BUCKETS))
+def test_partitions_cover_every_bucket_once_and_get_a_reducer_each(reducers):
+    spans = partition_keys(reducers)
+    text_hashes = (reduce(lambda hashed, byte: 31 * hashed + byte, key, 1) for key in spans)
+    assert sorted(hashed % 2**31 % reducers for hashed in text_hashes) == list(range(reducers))
+    assert [bucket for span in spans.values() for bucket in span] == list(range(BUCKETS))

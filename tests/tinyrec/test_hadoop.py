@@ -99,6 +99,7 @@ def _run_from_manual(heading, cluster, folder):
 def test_the_manuals_commands_work_wherever_hadoop_cuts(tmp_path, cluster, tinyrec, heading):
     write_mixed_logs(tmp_path / "logs")
     _run_from_manual(heading, cluster, tmp_path)
+    assert len(list(tmp_path.glob("out/rows/_report-*"))) == 3  # no reducer was idle
     tinyrec("build", "logs", "--timezone=Asia/Singapore", "--store=sqlite:///local.db")
     results = [
         (
