@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from stores.hbase_gateway import Gateway
 from tests.processes import ENVIRONMENT, TINYREC, run
 
+QUICK_JVM = "-XX:TieredStopAtLevel=1"  # a test's jobs end before Java's slower compiler pays off
+
 
 class Cluster:
     def __init__(self, home, command):
@@ -24,6 +26,7 @@ class Cluster:
         script = f"{self.control('env').stdout}\nenv -0"
         listed = subprocess.check_output(["sh", "-c", script], env=ENVIRONMENT, text=True)
         self.env = dict(pair.split("=", 1) for pair in listed.split("\0") if pair)
+        self.env |= dict.fromkeys(("HADOOP_OPTS", "HBASE_OPTS"), QUICK_JVM)
         self.url = self.env["TINYREC_STORE"]
 
     @property

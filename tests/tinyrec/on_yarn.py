@@ -17,7 +17,7 @@ _TASK_PYTHON = """#!/bin/sh
 {python} -S "$@" || exit
 case $mapreduce_task_attempt_id in *_000000_0) exit 1 ;; esac
 """
-_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+_TASK_JVM = f"{clusters.QUICK_JVM} -XX:+UseSerialGC"
 
 
 def main(folder):
@@ -30,7 +30,7 @@ def main(folder):
         tinyrec = partial(run, folder, env=cluster.env, command=installed)
         cluster.call("hadoop", "fs", "-put", "logs", "packages.tar", "/", cwd=folder)
         on_yarn = ["--runner=hadoop", "--reducers=3", f"--task-python={python}"]
-        on_yarn += [f"--jobconf=mapreduce.{t}.java.opts={_QUICK_JVM}" for t in ("map", "reduce")]
+        on_yarn += [f"--jobconf=mapreduce.{t}.java.opts={_TASK_JVM}" for t in ("map", "reduce")]
 
         once = ["--jobconf=mapreduce.map.maxattempts=1", "--jobconf=mapreduce.job.maps=1"]
         error = tinyrec("build", "hdfs:///logs/c.gz", *on_yarn, *once, status=1).stderr

@@ -1,4 +1,4 @@
-"""The project as installed outside its checkout. Run with `scripts/test -m install`."""
+"""The project as installed outside its checkout. A plain `scripts/test` leaves these out."""
 
 import subprocess
 import sys
@@ -37,6 +37,7 @@ def test_the_demo_works_from_an_install(tmp_path, source):
         assert "/api/v1/recommend" in server.get("/openapi.json")[1]["paths"]
 
 
+@pytest.mark.install
 @pytest.mark.servers
 def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
     pip = _install(tmp_path, "wheel")
