@@ -9,6 +9,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.conf.Configured;
@@ -16,6 +18,7 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.HBaseConfiguration;
+import org.apache.hadoop.hbase.HConstants;
 import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
@@ -60,6 +63,7 @@ public class BulkLoad extends Configured implements Tool {
   private static final long HIGHEST_SCORE = 9_999_999_999L;
   private static final long LINE_BYTES_PER_REGION = 1L << 30;
   private static final int FEWEST_REGIONS = 2;
+  private static final int SCANS_PER_SERVER = 2;
   private static final String TABLE = "tinyrec.table";
 
   private final List<Job> running = new CopyOnWriteArrayList<>();
@@ -228,10 +232,28 @@ public class BulkLoad extends Configured implements Tool {
     }
   }
 
-  /** The filter drops every row, so the region servers count them and send none. */
-  private static long count(Connection hbase, TableName table, byte[] family) throws IOException {
-    Scan scan = new Scan().addFamily(family).setFilter(new RandomRowFilter(-1));
-    scan.setCacheBlocks(false).setScanMetricsEnabled(true);
+  /** Regions are scanned side by side, so that more servers finish sooner. */
+  private static long count(Connection hbase, TableName table, byte[] family) throws Exception {
+    int scans = SCANS_PER_SERVER * hbase.getAdmin().getRegionServers().size();
+    ExecutorService pool = Executors.newFixedThreadPool(scans);
+    List<Future<Long>> counts = new ArrayList<>();
+    byte[][] starts = hbase.getRegionLocator(table).getStartKeys();
+    for (int region = 0; region < starts.length; region++) {
+      byte[] end = region + 1 < starts.length ? starts[region + 1] : HConstants.EMPTY_END_ROW;
+      Scan scan = new Scan().withStartRow(starts[region]).withStopRow(end);
+      counts.add(pool.submit(() -> rowsIn(hbase, table, scan.addFamily(family))));
+    }
+    pool.shutdown();
+    long rows = 0;
+    for (Future<Long> count : counts) {
+      rows += count.get();
+    }
+    return rows;
+  }
+
+  /** The filter drops every row, so the region server counts them and sends none. */
+  private static long rowsIn(Connection hbase, TableName table, Scan scan) throws IOException {
+    scan.setFilter(new RandomRowFilter(-1)).setCacheBlocks(false).setScanMetricsEnabled(true);
     try (ResultScanner scanner = hbase.getTable(table).getScanner(scan)) {
       scanner.next();
       return scanner.getScanMetrics().countOfRowsScanned.get();
