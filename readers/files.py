@@ -37,7 +37,8 @@ def is_passed_over(path: str, pattern: str) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
+    """`hadoop fs -put` gives a file that suffix until it is whole."""
+    return name.startswith(("_", ".")) or name.endswith("._COPYING_")
 
 
 def compressed_opener(path: str) -> Callable[..., Any] | None:

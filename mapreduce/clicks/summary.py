@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, date, datetime
+from statistics import median
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +16,7 @@ from readers.times import QUARTER_HOUR, SECOND
 
 _QUARTERS_A_DAY = 96
 _NEARLY_ALL = 0.99
+_FAR_FEWER = 0.5
 
 
 class DegreeBand(Struct, frozen=True):
@@ -71,7 +73,7 @@ def summarise(report: Report, tally: Tally, rules: Rules) -> Summary:
         clicks_on_other_days=tally.clicks_on_other_days,
         robots=Robots(tally.robot_days, tally.robot_clicks, tally.busiest_robots),
         degree_histogram=_bands(tally.neighbours_by_degree),
-        hints=_timezone_hints(tally, rules),
+        hints=[*_timezone_hints(tally, rules), *_last_day_hints(tally, rules)],
     )
 
 
@@ -116,8 +118,23 @@ def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
         return []
     first_quarter = int(quarters[in_day_from.argmax()])
     start = datetime.fromtimestamp(first_quarter * QUARTER_HOUR // SECOND, UTC)
+    another_zone = "Asia/Singapore" if rules.timezone == "UTC" else "UTC"
     return [
         f"The log looks like one day, from about {start:%H:%M} UTC, cut in two by midnight in "
         f"{rules.timezone}. Clicks on different days never count together: if the shop's day is "
-        "another zone's, pass --timezone, such as Asia/Singapore."
+        f"another zone's, pass --timezone, such as {another_zone}."
+    ]
+
+
+def _last_day_hints(tally: Tally, rules: Rules) -> list[str]:
+    """In a window of many days, the newest can go missing and hardly change the total."""
+    if rules.until is None:
+        return []
+    others = {date_of(day): clicks for day, clicks in tally.clicks_by_day.items()}
+    newest = others.pop(rules.until, 0)
+    if not others or newest >= _FAR_FEWER * (usual := median(others.values())):
+        return []
+    return [
+        f"The --until day, {rules.until}, has {newest:,} clicks, and a usual day has {usual:,.0f}. "
+        "Check that its logs have arrived."
     ]

@@ -6,7 +6,8 @@ from readers.files import find_files
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in ("a.csv", "day [1]/b c.csv", "_SUCCESS", ".a.csv.crc", "_temporary/d.csv"):
+    hidden = ("_SUCCESS", ".a.csv.crc", "_temporary/d.csv", "e.csv._COPYING_")
+    for name in ("a.csv", "day [1]/b c.csv", *hidden):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     return tmp_path

@@ -26,6 +26,7 @@ def write_mixed_logs(folder):
     pyarrow.parquet.write_table(table, folder / "e.parquet")
     (folder / "empty").touch()
     (folder / "_notes").write_text("not a log")
+    write_tracking_log(folder / "f.jsonl._COPYING_", dense_log(seed=9, clicks=500))
     return [click for log in logs for click in log]
 
 

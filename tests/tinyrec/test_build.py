@@ -87,6 +87,18 @@ def test_a_much_smaller_build_warns(tmp_path, tinyrec, example_log):
     assert "rollback" in tinyrec("build", write_csv(tmp_path / "few", WORKED_EXAMPLE[:2])).stderr
 
 
+@pytest.mark.parametrize(("newest", "warns"), [(0, True), (3, True), (4, False)])
+def test_a_newest_day_under_half_the_usual_warns(tmp_path, tinyrec, newest, warns):
+    next_day = [click._replace(time=click.time + 86_400) for click in WORKED_EXAMPLE[:newest]]
+    log = write_csv(tmp_path / "log", WORKED_EXAMPLE + next_day)
+    said = tinyrec("build", log, "--days=7", "--until=2021-10-01", "--timezone=America/Lima").stderr
+    assert (f"2021-10-01, has {newest} clicks, and a usual day has 7." in said) == warns
+
+
+def test_the_time_zone_hint_suggests_another_zone(tinyrec, example_log):
+    assert "such as UTC" in tinyrec("build", example_log, "--timezone=Asia/Singapore").stderr
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, "a worker"])
 def test_a_killed_build_leaves_the_live_one_and_no_litter(
     tmp_path, tinyrec, example_log, long_log, stop

@@ -114,4 +114,4 @@ def _open(home: Path) -> "Cluster":
 
 
 def _no_cluster(home: Path) -> str:
-    return f"There is no cluster in {home}. `tinyrec cluster up` makes one."
+    return f"There is no cluster in {home}. Name one with --dir, or run `tinyrec cluster up`."
