@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from mapreduce.hadoop import files
 from readers.clicks import LogFormat
 from readers.errors import InputError
-from readers.files import is_compressed
+from readers.files import is_compressed, is_hidden
 from readers.json_layout import JsonLayout
 from readers.pieces import Piece, cut, find_layout
 from readers.text import MAX_LINE_BYTES, TextFile
@@ -69,6 +69,8 @@ def pieces_of(split: Split, log: LogFormat, folder: Path) -> Iterator[tuple[list
 
 
 def _from_split(split: Split, name: str, copy: Path, log: LogFormat) -> list[Piece]:
+    if is_hidden(PurePath(name).name):  # in a folder, Hadoop lists even its own unfinished uploads
+        return []
     layout = None if is_compressed(name) else _layout_if_splittable(name, copy, log)
     if layout is None:
         return _whole(name, copy, log) if split.start == 0 else []

@@ -85,3 +85,8 @@ def test_partitions_cover_every_bucket_once_and_get_a_reducer_each(reducers):
     text_hashes = (reduce(lambda hashed, byte: 31 * hashed + byte, key, 1) for key in spans)
     assert sorted(hashed % 2**31 % reducers for hashed in text_hashes) == list(range(reducers))
     assert [bucket for span in spans.values() for bucket in span] == list(range(BUCKETS))
+
+
+def test_an_unfinished_upload_is_passed_over(tmp_path):
+    (path := tmp_path / "log.jsonl._COPYING_").write_text(_JSON)
+    assert _read_split(path, 0, path.read_bytes(), tmp_path) == ([], [])
