@@ -7,6 +7,8 @@ sorts before every other byte, so `shop NUL item` compares by shop and then by i
 
 import struct
 import zlib
+from collections.abc import Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 CLICKS = "clicks"
@@ -25,6 +27,7 @@ HEAD_ENTRIES = 50
 HASH_BYTES = 2
 SEPARATOR = "\0"
 NO_SHOP = "0"
+_FIRST_ENTRIES = 8
 
 
 class Entry(NamedTuple):
@@ -64,6 +67,14 @@ def ids_in(key: bytes) -> list[str]:
     return key[HASH_BYTES:].decode().split(SEPARATOR)
 
 
+def entries(packed: bytes) -> Iterator[tuple[str, str, int]]:
+    """Shop, item and score, cut out only when asked for: a merge stops early in most rows."""
+    rest = packed.decode()
+    for most_fields in (3 * _FIRST_ENTRIES, -1):
+        fields = rest.split(SEPARATOR, most_fields)
+        rest = fields.pop()
+        yield from zip(fields[1::3], fields[2::3], map(int, fields[::3]), strict=True)
+
+
 def unpack(packed: bytes) -> list[Entry]:
-    fields = packed.decode().split(SEPARATOR)
-    return list(map(Entry, fields[1::3], fields[2::3], map(int, fields[0:-1:3])))
+    return list(starmap(Entry, entries(packed)))

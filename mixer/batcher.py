@@ -1,4 +1,4 @@
-"""Turn many small calls into few, without ever waiting on a timer."""
+"""Turn many small calls into few. While calls are answered promptly, no query waits on a timer."""
 
 import asyncio
 from collections import deque
@@ -8,51 +8,72 @@ from typing import Generic, TypeVar
 Query = TypeVar("Query")
 Result = TypeVar("Result")
 
-_CALLS_IN_FLIGHT = 2
-"""More than one, so that a slow call does not hold up every query behind it."""
+_MOST_CALLS = 3
+_CROWD = 16
+"""Queries that are worth a call beside one in flight. A call costs as much as twenty queries."""
 
 
 class Batcher(Generic[Query, Result]):
-    """Sends at once when idle, and gathers what arrives while calls are in flight."""
+    """Sends at once when idle, and gathers what arrives while calls are in flight.
+
+    A call that takes over `patience_seconds` stops holding up the queries behind it. So the
+    deadlines in a batch lie close together, and the call can have the earliest.
+    """
 
     def __init__(
-        self, call: Callable[[list[Query], float], Awaitable[Sequence[Result]]], max_batch: int
+        self,
+        call: Callable[[list[Query], float], Awaitable[Sequence[Result]]],
+        max_batch: int,
+        patience_seconds: float,
     ) -> None:
-        """`call` takes queries and the seconds allowed, and gives a result for each."""
+        """`call` takes queries and their deadline, and gives a result for each by then."""
         self._call = call
         self._max_batch = max_batch
+        self._patience_seconds = patience_seconds
+        self._loop = asyncio.get_running_loop()
         self._waiting: deque[tuple[Query, float, asyncio.Future[Result]]] = deque()
-        self._senders: set[asyncio.Task[None]] = set()
-        self._sender_starting = False
+        self._calls: set[asyncio.Task[None]] = set()
+        self._prompt_calls: set[asyncio.Task[None]] = set()
+        self._call_starting = False
 
     def ask(self, query: Query, deadline: float) -> asyncio.Future[Result]:
-        """`deadline` is on the loop's clock. Cancel the future to withdraw the query."""
-        future = asyncio.get_running_loop().create_future()
+        future = self._loop.create_future()
         self._waiting.append((query, deadline, future))
-        if not self._sender_starting and len(self._senders) < _CALLS_IN_FLIGHT:
-            self._sender_starting = True
-            self._senders.add(asyncio.create_task(self._send_until_idle()))
+        self._start_call()
         return future
 
-    async def _send_until_idle(self) -> None:
-        self._sender_starting = False
-        try:
-            while self._waiting:
-                taken = min(len(self._waiting), self._max_batch)
-                batch = [self._waiting.popleft() for _ in range(taken)]
-                if wanted := [entry for entry in batch if not entry[2].done()]:
-                    await self._send(wanted)
-        finally:
-            self._senders.discard(asyncio.current_task())
+    def _start_call(self) -> None:
+        room = _MOST_CALLS if len(self._waiting) >= _CROWD else 1
+        if self._waiting and not self._call_starting and len(self._prompt_calls) < room:
+            self._call_starting = True
+            self._calls.add(call := self._loop.create_task(self._send()))
+            self._prompt_calls.add(call)
 
-    async def _send(self, batch: list[tuple[Query, float, asyncio.Future[Result]]]) -> None:
-        seconds = batch[-1][1] - asyncio.get_running_loop().time()
+    def _make_way(self, call: asyncio.Task[None]) -> None:
+        self._prompt_calls.discard(call)
+        self._start_call()
+
+    async def _send(self) -> None:
+        this_call = asyncio.current_task()
+        assert this_call
+        # Half of a large crowd goes ahead, to be answered while the service works on the rest.
+        waiting = len(self._waiting)
+        taken = min(waiting // 2 if waiting >= 2 * _CROWD else waiting, self._max_batch)
+        queries, deadlines, futures = zip(
+            *(self._waiting.popleft() for _ in range(taken)), strict=True
+        )
+        self._call_starting = False
+        self._start_call()
+        overdue = self._loop.call_later(self._patience_seconds, self._make_way, this_call)
         try:
-            results = await self._call([query for query, _, _ in batch], seconds)
-            for (_, _, future), result in zip(batch, results, strict=True):
+            results = await self._call(list(queries), deadlines[0])
+            for future, result in zip(futures, results, strict=True):
                 if not future.done():
                     future.set_result(result)
         except Exception as error:  # noqa: BLE001 - each caller gets it
-            for _, _, future in batch:
+            for future in futures:
                 if not future.done():
                     future.set_exception(error)
+        overdue.cancel()
+        self._calls.discard(this_call)
+        self._make_way(this_call)

@@ -1,29 +1,36 @@
 """The mixing rule: the item's list, then what the user's list adds to it."""
 
-from collections.abc import Sequence
+from itertools import repeat
 from typing import Literal
 
 from msgspec import Struct
 
-from protos.recall_pb2 import Neighbour
+from protos.columns_pb2 import Columns
+
+Source = Literal["item", "user"]
+_ITEM: Source = "item"
 
 
 class Recommendation(Struct, frozen=True, gc=False):
     itemid: str
     shopid: str
     degree: int
-    source: Literal["item", "user"]
+    source: Source
 
 
-def mix(
-    by_item: Sequence[Neighbour], by_user: Sequence[Neighbour], limit: int
-) -> list[Recommendation]:
-    mixed = [Recommendation(n.itemid, n.shopid, n.degree, "item") for n in by_item[:limit]]
+def mix(by_item: Columns, by_user: Columns, limit: int) -> list[Recommendation]:
+    itemids, shopids, degrees = _first(by_item, limit)
+    mixed = list(map(Recommendation, itemids, shopids, degrees, repeat(_ITEM)))
     if len(mixed) < limit:
-        listed = {(first.itemid, first.shopid) for first in mixed}
+        listed = set(zip(itemids, shopids, strict=True))
+        # The first `limit` are enough, since no more of them are dropped than are listed.
         mixed += [
-            Recommendation(n.itemid, n.shopid, n.degree, "user")
-            for n in by_user
-            if (n.itemid, n.shopid) not in listed
+            Recommendation(itemid, shopid, degree, "user")
+            for itemid, shopid, degree in zip(*_first(by_user, limit), strict=True)
+            if (itemid, shopid) not in listed
         ]
     return mixed[:limit]
+
+
+def _first(columns: Columns, count: int) -> tuple[list[str], list[str], list[int]]:
+    return columns.itemids[:count], columns.shopids[:count], columns.degrees[:count]

@@ -1,90 +1,84 @@
-"""The mixer's line to one recall service."""
+"""The mixer's line to one recall service: batched calls, tried on one replica after another."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Sequence
+import time
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from prometheus_client import Counter
 
 from mixer.batcher import Batcher
+from mixer.replicas import Replica, Replicas
+from protos.columns_pb2 import ColumnResult
 from protos.limits import MAX_BATCH
-from protos.recall_pb2 import ItemQueries, ItemQuery, Recalled, UserQueries, UserQuery
-from protos.recall_pb2_grpc import RecallItemStub, RecallUserStub
+from protos.recall_pb2 import ItemQueries, ItemQuery, UserQueries, UserQuery
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
 
-_HEALTH_SECONDS = 1
-_CHANNEL_OPTIONS = (
-    # A restarted service is found within a second; the default backs off to two minutes.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    # The services are on the shop's own network, whatever `http_proxy` says.
-    ("grpc.enable_http_proxy", 0),
-    # A full batch of the longest ids comes close to the default of 4 MiB.
-    ("grpc.max_receive_message_length", 8 << 20),
-)
+Outcome = ColumnResult | ServiceError
 
-_log = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 0.05
+_MOST_ANSWERS = 2
+"""Replicas share a store, so asking every one that says no would only multiply the load."""
+
+_SILENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+_RETRIES = Counter("tinyrec_recall_retries", "Calls made again on another replica", ["service"])
 
 
 class RecallClient:
     """Make it inside the running loop."""
 
     def __init__(
-        self,
-        name: str,
-        grpc_name: str,
-        address: str,
-        stub: Callable[[Any], Any],
-        batch: Callable[..., object],
+        self, replicas: Replicas, batch: type[ItemQueries | UserQueries], deadline_seconds: float
     ) -> None:
-        self.name = name
-        self._health = health_pb2.HealthCheckRequest(service=grpc_name)
-        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._stub = stub(self._channel)
-        self._batch = batch
-        self._batcher = Batcher[ItemQuery | UserQuery, Recalled](self._call, MAX_BATCH)
-        self._failing = False
+        self.name = replicas.name
+        self.replicas = replicas
+        self._batch: Any = batch
+        self._retries = _RETRIES.labels(self.name)
+        patience = min(_PATIENCE_SECONDS, deadline_seconds / 10)
+        self._batcher = Batcher[ItemQuery | UserQuery, Outcome](self._call, MAX_BATCH, patience)
 
-    @classmethod
-    def for_items(cls, address: str) -> "RecallClient":
-        return cls("recall_item", "tinyrec.v1.RecallItem", address, RecallItemStub, ItemQueries)
-
-    @classmethod
-    def for_users(cls, address: str) -> "RecallClient":
-        return cls("recall_user", "tinyrec.v1.RecallUser", address, RecallUserStub, UserQueries)
-
-    def ask(self, query: ItemQuery | UserQuery, deadline: float) -> asyncio.Future[Recalled]:
-        """The future fails with a ServiceError."""
+    def ask(self, query: ItemQuery | UserQuery, deadline: float) -> asyncio.Future[Outcome]:
+        """The outcome comes by `deadline`, which is on `time.monotonic`."""
         return self._batcher.ask(query, deadline)
 
-    async def is_healthy(self) -> bool:
-        stub: Any = health_pb2_grpc.HealthStub(self._channel)
-        try:
-            reply = await stub.Check(self._health, timeout=_HEALTH_SECONDS)
-        except grpc.aio.AioRpcError:
-            return False
-        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+    async def _call(self, queries: list[ItemQuery | UserQuery], deadline: float) -> list[Outcome]:
+        outcomes: list[Outcome] = [_unavailable("no replica is healthy")] * len(queries)
+        unanswered = list(range(len(queries)))
+        tried: list[Replica] = []
+        answers = 0
+        while unanswered and answers < _MOST_ANSWERS and (left := self.replicas.healthy(tried)):
+            seconds = deadline - time.monotonic()
+            if tried:
+                if seconds <= 0:
+                    break
+                self._retries.inc()
+            tried.append(left[0])
+            # Half the time is kept for the next replica, in case this one is frozen.
+            is_last = len(left) == 1 or answers == _MOST_ANSWERS - 1
+            results, answered = await self._try(
+                left[0], [queries[n] for n in unanswered], seconds if is_last else seconds / 2
+            )
+            answers += answered
+            for n, result in zip(unanswered, results, strict=True):
+                outcomes[n] = result
+            unanswered = [n for n in unanswered if isinstance(outcomes[n], ServiceError)]
+        return outcomes
 
-    async def close(self) -> None:
-        await self._channel.close()
-
-    async def _call(
-        self, queries: list[ItemQuery | UserQuery], seconds: float
-    ) -> Sequence[Recalled]:
+    async def _try(
+        self, replica: Replica, queries: list[ItemQuery | UserQuery], seconds: float
+    ) -> tuple[list[Outcome], bool]:
+        """Also return whether the replica answered at all."""
+        request = self._batch(queries=queries, allow_failures=True).SerializeToString()
         try:
-            reply = await self._stub.BatchRecall(self._batch(queries=queries), timeout=seconds)
+            reply = await replica.recall(request, seconds)
         except grpc.aio.AioRpcError as error:
+            failure = _unavailable(error.code().name)
             if error.code() is STATUS_OF[Code.NOT_BUILT]:
-                raise ServiceError(Code.NOT_BUILT, error.details() or "") from None
-            if not self._failing:
-                _log.warning("%s is failing: %s", self.name, error.details())
-            self._failing = True
-            raise ServiceError(Code.UNAVAILABLE, error.code().name) from None
-        if self._failing:
-            _log.info("%s answers again", self.name)
-        self._failing = False
-        results: Sequence[Recalled] = reply.results
-        return results
+                failure = ServiceError(Code.NOT_BUILT, error.details() or "")
+            return [failure] * len(queries), error.code() not in _SILENT
+        return [_unavailable(one.failure) if one.failure else one for one in reply.results], True
+
+
+def _unavailable(cause: str) -> ServiceError:
+    return ServiceError(Code.UNAVAILABLE, cause)

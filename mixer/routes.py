@@ -6,25 +6,19 @@ import msgspec
 
 from mixer.request import Request
 from mixer.service import Mixer
-from serving.errors import ServiceError
-from serving.http_host import JsonHandler, Route
+from serving.http_messages import HttpRequest, Response, Route
+from serving.status_routes import constant, status_routes
 
 
-class _Recommend(JsonHandler):
-    def initialize(self, mixer: Mixer) -> None:
-        self._mixer = mixer
+def routes(mixer: Mixer) -> dict[str, Route]:
+    async def recommend(http: HttpRequest) -> Response:
+        reply = await mixer.recommend(Request.parse(http.arguments), http.id, http.arrived)
+        trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
+        return Response(msgspec.json.encode(reply), trouble=trouble)
 
-    async def get(self) -> None:
-        try:
-            # Not `get_argument`, which trims values and blanks their control characters.
-            self.reply(await self._mixer.recommend(Request.parse(self.request.query_arguments)))
-        except ServiceError as error:
-            self.refuse(error)
-
-
-def routes(mixer: Mixer) -> list[Route]:
-    return [("/api/v1/recommend", _Recommend, {"mixer": mixer})]
-
-
-def openapi() -> object:
-    return msgspec.json.decode(files("mixer").joinpath("openapi.json").read_bytes())
+    openapi = msgspec.json.decode(files("mixer").joinpath("openapi.json").read_bytes())
+    return {
+        "/api/v1/recommend": recommend,
+        "/openapi.json": constant(openapi),
+        **status_routes(mixer.unready),
+    }

@@ -1,42 +1,43 @@
 """Answer a request: ask both recall services at once, and mix what comes back in time."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from msgspec import Struct
 from prometheus_client import Counter
 
 from mixer.mixing import Recommendation, mix
-from mixer.recall_client import RecallClient
+from mixer.recall_client import Outcome, RecallClient
 from mixer.request import Request
-from protos.recall_pb2 import ItemQuery, Neighbour, Recalled, UserQuery
+from protos.columns_pb2 import Columns
+from protos.recall_pb2 import ItemQuery, UserQuery
 from serving.errors import Code, ServiceError
 
+_NO_LIST = Columns()
+
 _FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed", ["service"])
+_DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
 
 
-class Reply(Struct, frozen=True):
+class Reply(Struct, frozen=True, gc=False):
     items: list[Recommendation]
     degraded: list[str]
 
 
-@dataclass(frozen=True)
 class Mixer:
-    items: RecallClient
-    users: RecallClient
-    deadline_seconds: float
+    def __init__(self, items: RecallClient, users: RecallClient, deadline_seconds: float) -> None:
+        self._items = items
+        self._users = users
+        self._deadline_seconds = deadline_seconds
+        for counter in (_FAILURES, _DEGRADED):  # so that the first failure shows as a rise
+            counter.labels(items.name)
+            counter.labels(users.name)
 
-    async def recommend(self, request: Request) -> Reply:
+    async def recommend(self, request: Request, request_id: str, arrived: float) -> Reply:
         """A service that fails is left out and named. If all that were asked fail, so does this."""
-        asked = self._ask(request)
-        await asyncio.wait(asked.values(), timeout=self.deadline_seconds)
-        outcomes = {name: _outcome(future) for name, future in asked.items()}
-
-        lists: dict[str, Sequence[Neighbour]] = {}
+        lists: dict[str, Columns] = {}
         failures: dict[str, ServiceError] = {}
-        for name, outcome in outcomes.items():
-            if isinstance(outcome, ServiceError):
+        for name, asked in self._ask(request, request_id, arrived + self._deadline_seconds):
+            if isinstance(outcome := await asked, ServiceError):
                 failures[name] = outcome
                 _FAILURES.labels(name).inc()
             elif outcome.refusal:
@@ -44,32 +45,39 @@ class Mixer:
             else:
                 lists[name] = outcome.items
         if not lists:
-            unbuilt = [error for error in failures.values() if error.code is Code.NOT_BUILT]
-            causes = "; ".join(f"{name} failed ({error})" for name, error in failures.items())
-            raise unbuilt[0] if unbuilt else ServiceError(Code.UNAVAILABLE, causes)
-        by_item, by_user = lists.get(self.items.name, ()), lists.get(self.users.name, ())
+            raise _total_failure(failures)
+        for name in failures:
+            _DEGRADED.labels(name).inc()
+        by_item = lists.get(self._items.name, _NO_LIST)
+        by_user = lists.get(self._users.name, _NO_LIST)
         return Reply(mix(by_item, by_user, request.limit), list(failures))
 
     async def unready(self) -> list[str]:
-        clients = (self.items, self.users)
-        healthy = await asyncio.gather(*(client.is_healthy() for client in clients))
-        return [client.name for client, is_up in zip(clients, healthy, strict=True) if not is_up]
+        clients = (self._items, self._users)
+        ready = await asyncio.gather(*(client.replicas.is_ready() for client in clients))
+        return [client.name for client, is_up in zip(clients, ready, strict=True) if not is_up]
 
-    def _ask(self, request: Request) -> dict[str, asyncio.Future[Recalled]]:
-        deadline = asyncio.get_running_loop().time() + self.deadline_seconds
-        min_degree = request.min_degree
-        asked = {}
+    def _ask(
+        self, request: Request, request_id: str, deadline: float
+    ) -> list[tuple[str, asyncio.Future[Outcome]]]:
+        min_degree, asked = request.min_degree, []
         if request.itemid:
-            by_item = ItemQuery(itemid=request.itemid, shopid=request.shopid, min_degree=min_degree)
-            asked[self.items.name] = self.items.ask(by_item, deadline)
+            by_item = ItemQuery(
+                itemid=request.itemid,
+                shopid=request.shopid,
+                min_degree=min_degree,
+                request_id=request_id,
+            )
+            asked.append((self._items.name, self._items.ask(by_item, deadline)))
         if request.userid:
-            by_user = UserQuery(userid=request.userid, min_degree=min_degree)
-            asked[self.users.name] = self.users.ask(by_user, deadline)
+            by_user = UserQuery(userid=request.userid, min_degree=min_degree, request_id=request_id)
+            asked.append((self._users.name, self._users.ask(by_user, deadline)))
         return asked
 
 
-def _outcome(future: asyncio.Future[Recalled]) -> Recalled | ServiceError:
-    if future.cancel():
-        return ServiceError(Code.UNAVAILABLE, "DEADLINE_EXCEEDED")
-    error = future.exception()
-    return error if isinstance(error, ServiceError) else future.result()
+def _total_failure(failures: dict[str, ServiceError]) -> ServiceError:
+    for error in failures.values():
+        if error.code is Code.NOT_BUILT:
+            return ServiceError(error.code, str(error))  # the original is a whole batch's
+    causes = "; ".join(f"{name} failed ({error})" for name, error in failures.items())
+    return ServiceError(Code.UNAVAILABLE, causes)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13protos/recall.proto\x12\ntinyrec.v1\"?\n\tItemQuery\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x12\n\nmin_degree\x18\x03 \x01(\r\"/\n\tUserQuery\x12\x0e\n\x06userid\x18\x01 \x01(\t\x12\x12\n\nmin_degree\x18\x02 \x01(\r\"5\n\x0bItemQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.ItemQuery\"5\n\x0bUserQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.UserQuery\";\n\tNeighbour\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65gree\x18\x03 \x01(\r\"A\n\x08Recalled\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.Neighbour\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"J\n\rRecalledBatch\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.tinyrec.v1.Recalled\x12\x12\n\ngeneration\x18\x02 \x01(\t2\x86\x01\n\nRecallItem\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.ItemQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.ItemQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x86\x01\n\nRecallUser\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.UserQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.UserQueries\x1a\x19.tinyrec.v1.RecalledBatchb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13protos/recall.proto\x12\ntinyrec.v1\"S\n\tItemQuery\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x12\n\nmin_degree\x18\x03 \x01(\r\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\tUserQuery\x12\x0e\n\x06userid\x18\x01 \x01(\t\x12\x12\n\nmin_degree\x18\x02 \x01(\r\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"M\n\x0bItemQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.ItemQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"M\n\x0bUserQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.UserQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\";\n\tNeighbour\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65gree\x18\x03 \x01(\r\"R\n\x08Recalled\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.Neighbour\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\"J\n\rRecalledBatch\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.tinyrec.v1.Recalled\x12\x12\n\ngeneration\x18\x02 \x01(\t2\x86\x01\n\nRecallItem\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.ItemQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.ItemQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x86\x01\n\nRecallUser\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.UserQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.UserQueries\x1a\x19.tinyrec.v1.RecalledBatchb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,21 +32,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'protos.recall_pb2', _global
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ITEMQUERY']._serialized_start=35
-  _globals['_ITEMQUERY']._serialized_end=98
-  _globals['_USERQUERY']._serialized_start=100
-  _globals['_USERQUERY']._serialized_end=147
-  _globals['_ITEMQUERIES']._serialized_start=149
-  _globals['_ITEMQUERIES']._serialized_end=202
-  _globals['_USERQUERIES']._serialized_start=204
-  _globals['_USERQUERIES']._serialized_end=257
-  _globals['_NEIGHBOUR']._serialized_start=259
-  _globals['_NEIGHBOUR']._serialized_end=318
-  _globals['_RECALLED']._serialized_start=320
-  _globals['_RECALLED']._serialized_end=385
-  _globals['_RECALLEDBATCH']._serialized_start=387
-  _globals['_RECALLEDBATCH']._serialized_end=461
-  _globals['_RECALLITEM']._serialized_start=464
-  _globals['_RECALLITEM']._serialized_end=598
-  _globals['_RECALLUSER']._serialized_start=601
-  _globals['_RECALLUSER']._serialized_end=735
+  _globals['_ITEMQUERY']._serialized_end=118
+  _globals['_USERQUERY']._serialized_start=120
+  _globals['_USERQUERY']._serialized_end=187
+  _globals['_ITEMQUERIES']._serialized_start=189
+  _globals['_ITEMQUERIES']._serialized_end=266
+  _globals['_USERQUERIES']._serialized_start=268
+  _globals['_USERQUERIES']._serialized_end=345
+  _globals['_NEIGHBOUR']._serialized_start=347
+  _globals['_NEIGHBOUR']._serialized_end=406
+  _globals['_RECALLED']._serialized_start=408
+  _globals['_RECALLED']._serialized_end=490
+  _globals['_RECALLEDBATCH']._serialized_start=492
+  _globals['_RECALLEDBATCH']._serialized_end=566
+  _globals['_RECALLITEM']._serialized_start=569
+  _globals['_RECALLITEM']._serialized_end=703
+  _globals['_RECALLUSER']._serialized_start=706
+  _globals['_RECALLUSER']._serialized_end=840
 # @@protoc_insertion_point(module_scope)

@@ -4,7 +4,8 @@ isort:skip_file
 The recall services. Ids are opaque text of at most 128 bytes, compared byte for byte.
 
 A call fails with INVALID_ARGUMENT for a bad query or a batch of more than 256,
-FAILED_PRECONDITION when nothing has been built, and UNAVAILABLE when the store cannot be read.
+FAILED_PRECONDITION when nothing has been built, UNAVAILABLE when the store cannot be read, and
+RESOURCE_EXHAUSTED when too much is waiting.
 An unknown id is no error: its list is empty.
 """
 
@@ -30,21 +31,25 @@ class ItemQuery(_message.Message):
     ITEMID_FIELD_NUMBER: _builtins.int
     SHOPID_FIELD_NUMBER: _builtins.int
     MIN_DEGREE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     itemid: _builtins.str
     shopid: _builtins.str
     """May be empty only for data without shops."""
     min_degree: _builtins.int
     """0 means 1."""
+    request_id: _builtins.str
+    """Only for the log."""
     def __init__(
         self,
         *,
         itemid: _builtins.str = ...,
         shopid: _builtins.str = ...,
         min_degree: _builtins.int = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemid", b"itemid", "min_degree", b"min_degree", "shopid", b"shopid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemid", b"itemid", "min_degree", b"min_degree", "request_id", b"request_id", "shopid", b"shopid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -56,18 +61,22 @@ class UserQuery(_message.Message):
 
     USERID_FIELD_NUMBER: _builtins.int
     MIN_DEGREE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     userid: _builtins.str
     min_degree: _builtins.int
     """0 means 1."""
+    request_id: _builtins.str
+    """Only for the log."""
     def __init__(
         self,
         *,
         userid: _builtins.str = ...,
         min_degree: _builtins.int = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_degree", b"min_degree", "userid", b"userid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_degree", b"min_degree", "request_id", b"request_id", "userid", b"userid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -78,16 +87,20 @@ class ItemQueries(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     QUERIES_FIELD_NUMBER: _builtins.int
+    ALLOW_FAILURES_FIELD_NUMBER: _builtins.int
+    allow_failures: _builtins.bool
+    """A list that cannot be read gets a `failure`, in place of the whole call failing."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemQuery]: ...
     def __init__(
         self,
         *,
         queries: _abc.Iterable[Global___ItemQuery] | None = ...,
+        allow_failures: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["queries", b"queries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_failures", b"allow_failures", "queries", b"queries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -98,16 +111,20 @@ class UserQueries(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     QUERIES_FIELD_NUMBER: _builtins.int
+    ALLOW_FAILURES_FIELD_NUMBER: _builtins.int
+    allow_failures: _builtins.bool
+    """As for items."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___UserQuery]: ...
     def __init__(
         self,
         *,
         queries: _abc.Iterable[Global___UserQuery] | None = ...,
+        allow_failures: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["queries", b"queries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_failures", b"allow_failures", "queries", b"queries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -144,8 +161,11 @@ class Recalled(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     refusal: _builtins.str
     """In a batch, why this one query was invalid. The others are still answered."""
+    failure: _builtins.str
+    """With `allow_failures`, why this one list could not be read."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Neighbour]:
         """Highest degree first; ties by shopid, then itemid, as bytes."""
@@ -155,10 +175,11 @@ class Recalled(_message.Message):
         *,
         items: _abc.Iterable[Global___Neighbour] | None = ...,
         refusal: _builtins.str = ...,
+        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,8 @@ isort:skip_file
 The recall services. Ids are opaque text of at most 128 bytes, compared byte for byte.
 
 A call fails with INVALID_ARGUMENT for a bad query or a batch of more than 256,
-FAILED_PRECONDITION when nothing has been built, and UNAVAILABLE when the store cannot be read.
+FAILED_PRECONDITION when nothing has been built, UNAVAILABLE when the store cannot be read, and
+RESOURCE_EXHAUSTED when too much is waiting.
 An unknown id is no error: its list is empty.
 """
 

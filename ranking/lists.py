@@ -1,5 +1,6 @@
 """How long lists are and how they are ordered."""
 
+import heapq
 from collections.abc import Iterable
 
 LIST_LENGTH = 50
@@ -12,14 +13,14 @@ TOP_CLICKS = 20
 def merge_by_highest_degree(
     lists: Iterable[Iterable[tuple[str, str, int]]],
 ) -> list[tuple[str, str, int]]:
-    """Merge (shop, item, degree) lists: highest degree first, ties by shop, then item.
+    """Merge (shop, item, degree) lists, all in order: highest degree first, then by shop and item.
 
-    Python orders text by code point, which is also the order of its UTF-8 bytes.
+    It reads each list only as far as it must. Python orders text by code point, which is also the
+    order of its UTF-8 bytes.
     """
-    in_order = sorted((-degree, shop, item) for listed in lists for shop, item, degree in listed)
     merged: dict[tuple[str, str], int] = {}
-    for negated_degree, shop, item in in_order:
-        merged.setdefault((shop, item), -negated_degree)
+    for shop, item, degree in heapq.merge(*lists, key=lambda e: (-e[2], e[0], e[1])):
+        merged.setdefault((shop, item), degree)
         if len(merged) == LIST_LENGTH:
             break
     return [(shop, item, degree) for (shop, item), degree in merged.items()]

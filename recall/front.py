@@ -1,105 +1,86 @@
-"""The gRPC front of a recall service: single and batch calls, through the cache."""
+"""The gRPC front of a recall service: deadlines, statuses, metrics and the log."""
 
-import logging
 import time
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Generic
 
 import grpc
+from prometheus_client import Counter, Histogram
 
 from protos.limits import MAX_BATCH, MAX_ID_BYTES
-from protos.recall_pb2 import ItemQuery, Recalled, RecalledBatch, UserQuery
-from serving.cache import Cache
+from protos.recall_pb2 import Recalled, RecalledBatch
+from recall.lists import Lists
+from recall.service import Query
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
-from stores.catalog import Generation
-from stores.deadline import within
-from stores.errors import NotBuiltError, StoreError
-from stores.live import Live, Snapshot
-from stores.store import Reader
+from serving.logs import RequestLog
+from serving.metrics import SECONDS_BUCKETS
 
-Query = TypeVar("Query", ItemQuery, UserQuery)
-Neighbours = Sequence[tuple[str, str, int]]
-"""Shop, item and degree, in list order."""
+_SECONDS_WITHOUT_DEADLINE = 15
+_SHARE_FOR_READING = 0.8
+"""The rest of a call's time is for sending what was found."""
 
-_SECONDS_BETWEEN_WARNINGS = 10  # an outage fails every call
+_SECONDS = Histogram(
+    "tinyrec_grpc_call_seconds",
+    "Time to answer a call",
+    ["service", "status"],
+    buckets=SECONDS_BUCKETS,
+)
+_QUERIES = Counter("tinyrec_grpc_queries", "Queries received, alone or in a batch", ["service"])
+_seconds_of = cache(_SECONDS.labels)
 _Context = grpc.aio.ServicerContext[Any, Any]
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class RecallService(Generic[Query]):
-    grpc_name: str
-    register: Callable[[Any, Any], None]
-    key_of: Callable[[Query, Generation], bytes]
-    """Raises ServiceError for an invalid query."""
-    neighbours: Callable[[Reader, Sequence[bytes]], Sequence[Neighbours]]
-
-
-def checked_id(name: str, value: str) -> str:
-    if not 0 < len(value.encode()) <= MAX_ID_BYTES:
-        raise ServiceError(Code.INVALID_ARGUMENT, f"{name} must be 1 to {MAX_ID_BYTES} bytes long")
-    return value
 
 
 class Front(Generic[Query]):
-    def __init__(self, service: RecallService[Query], live: Live, cache: Cache) -> None:
-        self._service: RecallService[Query] = service
-        self._live = live
-        self._cache = cache
-        self._quiet_until = 0.0
+    def __init__(self, name: str, lists: Lists[Query], log: RequestLog) -> None:
+        self._name = name
+        self._lists: Lists[Query] = lists
+        self._log = log
+        self._queries = _QUERIES.labels(name)
 
     async def Recall(self, query: Query, context: _Context) -> Recalled:  # noqa: N802
-        [result] = (await self._answer_or_abort([query], context)).results
-        if result.refusal:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, result.refusal)
-        return result
+        return (await self._call([query], context, is_single=True)).results[0]
 
     async def BatchRecall(self, batch: Any, context: _Context) -> RecalledBatch:  # noqa: N802
-        if len(batch.queries) > MAX_BATCH:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"at most {MAX_BATCH} queries")
-        return await self._answer_or_abort(batch.queries, context)
+        return await self._call(batch.queries, context, allow_failures=batch.allow_failures)
 
-    async def _answer_or_abort(self, queries: Sequence[Query], context: _Context) -> RecalledBatch:
+    async def _call(
+        self,
+        queries: Sequence[Query],
+        context: _Context,
+        is_single: bool = False,
+        allow_failures: bool = False,
+    ) -> RecalledBatch:
+        started, allowed = time.monotonic(), context.time_remaining()
+        seconds = _SECONDS_WITHOUT_DEADLINE if allowed is None else _SHARE_FOR_READING * allowed
         try:
-            with within(context.time_remaining()):
-                return await self._answer(queries, self._live.snapshot)
-        except NotBuiltError as error:
-            await context.abort(STATUS_OF[Code.NOT_BUILT], str(error))
-        except StoreError as error:
-            if time.monotonic() > self._quiet_until:
-                self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
-                _log.warning("cannot read the store: %s", error)
-            await context.abort(STATUS_OF[Code.UNAVAILABLE], "the store cannot be read")
-
-    async def _answer(self, queries: Sequence[Query], snapshot: Snapshot) -> RecalledBatch:
-        batch = RecalledBatch(generation=snapshot.generation.id)
-        keys, pending = [], []
-        for query in queries:
-            result = batch.results.add()
-            try:
-                keys.append(self._service.key_of(query, snapshot.generation))
-            except ServiceError as error:
-                result.refusal = str(error)
-            else:
-                pending.append((result, query.min_degree))
-
-        def load(missing: list[bytes]) -> list[bytes]:
-            return list(map(_serialised, self._service.neighbours(snapshot.reader, missing)))
-
-        # Lists are cached whole and cut afterwards, so one entry serves every `min_degree`.
-        lists = await self._cache.get(snapshot.generation.id, keys, load)
-        for (result, min_degree), serialised in zip(pending, lists, strict=True):
-            result.MergeFromString(serialised)
-            if min_degree > 1:
-                del result.items[bisect_right(result.items, -min_degree, key=lambda n: -n.degree) :]
+            if len(queries) > MAX_BATCH:
+                raise ServiceError(Code.INVALID_ARGUMENT, f"at most {MAX_BATCH} queries")
+            batch, failure = await self._lists.answer(queries, seconds)
+            if failure and not allow_failures:
+                raise failure
+            if is_single and batch.results[0].refusal:
+                raise ServiceError(Code.INVALID_ARGUMENT, batch.results[0].refusal)
+        except ServiceError as error:
+            status = STATUS_OF[error.code]
+            ours = None if error.code is Code.INVALID_ARGUMENT else error
+            self._record(queries, status, ours, started)
+            await context.abort(status, str(error))
+        self._record(queries, grpc.StatusCode.OK, failure, started)
         return batch
 
-
-def _serialised(neighbours: Neighbours) -> bytes:
-    recalled = Recalled()
-    for shop, item, degree in neighbours:
-        recalled.items.add(itemid=item, shopid=shop, degree=degree)
-    return recalled.SerializeToString()
+    def _record(
+        self,
+        queries: Sequence[Query],
+        status: grpc.StatusCode,
+        failure: ServiceError | None,
+        started: float,
+    ) -> None:
+        seconds = time.monotonic() - started
+        self._queries.inc(len(queries))
+        _seconds_of(self._name, status.name).observe(seconds)
+        if self._log.wants(failed=bool(failure)):
+            ids = [query.request_id[:MAX_ID_BYTES] for query in queries[:MAX_BATCH]]
+            fields = {"request_ids": ids, "status": status.name, "ms": round(1000 * seconds, 1)}
+            self._log.write(str(failure or "answered"), bool(failure), **fields)

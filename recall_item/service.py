@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from hbase_schema.rows import ITEMS, NO_SHOP, Entry, row_key, unpack
+from hbase_schema.rows import ITEMS, NO_SHOP, entries, row_key
 from protos.recall_pb2 import ItemQuery
 from protos.recall_pb2_grpc import add_RecallItemServicer_to_server
-from recall.front import RecallService, checked_id
+from recall.service import Neighbours, RecallService, checked_id
 from serving.errors import Code, ServiceError
 from stores.catalog import Generation
 from stores.store import Reader
@@ -18,10 +18,8 @@ def key_of(query: ItemQuery, generation: Generation) -> bytes:
     return row_key(shop, checked_id("itemid", query.itemid))
 
 
-def neighbours(reader: Reader, items: Sequence[bytes]) -> list[list[Entry]]:
-    return list(map(unpack, reader.heads(ITEMS, items)))
+def neighbours(reader: Reader, items: Sequence[bytes]) -> list[Neighbours]:
+    return list(map(entries, reader.heads(ITEMS, items)))
 
 
-RECALL_ITEM = RecallService(
-    "tinyrec.v1.RecallItem", add_RecallItemServicer_to_server, key_of, neighbours
-)
+RECALL_ITEM = RecallService(add_RecallItemServicer_to_server, key_of, neighbours)

@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
 from functools import partial
 
 from cachetools import LRUCache
-from prometheus_client import Counter
+from prometheus_client import Counter, Gauge
 
 _ENTRY_OVERHEAD = 512
 """Python's own cost for a key, a value and their bookkeeping, so that misses take room too."""
 
 _LOOKUPS = Counter("tinyrec_cache_lookups", "Cache lookups", ["service", "result"])
+_BYTES = Gauge("tinyrec_cache_bytes", "What the caches hold", ["service"], multiprocess_mode="sum")
 
 _Key = tuple[str, bytes]
-Load = Callable[[list[bytes]], list[bytes]]
+Loading = asyncio.Future[dict[bytes, bytes]]
 
 
 class Cache:
@@ -22,45 +22,40 @@ class Cache:
 
     def __init__(self, service: str, max_bytes: int) -> None:
         self._values = LRUCache[_Key, tuple[bytes, int]](max_bytes, lambda entry: entry[1])
-        self._loading: dict[_Key, asyncio.Future[dict[bytes, bytes]]] = {}
+        self._loading: dict[_Key, Loading] = {}
         self._hits = _LOOKUPS.labels(service, "hit")
         self._misses = _LOOKUPS.labels(service, "miss")
+        self._bytes = _BYTES.labels(service)
+        self._bytes.set(0)
 
-    async def get(self, generation: str, keys: Sequence[bytes], load: Load) -> list[bytes]:
-        """Call `load` in a thread, once, for the keys neither held nor already being loaded."""
+    def held(self, generation: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found, misses = {}, 0
+        for key in keys:
+            try:
+                found[key] = self._values[generation, key][0]
+            except KeyError:
+                misses += 1
+        self._hits.inc(len(keys) - misses)
+        if misses:
+            self._misses.inc(misses)
+        return found
+
+    async def load(
+        self, generation: str, keys: Sequence[bytes], start: Callable[[list[bytes]], Loading]
+    ) -> dict[bytes, bytes]:
+        """Call `start` once, for the keys that are not being loaded already."""
+        if new := [key for key in dict.fromkeys(keys) if (generation, key) not in self._loading]:
+            loading = start(new)
+            self._loading |= {(generation, key): loading for key in new}
+            loading.add_done_callback(partial(self._remember, generation, new))
         found: dict[bytes, bytes] = {}
-        awaited: dict[bytes, asyncio.Future[dict[bytes, bytes]]] = {}
-        missing = []
-        for key in dict.fromkeys(keys):
-            if entry := self._values.get((generation, key)):
-                found[key] = entry[0]
-            elif loading := self._loading.get((generation, key)):
-                awaited[key] = loading
-            else:
-                missing.append(key)
-        self._hits.inc(len(keys) - len(missing))
-        if missing:
-            self._misses.inc(len(missing))
-            awaited |= dict.fromkeys(missing, self._start_load(generation, missing, load))
-        for key, loading in awaited.items():
-            # Shielded, because a caller that gives up must not cancel the load for the others.
-            found[key] = (await asyncio.shield(loading))[key]
-        return [found[key] for key in keys]
+        for loading in {self._loading[generation, key] for key in keys}:
+            # Unlike a plain await, this leaves the load to the others when a caller gives up.
+            await asyncio.wait([loading])
+            found |= loading.result()
+        return found
 
-    def _start_load(
-        self, generation: str, keys: list[bytes], load: Load
-    ) -> asyncio.Future[dict[bytes, bytes]]:
-        # With the caller's context, which holds its deadline.
-        loading = asyncio.get_running_loop().run_in_executor(
-            None, copy_context().run, lambda: dict(zip(keys, load(keys), strict=True))
-        )
-        self._loading |= {(generation, key): loading for key in keys}
-        loading.add_done_callback(partial(self._remember, generation, keys))
-        return loading
-
-    def _remember(
-        self, generation: str, keys: list[bytes], loading: asyncio.Future[dict[bytes, bytes]]
-    ) -> None:
+    def _remember(self, generation: str, keys: list[bytes], loading: Loading) -> None:
         for key in keys:
             del self._loading[generation, key]
         if loading.cancelled() or loading.exception():
@@ -68,3 +63,4 @@ class Cache:
         for key, value in loading.result().items():
             if (size := len(key) + len(value) + _ENTRY_OVERHEAD) <= self._values.maxsize:
                 self._values[generation, key] = (value, size)
+        self._bytes.set(self._values.currsize)

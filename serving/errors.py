@@ -5,8 +5,15 @@ from enum import StrEnum
 
 class Code(StrEnum):
     INVALID_ARGUMENT = "invalid_argument"
+    UNAUTHENTICATED = "unauthenticated"
+    NOT_FOUND = "not_found"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
+    BODY_TOO_LARGE = "body_too_large"
+    URL_TOO_LONG = "url_too_long"
+    INTERNAL = "internal_server_error"
     NOT_BUILT = "not_built"
     UNAVAILABLE = "unavailable"
+    OVERLOADED = "overloaded"
 
 
 class StartError(Exception):

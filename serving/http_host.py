@@ -1,157 +1,154 @@
-"""Host JSON routes with Tornado: one error shape, cross-origin reads, health and metrics."""
+"""Put a site on a socket, with Tornado's HTTP server.
+
+It leaves out `tornado.web`, whose routing and handler objects cost a third of a request's time.
+"""
 
 import asyncio
-import os
+import resource
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
 
-import msgspec
-import prometheus_client
-from prometheus_client.multiprocess import MultiProcessCollector
+from tornado.http1connection import HTTP1Connection
 from tornado.httpserver import HTTPServer
-from tornado.web import Application, HTTPError, RequestHandler
+from tornado.httputil import (
+    HTTPConnection,
+    HTTPHeaders,
+    HTTPMessageDelegate,
+    HTTPServerConnectionDelegate,
+    RequestStartLine,
+    ResponseStartLine,
+)
+from tornado.iostream import IOStream, StreamClosedError
 
 from serving.errors import Code, ServiceError
+from serving.http_site import MAX_URL_BYTES, Site
 
-MAX_HEADER_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 10
+_MAX_HEAD_BYTES = 2 * MAX_URL_BYTES
+_MAX_CONNECTIONS = 10_000
+_SPARE_FILES = 200
 _IDLE_SECONDS = 75
 _DRAIN_SECONDS = 2
-
-_SECONDS = prometheus_client.Histogram(
-    "tinyrec_http_request_seconds",
-    "Time to answer a request",
-    ["route", "status"],
-    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
-)
-
-Route = tuple[str, type["JsonHandler"], dict[str, Any]]
-
-
-class JsonHandler(RequestHandler):
-    def set_default_headers(self) -> None:
-        self.set_header("Content-Type", "application/json")
-        self.set_header("X-Content-Type-Options", "nosniff")
-        self.clear_header("Server")
-        if allowed := self.settings["allowed_origins"]:
-            self.set_header("Vary", "Origin")
-            origin = self.request.headers.get("Origin", "")
-            if "*" in allowed:
-                self.set_header("Access-Control-Allow-Origin", "*")
-            elif origin in allowed:
-                self.set_header("Access-Control-Allow-Origin", origin)
-
-    def prepare(self) -> None:
-        self.settings["in_flight"].add(self)
-
-    def head(self) -> Awaitable[None] | None:
-        return self.get()
-
-    def options(self) -> None:
-        self.set_header("Access-Control-Allow-Methods", "GET, HEAD")
-        self.set_header("Access-Control-Allow-Headers", "*")
-        self.set_status(HTTPStatus.NO_CONTENT)
-
-    def compute_etag(self) -> None:
-        return None
-
-    def reply(self, body: object) -> None:
-        self.finish(msgspec.json.encode(body))
-
-    def refuse(self, error: ServiceError) -> None:
-        invalid = error.code is Code.INVALID_ARGUMENT
-        self.set_status(HTTPStatus.BAD_REQUEST if invalid else HTTPStatus.SERVICE_UNAVAILABLE)
-        self.reply({"error": {"code": error.code, "message": str(error)}})
-
-    def write_error(self, status_code: int, **kwargs: Any) -> None:
-        status = HTTPStatus(status_code)
-        code = Code.INVALID_ARGUMENT if status is HTTPStatus.BAD_REQUEST else status.name.lower()
-        if status is HTTPStatus.METHOD_NOT_ALLOWED:
-            self.set_header("Allow", "GET, HEAD, OPTIONS")
-        message = f"{status.phrase}. /openapi.json lists the routes."
-        self.reply({"error": {"code": code, "message": message}})
-
-
-class _NotFound(JsonHandler):
-    def prepare(self) -> None:
-        raise HTTPError(HTTPStatus.NOT_FOUND)
-
-
-class _Constant(JsonHandler):
-    def initialize(self, body: object) -> None:
-        self._body = body
-
-    def get(self) -> None:
-        self.reply(self._body)
-
-
-class _Ready(JsonHandler):
-    def initialize(self, unready: Callable[[], Awaitable[list[str]]]) -> None:
-        self._unready = unready
-
-    async def get(self) -> None:
-        if names := await self._unready():
-            self.refuse(ServiceError(Code.UNAVAILABLE, f"not ready: {', '.join(names)}"))
-        else:
-            self.reply({"status": "ready"})
-
-
-class _Metrics(JsonHandler):
-    def get(self) -> None:
-        registry = prometheus_client.REGISTRY
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-            registry = prometheus_client.CollectorRegistry()
-            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        self.set_header("Content-Type", prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
-        self.finish(prometheus_client.generate_latest(registry))
+_STATUS_LINES = {status: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_FULL = {"Retry-After": "1", "Connection": "close", "Content-Length": "0"}
 
 
 @asynccontextmanager
-async def host_http(
-    listener: socket.socket,
-    routes: Sequence[Route],
-    openapi: object,
-    unready: Callable[[], Awaitable[list[str]]],
-    allowed_origins: Sequence[str],
-) -> AsyncIterator[None]:
+async def host_http(listener: socket.socket, site: Site) -> AsyncIterator[None]:
     """Serve until the block ends, and then finish the requests under way."""
-    in_flight: set[RequestHandler] = set()
-
-    def record(handler: RequestHandler) -> None:
-        in_flight.discard(handler)
-        route = "other" if isinstance(handler, _NotFound) else handler.request.path
-        _SECONDS.labels(route, handler.get_status()).observe(handler.request.request_time())
-
-    application = Application(
-        [
-            *routes,
-            ("/healthz", _Constant, {"body": {"status": "alive"}}),
-            ("/readyz", _Ready, {"unready": unready}),
-            ("/metrics", _Metrics),
-            (r"/openapi\.json", _Constant, {"body": openapi}),
-        ],
-        default_handler_class=_NotFound,
-        log_function=record,
-        allowed_origins=frozenset(allowed_origins),
-        in_flight=in_flight,
-    )
-    server = HTTPServer(
-        application,
-        max_header_size=MAX_HEADER_BYTES,
+    exchanges = _Exchanges(site)
+    server = _Server(
+        exchanges,
+        max_header_size=_MAX_HEAD_BYTES,
         max_body_size=MAX_BODY_BYTES,
+        max_buffer_size=2 * (_MAX_HEAD_BYTES + MAX_BODY_BYTES),
         idle_connection_timeout=_IDLE_SECONDS,
         body_timeout=_IDLE_SECONDS,
     )
+    server.max_connections = _room_for_connections()
     listener.setblocking(False)
     server.add_socket(listener)
     try:
         yield
     finally:
         server.stop()
-        deadline = asyncio.get_running_loop().time() + _DRAIN_SECONDS
-        while in_flight and asyncio.get_running_loop().time() < deadline:
-            await asyncio.sleep(0.01)
+        await exchanges.drain()
         await server.close_all_connections()
+
+
+def _room_for_connections() -> int:
+    """A process out of files would spin on the connections it cannot accept."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return min(_MAX_CONNECTIONS, most - _SPARE_FILES)
+
+
+class _Server(HTTPServer):
+    max_connections: int
+
+    def handle_stream(self, stream: IOStream, address: tuple[Any, ...]) -> None:
+        if len(self._connections) < self.max_connections:
+            super().handle_stream(stream, address)
+        else:
+            stream.write(_head(HTTPStatus.SERVICE_UNAVAILABLE, _FULL))
+            stream.close()
+
+
+class _Exchanges(HTTPServerConnectionDelegate):
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.under_way: set[asyncio.Task[None]] = set()
+        self.is_draining = False
+
+    def start_request(self, server_conn: object, request_conn: HTTPConnection) -> "_Exchange":
+        assert isinstance(request_conn, HTTP1Connection)
+        return _Exchange(self, request_conn)
+
+    async def drain(self) -> None:
+        """A busy client is told with its next reply to connect again, so it loses no request."""
+        self.is_draining = True
+        for _ in range(20 * _DRAIN_SECONDS):
+            await asyncio.sleep(0.05)
+            if not self.under_way:
+                return
+
+
+class _Exchange(HTTPMessageDelegate):
+    def __init__(self, exchanges: _Exchanges, connection: HTTP1Connection) -> None:
+        self._exchanges = exchanges
+        self._connection = connection
+
+    def headers_received(
+        self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
+    ) -> asyncio.Task[None] | None:
+        assert isinstance(start_line, RequestStartLine)
+        self._line, self._headers = start_line, headers
+        if "Content-Length" in headers and _is_too_long(headers["Content-Length"]):
+            message = f"a body may have {MAX_BODY_BYTES} bytes"
+            return self._start(ServiceError(Code.BODY_TOO_LARGE, message))
+        return None
+
+    def finish(self) -> None:
+        self._start(None)
+
+    def _start(self, refused: ServiceError | None) -> asyncio.Task[None]:
+        self._task = asyncio.create_task(self._answer(refused))
+        self._exchanges.under_way.add(self._task)
+        return self._task
+
+    async def _answer(self, refused: ServiceError | None) -> None:
+        (method, url, version), exchanges = self._line, self._exchanges
+        response, headers = await exchanges.site.respond(method, url, self._headers, refused)
+        asked = self._headers["Connection"].lower() if "Connection" in self._headers else ""
+        keeps_alive = asked != "close" if version == "HTTP/1.1" else asked == "keep-alive"
+        if refused or exchanges.is_draining or not keeps_alive:
+            headers["Connection"] = "close"
+        elif version != "HTTP/1.1":
+            headers["Connection"] = "keep-alive"
+        stream = self._connection.stream
+        try:
+            body = b"" if method == "HEAD" else response.body
+            sent = stream.write(_head(response.status, headers) + body)
+            if not sent.done():  # so a client that reads nothing is sent no more
+                await asyncio.wait_for(sent, _IDLE_SECONDS)
+        except (StreamClosedError, TimeoutError):
+            self._connection.close()
+        else:
+            self._connection.finish()
+        exchanges.under_way.discard(self._task)
+        del self._task  # a cycle, which would wait for the collector
+
+
+def _head(status: HTTPStatus, headers: dict[str, str]) -> bytes:
+    lines = "\r\n".join(map(": ".join, headers.items()))
+    if lines.count("\n") >= len(headers):
+        raise ValueError("a header holds a line break")
+    return f"{_STATUS_LINES[status]}\r\n{lines}\r\n\r\n".encode("latin-1")
+
+
+def _is_too_long(length: str) -> bool:
+    """Tornado refuses a length that is no number."""
+    return length.isdecimal() and (len(length) > 20 or int(length) > MAX_BODY_BYTES)

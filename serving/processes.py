@@ -64,10 +64,6 @@ async def until_told_to_stop() -> None:
     loop.remove_reader(sys.stdin)
 
 
-def log_as(name: str) -> None:
-    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {name}: %(message)s")
-
-
 def _on_signal() -> asyncio.Event:
     signalled = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

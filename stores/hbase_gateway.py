@@ -5,6 +5,8 @@ caller with the row that came late. happybase's own pool keeps a connection afte
 has one timeout for all calls, which is why this one is used in its place.
 """
 
+import random
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from typing import TypeVar
 import happybase
 from Hbase_thrift import AlreadyExists, Hbase, IllegalArgument
 from Hbase_thrift import IOError as HbaseIOError
+from prometheus_client import Counter
 from tenacity import Retrying, retry_if_exception, stop_before_delay, wait_random_exponential
 from thriftpy2.protocol import TBinaryProtocol
 from thriftpy2.thrift import TClient
@@ -29,6 +32,7 @@ _CONNECTIONS = 4  # each holds one of the gateway's threads, of which it has 16 
 _REFUSALS = (AlreadyExists, HbaseIOError, IllegalArgument)
 _PROBE_TABLE = "hbase:namespace"
 
+_RETRIES = Counter("tinyrec_store_retries", "Thrift calls made again", ["gateway"])
 _Result = TypeVar("_Result")
 
 
@@ -48,6 +52,7 @@ class Gateway:
         self._idle: list[Connection] = []
         self._slots = threading.Semaphore(_CONNECTIONS)
         self._has_answered = False
+        self._retries = _RETRIES.labels(f"{host}:{port}")
 
     def __str__(self) -> str:
         return f"hbase://{self._host}:{self._port}"
@@ -59,6 +64,7 @@ class Gateway:
             retry=retry_if_exception(self._may_pass),
             wait=wait_random_exponential(multiplier=0.01, max=1),
             stop=stop_before_delay(end - time.monotonic()),
+            before_sleep=lambda _: self._retries.inc(),
             reraise=True,
         )
         try:
@@ -81,6 +87,9 @@ class Gateway:
             raise TimeoutError
         connection = self._take_idle() or Connection(self._host, self._port, autoconnect=False)
         try:
+            if not connection.transport.is_open():
+                # A name may stand for several gateways, which then share the connections.
+                connection.socket.host = random.choice(socket.gethostbyname_ex(self._host)[2])
             connection.socket.set_timeout(max(1, 1000 * (end - time.monotonic())))
             connection.open()
             result = work(connection)
@@ -111,6 +120,8 @@ def _explain(error: Exception) -> str:
     if isinstance(error, _REFUSALS):
         said = error.message if isinstance(error.message, str) else bytes(error.message).decode()
         return "HBase refused: " + said.partition("\n")[0]
+    if isinstance(error, socket.gaierror):
+        return f"cannot connect, since the host's name cannot be looked up ({error.strerror})"
     if isinstance(error, TimeoutError):
         return "no answer in time. Is HBase running behind the gateway?"
     if isinstance(error, TTransportException) and error.type == error.NOT_OPEN:

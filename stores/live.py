@@ -38,6 +38,10 @@ class Live:
         raise StoreError(self._failure) if self._failure else NotBuiltError(self._dataset)
 
     @property
+    def opened(self) -> Snapshot | None:
+        return self._snapshot
+
+    @property
     def is_empty(self) -> bool:
         return self._snapshot is None and self._failure is None
 

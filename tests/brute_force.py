@@ -73,12 +73,15 @@ class BruteForce:
     def recommend(self, itemid=None, shopid="0", userid=None, min_degree=1, limit=50):
         first = self.recall_item(shopid, itemid, min_degree) if itemid else []
         second = self.recall_user(userid, min_degree) if userid else []
+        return {"items": self.mix(first, second, limit), "degraded": []}
+
+    @staticmethod
+    def mix(first, second, limit=50):
         listed = [entry[:2] for entry in first]
         mixed = [(*entry, "item") for entry in first]
         mixed += [(*entry, "user") for entry in second if entry[:2] not in listed]
         names = ("shopid", "itemid", "degree", "source")
-        items = [dict(zip(names, entry, strict=True)) for entry in mixed[: min(limit, 50)]]
-        return {"items": items, "degraded": []}
+        return [dict(zip(names, entry, strict=True)) for entry in mixed[: min(limit, 50)]]
 
     def rows(self, keep=50):
         return {

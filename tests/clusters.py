@@ -6,8 +6,10 @@ import secrets
 import subprocess
 from contextlib import contextmanager
 
+import psutil
+
 from stores.hbase_gateway import Gateway
-from tests.processes import ENVIRONMENT, TINYREC, run
+from tests.processes import ENVIRONMENT, TINYREC, eventually, free_port, run
 
 QUICK_JVM = "-XX:TieredStopAtLevel=1"  # a test's jobs end before Java's slower compiler pays off
 
@@ -49,6 +51,27 @@ class Cluster:
         host, port, prefix = re.fullmatch(r"hbase://(.+):(\d+)/(.+)", store).groups()
         names = map(bytes.decode, Gateway(host, int(port)).call(lambda hbase: hbase.tables()))
         return sorted(name for name in names if name.startswith(f"{prefix}."))
+
+
+class OwnGateway:
+    def __init__(self, cluster, idle_seconds=60):
+        self._env = cluster.env
+        self._idle_ms = str(1000 * idle_seconds)
+        self.port = free_port()
+        self._cluster = cluster
+
+    def start(self):
+        command = ["hbase", "org.apache.hadoop.hbase.thrift.ThriftServer"]
+        command += ["start", "--port", str(self.port), "--readTimeout", self._idle_ms]
+        self.process = psutil.Popen(command, env=self._env, stderr=subprocess.DEVNULL)
+        eventually(Gateway("127.0.0.1", self.port).can_serve, 60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def new_store(self):
+        return f"hbase://127.0.0.1:{self.port}/{self._cluster.new_store().rpartition('/')[2]}"
 
 
 @contextmanager

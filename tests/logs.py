@@ -54,6 +54,16 @@ def dense_log(seed, clicks=4000, users=40):
     ]
 
 
+def sparse_log(seed, users=1500):
+    """Too many items for a few seconds of load to have them all cached, and short lists."""
+    rng = random.Random(seed)
+    return [
+        Click(f"user{user}", "1", str(rng.randrange(users)), MIDNIGHT + second)
+        for user in range(users)
+        for second in range(3)
+    ]
+
+
 def tracking_line(click, operation=2):
     def value(text):
         return int(text) if text.isdigit() and text[0] != "0" else text

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 TINYREC = (sys.executable, "-m", "tinyrec")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
@@ -47,28 +49,9 @@ def is_gone(process):
         return True
 
 
-class Server:
-    def __init__(self, process, output):
-        self.process = process
-        self._output = output
-
-        def announced():
-            assert process.poll() is None, self.output
-            return re.search(r"Serving .* at (?:http://)?(\S+)\. Ctrl-C", self.output)
-
-        self.address = eventually(announced, 60)[1]
-
-    @property
-    def output(self):
-        return self._output.read_text()
-
-    def children(self, name=None):
-        found = []
-        for child in self.process.children():
-            with suppress(psutil.NoSuchProcess):
-                if name is None or child.cmdline()[-1:] == [name]:
-                    found.append(child)
-        return found
+class Client:
+    def __init__(self, address):
+        self.address = address
 
     def request(self, target, method="GET", headers=None):
         with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
@@ -88,14 +71,54 @@ class Server:
         assert status == 200, reply
         return reply
 
+    def metric(self, name, **labels):
+        return metric(self.request("/metrics")[1].decode(), name, **labels)
+
+
+def metric(text, name, **labels):
+    """The sum of the samples that have these labels. There must be one."""
+    samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
+    values = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
+    assert values, f"no {name} {labels} in {text}"
+    return sum(values)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+class Server(Client):
+    def __init__(self, process, output):
+        self.process = process
+        self._output = output
+
+        def announced():
+            assert process.poll() is None, self.output
+            return re.search(r"Serving .* at (?:http://)?(\S+)\. Ctrl-C", self.output)
+
+        super().__init__(eventually(announced, 60)[1])
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def children(self, name=None):
+        found = []
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                if name is None or child.cmdline()[-1:] == [name]:
+                    found.append(child)
+        return found
+
 
 @contextmanager
-def serving(folder, *arguments, command=(*TINYREC, "serve")):
+def serving(folder, *arguments, command=(*TINYREC, "serve"), env=None):
     with tempfile.NamedTemporaryFile() as output:
         process = psutil.Popen(
             [*command, "--port=0", *arguments],
             cwd=folder,
-            env=ENVIRONMENT,
+            env=ENVIRONMENT | (env or {}),
             stdout=output,
             stderr=output,
         )

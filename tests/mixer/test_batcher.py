@@ -3,29 +3,53 @@ import asyncio
 from mixer.batcher import Batcher
 
 
-def test_a_lone_query_goes_at_once_and_a_crowd_is_gathered():
+def calls_for(scenario, max_batch=256, patience=60):
+    """Run `scenario(ask, release)`. Calls wait for the release, and then negate their queries."""
     calls = []
 
-    async def scenario():
+    async def run():
         release = asyncio.Event()
 
-        async def call(queries, _):
-            calls.append(queries)
+        async def call(queries, deadline):
+            calls.append((queries, deadline))
             await release.wait()
             return [-query for query in queries]
 
-        batcher = Batcher(call, max_batch=4)
-        futures = []
-        for query in range(9):
-            futures.append(batcher.ask(query, deadline=0))
-            await asyncio.sleep(0)
-        assert calls == [[0], [1]]
-        futures.pop(3).cancel()
-        release.set()
-        return await asyncio.gather(*futures)
+        batcher = Batcher(call, max_batch, patience)
+        await scenario(lambda query: batcher.ask(query, deadline=100 + query), release)
 
-    assert asyncio.run(scenario()) == [0, -1, -2, -4, -5, -6, -7, -8]
-    assert calls[2:] == [[2, 4, 5], [6, 7, 8]]
+    asyncio.run(asyncio.wait_for(run(), 30))
+    return calls
+
+
+def test_a_lone_query_goes_at_once_and_later_ones_are_gathered_under_the_earliest_deadline():
+    async def scenario(ask, release):
+        futures = []
+        for query in range(7):
+            futures.append(ask(query))
+            await asyncio.sleep(0)
+        release.set()
+        assert await asyncio.gather(*futures) == [0, -1, -2, -3, -4, -5, -6]
+
+    assert calls_for(scenario, max_batch=4) == [([0], 100), ([1, 2, 3, 4], 101), ([5, 6], 105)]
+
+
+def test_a_crowd_goes_in_a_few_calls_side_by_side():
+    async def scenario(ask, _):
+        for query in range(200):
+            ask(query)
+        await asyncio.sleep(0.05)
+
+    assert [len(queries) for queries, _ in calls_for(scenario)] == [100, 50, 25]
+
+
+def test_a_slow_call_stops_holding_up_the_next():
+    async def scenario(ask, _):
+        for query in range(3):
+            ask(query)
+            await asyncio.sleep(0.05)
+
+    assert [queries for queries, _ in calls_for(scenario, patience=0.001)] == [[0], [1], [2]]
 
 
 def test_a_failed_call_fails_only_its_own_queries():
@@ -33,7 +57,7 @@ def test_a_failed_call_fails_only_its_own_queries():
         return [1 / query for query in queries]
 
     async def scenario():
-        batcher = Batcher(call, max_batch=1)
+        batcher = Batcher(call, max_batch=1, patience_seconds=60)
         return await asyncio.gather(batcher.ask(0, 0), batcher.ask(2, 0), return_exceptions=True)
 
     failure, result = asyncio.run(scenario())

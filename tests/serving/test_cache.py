@@ -1,5 +1,4 @@
 import asyncio
-import threading
 
 import pytest
 
@@ -10,22 +9,26 @@ class Loader:
     def __init__(self, value=b"value"):
         self.calls = []
         self.value = value
-        self.may_finish = threading.Event()
-        self.may_finish.set()
 
     def __call__(self, keys):
         self.calls.append(keys)
-        assert self.may_finish.wait(30)
+        return asyncio.create_task(self._load(keys))
+
+    async def _load(self, keys):
+        await asyncio.sleep(0.001)
         if isinstance(self.value, Exception):
             raise self.value
-        return [self.value] * len(keys)
+        return dict.fromkeys(keys, self.value)
 
 
 def ask_in_turn(cache, load, *asks):
-    async def ask():
-        return [await cache.get(generation, [key], load) for generation, key in asks]
+    async def ask(generation, key):
+        return (cache.held(generation, [key]) or await cache.load(generation, [key], load))[key]
 
-    return asyncio.run(ask())
+    async def ask_all():
+        return [await ask(*asked) for asked in asks]
+
+    return asyncio.run(ask_all())
 
 
 def test_a_miss_is_remembered_for_its_generation_only():
@@ -43,22 +46,20 @@ def test_the_least_recently_used_go_when_the_bytes_run_out(value, others):
 
 
 def test_a_cache_of_no_size_still_answers():
-    assert ask_in_turn(Cache("test", 0), Loader(), ("1", b"k"), ("1", b"k")) == [[b"value"]] * 2
+    assert ask_in_turn(Cache("test", 0), Loader(), ("1", b"k"), ("1", b"k")) == [b"value"] * 2
 
 
 def test_a_key_is_loaded_once_however_many_ask_and_whoever_gives_up():
     cache, load = Cache("test", 10_000), Loader()
-    load.may_finish.clear()
 
     async def crowd():
-        first = asyncio.create_task(cache.get("1", [b"a", b"a"], load))
-        rest = [asyncio.create_task(cache.get("1", [b"a", b"b"], load)) for _ in range(50)]
+        first = asyncio.create_task(cache.load("1", [b"a", b"a"], load))
+        rest = [asyncio.create_task(cache.load("1", [b"a", b"b"], load)) for _ in range(50)]
         await asyncio.sleep(0)
         first.cancel()
-        load.may_finish.set()
         return await asyncio.gather(*rest)
 
-    assert asyncio.run(crowd()) == [[b"value", b"value"]] * 50
+    assert asyncio.run(crowd()) == [{b"a": b"value", b"b": b"value"}] * 50
     assert sorted(load.calls) == [[b"a"], [b"b"]]
 
 
@@ -66,4 +67,4 @@ def test_a_failure_is_not_remembered():
     cache = Cache("test", 10_000)
     with pytest.raises(OSError, match="away"):
         ask_in_turn(cache, Loader(OSError("away")), ("1", b"k"))
-    assert ask_in_turn(cache, Loader(), ("1", b"k")) == [[b"value"]]
+    assert ask_in_turn(cache, Loader(), ("1", b"k")) == [b"value"]

@@ -1,10 +1,10 @@
 import asyncio
-import socket
 import time
 
 import grpc
 
 from serving.grpc_host import host_grpc
+from tests.processes import free_port
 
 
 async def _late(_, context):
@@ -17,8 +17,7 @@ async def _broken(_, __):
 
 
 def test_a_reply_at_its_deadline_logs_nothing_but_a_fault_does(caplog):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     methods = {"Late": _late, "Broken": _broken}
     handlers = {name: grpc.unary_unary_rpc_method_handler(call) for name, call in methods.items()}
 

@@ -2,13 +2,11 @@
 
 import signal
 import socket
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
 import pytest
 from thriftpy2.thrift import TClient
 from thriftpy2.transport import TTransportException
@@ -19,43 +17,21 @@ from hbase_schema.tables import Tables
 from stores import hbase_catalog
 from stores.deadline import within
 from stores.errors import StoreError
-from stores.hbase_gateway import Gateway
 from stores.urls import open_store
 from tests.batches import batch_of
 from tests.brute_force import BruteForce
+from tests.clusters import OwnGateway
 from tests.jobs import NoProgress, build_into
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv
 from tests.processes import eventually, serving
 from tests.stores.test_contract import draft, live, one, publish, roll_back, value, values
 
 servers = pytest.mark.servers
-IDLE_SECONDS = 1
-
-
-class OwnGateway:
-    def __init__(self, cluster):
-        self._env = cluster.env
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        self._cluster = cluster
-
-    def start(self):
-        command = ["hbase", "org.apache.hadoop.hbase.thrift.ThriftServer"]
-        command += ["start", "--port", str(self.port), "--readTimeout", str(1000 * IDLE_SECONDS)]
-        self.process = psutil.Popen(command, env=self._env, stderr=subprocess.DEVNULL)
-        eventually(Gateway("127.0.0.1", self.port).can_serve, 60)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def new_store(self):
-        return f"hbase://127.0.0.1:{self.port}/{self._cluster.new_store().rpartition('/')[2]}"
 
 
 @pytest.fixture(scope="module")
 def gateway(cluster):
-    own = OwnGateway(cluster)
+    own = OwnGateway(cluster, idle_seconds=1)
     own.start()
     yield own
     own.kill()

@@ -1,5 +1,6 @@
 """`tinyrec serve`."""
 
+import logging
 from itertools import chain
 from typing import Any
 
@@ -20,6 +21,8 @@ processes, and restarts any that dies. Servers move to each new build by themsel
 Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
 """
 
+_Repeated = tuple[tuple[str, ...], ...]
+
 host_option = option("--host", default=ServeOptions.host, help="The address to listen on.")
 
 
@@ -35,6 +38,12 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     help="0 takes a free one.",
 )
 @option(
+    "--metrics-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Where a recall service run by name answers /metrics, /healthz and /readyz.",
+)
+@option(
     "--workers",
     type=click.IntRange(1, 256),
     default=ServeOptions.workers,
@@ -43,15 +52,15 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
 )
 @option(
     "--recall-item",
-    default=ServeOptions.recall_item,
-    metavar="HOST:PORT",
-    help="Where `serve mixer` finds recall_item.",
+    type=values.ADDRESSES,
+    default=ServeOptions.recall_item[0],
+    help="Where `serve mixer` finds recall_item. Each address of each name is a replica.",
 )
 @option(
     "--recall-user",
-    default=ServeOptions.recall_user,
-    metavar="HOST:PORT",
-    help="Where `serve mixer` finds recall_user.",
+    type=values.ADDRESSES,
+    default=ServeOptions.recall_user[0],
+    help="The same, for recall_user.",
 )
 @option(
     "--deadline",
@@ -59,7 +68,14 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     type=click.FloatRange(0.001, 60),
     default=ServeOptions.deadline_seconds,
     metavar="SECONDS",
-    help="How long the mixer waits for a recall service.",
+    help="How long a request may take, with all its retries.",
+)
+@option(
+    "--max-requests",
+    type=click.IntRange(1, 10_000),
+    default=ServeOptions.max_requests,
+    metavar="N",
+    help="Requests under way in each mixer process, past which more get 503 at once.",
 )
 @option(
     "--cache",
@@ -75,9 +91,27 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     multiple=True,
     help="Let this site's pages call the API, as https://shop.example, or * for any. Repeatable.",
 )
-def serve(origins: tuple[tuple[str, ...], ...], **settings: Any) -> None:
+@option(
+    "--api-key",
+    "keys",
+    type=Parsed("KEY", values.api_keys),
+    multiple=True,
+    help="The API answers only requests with one of these keys. Repeatable. Other users can see "
+    "a flag, so prefer TINYREC_API_KEY.",
+)
+@option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default=ServeOptions.log_format,
+    help="json writes an object on each line.",
+)
+@option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
+def serve(origins: _Repeated, keys: _Repeated, **settings: Any) -> None:
     from tinyrec.servers import parent
 
-    options = ServeOptions(allowed_origins=tuple(chain(*origins)), **settings)
+    options = ServeOptions(
+        allowed_origins=tuple(chain(*origins)), api_keys=tuple(chain(*keys)), **settings
+    )
+    say = logging.info if options.log_format == "json" else note
     name = options.service or "recommendations"
-    parent.serve(options, lambda address: note(f"Serving {name} at {address}. Ctrl-C stops."))
+    parent.serve(options, lambda address: say(f"Serving {name} at {address}. Ctrl-C stops."))

@@ -120,12 +120,26 @@ def origins(text: str) -> tuple[str, ...]:
     return sites
 
 
+def api_keys(text: str) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[!-~]+", key) for key in words(text)):
+        raise ValueError("a key is one or more printable ASCII characters, with no space or comma")
+    return words(text)
+
+
+def _addresses(text: str) -> tuple[str, ...]:
+    from mixer.addresses import split_addresses
+
+    return split_addresses(text)
+
+
 def _store_url(text: str) -> str:
     from stores.urls import open_store
 
     open_store(text)
     return text
 
+
+ADDRESSES = Parsed("HOST:PORT,...", _addresses)
 
 store_option = option(
     "--store",

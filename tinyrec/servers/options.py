@@ -1,21 +1,28 @@
 """What `tinyrec serve` was asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
+GRPC_NAMES = {"recall_item": "tinyrec.v1.RecallItem", "recall_user": "tinyrec.v1.RecallUser"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions:
-    store_url: str
+    store_url: str = field(repr=False)
     service: str | None = None
     """All three, if none is named."""
     host: str = LOOPBACK
     port: int | None = None
+    metrics_port: int | None = None
     workers: int = 1
-    recall_item: str = f"{LOOPBACK}:{DEFAULT_PORTS['recall_item']}"
-    recall_user: str = f"{LOOPBACK}:{DEFAULT_PORTS['recall_user']}"
+    recall_item: tuple[str, ...] = (f"{LOOPBACK}:{DEFAULT_PORTS['recall_item']}",)
+    recall_user: tuple[str, ...] = (f"{LOOPBACK}:{DEFAULT_PORTS['recall_user']}",)
     deadline_seconds: float = 1.0
+    max_requests: int = 512
     cache_bytes: int = 64 << 20
     allowed_origins: tuple[str, ...] = ()
+    api_keys: tuple[str, ...] = field(default=(), repr=False)
+    log_format: Literal["text", "json"] = "text"
+    log_requests: bool = False

@@ -2,18 +2,14 @@
 
 from msgspec import Struct
 
+from tinyrec.servers.options import ServeOptions
 
-class RecallSettings(Struct, frozen=True, tag=True):
+
+class ChildSettings(Struct, frozen=True):
     name: str
-    address: str
-    store_url: str
-    cache_bytes: int
-
-
-class MixerSettings(Struct, frozen=True, tag=True):
-    listener: int
-    """An inherited socket."""
-    recall_item: str
-    recall_user: str
-    deadline_seconds: float
-    allowed_origins: tuple[str, ...]
+    slot: int
+    """The same for a process and the one that replaces it, and for no other."""
+    options: ServeOptions
+    listener: int | None
+    """An inherited socket, for HTTP."""
+    grpc_address: str = ""

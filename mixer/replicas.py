@@ -1,0 +1,174 @@
+"""The replicas of one recall service: found by name, checked for health, and picked by load.
+
+gRPC's own balancer cannot take a list of names, finds a new replica only when a connection ends,
+and may retry a call on the very replica that has frozen.
+"""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Container, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from prometheus_client import Gauge
+
+from mixer.addresses import resolve
+from protos.columns_pb2 import ColumnBatch
+from protos.limits import STORE_HEALTH
+
+_LOOK_UP_EVERY_SECONDS = 1
+_CHECK_EVERY_SECONDS = 0.5
+_CHANNEL_OPTIONS = (
+    # A restarted service is found within a second; the default backs off to two minutes.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # The limit on one attempt to connect, whatever its name says.
+    ("grpc.min_reconnect_backoff_ms", 3000),
+    # A connection to a host that vanished is given up, before TCP's own pauses grow long.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 5000),
+    # The services are on the shop's own network, whatever `http_proxy` says.
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    # A full batch of the longest ids comes close to the default of 4 MiB.
+    ("grpc.max_receive_message_length", 8 << 20),
+)
+_Status = health_pb2.HealthCheckResponse
+
+_HEALTHY = Gauge(
+    "tinyrec_recall_replicas", "Healthy replicas", ["service"], multiprocess_mode="min"
+)
+_log = logging.getLogger(__name__)
+
+
+class Replica:
+    def __init__(self, address: str, grpc_name: str, check_seconds: float) -> None:
+        self.address = address
+        self.is_healthy = False
+        self.calls = 0
+        """How many are in flight."""
+        self._grpc_name = grpc_name
+        self._check_seconds = check_seconds
+        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._health: Any = health_pb2_grpc.HealthStub(self._channel)
+        self._recall: Any = self._channel.unary_unary(
+            f"/{grpc_name}/BatchRecall", response_deserializer=ColumnBatch.FromString
+        )
+
+    async def recall(self, queries: bytes, seconds: float) -> ColumnBatch:
+        self.calls += 1
+        try:
+            batch: ColumnBatch = await self._recall(queries, timeout=seconds)
+        finally:
+            self.calls -= 1
+        return batch
+
+    async def check(self) -> bool:
+        self.is_healthy = await self._status(self._grpc_name) == _Status.SERVING
+        return self.is_healthy
+
+    async def reaches_store(self) -> bool:
+        return await self._status(STORE_HEALTH) != _Status.NOT_SERVING
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def _status(self, name: str) -> int:
+        request = health_pb2.HealthCheckRequest(service=name)
+        try:
+            return int((await self._health.Check(request, timeout=self._check_seconds)).status)
+        except grpc.aio.AioRpcError:
+            return _Status.UNKNOWN
+
+
+class Replicas:
+    def __init__(
+        self, name: str, grpc_name: str, addresses: Sequence[str], deadline_seconds: float
+    ) -> None:
+        self.name = name
+        self._grpc_name = grpc_name
+        # One that is slow to answer a check may still be quick enough for a call.
+        self._check_seconds = max(1.0, deadline_seconds)
+        self._found: dict[str, set[str]] = {address: set() for address in addresses}
+        self._replicas: dict[str, Replica] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._has_healthy = asyncio.Event()
+
+    @asynccontextmanager
+    async def followed(self) -> AsyncIterator["Replicas"]:
+        """Keep looking up and checking until the block ends."""
+        _HEALTHY.labels(self.name).set(0)
+        for address in self._found:
+            self._spawn(self._keep_looking_up(address))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_healthy.wait(), _LOOK_UP_EVERY_SECONDS)
+        try:
+            yield self
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    def healthy(self, but: Container[Replica] = ()) -> list[Replica]:
+        """The least busy first, so that a slow one gets little. Ties are in random order."""
+        others = [one for one in self._replicas.values() if one.is_healthy and one not in but]
+        return sorted(others, key=lambda replica: replica.calls + random.random())
+
+    async def is_ready(self) -> bool:
+        """Ask now whether any replica is healthy and reaches its store."""
+
+        async def is_ready(replica: Replica) -> bool:
+            return await replica.check() and await replica.reaches_store()
+
+        checks = [self._spawn(is_ready(replica)) for replica in self._replicas.values()]
+        for check in asyncio.as_completed(checks):
+            if await check:
+                return True
+        return False
+
+    async def _keep_looking_up(self, address: str) -> None:
+        is_failing = False
+        while True:
+            try:
+                self._found[address] = await asyncio.to_thread(resolve, address)
+                is_failing = False
+            except OSError as error:  # the replicas may well outlive the name server
+                if not is_failing:
+                    _log.warning("cannot look up %s, for %s: %s", address, self.name, error)
+                is_failing = True
+            wanted = set[str]().union(*self._found.values())
+            for gone in self._replicas.keys() - wanted:
+                del self._replicas[gone]
+            for new in wanted - self._replicas.keys():
+                self._replicas[new] = Replica(new, self._grpc_name, self._check_seconds)
+                self._spawn(self._keep_checking(self._replicas[new]))
+            await asyncio.sleep(_LOOK_UP_EVERY_SECONDS)
+
+    async def _keep_checking(self, replica: Replica) -> None:
+        was_healthy = False
+        try:
+            while self._replicas.get(replica.address) is replica:
+                if await replica.check() != was_healthy:
+                    was_healthy = not was_healthy
+                    self._report(replica, "is up" if was_healthy else "is down")
+                await asyncio.sleep(_CHECK_EVERY_SECONDS)
+            self._report(replica, "has left")
+            await asyncio.sleep(2 * self._check_seconds)  # for the calls it still has
+        finally:
+            await replica.close()
+
+    def _report(self, replica: Replica, news: str) -> None:
+        healthy = len(self.healthy())
+        if healthy:
+            self._has_healthy.set()
+        _HEALTHY.labels(self.name).set(healthy)
+        level = logging.INFO if healthy else logging.WARNING
+        _log.log(level, "%s at %s %s; %d healthy", self.name, replica.address, news, healthy)
+
+    def _spawn(self, work: Any) -> asyncio.Task[Any]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task

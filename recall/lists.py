@@ -1,0 +1,89 @@
+"""Answer a batch of queries from one generation: from the cache, and else from the store."""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import partial
+from typing import Generic
+
+from protos.recall_pb2 import Recalled, RecalledBatch
+from recall.reads import Reads, unreadable
+from recall.service import Neighbours, Query, RecallService
+from serving.cache import Cache
+from serving.errors import Code, ServiceError
+from stores.errors import NotBuiltError, StoreError
+from stores.live import Live, Snapshot
+
+
+class Lists(Generic[Query]):
+    def __init__(
+        self, service: RecallService[Query], live: Live, cache: Cache, reads: Reads
+    ) -> None:
+        self._service: RecallService[Query] = service
+        self._live = live
+        self._cache = cache
+        self._reads = reads
+
+    async def answer(
+        self, queries: Sequence[Query], seconds: float
+    ) -> tuple[RecalledBatch, ServiceError | None]:
+        """Also return why some results have a `failure`, if any has."""
+        snapshot = self._snapshot()
+        batch = RecalledBatch(generation=snapshot.generation.id)
+        keys, pending = [], []
+        for query in queries:
+            result = batch.results.add()
+            try:
+                keys.append(self._service.key_of(query, snapshot.generation))
+            except ServiceError as error:
+                result.refusal = str(error)
+            else:
+                pending.append((result, query.min_degree))
+
+        # Lists are cached whole and cut afterwards, so one entry serves every `min_degree`.
+        lists, failure = self._cache.held(snapshot.generation.id, keys), None
+        if missing := [key for key in keys if key not in lists]:
+            try:
+                lists |= await self._load(snapshot, missing, seconds)
+            except ServiceError as error:
+                failure = error.with_traceback(None)
+        for (result, min_degree), key in zip(pending, keys, strict=True):
+            if key not in lists:
+                result.failure = str(failure)
+                continue
+            result.MergeFromString(lists[key])
+            if min_degree > 1:
+                del result.items[bisect_right(result.items, -min_degree, key=lambda n: -n.degree) :]
+        return batch, failure
+
+    def _snapshot(self) -> Snapshot:
+        try:
+            return self._live.snapshot
+        except NotBuiltError as error:
+            raise ServiceError(Code.NOT_BUILT, str(error)) from None
+        except StoreError:
+            raise unreadable() from None
+
+    async def _load(
+        self, snapshot: Snapshot, keys: list[bytes], seconds: float
+    ) -> dict[bytes, bytes]:
+        def read(some: list[bytes]) -> dict[bytes, bytes]:
+            found = self._service.neighbours(snapshot.reader, some)
+            return dict(zip(some, map(_serialised, found), strict=True))
+
+        start = partial(self._reads.start, read, time.monotonic() + seconds)
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._cache.load(snapshot.generation.id, keys, start)
+        except TimeoutError:
+            raise ServiceError(Code.UNAVAILABLE, "the store did not answer in time") from None
+
+
+def _serialised(neighbours: Neighbours) -> bytes:
+    recalled = Recalled()
+    add = recalled.items.add
+    for found in neighbours:
+        entry = add()  # keyword arguments would take half as long again
+        entry.shopid, entry.itemid, entry.degree = found
+    return recalled.SerializeToString()

@@ -1,0 +1,111 @@
+"""Reads of the store: in threads, in a bounded queue, and behind a circuit breaker."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from prometheus_client import Gauge, Histogram
+
+from hbase_schema.rows import ITEMS, row_key
+from serving.breaker import Breaker
+from serving.cache import Loading
+from serving.errors import Code, ServiceError
+from serving.metrics import SECONDS_BUCKETS
+from stores.deadline import within
+from stores.errors import StoreError
+from stores.store import Reader
+
+PROBE_EVERY_SECONDS = 0.5
+_PATIENCE_SECONDS = 1.0
+_PROBE_SECONDS = 2.0
+_THREADS = 4
+_MAX_WAITING_KEYS = 1024
+_SECONDS_BETWEEN_WARNINGS = 10  # an outage fails every read
+
+_SECONDS = Histogram(
+    "tinyrec_store_read_seconds",
+    "Time to read a batch of lists, with the wait for a thread",
+    ["service", "result"],
+    buckets=SECONDS_BUCKETS,
+)
+_OPEN = Gauge(
+    "tinyrec_breaker_open", "1 while reads are refused", ["service"], multiprocess_mode="max"
+)
+_log = logging.getLogger(__name__)
+
+Read = Callable[[list[bytes]], dict[bytes, bytes]]
+
+
+def unreadable() -> ServiceError:
+    """The cause stays in the log, since it names hosts and paths."""
+    return ServiceError(Code.UNAVAILABLE, "the store cannot be read")
+
+
+class Reads:
+    def __init__(self, service: str) -> None:
+        self.breaker = Breaker(_PATIENCE_SECONDS)
+        self._service = service
+        self._threads = ThreadPoolExecutor(_THREADS, "read")
+        self._waiting_keys = 0
+        self._was_open = False
+        self._quiet_until = 0.0
+
+    def start(self, read: Read, deadline: float, keys: list[bytes]) -> Loading:
+        """Raise ServiceError at once for a read that would only wait. It may fail with one too."""
+        if self.breaker.is_open:
+            raise unreadable()
+        if self._waiting_keys + len(keys) > _MAX_WAITING_KEYS:
+            raise ServiceError(Code.OVERLOADED, "too many reads are waiting")
+        self._waiting_keys += len(keys)
+        loop = asyncio.get_running_loop()
+        loading = loop.run_in_executor(self._threads, self._read, read, deadline, keys)
+        loading.add_done_callback(partial(self._finish, len(keys), time.monotonic()))
+        return loading
+
+    async def probe(self, reader: Reader | None) -> None:
+        """The breaker's trial: a random key, so that no one region decides for all."""
+        if reader:
+            try:
+                with within(_PROBE_SECONDS):
+                    await asyncio.to_thread(reader.heads, ITEMS, [row_key(str(random.random()))])
+            except StoreError as error:
+                self._note_failure(error)
+            else:
+                self.breaker.record(succeeded=True)
+        is_open = self.breaker.is_open
+        _OPEN.labels(self._service).set(is_open)
+        if is_open and not self._was_open:
+            _log.warning("the store is away: serving only what is cached")
+        elif self._was_open and not is_open:
+            _log.info("the store is back")
+        self._was_open = is_open
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _read(self, read: Read, deadline: float, keys: list[bytes]) -> dict[bytes, bytes]:
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise ServiceError(Code.OVERLOADED, "a read waited past its deadline")
+        try:
+            with within(seconds):
+                found = read(keys)
+        except StoreError as error:
+            self._note_failure(error)
+            raise unreadable() from None
+        self.breaker.record(succeeded=True)
+        return found
+
+    def _finish(self, keys: int, started: float, loading: Loading) -> None:
+        self._waiting_keys -= keys
+        result = "failed" if loading.cancelled() or loading.exception() else "ok"
+        _SECONDS.labels(self._service, result).observe(time.monotonic() - started)
+
+    def _note_failure(self, error: StoreError) -> None:
+        self.breaker.record(succeeded=False)
+        if time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+            _log.warning("cannot read the store: %s", error)

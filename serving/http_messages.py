@@ -1,0 +1,54 @@
+"""What a route is given, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from http import HTTPStatus
+
+import msgspec
+from msgspec import Struct
+
+from serving.errors import Code, ServiceError
+
+_STATUS_OF = {
+    Code.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
+    Code.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
+    Code.NOT_FOUND: HTTPStatus.NOT_FOUND,
+    Code.METHOD_NOT_ALLOWED: HTTPStatus.METHOD_NOT_ALLOWED,
+    Code.BODY_TOO_LARGE: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    Code.URL_TOO_LONG: HTTPStatus.REQUEST_URI_TOO_LONG,
+    Code.INTERNAL: HTTPStatus.INTERNAL_SERVER_ERROR,
+    Code.NOT_BUILT: HTTPStatus.SERVICE_UNAVAILABLE,
+    Code.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+    Code.OVERLOADED: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+_HEADERS_OF = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.METHOD_NOT_ALLOWED: {"Allow": "GET, HEAD, OPTIONS"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
+
+
+class HttpRequest(Struct, frozen=True, gc=False):
+    id: str
+    arrived: float
+    """On `time.monotonic`."""
+    arguments: Mapping[str, list[bytes]]
+
+
+class Response(Struct, frozen=True, gc=False):
+    body: bytes
+    status: HTTPStatus = HTTPStatus.OK
+    headers: Mapping[str, str] | None = None
+    """Beside or in place of the usual ones, which say that the body is JSON."""
+    trouble: str = ""
+    """What went wrong on our side, for the log."""
+
+
+Route = Callable[[HttpRequest], Awaitable[Response]]
+"""It may raise ServiceError."""
+
+
+def refusal(error: ServiceError) -> Response:
+    status = _STATUS_OF[error.code]
+    body = msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})
+    is_ours = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return Response(body, status, _HEADERS_OF.get(status), str(error) if is_ours else "")

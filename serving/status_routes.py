@@ -1,0 +1,34 @@
+"""The routes that tell an operator how a server is."""
+
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from serving.errors import Code, ServiceError
+from serving.http_messages import HttpRequest, Response, Route
+from serving.metrics import metrics_text
+
+
+def status_routes(unready: Callable[[], Awaitable[list[str]]]) -> dict[str, Route]:
+    """`unready` names what the server depends on and cannot use."""
+
+    async def ready(_: HttpRequest) -> Response:
+        if names := await unready():
+            raise ServiceError(Code.UNAVAILABLE, f"not ready: {', '.join(names)}")
+        return Response(msgspec.json.encode({"status": "ready"}))
+
+    return {"/healthz": constant({"status": "alive"}), "/readyz": ready, "/metrics": _metrics}
+
+
+def constant(document: object) -> Route:
+    response = Response(msgspec.json.encode(document))
+
+    async def route(_: HttpRequest) -> Response:
+        return response
+
+    return route
+
+
+async def _metrics(_: HttpRequest) -> Response:
+    return Response(metrics_text(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
