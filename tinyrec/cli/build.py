@@ -14,6 +14,8 @@ from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
 
+RUNNERS = click.Choice(["local", "hadoop", "mrjob-local"])
+
 _HELP = """Build recommendations from click logs, and make them live.
 
 A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
@@ -112,7 +114,7 @@ Examples:
 )
 @option(
     "--runner",
-    type=click.Choice(["local", "hadoop", "mrjob-local"]),
+    type=RUNNERS,
     default="local",
     help="hadoop runs a streaming job through the `hadoop` on PATH. mrjob-local runs that job "
     "under mrjob's simulator. All give the same rows.",

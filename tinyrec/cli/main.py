@@ -14,6 +14,7 @@ from stores.errors import StoreError
 from tinyrec.cli.build import build
 from tinyrec.cli.cluster import cluster
 from tinyrec.cli.demo import demo, generate
+from tinyrec.cli.doctor import doctor
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations, rollback
 from tinyrec.cli.inspect import inspect
@@ -49,7 +50,19 @@ class _Tinyrec(click.Group):
 @click.group(
     cls=_Tinyrec,
     help=_HELP,
-    commands=[build, cluster, demo, export, generate, generations, inspect, load, rollback, serve],
+    commands=[
+        build,
+        cluster,
+        demo,
+        doctor,
+        export,
+        generate,
+        generations,
+        inspect,
+        load,
+        rollback,
+        serve,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tinyrec")

@@ -1,0 +1,76 @@
+"""`tinyrec doctor`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from tinyrec.cli import values
+from tinyrec.cli.build import RUNNERS
+from tinyrec.cli.output import print_json, printable
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import json_option, store_option
+
+if TYPE_CHECKING:
+    from tinyrec.doctor.finding import Finding
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command()
+@store_option
+@option("--recall-item", type=values.ADDRESSES, help="Check these replicas.")
+@option("--recall-user", type=values.ADDRESSES, help="Check these replicas.")
+@option("--runner", type=RUNNERS, help="hadoop checks what a build on Hadoop needs.")
+@option("--streaming-jar", type=click.Path(exists=True, dir_okay=False), help="As for build.")
+@json_option
+@click.pass_context
+def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
+    """Check what tinyrec is set to use, and say what to mend.
+
+    It reads the settings of `build` and `serve`, and changes nothing. The exit status is 1 if a
+    check fails, and 0 if there are only warnings.
+    """
+    findings = []
+    for found in _check_all(ctx):
+        findings.append(found)
+        if not as_json:
+            status = click.style(f"{found.status:8}", fg=_COLOURS[found.status])
+            click.echo(f"{status} {found.subject:12} {printable(found.message)}")
+            if found.advice:
+                click.echo(f"{'':21} {found.advice}")
+    is_ok = all(found.status != "failed" for found in findings)
+    if as_json:
+        print_json({"ok": is_ok, "checks": findings})
+    ctx.exit(0 if is_ok else 1)
+
+
+def _check_all(ctx: click.Context) -> Iterator["Finding"]:
+    from tinyrec.doctor.store import check_store
+
+    build_store = _setting(ctx, "build", "store_url")
+    for url in dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")]):
+        yield from check_store(url)
+    for name in ("recall_item", "recall_user"):
+        if addresses := _setting(ctx, "serve", name):
+            from tinyrec.doctor.recall import check_replicas
+
+            yield from check_replicas(name, addresses)
+    if _setting(ctx, "build", "runner") == "hadoop":
+        from tinyrec.doctor.hadoop import check_hadoop, check_loader
+
+        yield from check_hadoop(_setting(ctx, "build", "streaming_jar"))
+        if build_store.startswith("hbase:"):
+            yield check_loader()
+
+
+def _setting(ctx: click.Context, command: str, name: str) -> Any:
+    """What `command` would use: its own table in the file counts, unless overruled."""
+    table = (ctx.find_root().default_map or {})[command]
+    overruling = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
+    if name not in table or ctx.get_parameter_source(name) in overruling:
+        return ctx.params[name]
+    ctx.set_parameter_source(name, ParameterSource.DEFAULT_MAP)
+    param = next(param for param in ctx.command.params if param.name == name)
+    return param.type_cast_value(ctx, table[name])

@@ -1,0 +1,1 @@
+"""What `tinyrec doctor` checks: a file for each kind of dependency."""
