@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -17,7 +17,8 @@ from urllib.request import urlopen
 
 import click
 
-from bench.measure import ENVIRONMENT, ITEMS, LINES, TINYREC, generate, run, scratch, warm
+from bench.measure import ENVIRONMENT, ITEMS, LINES, TINYREC, generate, scratch, warm
+from bench.servers import cluster, serving
 from tinyrec.demo.day import FIRST_USER
 
 _TEXTBOOK = Path(__file__).absolute().with_name("peers") / "textbook.py"
@@ -46,7 +47,7 @@ def main() -> None:
 @click.option("--rounds", default=3)
 def textbook(rounds: int) -> None:
     """The streaming job beside a textbook mrjob job that writes the same item lists."""
-    with scratch() as folder, _cluster(folder):
+    with scratch() as folder, cluster(folder):
         log = generate(folder, LINES, ITEMS)
         ours = [*TINYREC, "build", log, *_on_hadoop(_REDUCERS), "--output=ours"]
         theirs = [sys.executable, str(_TEXTBOOK), f"file://{folder / log}", "--runner=hadoop"]
@@ -70,16 +71,16 @@ def textbook(rounds: int) -> None:
 @click.option("--reducers", default=[_REDUCERS], multiple=True, help="Repeat it for more runs.")
 def path(days: int, reducers: tuple[int, ...]) -> None:
     """From a log on disk to the first answer from HBase, with the servers already running."""
-    with scratch() as folder, _cluster(folder) as store:
+    with scratch() as folder, cluster(folder) as store:
         log = generate(folder, days * LINES, days * ITEMS)
         click.echo(f"{log}: {(folder / log).stat().st_size / 1e9:.2f} GB")
         for number, count in enumerate(reducers):
             own_store = f"--store={store}/run{number}"
-            with _serving(own_store, folder) as url:
+            with serving(folder, own_store) as server:
                 warm(folder / log)
                 started = time.perf_counter()
                 timed = _time([*TINYREC, "build", log, own_store, *_on_hadoop(count)], folder)
-                while not _recommends(url):
+                while not _recommends(server.address):
                     time.sleep(0.02)
                 served = time.perf_counter() - started
             click.echo(f"{count} reducers: served after {served:.1f} s. The build: {timed}")
@@ -87,31 +88,6 @@ def path(days: int, reducers: tuple[int, ...]) -> None:
 
 def _on_hadoop(reducers: int) -> list[str]:
     return ["--runner=hadoop", f"--reducers={reducers}"]
-
-
-@contextmanager
-def _cluster(folder: Path) -> Iterator[str]:
-    run([*TINYREC, "cluster", "up", "--dir=cluster", "--thrift-port=0"], folder)
-    try:
-        ENVIRONMENT["PATH"] = f"{folder}/cluster/bin:{ENVIRONMENT['PATH']}"
-        ENVIRONMENT["HADOOP_HOME"] = f"{folder}/cluster"
-        status = run([*TINYREC, "cluster", "status", "--dir=cluster", "--json"], folder)[1]
-        yield json.loads(status)["store"]
-    finally:
-        run([*TINYREC, "cluster", "down", "--dir=cluster"], folder)
-
-
-@contextmanager
-def _serving(store: str, folder: Path) -> Iterator[str]:
-    command = [*TINYREC, "serve", store, "--port=0"]
-    with subprocess.Popen(
-        command, cwd=folder, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True
-    ) as server:
-        assert server.stderr
-        try:
-            yield next(m[1] for line in server.stderr if (m := re.search(r"(http\S+)\. ", line)))
-        finally:
-            server.terminate()
 
 
 def _recommends(url: str) -> bool:

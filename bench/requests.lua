@@ -1,0 +1,95 @@
+-- Random recommendation requests for wrk, and a count of the replies that were any good.
+--
+--   wrk -t1 -c64 -d30s --latency -s bench/requests.lua http://127.0.0.1:8080 -- items.csv users.txt
+--
+-- items.csv has a SHOPID,ITEMID on each line, and users.txt a user id. After them may come:
+--   rate=N   send N requests a second, at random moments, instead of as many as possible
+--   unseen   make one id of each request a new one, which no cache has seen
+
+local ffi = require("ffi")
+ffi.cdef([[
+  typedef struct { long seconds, microseconds; } moment;
+  int gettimeofday(moment *, void *);
+]])
+local moment = ffi.new("moment")
+local function now_ms()
+  ffi.C.gettimeofday(moment, nil)
+  return tonumber(moment.seconds) * 1e3 + tonumber(moment.microseconds) / 1e3
+end
+
+local function escaped(id)
+  return (id:gsub("[^%w._-]", function(byte) return ("%%%02X"):format(byte:byte()) end))
+end
+
+local function read_lines(path, as_query)
+  local queries = {}
+  assert(path, "after the URL, give: -- ITEMS_FILE USERS_FILE")
+  for line in io.lines(path) do
+    line = line:gsub("^\239\187\191", ""):gsub("\r$", "")
+    if line ~= "" then queries[#queries + 1] = as_query(line) end
+  end
+  assert(#queries > 0, path .. " has no ids")
+  return queries
+end
+
+local threads = {}
+function setup(thread)
+  threads[#threads + 1] = thread
+end
+
+local items, users, unseen, before, after
+good, empty, degraded, failed = 0, 0, 0, 0
+
+function init(args)
+  math.randomseed(now_ms() * 1e3 % 2 ^ 31)
+  items = read_lines(args[1], function(line)
+    local shop, item = line:match("^([^,]*),(.+)$")
+    assert(shop, args[1] .. " has a line that is not SHOPID,ITEMID: " .. line)
+    return "shopid=" .. escaped(shop) .. "&itemid=" .. escaped(item)
+  end)
+  users = read_lines(args[2], function(line) return "&userid=" .. escaped(line) end)
+  before, after = wrk.format("GET", "/api/v1/recommend?"):match("^(GET %S+)(.*)$")
+
+  for index = 3, #args do
+    local rate, due = tonumber(args[index]:match("^rate=(%d+)$")), nil
+    unseen = unseen or args[index] == "unseen"
+    assert(rate or args[index] == "unseen", "unknown argument: " .. args[index])
+    if rate then
+      -- The moments are a Poisson process for each thread, whatever the replies take.
+      function delay()
+        due = (due or now_ms()) - math.log(1 - math.random()) * 1e3 / rate
+        return math.max(0, due - now_ms())
+      end
+    end
+  end
+end
+
+function request()
+  local item, user = items[math.random(#items)], users[math.random(#users)]
+  if unseen then
+    local suffix = ("-%x"):format(math.random(2 ^ 50))
+    if math.random(2) == 1 then item = item .. suffix else user = user .. suffix end
+  end
+  return before .. item .. user .. after
+end
+
+function response(status, _, body)
+  if status ~= 200 then failed = failed + 1
+  elseif body:sub(-14) ~= '"degraded":[]}' then degraded = degraded + 1
+  elseif body:sub(1, 11) ~= '{"items":[{' then empty = empty + 1
+  else good = good + 1 end
+end
+
+function done(summary, latency)
+  local function total(name)
+    local sum = 0
+    for _, thread in ipairs(threads) do sum = sum + thread:get(name) end
+    return sum
+  end
+  local errors = summary.errors
+  local lost = errors.connect + errors.read + errors.write + errors.timeout
+  print(('{"good_per_second": %.0f, "empty": %d, "degraded": %d, "failed": %d, '
+    .. '"p50_ms": %.1f, "p90_ms": %.1f, "p99_ms": %.1f}'):format(
+    total("good") / summary.duration * 1e6, total("empty"), total("degraded"), total("failed") + lost,
+    latency:percentile(50) / 1e3, latency:percentile(90) / 1e3, latency:percentile(99) / 1e3))
+end

@@ -1,0 +1,133 @@
+"""`python -m bench.serve cached|uncached|memory`: the servers under load from wrk and gRPC."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+
+import click
+import psutil
+import uvloop
+
+from bench.grpc_client import call_flat_out
+from bench.measure import ITEMS, LINES, build, generate, scratch
+from bench.servers import Server, cluster, serving
+from bench.workload import Workload
+
+_HERE = Path(__file__).absolute().parent
+_SECONDS_BETWEEN_CHECKS = 0.2
+
+_Figures = dict[str, float]
+
+
+@click.group()
+def main() -> None:
+    """Each builds the usual day in the system's temporary folder. They need `wrk` on PATH."""
+    if not shutil.which("wrk"):
+        raise click.ClickException("`wrk` is not on PATH. On Debian or Ubuntu: apt-get install wrk")
+
+
+@main.command()
+@click.option("--rounds", default=7)
+@click.option("--workers", default=1, help="Mixer processes.")
+def cached(rounds: int, workers: int) -> None:
+    """With warm caches, taking turns with a Tornado handler that has a fixed body."""
+    with _workload(10_000, 5_000) as load, serving(load.folder, f"--workers={workers}") as ours:
+        with ThreadPoolExecutor(32) as pool:
+            bodies = list(pool.map(partial(load.ask, ours.address), load.items, cycle(load.users)))
+        (load.folder / "body").write_bytes(sorted(bodies, key=len)[len(bodies) // 2])
+        command = [sys.executable, str(_HERE / "peers/fixed_body.py"), "body"]
+        with serving(load.folder, command=command) as peer:
+            ratios = []
+            for _ in range(rounds):
+                theirs = _show("fixed body", _wrk(load, peer.address, 64, 5, check=False))
+                with _costs(ours) as figures:
+                    figures |= _wrk(load, ours.address, 64, 5)
+                ratios.append(figures["good_per_second"] / theirs["good_per_second"])
+        click.echo(f"Ratio: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        for _ in range(3):
+            _show("1,000 a second", _wrk(load, ours.address, 64, 20, "rate=1000"))
+
+
+@main.command()
+def uncached() -> None:
+    """With `--cache 0`, on a real HBase that a minute of the same load has warmed."""
+    with _workload(10_000, 5_000) as load, cluster(load.folder) as store:
+        build(load.folder, *(log.name for log in load.folder.glob("*.jsonl")), f"--store={store}")
+        options = ("--cache=0", f"--store={store}")
+        with serving(load.folder, *options) as mixer:
+            _show("warming Java", _wrk(load, mixer.address, 32, 60))
+            for _ in range(3):
+                with _costs(mixer, load.folder / "cluster") as figures:
+                    figures |= _wrk(load, mixer.address, 32, 15)
+            _show("500 a second", _wrk(load, mixer.address, 64, 20, "rate=500"))
+        for name, ids in {"recall_item": load.items, "recall_user": load.users}.items():
+            with serving(load.folder, name, *options) as server:
+                for _ in range(3):
+                    calls = call_flat_out(name, server.address, ids, 16, 10, load.check_grpc)
+                    _show(name, uvloop.run(calls))
+
+
+@main.command()
+@click.option("--minutes", default=10)
+def memory(minutes: int) -> None:
+    """Each process's resident MiB by the minute, with a new id in every request."""
+    with _workload(90_000, 30_000) as load, serving(load.folder) as ours:
+        for minute in range(1, minutes + 1):
+            figures = _wrk(load, ours.address, 64, 60, "unseen")
+            held = {p.cmdline()[-1]: p.memory_info().rss >> 20 for p in ours.process.children()}
+            _show(f"minute {minute}", figures | held)
+
+
+@contextmanager
+def _workload(items: int, users: int) -> Iterator[Workload]:
+    with scratch() as folder:
+        click.echo("Making up a day and building it ...", err=True)
+        build(folder, generate(folder, LINES, ITEMS))
+        yield (load := Workload(folder, items, users))
+        click.echo(f"{load.checked:,} answers were checked under load, and all were right.")
+
+
+def _wrk(
+    load: Workload, url: str, connections: int, seconds: int, *arguments: str, check: bool = True
+) -> _Figures:
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", f"{_HERE}/requests.lua"]
+    command += [url, "--", "items.csv", "users.txt", *arguments]
+    with subprocess.Popen(command, cwd=load.folder, stdout=subprocess.PIPE) as wrk:
+        while check and wrk.poll() is None:
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+            load.check_http(url)
+        return dict(json.loads(wrk.communicate()[0].splitlines()[-1]))
+
+
+@contextmanager
+def _costs(server: Server, cluster_home: Path | None = None) -> Iterator[_Figures]:
+    """Show the figures put in the dictionary, and each process's processor time for a request."""
+    processes = [(child.cmdline()[-1], child) for child in server.process.children()]
+    for pid_file in cluster_home.glob("run/*.pid") if cluster_home else ():
+        processes.append((pid_file.stem, psutil.Process(int(pid_file.read_text()))))
+    before, started = [sum(p.cpu_times()[:2]) for _, p in processes], time.perf_counter()
+    figures: _Figures = {}
+    yield figures
+    requests = figures["good_per_second"] * (time.perf_counter() - started)
+    for (name, process), used in zip(processes, before, strict=True):
+        cost = round(1e6 * (sum(process.cpu_times()[:2]) - used) / requests)
+        figures[f"{name}_us"] = figures.get(f"{name}_us", 0) + cost
+    _show("tinyrec", figures)
+
+
+def _show(label: str, figures: _Figures) -> _Figures:
+    click.echo(f"{label:15} " + "  ".join(f"{name} {value:g}" for name, value in figures.items()))
+    return figures
+
+
+if __name__ == "__main__":
+    main()

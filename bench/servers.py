@@ -1,0 +1,51 @@
+"""Run servers for as long as a measurement takes."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from bench.measure import ENVIRONMENT, TINYREC, run
+
+
+class Server(NamedTuple):
+    address: str
+    process: psutil.Process
+
+
+@contextmanager
+def cluster(folder: Path) -> Iterator[str]:
+    run([*TINYREC, "cluster", "up", "--dir=cluster", "--thrift-port=0"], folder)
+    try:
+        ENVIRONMENT["PATH"] = f"{folder}/cluster/bin:{ENVIRONMENT['PATH']}"
+        ENVIRONMENT["HADOOP_HOME"] = f"{folder}/cluster"
+        status = run([*TINYREC, "cluster", "status", "--dir=cluster", "--json"], folder)[1]
+        yield json.loads(status)["store"]
+    finally:
+        run([*TINYREC, "cluster", "down", "--dir=cluster"], folder)
+
+
+@contextmanager
+def serving(
+    folder: Path, *options: str, command: Sequence[str] = (*TINYREC, "serve", "--port=0")
+) -> Iterator[Server]:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen([*command, *options], cwd=folder, env=ENVIRONMENT, stderr=log) as server,
+    ):
+        try:
+            while not (found := re.search(r"Serving .*at (\S+)\.\s", Path(log.name).read_text())):
+                if server.poll() is not None:
+                    sys.exit(Path(log.name).read_text())
+                time.sleep(0.05)
+            yield Server(found[1], psutil.Process(server.pid))
+        finally:
+            server.terminate()
