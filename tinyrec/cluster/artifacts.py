@@ -1,4 +1,4 @@
-"""Find Java, and fetch the pinned jars once for all of a user's clusters."""
+"""Find Java, fetch the pinned jars once for all of a user's clusters, and put both in a folder."""
 
 import hashlib
 import os
@@ -53,6 +53,25 @@ def fetch_jars(name: str, progress: Progress) -> Path:
             with suppress(OSError):  # another cluster fetched them meanwhile
                 (Path(folder) / "jars").rename(jars)
     return jars
+
+
+def furnish(home: Path, jdk: Path, server_jars: Path, shell_jars: Path) -> None:
+    """Give a cluster's folder its `hadoop` and `hbase` commands, and all that they run."""
+    links = {
+        "jdk": jdk,
+        "lib": server_jars,
+        "shell-lib": shell_jars,
+        "hadoop-streaming.jar": next(server_jars.glob("hadoop-streaming-*.jar")),
+    }
+    for folder in ("bin", "conf", "data", "logs", "run"):
+        (home / folder).mkdir(exist_ok=True)
+    for name, target in links.items():
+        (home / name).unlink(missing_ok=True)
+        (home / name).symlink_to(target)
+    for name in ("bin/hadoop", "bin/hbase", "conf/java.options", "conf/log4j.properties"):
+        shutil.copyfile(FILES / Path(name).name, home / name)
+    for command in (home / "bin").iterdir():
+        command.chmod(0o755)
 
 
 def plain_path(folder: Path) -> Path:

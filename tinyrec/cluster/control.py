@@ -15,7 +15,7 @@ from serving.errors import StartError
 from serving.ports import listen
 from stores.hbase_gateway import Gateway
 from stores.urls import THRIFT_PORT
-from tinyrec.cluster.artifacts import FILES, fetch_jars, find_jdk, plain_path
+from tinyrec.cluster.artifacts import fetch_jars, find_jdk, furnish, plain_path
 from tinyrec.cluster.daemons import DaemonProcess, wait_until
 from tinyrec.cluster.settings import DAEMONS, INNER_PORTS, NAMENODE, Mode, Plan, write_sites
 from tinyrec.servers.options import LOOPBACK
@@ -107,23 +107,10 @@ class Cluster:
             return Plan(mode, {name: taken.getsockname()[1] for name, taken in sockets.items()})
 
     def _lay_out(self, plan: Plan, progress: Progress) -> None:
-        links = {
-            "jdk": find_jdk(),
-            "lib": (servers := fetch_jars("servers", progress)),
-            "shell-lib": fetch_jars("shell", progress),
-            "hadoop-streaming.jar": next(servers.glob("hadoop-streaming-*.jar")),
-        }
+        jars = find_jdk(), fetch_jars("servers", progress), fetch_jars("shell", progress)
         self._plan_file.write_bytes(msgspec.json.encode(plan))
         shutil.rmtree(self.home / "tmp", ignore_errors=True)
-        for folder in ("bin", "conf", "data", "logs", "run"):
-            (self.home / folder).mkdir(exist_ok=True)
-        for name, target in links.items():
-            (self.home / name).unlink(missing_ok=True)
-            (self.home / name).symlink_to(target)
-        for name in ("bin/hadoop", "bin/hbase", "conf/java.options", "conf/log4j.properties"):
-            shutil.copyfile(FILES / Path(name).name, self.home / name)
-        for command in (self.home / "bin").iterdir():
-            command.chmod(0o755)
+        furnish(self.home, *jars)
         write_sites(plan, plain_path(self.home))
 
     def _start(self, process: DaemonProcess, plan: Plan) -> None:

@@ -15,7 +15,7 @@ INNER_PORTS = ("zookeeper", "namenode", "yarn", "scheduler", "tracker", "shuffle
 """Ports that one daemon must tell another. Every other one is left to the system."""
 
 _ANY_PORT = f"{LOOPBACK}:0"
-_Site = dict[str, object]
+Site = dict[str, object]
 
 
 class Daemon(NamedTuple):
@@ -56,8 +56,10 @@ class Plan(Struct, frozen=True):
         return f"{LOOPBACK}:{self.ports[port]}"
 
 
-def write_sites(plan: Plan, home: Path) -> None:
-    for name, site in _sites(plan, home).items():
+def write_sites(plan: Plan, home: Path, hbase_changes: Site | None = None) -> None:
+    sites = _sites(plan, home)
+    sites["hbase"] |= hbase_changes or {}
+    for name, site in sites.items():
         root = ElementTree.Element("configuration")
         for key, value in site.items():
             entry = ElementTree.SubElement(root, "property")
@@ -67,7 +69,7 @@ def write_sites(plan: Plan, home: Path) -> None:
         ElementTree.ElementTree(root).write(home / "conf" / f"{name}-site.xml", "utf-8")
 
 
-def _sites(plan: Plan, home: Path) -> dict[str, _Site]:
+def _sites(plan: Plan, home: Path) -> dict[str, Site]:
     files = "file:///" if plan.mode == "local" else f"hdfs://{plan.address('namenode')}"
     return {
         "core": {"fs.defaultFS": files, "hadoop.tmp.dir": home / "tmp"},
@@ -78,7 +80,7 @@ def _sites(plan: Plan, home: Path) -> dict[str, _Site]:
     }
 
 
-def _hbase(plan: Plan, home: Path, data: str) -> _Site:
+def _hbase(plan: Plan, home: Path, data: str) -> Site:
     return {
         "hbase.rootdir": f"{data}/hbase",
         "hbase.fs.tmp.dir": f"{data}/hbase-staging",
@@ -111,7 +113,7 @@ def _hbase(plan: Plan, home: Path, data: str) -> _Site:
     }
 
 
-def _hdfs(home: Path) -> _Site:
+def _hdfs(home: Path) -> Site:
     return {
         "dfs.replication": 1,
         "dfs.namenode.name.dir": (home / "data/namenode").as_uri(),
@@ -123,8 +125,8 @@ def _hdfs(home: Path) -> _Site:
     }
 
 
-def _mapreduce(plan: Plan, home: Path) -> _Site:
-    site: _Site = {
+def _mapreduce(plan: Plan, home: Path) -> Site:
+    site: Site = {
         "mapreduce.framework.name": "yarn" if plan.mode == "yarn" else "local",
         "mapreduce.local.map.tasks.maximum": usable_cores(),
         "mapreduce.local.reduce.tasks.maximum": usable_cores(),
@@ -144,7 +146,7 @@ def _mapreduce(plan: Plan, home: Path) -> _Site:
     return site
 
 
-def _yarn(plan: Plan, home: Path) -> _Site:
+def _yarn(plan: Plan, home: Path) -> Site:
     scheduler = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler"
     return {
         "yarn.application.classpath": _classpath(home),

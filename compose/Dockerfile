@@ -1,0 +1,54 @@
+# Two images: `serve` runs the mixer and the recall services, and `hadoop` runs HBase, its Thrift
+# gateway and the build. What is slow to fetch comes before the source, so an edit rebuilds little.
+
+FROM debian:bookworm-slim AS python
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates curl python3 python3-venv tzdata \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 --create-home tinyrec \
+ && python3 -m venv /opt/tinyrec
+ENV PATH=/opt/tinyrec/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 LANG=C.UTF-8
+COPY pyproject.toml constraints.txt /opt/tinyrec/
+RUN cd /opt/tinyrec \
+ && python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
+        < pyproject.toml > requirements.txt \
+ && pip install --quiet --constraint constraints.txt --requirement requirements.txt
+
+FROM python AS wheel
+RUN pip install --quiet hatchling
+COPY . /source
+RUN pip wheel --quiet --no-deps --no-build-isolation --wheel-dir /wheel /source
+
+FROM python AS serve
+COPY --from=wheel /wheel /wheel
+RUN pip install --quiet --no-deps /wheel/*.whl
+USER 10001
+WORKDIR /home/tinyrec
+CMD ["tinyrec", "serve", "--host", "0.0.0.0"]
+
+FROM debian:bookworm-slim AS jars
+RUN mkdir -p /usr/share/man/man1 \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends openjdk-17-jre-headless maven
+COPY tinyrec/cluster/files/*.pom /
+RUN for name in servers shell; do \
+        mvn --batch-mode --quiet --strict-checksums --file /$name.pom \
+            org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+            -DincludeScope=runtime -DoutputDirectory=/jars/$name || exit; \
+    done
+
+FROM python AS hadoop
+RUN mkdir -p /usr/share/man/man1 \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends openjdk-17-jdk-headless procps \
+ && rm -rf /var/lib/apt/lists/*
+COPY --from=jars /jars /opt/jars
+COPY --from=wheel /wheel /wheel
+COPY compose/build /usr/local/bin/build
+RUN pip install --quiet --no-deps /wheel/*.whl \
+ && python -m tinyrec.cluster.image /opt/cluster /opt/jars \
+ && ln -s /tmp /opt/cluster/tmp \
+ && chown tinyrec /opt/cluster/data
+ENV PATH=/opt/cluster/bin:$PATH HADOOP_HOME=/opt/cluster
+USER 10001
+WORKDIR /home/tinyrec

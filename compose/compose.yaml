@@ -1,0 +1,129 @@
+# tinyrec on HBase. See docs/compose.md. Settings go in a file named .env, beside this one.
+name: tinyrec
+
+x-any: &any
+  pull_policy: never # the images are built here, and nobody else's may stand in
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges:true]
+  logging:
+    driver: json-file
+    options: { max-size: 10m, max-file: "3" }
+
+x-image: &image
+  context: ..
+  dockerfile: compose/Dockerfile
+  network: ${BUILD_NETWORK:-default}
+
+x-store: &store
+  TINYREC_STORE: hbase://thrift:9090
+
+x-serving: &serving
+  <<: *store
+  TINYREC_HOST: 0.0.0.0
+  TINYREC_LOG_FORMAT: json
+  TINYREC_LOG_REQUESTS:
+
+x-checks: &checks
+  interval: 3s
+  timeout: 5s
+  start_period: 3m
+
+x-server: &server
+  <<: *any
+  image: tinyrec-serve
+  read_only: true
+  tmpfs: [/tmp]
+  healthcheck:
+    <<: *checks
+    test: [CMD, curl, --silent, --fail-with-body, --noproxy, "*", "http://127.0.0.1:8080/readyz"]
+
+x-recall: &recall
+  <<: *server
+  environment:
+    <<: *serving
+    TINYREC_METRICS_PORT: 8080
+    TINYREC_CACHE:
+  depends_on:
+    thrift: { condition: service_healthy }
+
+services:
+  hbase:
+    <<: *any
+    image: tinyrec-hadoop
+    build: { <<: *image, target: hadoop }
+    hostname: hbase
+    command: hadoop org.apache.hadoop.hbase.master.HMaster start
+    environment:
+      HADOOP_OPTS: -Xmx${HBASE_HEAP:-2g} -Dtinyrec.log.level=INFO
+    volumes: [hbase:/opt/cluster/data]
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *checks
+      # Only that the region server listens. The gateway's check reads a row.
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/16020"]
+
+  thrift:
+    <<: *any
+    image: tinyrec-hadoop
+    command: hadoop org.apache.hadoop.hbase.thrift.ThriftServer start
+    environment:
+      HADOOP_OPTS: -Xmx1g -Dtinyrec.log.level=INFO
+    depends_on:
+      hbase: { condition: service_healthy }
+    healthcheck:
+      <<: *checks
+      # Under a prefix with no tables, so that a damaged build cannot keep the next from starting.
+      test: [CMD, tinyrec, doctor, --store, "hbase://127.0.0.1:9090/health"]
+      interval: 10s
+      timeout: 20s
+
+  build:
+    <<: *any
+    image: tinyrec-hadoop
+    restart: "no"
+    entrypoint: [build]
+    env_file: [{ path: build.env, required: false }]
+    environment:
+      <<: *store
+      TINYREC_RUNNER: hadoop
+      LOGS: ${LOGS:-}
+    volumes:
+      - hbase:/opt/cluster/data # HBase adopts the files that the loader writes here
+      - type: bind
+        source: ${LOGS:-/dev/null}
+        target: /logs
+        read_only: true
+        bind: { create_host_path: false }
+    depends_on:
+      thrift: { condition: service_healthy }
+
+  recall_item:
+    <<: *recall
+    command: tinyrec serve recall_item
+
+  recall_user:
+    <<: *recall
+    command: tinyrec serve recall_user
+
+  mixer:
+    <<: *server
+    build: { <<: *image, target: serve }
+    command: tinyrec serve mixer
+    environment:
+      <<: *serving
+      TINYREC_RECALL_ITEM: recall_item:50051
+      TINYREC_RECALL_USER: recall_user:50052
+      TINYREC_WORKERS:
+      TINYREC_DEADLINE:
+      TINYREC_MAX_REQUESTS:
+      TINYREC_API_KEY:
+      TINYREC_ALLOW_ORIGIN:
+    ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:8080"]
+    depends_on:
+      build: { condition: service_completed_successfully }
+      recall_item: { condition: service_healthy }
+      recall_user: { condition: service_healthy }
+
+volumes:
+  hbase:

@@ -1,0 +1,189 @@
+"""The whole system in real containers, with whichever `docker` is on PATH.
+
+The tests share one deployment, and each leaves it whole. Run them with -s to see the seconds.
+"""
+
+import json
+import secrets
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.brute_force import BruteForce
+from tests.load import under_load
+from tests.logs import sparse_log, write_csv
+from tests.processes import ENVIRONMENT, Client, eventually, free_port, metric
+
+pytestmark = pytest.mark.compose
+
+FILE = Path(__file__).parents[2] / "compose/compose.yaml"
+LOG, NEXT_LOG = sparse_log(seed=1), sparse_log(seed=2)
+QUERY = {"shopid": LOG[0].shop, "itemid": LOG[0].item, "userid": LOG[9].user}
+
+
+class Deployment(Client):
+    def __init__(self, logs):
+        port = free_port()
+        super().__init__(f"127.0.0.1:{port}")
+        self.logs = logs
+        self.settings = {"MIXER_PORT": str(port), "LOGS": str(logs)}
+        self._compose = ["compose", "--file", FILE, "--env-file", "/dev/null"]
+        self._compose += ["--project-name", f"tinyrec-test-{secrets.token_hex(4)}"]
+
+    def docker(self, *arguments, given=""):
+        done = subprocess.run(
+            ["docker", *arguments],
+            env=ENVIRONMENT | self.settings,
+            input=given,
+            capture_output=True,
+            text=True,
+            timeout=1800,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def compose(self, *arguments, given=""):
+        return self.docker(*self._compose, *arguments, given=given)
+
+    def containers(self, *services):
+        return self.compose("ps", "--all", "--quiet", *services).split()
+
+    def inspect(self, container):
+        return json.loads(self.docker("inspect", container))[0]
+
+    def tinyrec(self, *arguments):
+        return json.loads(self.compose("exec", "-T", "mixer", "tinyrec", *arguments, "--json"))
+
+    def queries_of(self, container):
+        command = ["curl", "-s", "--noproxy", "*", "http://127.0.0.1:8080/metrics"]
+        text = self.docker("exec", container, "sh", "-c", '"$@" || true', "-", *command)
+        return metric(text, "tinyrec_grpc_queries_total") if text else 0
+
+    def is_ready(self, service, since):
+        """By the part's own word, and not by anything that tinyrec does with it."""
+        if service == "hbase":
+            log = self.compose("logs", "--since", str(since), "hbase")
+            return "Master has completed initialization" in log
+        listens = "if true 3<>/dev/tcp/127.0.0.1/9090; then echo yes; fi"
+        return self.compose("exec", "-T", service, "bash", "-c", listens)
+
+
+@pytest.fixture(scope="module")
+def deployment():
+    with tempfile.TemporaryDirectory() as folder:
+        (logs := Path(folder)).chmod(0o755)
+        write_csv(logs / "day.csv", LOG).chmod(0o644)
+        deployment = Deployment(logs)
+        try:
+            deployment.compose("up", "--build", "--wait")
+            yield deployment
+        finally:
+            deployment.compose("down", "--volumes", "--timeout", "0")
+
+
+@pytest.fixture
+def load(deployment):
+    with under_load(deployment.address, LOG, NEXT_LOG) as running:
+        yield running
+
+
+def test_it_serves_the_mounted_log_from_hbase(deployment):
+    assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+    assert {check["status"] for check in deployment.tinyrec("doctor")["checks"]} == {"ok"}
+    live = deployment.tinyrec("generations")["live"]
+    tables = deployment.compose("exec", "-T", "hbase", "hbase", "shell", "-n", given="list\n")
+    assert f"tinyrec.clicks.{live}.items" in tables
+    assert "Writing HFiles" in deployment.compose("logs", "build")
+
+
+def test_nothing_runs_as_root_and_only_the_mixer_is_published(deployment):
+    published = []
+    for details in map(deployment.inspect, deployment.containers()):
+        assert details["Config"]["User"] == "10001"
+        for bindings in (details["HostConfig"]["PortBindings"] or {}).values():
+            published += [f"{bound['HostIp']}:{bound['HostPort']}" for bound in bindings]
+    assert published == [deployment.address]
+
+
+def test_scaling_up_and_down_uses_every_replica_and_fails_no_request(deployment, load):
+    with load.watch() as seen:
+        deployment.compose("scale", "recall_item=3")
+        started, replicas = time.monotonic(), deployment.containers("recall_item")
+        assert len(replicas) == 3
+        eventually(lambda: all(map(deployment.queries_of, replicas)), 10)
+        print(f"\nnew replicas took traffic after {time.monotonic() - started:.1f} s")
+        deployment.compose("scale", "recall_item=1")
+    assert set(seen) == {"good"}, seen
+    assert deployment.metric("tinyrec_recall_replicas", service="recall_item") == 1
+
+
+@pytest.mark.parametrize(("harm", "mend"), [("kill", "start"), ("pause", "unpause")])
+def test_losing_one_replica_of_two_fails_no_request(deployment, load, harm, mend):
+    def healthy():
+        return deployment.metric("tinyrec_recall_replicas", service="recall_user")
+
+    deployment.compose("scale", "recall_user=2")
+    eventually(lambda: healthy() == 2, 10)
+    with load.watch() as seen:
+        deployment.docker(harm, victim := deployment.containers("recall_user")[0])
+        eventually(lambda: healthy() == 1)
+        load.next()
+        deployment.docker(mend, victim)
+        eventually(lambda: healthy() == 2, 15)
+        deployment.compose("scale", "recall_user=1")
+    assert set(seen) == {"good"}, seen
+
+
+def test_without_one_service_replies_are_degraded(deployment, load):
+    deployment.compose("kill", "recall_user")
+    load.next()
+    assert set(load.next()) == {"degraded"}
+    deployment.docker("start", *deployment.containers("recall_user"))
+    print(f"\nrecall_user: recovered {load.recovers():.1f} s after its container started")
+
+
+@pytest.mark.parametrize("service", ["thrift", "hbase"])
+def test_without_the_store_what_is_cached_is_served(deployment, service):
+    deployment.compose("restart", "recall_item", "recall_user")  # to empty their caches
+    with under_load(deployment.address, LOG) as load:
+        expected = deployment.recommend(**QUERY)
+        [container] = deployment.containers(service)
+        deployment.docker("kill", container)
+        eventually(lambda: deployment.get("/readyz")[0] == 503)
+        assert load.next()["failed"]
+        assert deployment.recommend(**QUERY) == expected
+        since = time.time()
+        deployment.docker("start", container)
+        eventually(lambda: deployment.is_ready(service, since), 180)
+        starting = time.time() - since
+        print(f"\n{service}: ready after {starting:.1f} s, recovered {load.recovers():.1f} s later")
+
+
+def test_a_new_generation_fails_no_request(deployment, load):
+    write_csv(deployment.logs / "next.csv", NEXT_LOG).chmod(0o644)
+    with load.watch() as seen:
+        deployment.compose("run", "--rm", "-T", "build", "/logs/next.csv")
+        eventually(lambda: deployment.recommend(**QUERY) == BruteForce(NEXT_LOG).recommend(**QUERY))
+        deployment.tinyrec("rollback")
+        eventually(lambda: deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY))
+    assert set(seen) == {"good"}, seen
+
+
+def test_down_and_up_keeps_the_data_and_builds_nothing(deployment):
+    before = deployment.tinyrec("generations")
+    deployment.compose("down")
+    deployment.compose("up", "--wait")
+    assert deployment.tinyrec("generations") == before
+    assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+
+
+def test_with_no_log_and_no_data_it_serves_the_demo_day(deployment):
+    deployment.compose("down", "--volumes", "--timeout", "0")
+    deployment.settings |= {"LOGS": "", "TINYREC_API_KEY": "key"}
+    deployment.compose("up", "--wait")
+    assert deployment.ask(userid="10000001")[0] == 401
+    asked = deployment.request("/api/v1/recommend?userid=10000001", headers={"X-API-Key": "key"})
+    assert json.loads(asked[1])["items"]

@@ -1,0 +1,36 @@
+"""`python -m tinyrec.cluster.image HOME JARS`: lay the cluster out for the Compose containers."""
+
+import sys
+from pathlib import Path
+
+from stores.urls import THRIFT_PORT
+from tinyrec.cluster.artifacts import find_jdk, furnish
+from tinyrec.cluster.settings import INNER_PORTS, Plan, Site, write_sites
+
+_HOST = "hbase"
+_EVERY_INTERFACE = "0.0.0.0"
+_PORTS = dict.fromkeys(INNER_PORTS, 0) | {"zookeeper": 2181, "thrift": THRIFT_PORT}
+_ON_A_NETWORK: Site = {
+    "hbase.zookeeper.quorum": _HOST,
+    "hbase.master.hostname": _HOST,
+    "hbase.unsafe.regionserver.hostname": _HOST,
+    "hbase.master.port": 16000,
+    "hbase.regionserver.port": 16020,
+    "hbase.zookeeper.property.clientPortAddress": _EVERY_INTERFACE,
+    "hbase.master.ipc.address": _EVERY_INTERFACE,
+    "hbase.regionserver.ipc.address": _EVERY_INTERFACE,
+    "hbase.regionserver.thrift.ipaddress": _EVERY_INTERFACE,
+}
+
+
+def lay_out(home: Path, jars: Path) -> None:
+    home.mkdir()
+    furnish(home, find_jdk(), jars / "servers", jars / "shell")
+    write_sites(Plan("local", _PORTS), home, _ON_A_NETWORK)
+    # A container may come back at another address, and Java would keep the old one for 30 s.
+    with (home / "conf/java.options").open("a") as options:
+        options.write("-Dsun.net.inetaddr.ttl=1\n-Dsun.net.inetaddr.negative.ttl=0\n")
+
+
+if __name__ == "__main__":
+    lay_out(*map(Path, sys.argv[1:]))
