@@ -7,7 +7,7 @@ and may retry a call on the very replica that has frozen.
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Container, Sequence
+from collections.abc import AsyncIterator, Container, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -19,6 +19,7 @@ from mixer.addresses import resolve
 from protos.columns_pb2 import ColumnBatch
 from protos.limits import STORE_HEALTH
 
+_START_SECONDS = 3
 _LOOK_UP_EVERY_SECONDS = 1
 _CHECK_EVERY_SECONDS = 0.5
 _CHANNEL_OPTIONS = (
@@ -95,16 +96,18 @@ class Replicas:
         self._found: dict[str, set[str]] = {address: set() for address in addresses}
         self._replicas: dict[str, Replica] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._has_healthy = asyncio.Event()
+        self._unresolved: set[str] = set()
 
     @asynccontextmanager
     async def followed(self) -> AsyncIterator["Replicas"]:
         """Keep looking up and checking until the block ends."""
         _HEALTHY.labels(self.name).set(0)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):  # so that the first request finds a replica
+                await asyncio.gather(*map(self._look_up, self._found))
+                await self.is_ready()
         for address in self._found:
             self._spawn(self._keep_looking_up(address))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_healthy.wait(), _LOOK_UP_EVERY_SECONDS)
         try:
             yield self
         finally:
@@ -130,22 +133,24 @@ class Replicas:
         return False
 
     async def _keep_looking_up(self, address: str) -> None:
-        is_failing = False
         while True:
-            try:
-                self._found[address] = await asyncio.to_thread(resolve, address)
-                is_failing = False
-            except OSError as error:  # the replicas may well outlive the name server
-                if not is_failing:
-                    _log.warning("cannot look up %s, for %s: %s", address, self.name, error)
-                is_failing = True
-            wanted = set[str]().union(*self._found.values())
-            for gone in self._replicas.keys() - wanted:
-                del self._replicas[gone]
-            for new in wanted - self._replicas.keys():
-                self._replicas[new] = Replica(new, self._grpc_name, self._check_seconds)
-                self._spawn(self._keep_checking(self._replicas[new]))
             await asyncio.sleep(_LOOK_UP_EVERY_SECONDS)
+            await self._look_up(address)
+
+    async def _look_up(self, address: str) -> None:
+        try:
+            self._found[address] = await asyncio.to_thread(resolve, address)
+            self._unresolved.discard(address)
+        except OSError as error:  # the replicas may well outlive the name server
+            if address not in self._unresolved:
+                _log.warning("cannot look up %s, for %s: %s", address, self.name, error)
+            self._unresolved.add(address)
+        wanted = set[str]().union(*self._found.values())
+        for gone in self._replicas.keys() - wanted:
+            del self._replicas[gone]
+        for new in wanted - self._replicas.keys():
+            self._replicas[new] = Replica(new, self._grpc_name, self._check_seconds)
+            self._spawn(self._keep_checking(self._replicas[new]))
 
     async def _keep_checking(self, replica: Replica) -> None:
         was_healthy = False
@@ -162,13 +167,11 @@ class Replicas:
 
     def _report(self, replica: Replica, news: str) -> None:
         healthy = len(self.healthy())
-        if healthy:
-            self._has_healthy.set()
         _HEALTHY.labels(self.name).set(healthy)
         level = logging.INFO if healthy else logging.WARNING
         _log.log(level, "%s at %s %s; %d healthy", self.name, replica.address, news, healthy)
 
-    def _spawn(self, work: Any) -> asyncio.Task[Any]:
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task

@@ -61,9 +61,9 @@ class Reads:
         if self._waiting_keys + len(keys) > _MAX_WAITING_KEYS:
             raise ServiceError(Code.OVERLOADED, "too many reads are waiting")
         self._waiting_keys += len(keys)
-        loop = asyncio.get_running_loop()
-        loading = loop.run_in_executor(self._threads, self._read, read, deadline, keys)
-        loading.add_done_callback(partial(self._finish, len(keys), time.monotonic()))
+        loop, queued = asyncio.get_running_loop(), time.monotonic()
+        loading = loop.run_in_executor(self._threads, self._read, read, keys, queued, deadline)
+        loading.add_done_callback(partial(self._finish, len(keys), queued))
         return loading
 
     async def probe(self, reader: Reader | None) -> None:
@@ -87,9 +87,12 @@ class Reads:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _read(self, read: Read, deadline: float, keys: list[bytes]) -> dict[bytes, bytes]:
-        if (seconds := deadline - time.monotonic()) <= 0:
-            raise ServiceError(Code.OVERLOADED, "a read waited past its deadline")
+    def _read(
+        self, read: Read, keys: list[bytes], queued: float, deadline: float
+    ) -> dict[bytes, bytes]:
+        # Or under overload every read would start just too late to finish, and none would count.
+        if (seconds := deadline - time.monotonic()) <= max(0, deadline - queued) / 2:
+            raise ServiceError(Code.OVERLOADED, "a read waited half of its time for a turn")
         try:
             with within(seconds):
                 found = read(keys)

@@ -145,21 +145,32 @@ def test_without_one_service_replies_are_degraded(deployment, load):
     print(f"\nrecall_user: recovered {load.recovers():.1f} s after its container started")
 
 
-@pytest.mark.parametrize("service", ["thrift", "hbase"])
-def test_without_the_store_what_is_cached_is_served(deployment, service):
+@pytest.mark.parametrize(
+    ("service", "harm"), [("thrift", "kill"), ("hbase", "kill"), ("hbase", "rm --force")]
+)
+def test_without_the_store_what_is_cached_is_served(deployment, service, harm):
     deployment.compose("restart", "recall_item", "recall_user")  # to empty their caches
     with under_load(deployment.address, LOG) as load:
         expected = deployment.recommend(**QUERY)
-        [container] = deployment.containers(service)
-        deployment.docker("kill", container)
+        deployment.docker(*harm.split(), *deployment.containers(service))
         eventually(lambda: deployment.get("/readyz")[0] == 503)
         assert load.next()["failed"]
         assert deployment.recommend(**QUERY) == expected
         since = time.time()
-        deployment.docker("start", container)
+        deployment.compose("up", "--detach", "--no-deps", service)
         eventually(lambda: deployment.is_ready(service, since), 180)
         starting = time.time() - since
         print(f"\n{service}: ready after {starting:.1f} s, recovered {load.recovers():.1f} s later")
+
+
+def test_losing_one_gateway_of_two_fails_no_request(deployment):
+    [first] = deployment.containers("thrift")
+    deployment.compose("up", "--wait", "--no-deps", "--scale", "thrift=2", "thrift")
+    deployment.compose("restart", "--no-deps", "recall_item", "recall_user")
+    with under_load(deployment.address, LOG) as load, load.watch() as seen:
+        deployment.docker("rm", "--force", first)
+        load.next(1000)
+    assert set(seen) == {"good"}, seen
 
 
 def test_a_new_generation_fails_no_request(deployment, load):

@@ -20,14 +20,14 @@ def test_the_queue_is_bounded_and_a_read_that_waited_too_long_is_not_made():
     async def scenario():
         reads, now = Reads("test"), time.monotonic()
         stuck = [reads.start(read, now + 60, [b"k"] * 255) for _ in range(4)]
-        late = reads.start(read, now + 0.01, [b"k"] * 4)
+        late = reads.start(read, now + 1, [b"k"] * 4)
         with pytest.raises(ServiceError) as refusal:
             reads.start(read, now + 60, [b"k"])
         assert refusal.value.code is Code.OVERLOADED
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.6)
         release.set()
         await asyncio.gather(*stuck)
-        with pytest.raises(ServiceError, match="past its deadline"):
+        with pytest.raises(ServiceError, match="half of its time"):
             await late
         assert await reads.start(read, now + 60, [b"k"]) == {b"k": b""}
         reads.close()

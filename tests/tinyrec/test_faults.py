@@ -167,10 +167,9 @@ def _check_outage(server, outage):
                 load.next(1)
             assert server.get("/readyz")[0] == 503
             _check_grpc_fails_only_what_it_must(server)
-            load.next()
             before = reads()
-            assert {"degraded", "failed"} <= set(load.next())
-            assert reads() == before
+            assert {"degraded", "failed"} <= set(load.next(400))
+            assert reads() - before <= 16  # those under way as it opened: two for each client
             assert server.recommend(**QUERY) == expected
         load.recovers()
         eventually(lambda: server.get("/readyz")[0] == 200)

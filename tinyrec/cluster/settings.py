@@ -93,8 +93,8 @@ def _hbase(plan: Plan, home: Path, data: str) -> Site:
         "hbase.zookeeper.property.clientPort": plan.ports["zookeeper"],
         "hbase.zookeeper.property.clientPortAddress": LOOPBACK,
         "hbase.zookeeper.property.dataDir": home / "tmp/zookeeper",
-        # HBase ends itself if it misses ZooKeeper, as it would whenever a laptop slept.
-        "zookeeper.session.timeout.localHBaseCluster": 7 * 86_400_000,
+        # HBase ends itself after a pause this long. It is the most that its ZooKeeper grants.
+        "zookeeper.session.timeout.localHBaseCluster": 40_000,
         # A stopping HBase outlives its ZooKeeper, and would keep calling it for half a minute.
         "zookeeper.recovery.retry": 0,
         "hbase.master.hostname": LOOPBACK,
