@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -23,7 +24,7 @@ class Workload:
         self.items = [",".join(ids) for ids in self._draw(ITEMS, items)]
         # A user whose only click has no neighbour gets an empty list, which would not count.
         drawn = (user for [user] in self._draw(USERS, users + users // 10))
-        self.users = [user for user in drawn if self._by_user(user)][:users]
+        self.users = [user for user in drawn if any(self._lists_of(user))][:users]
         (folder / "items.csv").write_text("\n".join(self.items))
         (folder / "users.txt").write_text("\n".join(self.users))
 
@@ -62,7 +63,10 @@ class Workload:
     def _row(self, table: str, *ids: str) -> list[Entry]:
         return unpack(self._reader.heads(table, [row_key(*ids)])[0])
 
+    def _lists_of(self, user: str) -> Iterator[list[Entry]]:
+        return (self._row(ITEMS, top.shop, top.item) for top in self._row(USERS, user))
+
     def _by_user(self, user: str) -> list[Entry]:
-        entries = [n for top in self._row(USERS, user) for n in self._row(ITEMS, *top[:2])]
+        entries = [entry for listed in self._lists_of(user) for entry in listed]
         highest = {entry[:2]: entry for entry in sorted(entries, key=lambda entry: entry.score)}
         return sorted(highest.values(), key=lambda entry: (-entry.score, *entry[:2]))[:50]

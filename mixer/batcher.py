@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 _MOST_CALLS = 3
 _CROWD = 16
-"""Queries that are worth a call beside one in flight. A call costs as much as twenty queries."""
+"""Queries that are worth a call beside one in flight. A call costs about as much as these."""
 
 
 class Batcher(Generic[Query, Result]):

@@ -1,13 +1,14 @@
 """Put a site on a socket, with Tornado's HTTP server.
 
-It leaves out `tornado.web`, whose routing and handler objects cost a third of a request's time.
+Tornado reads requests. Replies are written here, and `tornado.web` is left out, because its
+routing, handler and header objects are slow beside the rest of a request.
 """
 
 import asyncio
 import resource
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -32,6 +33,7 @@ _MAX_CONNECTIONS = 10_000
 _SPARE_FILES = 200
 _IDLE_SECONDS = 75
 _DRAIN_SECONDS = 2
+_LULL_SECONDS = 0.05
 _STATUS_LINES = {status: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
 _FULL = {"Retry-After": "1", "Connection": "close", "Content-Length": "0"}
 
@@ -90,10 +92,11 @@ class _Exchanges(HTTPServerConnectionDelegate):
     async def drain(self) -> None:
         """A busy client is told with its next reply to connect again, so it loses no request."""
         self.is_draining = True
-        for _ in range(20 * _DRAIN_SECONDS):
-            await asyncio.sleep(0.05)
-            if not self.under_way:
-                return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await asyncio.sleep(_LULL_SECONDS)
+                while self.under_way:
+                    await asyncio.sleep(_LULL_SECONDS)
 
 
 class _Exchange(HTTPMessageDelegate):

@@ -143,6 +143,21 @@ def test_connections_past_the_limit_on_files_are_turned_away(folder):
         eventually(lambda: mixer.request("/healthz")[0].status == 200)
 
 
+def test_workers_share_a_pool_of_connections_whichever_wakes_first(folder):
+    def clients_of(worker):
+        return sum(c.status == "ESTABLISHED" for c in worker.net_connections())
+
+    with serving(folder, "mixer", "--recall-item=127.0.0.1:1", "--workers=2") as mixer:
+        quick, slow = mixer.children()
+        slow.suspend()
+        with ExitStack() as held:
+            for _ in range(100):
+                held.enter_context(connect(mixer))
+            eventually(lambda: clients_of(quick) >= 20)
+            slow.resume()
+            eventually(lambda: clients_of(slow) >= 20)
+
+
 def test_a_recall_service_run_by_name_has_metrics_and_health(folder):
     port = free_port()
     with serving(folder, "recall_item", "--workers=2", f"--metrics-port={port}"):

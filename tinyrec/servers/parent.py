@@ -15,7 +15,7 @@ import msgspec
 from serving.errors import StartError
 from serving.logs import log_as
 from serving.metrics import FOLDER_VARIABLE
-from serving.ports import address_of, listen, reserve
+from serving.ports import address_of, join, listen, reserve
 from serving.processes import Child, supervise
 from tinyrec.servers.options import DEFAULT_PORTS, GRPC_NAMES, LOOPBACK, ServeOptions
 from tinyrec.servers.settings import ChildSettings
@@ -49,7 +49,8 @@ class _Plan:
                 metrics = self._take(listen, options.host, options.metrics_port, "--metrics-port")
             return address, [[self._child(name, options, metrics, address) for _ in workers]]
 
-        listener = self._take(listen, options.host, port)
+        held = self._take(reserve, options.host, port)
+        listeners = [self._stack.enter_context(join(held)) for _ in workers]
         waves = []
         if options.service is None:
             at = {name: address_of(self._take(reserve, LOOPBACK, 0)) for name in GRPC_NAMES}
@@ -57,8 +58,8 @@ class _Plan:
             options = replace(
                 options, recall_item=(at["recall_item"],), recall_user=(at["recall_user"],)
             )
-        waves.append([self._child("mixer", options, listener) for _ in workers])
-        return f"http://{address_of(listener)}", waves
+        waves.append([self._child("mixer", options, listener) for listener in listeners])
+        return f"http://{address_of(held)}", waves
 
     def _take(
         self, bind: Callable[[str, int], socket.socket], host: str, port: int, flag: str = "--port"
