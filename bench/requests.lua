@@ -17,18 +17,27 @@ local function now_ms()
   return tonumber(moment.seconds) * 1e3 + tonumber(moment.microseconds) / 1e3
 end
 
+-- wrk would report an `assert` as a panic of its own.
+local function need(value, problem)
+  if not value then
+    io.stderr:write("requests.lua: ", problem, "\n")
+    os.exit(2)
+  end
+  return value
+end
+
 local function escaped(id)
   return (id:gsub("[^%w._-]", function(byte) return ("%%%02X"):format(byte:byte()) end))
 end
 
 local function read_lines(path, as_query)
   local queries = {}
-  assert(path, "after the URL, give: -- ITEMS_FILE USERS_FILE")
-  for line in io.lines(path) do
+  need(path, "after the URL, give: -- ITEMS_FILE USERS_FILE")
+  for line in need(io.open(path)):lines() do
     line = line:gsub("^\239\187\191", ""):gsub("\r$", "")
     if line ~= "" then queries[#queries + 1] = as_query(line) end
   end
-  assert(#queries > 0, path .. " has no ids")
+  need(#queries > 0, path .. " has no ids")
   return queries
 end
 
@@ -44,7 +53,7 @@ function init(args)
   math.randomseed(now_ms() * 1e3 % 2 ^ 31)
   items = read_lines(args[1], function(line)
     local shop, item = line:match("^([^,]*),(.+)$")
-    assert(shop, args[1] .. " has a line that is not SHOPID,ITEMID: " .. line)
+    need(shop, args[1] .. " has a line that is not SHOPID,ITEMID: " .. line)
     return "shopid=" .. escaped(shop) .. "&itemid=" .. escaped(item)
   end)
   users = read_lines(args[2], function(line) return "&userid=" .. escaped(line) end)
@@ -53,7 +62,7 @@ function init(args)
   for index = 3, #args do
     local rate, due = tonumber(args[index]:match("^rate=(%d+)$")), nil
     unseen = unseen or args[index] == "unseen"
-    assert(rate or args[index] == "unseen", "unknown argument: " .. args[index])
+    need(rate or args[index] == "unseen", args[index] .. " is unknown; wrk's options go before --")
     if rate then
       -- The moments are a Poisson process for each thread, whatever the replies take.
       function delay()

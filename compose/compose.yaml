@@ -121,7 +121,8 @@ services:
       TINYREC_ALLOW_ORIGIN:
     ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:8080"]
     depends_on:
-      build: { condition: service_completed_successfully }
+      # Not required, or a log that cannot be built would keep the last good build from being served.
+      build: { condition: service_completed_successfully, required: false }
       recall_item: { condition: service_healthy }
       recall_user: { condition: service_healthy }
 

@@ -37,7 +37,13 @@ _CHANNEL_OPTIONS = (
     # A full batch of the longest ids comes close to the default of 4 MiB.
     ("grpc.max_receive_message_length", 8 << 20),
 )
-_Status = health_pb2.HealthCheckResponse
+_NEWS = {
+    "SERVING": "is up",
+    "NOT_SERVING": "is stopping, or cannot read its store",
+    "UNAVAILABLE": "cannot be reached",
+    "DEADLINE_EXCEEDED": "does not answer",
+    "NOT_FOUND": "is some other service",
+}
 
 _HEALTHY = Gauge(
     "tinyrec_recall_replicas", "Healthy replicas", ["service"], multiprocess_mode="min"
@@ -48,7 +54,8 @@ _log = logging.getLogger(__name__)
 class Replica:
     def __init__(self, address: str, grpc_name: str, check_seconds: float) -> None:
         self.address = address
-        self.is_healthy = False
+        self.health = "UNKNOWN"
+        """What the last check found: a health status, or the status that the call failed with."""
         self.calls = 0
         """How many are in flight."""
         self._grpc_name = grpc_name
@@ -59,6 +66,10 @@ class Replica:
             f"/{grpc_name}/BatchRecall", response_deserializer=ColumnBatch.FromString
         )
 
+    @property
+    def is_healthy(self) -> bool:
+        return self.health == "SERVING"
+
     async def recall(self, queries: bytes, seconds: float) -> ColumnBatch:
         self.calls += 1
         try:
@@ -68,21 +79,22 @@ class Replica:
         return batch
 
     async def check(self) -> bool:
-        self.is_healthy = await self._status(self._grpc_name) == _Status.SERVING
+        self.health = await self._status(self._grpc_name)
         return self.is_healthy
 
     async def reaches_store(self) -> bool:
-        return await self._status(STORE_HEALTH) != _Status.NOT_SERVING
+        return await self._status(STORE_HEALTH) != "NOT_SERVING"
 
     async def close(self) -> None:
         await self._channel.close()
 
-    async def _status(self, name: str) -> int:
+    async def _status(self, name: str) -> str:
         request = health_pb2.HealthCheckRequest(service=name)
         try:
-            return int((await self._health.Check(request, timeout=self._check_seconds)).status)
-        except grpc.aio.AioRpcError:
-            return _Status.UNKNOWN
+            reply = await self._health.Check(request, timeout=self._check_seconds)
+        except grpc.aio.AioRpcError as error:
+            return error.code().name
+        return health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status)
 
 
 class Replicas:
@@ -153,12 +165,13 @@ class Replicas:
             self._spawn(self._keep_checking(self._replicas[new]))
 
     async def _keep_checking(self, replica: Replica) -> None:
-        was_healthy = False
+        reported = None
         try:
             while self._replicas.get(replica.address) is replica:
-                if await replica.check() != was_healthy:
-                    was_healthy = not was_healthy
-                    self._report(replica, "is up" if was_healthy else "is down")
+                await replica.check()
+                if replica.health != reported:
+                    reported = replica.health
+                    self._report(replica, _NEWS.get(reported, f"is down ({reported})"))
                 await asyncio.sleep(_CHECK_EVERY_SECONDS)
             self._report(replica, "has left")
             await asyncio.sleep(2 * self._check_seconds)  # for the calls it still has

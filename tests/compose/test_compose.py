@@ -33,7 +33,7 @@ class Deployment(Client):
         self._compose = ["compose", "--file", FILE, "--env-file", "/dev/null"]
         self._compose += ["--project-name", f"tinyrec-test-{secrets.token_hex(4)}"]
 
-    def docker(self, *arguments, given=""):
+    def docker(self, *arguments, given="", status=0):
         done = subprocess.run(
             ["docker", *arguments],
             env=ENVIRONMENT | self.settings,
@@ -42,11 +42,11 @@ class Deployment(Client):
             text=True,
             timeout=1800,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
-    def compose(self, *arguments, given=""):
-        return self.docker(*self._compose, *arguments, given=given)
+    def compose(self, *arguments, **details):
+        return self.docker(*self._compose, *arguments, **details)
 
     def containers(self, *services):
         return self.compose("ps", "--all", "--quiet", *services).split()
@@ -188,6 +188,17 @@ def test_down_and_up_keeps_the_data_and_builds_nothing(deployment):
     deployment.compose("down")
     deployment.compose("up", "--wait")
     assert deployment.tinyrec("generations") == before
+    assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+
+
+def test_a_log_that_cannot_be_built_is_reported_and_the_last_build_is_served(deployment):
+    (bad := deployment.logs / "bad").mkdir(0o755)
+    (bad / "day.csv").write_text("who,what,when\n1,2,3\n")
+    deployment.settings |= {"LOGS": str(bad), "TINYREC_DEADLINE": "2"}  # a new mixer too
+    deployment.compose("up", "--wait", status=1)
+    assert "--columns" in deployment.compose("logs", "build")
+    eventually(lambda: deployment.inspect(*deployment.containers("mixer"))["State"]["Running"])
+    eventually(lambda: "Serving" in deployment.compose("logs", "mixer"))
     assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
 
 

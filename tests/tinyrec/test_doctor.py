@@ -21,7 +21,10 @@ def doctor(tinyrec):
 
 
 def test_a_store_from_empty_to_damaged(doctor, tinyrec, tmp_path, store_url, example_log):
-    assert doctor()[1] == "warning generation: nothing is built yet"
+    assert doctor() == [
+        f"warning store: {tmp_path}/tinyrec-data/store.db does not exist",
+        "warning generation: nothing is built yet",
+    ]
     assert "tinyrec build" in tinyrec("doctor").stdout
     assert not (tmp_path / "tinyrec-data").exists()
 

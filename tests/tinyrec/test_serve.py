@@ -110,6 +110,7 @@ def test_a_mixer_pointed_at_the_wrong_service_is_not_ready(built):
         addresses = f"--recall-item={items.address}", f"--recall-user={items.address}"
         with serving(built, "mixer", *addresses) as mixer:
             assert mixer.get("/readyz")[1]["error"]["message"] == "not ready: recall_user"
+            eventually(lambda: f"user at {items.address} is some other service" in mixer.output)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

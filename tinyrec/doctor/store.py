@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from hbase_schema.rows import CLICKS, FORMAT, ITEMS, row_key
 from stores.deadline import within
@@ -24,7 +25,11 @@ def check_store(url: str) -> Iterator[Finding]:
         where = "that it is running" if store.local_folder is None else "the file's permissions"
         yield Finding("failed", "store", str(error), f"Check --store, and {where}")
         return
-    yield Finding("ok", "store", f"{store} can be read")
+    if store.local_folder and not Path(str(store)).exists():
+        advice = "If you have built before, mend --store or go to the folder you built in"
+        yield Finding("warning", "store", f"{store} does not exist", advice)
+    else:
+        yield Finding("ok", "store", f"{store} can be read")
     if folder := store.local_folder:
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
