@@ -33,9 +33,9 @@ end
 local function read_lines(path, as_query)
   local queries = {}
   need(path, "after the URL, give: -- ITEMS_FILE USERS_FILE")
-  for line in need(io.open(path)):lines() do
-    line = line:gsub("^\239\187\191", ""):gsub("\r$", "")
-    if line ~= "" then queries[#queries + 1] = as_query(line) end
+  local text = need(io.open(path)):read("*a"):gsub("^\239\187\191", "")
+  for line in text:gmatch("[^\r\n]+") do
+    if line:find("%S") then queries[#queries + 1] = as_query(line) end
   end
   need(#queries > 0, path .. " has no ids")
   return queries

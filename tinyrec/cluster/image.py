@@ -26,7 +26,9 @@ _ON_A_NETWORK: Site = {
 def lay_out(home: Path, jars: Path) -> None:
     home.mkdir()
     furnish(home, find_jdk(), jars / "servers", jars / "shell")
-    write_sites(Plan("local", _PORTS), home, _ON_A_NETWORK)
+    # A ZooKeeper that began afresh would refuse a gateway that remembers the one before.
+    in_volume: Site = {"hbase.zookeeper.property.dataDir": home / "data/zookeeper"}
+    write_sites(Plan("local", _PORTS), home, _ON_A_NETWORK | in_volume)
     # A container may come back at another address, and Java would keep the old one for 30 s.
     with (home / "conf/java.options").open("a") as options:
         options.write("-Dsun.net.inetaddr.ttl=1\n-Dsun.net.inetaddr.negative.ttl=0\n")
