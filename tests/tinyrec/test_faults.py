@@ -89,7 +89,7 @@ def test_without_one_service_replies_are_degraded_until_it_is_back(start):
         load.recovers()
 
 
-def test_a_killed_mixer_worker_loses_no_count_and_a_stopping_one_no_request(start):
+def test_a_killed_mixer_worker_loses_no_count(start):
     def answered():
         name = "tinyrec_http_request_seconds_count"
         return server.metric(name, route="/api/v1/recommend", status="200")
@@ -102,10 +102,14 @@ def test_a_killed_mixer_worker_loses_no_count_and_a_stopping_one_no_request(star
             for worker in (workers := server.children("mixer")):
                 worker.kill()
             eventually(lambda: all(map(is_gone, workers)))
-        eventually(lambda: server.metric("tinyrec_recall_replicas", service="recall_item") == 1)
 
-        [items], [users] = server.children("recall_item"), server.children("recall_user")
-        queries = server.metric("tinyrec_grpc_queries_total")
+
+def test_a_stopping_server_finishes_its_requests_before_the_recall_services_go(start):
+    server = start("--deadline=20")
+    [items], [users] = server.children("recall_item"), server.children("recall_user")
+    assert server.recommend(**QUERY)["degraded"] == []
+    queries = server.metric("tinyrec_grpc_queries_total")
+    with ThreadPoolExecutor(1) as pool:
         with frozen(items):
             slow = pool.submit(server.recommend, **QUERY)
             eventually(lambda: server.metric("tinyrec_grpc_queries_total") > queries)
