@@ -82,8 +82,9 @@ class Replica:
         self.health = await self._status(self._grpc_name)
         return self.is_healthy
 
-    async def reaches_store(self) -> bool:
-        return await self._status(STORE_HEALTH) != "NOT_SERVING"
+    async def is_ready(self) -> bool:
+        """Healthy, and not known to have lost its store: an older release does not say."""
+        return await self.check() and await self._status(STORE_HEALTH) != "NOT_SERVING"
 
     async def close(self) -> None:
         await self._channel.close()
@@ -111,7 +112,7 @@ class Replicas:
         self._unresolved: set[str] = set()
 
     @asynccontextmanager
-    async def followed(self) -> AsyncIterator["Replicas"]:
+    async def followed(self) -> AsyncIterator[None]:
         """Keep looking up and checking until the block ends."""
         _HEALTHY.labels(self.name).set(0)
         with suppress(TimeoutError):
@@ -121,7 +122,7 @@ class Replicas:
         for address in self._found:
             self._spawn(self._keep_looking_up(address))
         try:
-            yield self
+            yield
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -134,11 +135,7 @@ class Replicas:
 
     async def is_ready(self) -> bool:
         """Ask now whether any replica is healthy and reaches its store."""
-
-        async def is_ready(replica: Replica) -> bool:
-            return await replica.check() and await replica.reaches_store()
-
-        checks = [self._spawn(is_ready(replica)) for replica in self._replicas.values()]
+        checks = [self._spawn(replica.is_ready()) for replica in self._replicas.values()]
         for check in asyncio.as_completed(checks):
             if await check:
                 return True
