@@ -30,7 +30,8 @@ WRITE_SECONDS = 120
 
 _CONNECTIONS = 4  # each holds one of the gateway's threads, of which it has 16 by default
 _REFUSALS = (AlreadyExists, HbaseIOError, IllegalArgument)
-_PROBE_TABLE = "hbase:namespace"
+_OWN_TABLE = "hbase:namespace"
+_PROBE_SECONDS = 5
 
 _RETRIES = Counter("tinyrec_store_retries", "Thrift calls made again", ["gateway"])
 _Result = TypeVar("_Result")
@@ -77,8 +78,21 @@ class Gateway:
 
     def can_serve(self) -> bool:
         """Whether both the master and a region server answer."""
+        return self._probe(lambda hbase: (hbase.tables(), hbase.table(_OWN_TABLE).row(b"default")))
+
+    def has_opened(self, name: bytes) -> bool:
+        """Whether each of a table's regions answers. True too if it is disabled or gone."""
+
+        def read_each_region(hbase: Connection) -> None:
+            if name in hbase.tables() and hbase.is_table_enabled(name):
+                table = hbase.table(name)
+                table.rows([region["start_key"] + b"\0" for region in table.regions()])
+
+        return self._probe(read_each_region)
+
+    def _probe(self, work: Callable[[Connection], object]) -> bool:
         with suppress(StoreError):
-            self.call(lambda hbase: (hbase.tables(), hbase.table(_PROBE_TABLE).row(b"default")), 5)
+            self.call(work, _PROBE_SECONDS)
             return True
         return False
 

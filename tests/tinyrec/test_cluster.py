@@ -9,6 +9,7 @@ import socket
 import psutil
 import pytest
 
+from stores.hbase_gateway import Gateway
 from tests import clusters
 from tests.processes import eventually, is_gone
 
@@ -84,7 +85,19 @@ def test_data_outlasts_the_daemons_and_no_process_outlasts_down(
         assert (cluster.url, tinyrec("export", env=cluster.env).stdout) == (url, exported)
         if mode == "local":
             tinyrec("build", example_log, "--window=150", env=cluster.env)
+            cluster.shell(
+                "create 'wide', 'f', {NUMREGIONS => 40, SPLITALGO => 'HexStringSplit'}\n"
+                "create 'unused', 'f'\ndisable 'unused'"
+            )
             os.kill(cluster.pids["hbase"], signal.SIGKILL)
             cluster.control("status", status=1)
-            cluster.up()
+            cluster.control("up")
+            assert _tables_with_a_closed_region(cluster) == {b"unused"}
             assert tinyrec("export", env=cluster.env).stdout not in ("", exported)
+
+
+def _tables_with_a_closed_region(cluster):
+    gateway = Gateway("127.0.0.1", int(cluster.url.rpartition(":")[2]))
+    regions = gateway.call(lambda hbase: list(hbase.table("hbase:meta").scan()))
+    states = [(key, cells[b"info:state"]) for key, cells in regions if b"info:state" in cells]
+    return {key.partition(b",")[0] for key, state in states if state != b"OPEN"}

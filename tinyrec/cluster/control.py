@@ -48,7 +48,7 @@ class Cluster:
         return [DaemonProcess(self.home, daemon) for daemon in daemons]
 
     def up(self, mode: Mode | None, thrift_port: int | None, progress: Progress) -> Plan:
-        """Start what is not running. If that fails, stop what this call started."""
+        """Start what is not running. If a daemon fails, stop what this call started."""
         if not self.plan and any(not path.name.startswith(".") for path in self.home.glob("*")):
             raise StartError(f"{self.home}: holds other files; give --dir a folder of its own")
         self.home.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,8 @@ class Cluster:
             progress.begin("Waiting for HBase", 1)
             gateway = Gateway(LOOPBACK, plan.ports["thrift"])
             self._wait(gateway.can_serve, self.processes, "HBase did not get ready")
-            undo.pop_all()
+            undo.pop_all()  # a table that will not open can be mended only while HBase runs
+            self._wait_for_tables(gateway, progress)
         return plan
 
     def down(self, progress: Progress) -> None:
@@ -123,6 +124,15 @@ class Cluster:
         if daemon.port:
             is_open = partial(_is_open, plan.ports[daemon.port])
             self._wait(is_open, [process], f"{daemon.name} did not start")
+
+    def _wait_for_tables(self, gateway: Gateway, progress: Progress) -> None:
+        """HBase answers long before it has opened every region, most of all after a crash."""
+        tables: list[bytes] = gateway.call(lambda hbase: hbase.tables())
+        progress.begin("Opening tables", len(tables))
+        for table in tables:
+            has_opened = partial(gateway.has_opened, table)
+            self._wait(has_opened, self.processes, f"table {table.decode()} did not open")
+            progress.advance(1)
 
     def _wait(self, is_ready: Callable[[], bool], needed: list[DaemonProcess], late: str) -> None:
         def check() -> bool:
