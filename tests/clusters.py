@@ -21,7 +21,8 @@ class Cluster:
 
     def control(self, *arguments, status=0):
         arguments = ("cluster", *arguments, f"--dir={self.home}")
-        return run(self.home.parent, *arguments, status=status, command=self._command)
+        env = {"JAVA_TOOL_OPTIONS": QUICK_JVM}  # for the daemons, which ignore HADOOP_OPTS
+        return run(self.home.parent, *arguments, status=status, env=env, command=self._command)
 
     def up(self, *options):
         self.control("up", *options)
