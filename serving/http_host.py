@@ -136,7 +136,8 @@ class _Exchange(HTTPMessageDelegate):
             body = b"" if method == "HEAD" else response.body
             sent = stream.write(_head(response.status, headers) + body)
             if not sent.done():  # so a client that reads nothing is sent no more
-                await asyncio.wait_for(sent, _IDLE_SECONDS)
+                async with asyncio.timeout(_IDLE_SECONDS):
+                    await sent
         except (StreamClosedError, TimeoutError):
             self._connection.close()
         else:

@@ -106,7 +106,8 @@ async def _run(child: Child, ready: asyncio.Future[None]) -> int:
     finally:
         process.stdin.close()
         try:
-            await asyncio.wait_for(process.wait(), _STOP_SECONDS)
+            async with asyncio.timeout(_STOP_SECONDS):
+                await process.wait()
         except TimeoutError:
             process.kill()
             await process.wait()

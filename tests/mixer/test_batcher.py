@@ -16,9 +16,10 @@ def calls_for(scenario, max_batch=256, patience=60):
             return [-query for query in queries]
 
         batcher = Batcher(call, max_batch, patience)
-        await scenario(lambda query: batcher.ask(query, deadline=100 + query), release)
+        async with asyncio.timeout(30):
+            await scenario(lambda query: batcher.ask(query, deadline=100 + query), release)
 
-    asyncio.run(asyncio.wait_for(run(), 30))
+    asyncio.run(run())
     return calls
 
 
