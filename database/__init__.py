@@ -1,0 +1,1 @@
+"""SQL connections, the tables, their migrations, and backups."""

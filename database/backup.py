@@ -1,0 +1,82 @@
+"""Copy a database whole, to or from a SQLite file, while it is in use."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from database.connections import Database
+from database.errors import DatabaseError
+from database.tables import METADATA, sales_keys, sales_state
+from database.urls import SqliteUrl
+from database.versions import migrate, stored_version
+
+Advance = Callable[[int], None]
+Begin = Callable[[int], Advance]
+"""Told how many rows there are to copy, it gives what is told of each few that are done."""
+
+_KEYS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 100  # which may each hold a large block
+
+
+def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
+    """The file has its name only once it is whole. Returns the rows of each table."""
+    if file.exists():
+        raise DatabaseError(f"{file}: exists already, and a backup replaces nothing")
+    _open(database)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=file.parent) as folder:
+        with closing(Database(SqliteUrl(draft := Path(folder, "backup")))) as copy:
+            rows = _copy(database, copy, begin)
+            copy.seal()
+        draft.rename(file)
+    _flush(file.parent)
+    return rows
+
+
+def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
+    """All or nothing, and only into a database that holds no data."""
+    with closing(Database(SqliteUrl(file))) as backup:
+        _open(backup)
+        return _copy(backup, database, begin)
+
+
+def _open(database: Database) -> None:
+    if not stored_version(database):
+        raise DatabaseError(f"{database}: holds no tinyrec data")
+    migrate(database)
+
+
+def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
+    migrate(target)
+    with source.reading() as old, target.writing() as new:
+        new.execute(sales_state.delete())  # which also waits for any writer of sales
+        if any(new.scalar(sa.select(1).select_from(t).limit(1)) for t in METADATA.sorted_tables):
+            raise DatabaseError(f"{target}: holds data already. Restore into a new database")
+        rows = {table.name: _count(old, table) for table in METADATA.sorted_tables}
+        advance = begin(sum(rows.values()))
+        for table in METADATA.sorted_tables:
+            at_once = _KEYS_AT_ONCE if table is sales_keys else _ROWS_AT_ONCE
+            found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
+            for some in found.partitions(at_once):
+                new.execute(table.insert(), [row._asdict() for row in some])
+                advance(len(some))
+        # The copy goes its own way from here, so servers and Redis must not take it for the source.
+        new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
+    return rows
+
+
+def _count(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+
+
+def _flush(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

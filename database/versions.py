@@ -1,0 +1,64 @@
+"""Bring a database's tables up to this release, one process at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from database.connections import LOCK_SECONDS, Database
+from database.errors import DatabaseError, UnreachableError
+from database.urls import is_absent
+
+VERSION = 1
+VERSION_TABLE = "tinyrec_version"
+
+_MIGRATIONS = Path(__file__).with_name("migrations")
+_LOCK_NAME = "CONCAT('tinyrec ', MD5(DATABASE()))"  # the server has one set of names
+
+
+def stored_version(database: Database) -> int:
+    """0 where tinyrec has no tables yet. Nothing is created."""
+    if is_absent(database.url):
+        return 0
+    with database.reading() as connection:
+        return _version(database, connection)
+
+
+def migrate(database: Database, to: int = VERSION) -> None:
+    if stored_version(database) >= to:
+        return
+    from alembic import command, config  # slow to import, and seldom needed
+
+    with database.writing() as connection, _locked(database, connection):
+        if _version(database, connection) < to:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+            command.upgrade(settings, str(to))
+
+
+def _version(database: Database, connection: sa.Connection) -> int:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return 0
+    version = int(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) or 0)
+    if version > VERSION:
+        raise DatabaseError(
+            f"{database}: its tables are of version {version}, and this tinyrec reads up to "
+            f"{VERSION}. Upgrade tinyrec"
+        )
+    return version
+
+
+@contextmanager
+def _locked(database: Database, connection: sa.Connection) -> Iterator[None]:
+    """SQLite's write transaction is a lock already. MySQL's would end at the first table made."""
+    if connection.dialect.name == "sqlite":
+        yield
+        return
+    if not connection.scalar(sa.text(f"SELECT GET_LOCK({_LOCK_NAME}, {LOCK_SECONDS})")):
+        raise UnreachableError(f"{database}: another process is still migrating it")
+    try:
+        yield
+        connection.commit()
+    finally:
+        connection.execute(sa.text(f"SELECT RELEASE_LOCK({_LOCK_NAME})"))
