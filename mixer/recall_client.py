@@ -7,11 +7,11 @@ from typing import Any
 import grpc
 from prometheus_client import Counter
 
-from mixer.batcher import Batcher
 from mixer.replicas import Replica, Replicas
 from protos.columns_pb2 import ColumnResult
 from protos.limits import MAX_BATCH
 from protos.recall_pb2 import ItemQueries, ItemQuery, UserQueries, UserQuery
+from serving.batcher import Batcher
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
 

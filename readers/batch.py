@@ -13,6 +13,8 @@ from readers.report import EXAMPLES_PER_REASON, PieceReport
 from readers.values import Converted, Mask, as_bytes, spell
 
 BATCH_ROWS = 32_768
+RECORD = "record"
+"""The column of whole records, for a reader that asks for them."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ ROLES = (
     Role("event", ("operation", "event", "event_type")),
     Role("visitor", ()),
 )
+WITHOUT = {
+    "shop": "no shop column, so every item is in shop 0",
+    "event": "no event column, so every row is a click",
+}
 NOT_A_CLICK = "not a click"
 
 
@@ -75,7 +79,7 @@ def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
     for role, ids in clicks.items():
         if not pa.types.is_integer(columns[role].type):
             doubt_ids(sieve, role, ids)
-    doubt_times(sieve, columns["time"], time)
+    doubt_times(sieve, columns["time"], time, "a user's clicks that day all count together")
     table = pa.table(clicks | {"time": time})
     return table if sieve.kept.all() else table.filter(sieve.kept)
 

@@ -43,6 +43,10 @@ class ColumnChoice:
             role.name in self.given for role in self.roles if role.required
         )
 
+    def is_header(self, cells: Sequence[str]) -> bool:
+        usual = {fold(name) for role in self.roles for name in role.usual_names}
+        return any(fold(cell) in usual for cell in cells)
+
     def resolve(self, names: Sequence[str]) -> dict[str, int]:
         """Map each role that the file has to an index into `names`."""
         found = {

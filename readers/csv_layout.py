@@ -91,12 +91,15 @@ def _by_name(rows: list[_Row], choice: ColumnChoice) -> tuple[_Row, _Row]:
 
 
 def _by_position(rows: list[_Row], choice: ColumnChoice) -> tuple[_Row | None, _Row]:
-    """Data starts at the first row of the usual shape with a digit in its time."""
+    """Data starts at the first row of the usual shape with a digit in its time, if it has one."""
     needed = max(map(int, choice.given.values()))
     wide = [row for row in rows if len(row.cells) >= needed]
     if not wide:
         return None, max(rows, key=lambda row: len(row.cells))
     [(shape, _)] = Counter((row.separator, len(row.cells)) for row in wide).most_common(1)
+    if "time" not in choice.given:
+        first = next(row for row in wide if (row.separator, len(row.cells)) == shape)
+        return first if choice.is_header(first.cells) else None, first
     time_index = int(choice.given["time"]) - 1
     header = None
     for row in wide:

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from readers.batch import Batch
+from readers.batch import RECORD, Batch
 from readers.csv_layout import CsvLayout
 from readers.report import PieceReport
 from readers.text import NEWLINE, Block
-from readers.values import Mask, as_mask
+from readers.values import Mask, as_mask, join_cells
 
 BLOCK_BYTES = 2 << 20
 MAX_SPANNING_BYTES = 64 << 10
@@ -34,9 +34,9 @@ class _NeedsNextBlockError(Exception):
 
 
 def read_batches(
-    layout: CsvLayout, blocks: Iterable[Block], report: PieceReport
+    layout: CsvLayout, blocks: Iterable[Block], report: PieceReport, whole: bool
 ) -> Iterator[Batch]:
-    parser = _Parser(layout, report)
+    parser = _Parser(layout, report, whole)
     for block in blocks:
         if report.start == 0:
             block = block.without_lines(layout.lines_above_data + 1 - block.first_line)
@@ -74,8 +74,10 @@ def _check_unfinished_line(layout: CsvLayout, block: Block, report: PieceReport)
 
 
 class _Parser:
-    def __init__(self, layout: CsvLayout, report: PieceReport) -> None:
+    def __init__(self, layout: CsvLayout, report: PieceReport, whole: bool) -> None:
         self._layout = layout
+        self._every_cell = {str(n): n for n in range(len(layout.names))} if whole else {}
+        self._indexes = layout.indexes | self._every_cell
         self._report = report
         self._unfinished: Block | None = None
         self._least_fields = max(
@@ -121,7 +123,7 @@ class _Parser:
 
     def _parse_regular(self, text: bytes | pa.Buffer) -> dict[str, pa.Array]:
         names = [str(index) for index in range(len(self._layout.names))]
-        used = {role: names[index] for role, index in self._layout.indexes.items()}
+        used = {role: names[index] for role, index in self._indexes.items()}
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
@@ -129,7 +131,7 @@ class _Parser:
             ),
             pyarrow.csv.ParseOptions(delimiter=self._layout.separator),
             pyarrow.csv.ConvertOptions(
-                include_columns=list(used.values()),
+                include_columns=list(set(used.values())),
                 column_types=dict.fromkeys(used.values(), pa.binary()),
             ),
         )
@@ -160,9 +162,7 @@ class _Parser:
             numbers.append(block.first_line + index)
         if rows:
             columns = [pa.array(column, pa.binary()) for column in zip(*rows, strict=True)]
-            yield self._batch(
-                dict(zip(self._layout.indexes, columns, strict=True)), np.array(numbers)
-            )
+            yield self._batch(dict(zip(self._indexes, columns, strict=True)), np.array(numbers))
 
     def _parse_record(self, lines: list[bytes], index: int, last: bool) -> tuple[list[bytes], int]:
         """Return the mapped cells of the record starting at a line, and how many lines it spans."""
@@ -180,7 +180,7 @@ class _Parser:
         # Quotes that pair up no way are plain text, which does no harm in an unmapped column.
         with suppress(_BadRecordError):
             mapped = self._mapped(_text(lines[index]).rstrip("\r\n").split(layout.separator))
-            if not any(b'"' in cell or b"\r" in cell for cell in mapped):
+            if not any(b'"' in cell or b"\r" in cell for cell in mapped[: len(layout.indexes)]):
                 return mapped, 1
         raise _BadRecordError("line has an unclosed quote or a stray line break", "")
 
@@ -200,12 +200,13 @@ class _Parser:
     def _mapped(self, cells: list[str]) -> list[bytes]:
         width = len(self._layout.names)
         if not any(cell.strip() for cell in cells):
-            return [b""] * len(self._layout.indexes)
+            return [b""] * len(self._indexes)
         if len(cells) < self._least_fields:
             raise _BadRecordError("row has too few fields", f"{len(cells)} of {width}")
         if any(cell.strip() for cell in cells[width:]):
             raise _BadRecordError("row has too many fields", f"{len(cells)}, not {width}")
-        mapped = [cells[i].encode(errors="surrogateescape") for i in self._layout.indexes.values()]
+        cells = cells + [""] * (width - len(cells))
+        mapped = [cells[i].encode(errors="surrogateescape") for i in self._indexes.values()]
         return [cell.strip() for cell in mapped] if self._layout.padded else mapped
 
     def _batch(self, columns: dict[str, pa.Array], lines: np.ndarray) -> Batch:
@@ -213,6 +214,8 @@ class _Parser:
             columns = {role: _with_decimal_points(role, cells) for role, cells in columns.items()}
         filled = np.any([pc.binary_length(cells).to_numpy() for cells in columns.values()], axis=0)
         self._report.records += int(filled.sum())
+        if self._every_cell:
+            columns[RECORD] = join_cells([columns.pop(name) for name in self._every_cell])
         return Batch(columns, lines).filter(filled)
 
 
@@ -230,4 +233,4 @@ def _text(line: bytes) -> str:
 def _with_decimal_points(role: str, cells: pa.Array) -> pa.Array:
     """Spreadsheets that separate with semicolons write `17850,0` for `17850.0`."""
     fraction = r"\d+(?:E\+\d+)?" if role == "time" else r"0+|\d+E\+\d+"
-    return pc.replace_substring_regex(cells, rf"^(\d+),({fraction})$", r"\1.\2")
+    return pc.replace_substring_regex(cells, rf"^(-?\d+),({fraction})$", r"\1.\2")

@@ -21,12 +21,11 @@ def doubt_ids(sieve: Sieve, role: str, ids: pa.Array) -> None:
     sieve.doubt(role, f"is used as an id; if it means none, {advice}", as_mask(placeholder))
 
 
-def doubt_times(sieve: Sieve, written: pa.Array, times: pa.Array) -> None:
+def doubt_times(sieve: Sieve, written: pa.Array, times: pa.Array, if_bare: str) -> None:
+    """`if_bare` is what follows from a date with no time of day."""
     known = (times.fill_null(_YEAR_1990) if times.null_count else times).to_numpy()
     sieve.doubt("time", "falls before 1990; if misread, pass --time-format", known < _YEAR_1990)
     if not pa.types.is_integer(written.type) and (bare := known % QUARTER_HOUR == 0).any():
         dates = as_bytes(written.filter(bare))
         bare[bare] = as_mask(pc.match_substring_regex(dates, r"^\d+[-/.]\d+[-/.]\d+$"))
-        sieve.doubt(
-            "time", "has no time of day, so a user's clicks that day all count together", bare
-        )
+        sieve.doubt("time", f"has no time of day, so {if_bare}", bare)

@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from readers.batch import BATCH_ROWS, Batch, EventChoice
+from readers.batch import BATCH_ROWS, RECORD, Batch, EventChoice
 from readers.columns import fold
 from readers.json_layout import JsonLayout
 from readers.report import PieceReport
@@ -44,7 +44,11 @@ class _Rows(NamedTuple):
 
 
 def read_batches(
-    layout: JsonLayout, blocks: Iterable[Block], events: EventChoice, report: PieceReport
+    layout: JsonLayout,
+    blocks: Iterable[Block],
+    events: EventChoice,
+    report: PieceReport,
+    whole: bool,
 ) -> Iterator[Batch]:
     decoder = _Decoder(layout, report)
     chooser = _Chooser(layout, events, report)
@@ -59,8 +63,10 @@ def read_batches(
     # Several blocks make a batch, so that each call into Arrow has enough to do.
     held: list[_Rows] = []
     count = 0
-    for rows in map(read, blocks):
-        if rows.lines:
+    for block in blocks:
+        if (rows := read(block)).lines:
+            if whole:
+                rows.values[RECORD] = _whole_lines(block, rows.lines)
             held.append(rows)
             count += max(map(len, rows.values.values()))
         if count >= BATCH_ROWS:
@@ -163,6 +169,12 @@ def _rows(layout: JsonLayout, records: list[Any], lines: Sequence[int]) -> _Rows
     return _Rows(values, array.array("q", lines), list(map(len, lists)))
 
 
+def _whole_lines(block: Block, lines: Sequence[int]) -> pa.Array:
+    texts = block.text.split(b"\n")
+    chosen = (texts[line - block.first_line] for line in lines)
+    return pa.array([text.removeprefix(codecs.BOM_UTF8).strip() for text in chosen], pa.binary())
+
+
 def _values(structs: list[Any], role: str) -> _Values:
     values = list(map(attrgetter(role), structs))
     with suppress(TypeError, OverflowError):
@@ -180,7 +192,7 @@ def _batch(layout: JsonLayout, held: list[_Rows]) -> Batch:
     if any(len(column) > len(lines) for column in columns.values()):
         repeats = np.concatenate([rows.entries_per_record for rows in held])
         record = np.repeat(np.arange(len(lines)), repeats)
-        columns |= {role: columns[role].take(record) for role in layout.keys}
+        columns |= {role: columns[role].take(record) for role in columns.keys() - layout.entry_keys}
         lines = lines[record]
     return Batch(columns, lines)
 
@@ -217,7 +229,7 @@ def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "line is nested too deeply"
     if str(error).startswith("Expected `null`"):
-        return "record has a shop or event key that the first records lack; map it with --columns"
+        return "record has a key that the first records lack, such as a shop; map it with --columns"
     if isinstance(error, msgspec.ValidationError):
         return "field has the wrong type"
     if "truncated" in str(error):

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from readers.batch import BATCH_ROWS, Batch
+from readers.batch import BATCH_ROWS, RECORD, Batch
 from readers.columns import ColumnChoice, MissingColumnError
 from readers.errors import InputError
 from readers.files import is_compressed, open_bytes
 from readers.report import PieceReport
-from readers.values import spell
+from readers.values import join_cells, spell
 
 MAGIC = b"PAR1"
 
@@ -47,11 +47,15 @@ def find_layout(path: str, choice: ColumnChoice) -> ParquetLayout:
     return ParquetLayout(path, {role: field.name for role, field in fields.items()}, row_groups)
 
 
-def read_batches(layout: ParquetLayout, row_groups: range, report: PieceReport) -> Iterator[Batch]:
+def read_batches(
+    layout: ParquetLayout, row_groups: range, report: PieceReport, whole: bool
+) -> Iterator[Batch]:
     with _open(layout.path) as file:
-        names = list(layout.names.values())
+        names = None if whole else list(layout.names.values())
         for rows in file.iter_batches(BATCH_ROWS, list(row_groups), names, use_threads=False):
             columns = {role: _plain(rows[name]) for role, name in layout.names.items()}
+            if whole:
+                columns[RECORD] = join_cells(list(map(_plain, rows.columns)))
             lines = report.lines + 1 + np.arange(len(rows))
             report.lines += len(rows)
             report.records += len(rows)
@@ -59,7 +63,7 @@ def read_batches(layout: ParquetLayout, row_groups: range, report: PieceReport) 
 
 
 def _plain(column: pa.Array) -> pa.Array:
-    if isinstance(column, pa.ExtensionArray):  # such as UUIDs
+    if isinstance(column, pa.ExtensionArray) or pa.types.is_nested(column.type):  # such as UUIDs
         return pa.array(list(map(spell, column.to_pylist())), pa.string())
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 

@@ -92,21 +92,21 @@ def cut(path: Path, layout: Layout, piece_bytes: int) -> list[Piece]:
 
 
 def read_batches(
-    piece: Piece, events: EventChoice, report: PieceReport, advance: Advance
+    piece: Piece, events: EventChoice, report: PieceReport, advance: Advance, whole: bool = False
 ) -> Iterator[Batch]:
-    """Yield the piece's rows, less those of unwanted events."""
+    """Yield the piece's rows, less those of unwanted events. `whole` adds the column RECORD."""
     layout = piece.layout
     if isinstance(layout, ParquetLayout):
-        for batch in parquet.read_batches(layout, range(piece.start, piece.end), report):
+        for batch in parquet.read_batches(layout, range(piece.start, piece.end), report, whole):
             yield _wanted(batch, events, report)
         advance(piece.size)
         return
     block_bytes = (json_records if isinstance(layout, JsonLayout) else csv_records).BLOCK_BYTES
     blocks = read_blocks(layout.file, piece.start, piece.end, block_bytes, report, advance)
     if isinstance(layout, JsonLayout):
-        yield from json_records.read_batches(layout, blocks, events, report)
+        yield from json_records.read_batches(layout, blocks, events, report, whole)
     else:
-        for batch in csv_records.read_batches(layout, blocks, report):
+        for batch in csv_records.read_batches(layout, blocks, report, whole):
             yield _wanted(batch, events, report)
 
 

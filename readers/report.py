@@ -48,6 +48,15 @@ class Report(Struct, kw_only=True):
     def note_other_events(self, events: Iterable[str]) -> None:
         self.other_events = sorted({*self.other_events, *events})[:_EVENTS_SHOWN]
 
+    def add_findings(self, other: "Report", lines_before: int = 0) -> None:
+        for findings, into in ((other.bad, self.bad), (other.doubts, self.doubts)):
+            for reason, finding in findings.items():
+                moved = [
+                    Example(example.path, lines_before + example.line, example.detail)
+                    for example in finding.examples
+                ]
+                into.setdefault(reason, Finding()).add(finding.count, moved)
+
     def check_bad_share(self, max_bad: float) -> None:
         if self.records and self.bad_records / self.records > max_bad:
             share = self.bad_records / self.records
@@ -94,13 +103,7 @@ def merge_reports(pieces: Iterable[PieceReport]) -> Report:
             total.records += piece.records
             left_out.update(piece.left_out)
             total.note_other_events(piece.other_events)
-            for findings, into in ((piece.bad, total.bad), (piece.doubts, total.doubts)):
-                for reason, finding in findings.items():
-                    moved = [
-                        Example(example.path, lines_before + example.line, example.detail)
-                        for example in finding.examples
-                    ]
-                    into.setdefault(reason, Finding()).add(finding.count, moved)
+            total.add_findings(piece, lines_before)
             lines_before += piece.lines
     total.left_out = dict(left_out)
     return total

@@ -1,7 +1,7 @@
 """Columns of values as files type them, and how to convert one a distinct value at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -56,6 +56,11 @@ def as_bytes(column: pa.Array) -> pa.Array:
         column = column.cast(pa.string())
     column = column.cast(pa.binary())
     return column.fill_null(b"") if column.null_count else column
+
+
+def join_cells(columns: Sequence[pa.Array]) -> pa.Array:
+    """Each row's values as one. Stored sales are known by these bytes, so they never change."""
+    return pc.binary_join_element_wise(*map(as_bytes, columns), b"\x1f")
 
 
 def convert_distinct(

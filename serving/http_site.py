@@ -15,6 +15,7 @@ from tornado.httputil import HTTPHeaders, format_timestamp
 from serving.access import PREFLIGHT_HEADERS, Access
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, refusal
+from serving.http_paths import Paths
 from serving.logs import RequestLog
 from serving.metrics import SECONDS_BUCKETS
 
@@ -41,6 +42,7 @@ class Site:
         self, routes: Mapping[str, Route], log: RequestLog, access: Access, max_requests: int
     ) -> None:
         self._routes = routes
+        self._paths = Paths(routes)
         self._log = log
         self._access = access
         self._max_requests = max_requests
@@ -52,33 +54,34 @@ class Site:
         """`refused` is a fault that the host has already found in the request."""
         arrived, request_id = time.monotonic(), _request_id(headers)
         path, _, query = url.partition("?")
+        route, in_path = self._paths.find(path)
         try:
-            if refused := refused or self._fault_in(method, url, path):
+            if refused:
                 raise refused
-            request = HttpRequest(request_id, arrived, _arguments(query))
+            answer = self._route_for(method, url, route)
+            request = HttpRequest(request_id, arrived, _arguments(query) | in_path)
             if method == "OPTIONS":
                 response = Response(b"", HTTPStatus.NO_CONTENT, PREFLIGHT_HEADERS)
             elif path.startswith(_API):
-                response = await self._call_api(self._routes[path], request, headers)
+                response = await self._call_api(answer, request, headers)
             else:
-                response = await self._routes[path](request)
+                response = await answer(request)
         except ServiceError as error:
             response = refusal(error)
         except Exception:  # noqa: BLE001 - the client still gets a reply
             _log.exception("a route failed", extra={"fields": {"request_id": request_id}})
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))
-        route = path if path in self._routes else "other"
-        self._record(request_id, route, response, time.monotonic() - arrived)
+        self._record(request_id, route or "other", response, time.monotonic() - arrived)
         return response, self._headers(request_id, headers, response)
 
-    def _fault_in(self, method: str, url: str, path: str) -> ServiceError | None:
+    def _route_for(self, method: str, url: str, route: str | None) -> Route:
         if len(url) > MAX_URL_BYTES:
-            return ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
-        if path not in self._routes:
-            return ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
+            raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
+        if route is None:
+            raise ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
         if method not in ("GET", "HEAD", "OPTIONS"):
-            return ServiceError(Code.METHOD_NOT_ALLOWED, "this route takes GET")
-        return None
+            raise ServiceError(Code.METHOD_NOT_ALLOWED, "this route takes GET")
+        return self._routes[route]
 
     async def _call_api(self, route: Route, request: HttpRequest, headers: HTTPHeaders) -> Response:
         self._access.check_key(headers)

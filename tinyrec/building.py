@@ -10,8 +10,8 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.summary import Summary
 from mapreduce.hadoop.options import HadoopOptions
-from mapreduce.progress import Progress
 from mapreduce.spill import spill_folder
+from readers.progress import Progress
 from stores.store import Store
 from tinyrec.counting import Count, Runner
 from tinyrec.loading import Load

@@ -10,15 +10,16 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob, find_layouts
 from mapreduce.clicks.local import count_locally, run_locally
 from mapreduce.clicks.output import REPORT_PREFIX, ROWS_PREFIX, JobOutput, PartitionReport
-from mapreduce.clicks.reading import describe_mappings
 from mapreduce.clicks.summary import Summary
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.hadoop.scratch import scratch_folder
 from mapreduce.packing import Sink
-from mapreduce.progress import Progress
+from readers.clicks import WITHOUT
 from readers.errors import InputError
+from readers.mappings import describe_mappings
+from readers.progress import Progress
 
 if TYPE_CHECKING:
     from mapreduce.clicks.on_hadoop import HadoopRun
@@ -56,7 +57,7 @@ class Count:
         elif remote:
             raise InputError(f"{remote[0]}: only --runner hadoop reads from a cluster")
         if not remote:
-            self._tell(describe_mappings(self._layouts))
+            self._tell(describe_mappings(self._layouts, WITHOUT))
 
     def into_sink(self, sink: Sink, folder: Path) -> Summary:
         """The local runner alone can hand rows over as it makes them."""

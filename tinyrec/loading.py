@@ -12,7 +12,7 @@ from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.output import JobOutput
 from mapreduce.clicks.summary import Summary
 from mapreduce.errors import JobError
-from mapreduce.progress import Progress
+from readers.progress import Progress
 from stores.building import Draft, new_generation
 from stores.store import Store
 

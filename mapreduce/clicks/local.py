@@ -9,9 +9,9 @@ from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.packing import Sink
-from mapreduce.progress import Progress
 from mapreduce.workers import start_workers
 from readers.pieces import Layout
+from readers.progress import Progress
 
 
 def run_locally(

@@ -14,10 +14,10 @@ from mapreduce.hadoop import files
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.hadoop.runner import WatchedRunner, runner_arguments
 from mapreduce.hadoop.script import SCRIPT_NAME
-from mapreduce.progress import Progress
 from readers.errors import InputError
 from readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
 from readers.pieces import Layout
+from readers.progress import Progress
 
 _LOG_BYTES_PER_REDUCER = 2 << 30
 _FEWEST_REDUCERS, _MOST_REDUCERS = 2, 500

@@ -20,8 +20,8 @@ from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.hadoop import files
-from mapreduce.progress import Progress
 from readers.errors import InputError
+from readers.progress import Progress
 
 ROWS_PREFIX, REPORT_PREFIX = "part-", "_report-"
 _VERSION = 1

@@ -23,10 +23,10 @@ from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.window_files import map_windows, share_items, windows_in
 from mapreduce.clicks.windows import Windows
 from mapreduce.packing import Sink
-from mapreduce.progress import Progress
 from mapreduce.spill import map_table, write_table
 from mapreduce.workers import Notify, Workers
 from readers.pieces import Layout, Piece
+from readers.progress import Progress
 from readers.report import PieceReport, Report, merge_reports
 
 _ALL = range(BUCKETS)

@@ -17,8 +17,8 @@ from mapreduce.errors import JobError
 from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
 from mapreduce.hadoop.script import SCRIPT_NAME
 from mapreduce.packing import Sink
-from mapreduce.progress import Progress
 from readers.pieces import Layout
+from readers.progress import Progress
 
 _REDUCERS = 3
 

@@ -11,6 +11,13 @@ import click
 from tinyrec.cli import values
 from tinyrec.cli.load import jobconf_option, min_share_option, puts_option
 from tinyrec.cli.output import ProgressDisplay, note
+from tinyrec.cli.reading import (
+    columns_option,
+    encoding_option,
+    max_bad_option,
+    time_format_option,
+    timezone_option,
+)
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
 
@@ -34,11 +41,9 @@ Examples:
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @store_option
-@option(
-    "--columns",
-    type=Parsed("ROLE=NAME,...", values.columns),
-    help="Map user, item, time, shop, event or visitor (who stands in for an anonymous user) to a "
-    "column's name or its position from 1. Usual names need no mapping.",
+@columns_option(
+    "readers.clicks",
+    "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
 )
 @option(
     "--click",
@@ -54,24 +59,10 @@ Examples:
     show_default="empty, NA, null",
     help="Users to leave out. Begin with a comma to keep the empty one in the list.",
 )
-@option(
-    "--timezone",
-    type=Parsed("ZONE", values.timezone),
-    default="UTC",
-    help="Where days begin, and the zone of dates that name none.",
-)
-@option(
-    "--time-format",
-    type=Parsed("FORMAT", values.time_format),
-    help="For dates that are not ISO, as '%d/%m/%Y %H:%M'.",
-)
-@option("--encoding", type=Parsed("NAME", values.encoding), help="For text that is not UTF-8.")
-@option(
-    "--max-bad",
-    type=Parsed("SHARE", values.share),
-    default="5%",
-    help="Fail if more of the records than this are bad.",
-)
+@timezone_option("Where days begin, and the zone of dates that name none.")
+@time_format_option
+@encoding_option
+@max_bad_option
 @option(
     "--window",
     type=click.IntRange(min=1),

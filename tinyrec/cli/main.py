@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from database.errors import DatabaseError
 from mapreduce.errors import JobError
 from mapreduce.tuning import tune_libraries
 from readers.errors import InputError
@@ -13,12 +14,14 @@ from serving.errors import StartError
 from stores.errors import StoreError
 from tinyrec.cli.build import build
 from tinyrec.cli.cluster import cluster
+from tinyrec.cli.database import database
 from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.doctor import doctor
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations, rollback
 from tinyrec.cli.inspect import inspect
 from tinyrec.cli.load import load
+from tinyrec.cli.sales import sales
 from tinyrec.cli.serve import serve
 from tinyrec.cli.settings import defaults_from_file
 
@@ -27,9 +30,10 @@ _HELP = """Exact, explainable recommendations from a shop's click log.
 \b
 Try it:         tinyrec demo
 Your own log:   tinyrec build clicks.csv && tinyrec serve
+Best sellers:   tinyrec sales load sales.csv && tinyrec serve
 
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
-top for every command, or under [build], [serve] and so on. A flag beats both.
+top for every command, or under [build], [sales.load] and so on. A flag beats both.
 """
 
 
@@ -38,7 +42,7 @@ class _Tinyrec(click.Group):
         ctx.default_map = defaults_from_file(self)
         try:
             return super().invoke(ctx)
-        except (InputError, JobError, StartError, StoreError) as error:
+        except (DatabaseError, InputError, JobError, StartError, StoreError) as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
             if error.errno == errno.EPIPE:
@@ -53,6 +57,7 @@ class _Tinyrec(click.Group):
     commands=[
         build,
         cluster,
+        database,
         demo,
         doctor,
         export,
@@ -61,6 +66,7 @@ class _Tinyrec(click.Group):
         inspect,
         load,
         rollback,
+        sales,
         serve,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -8,11 +8,13 @@ import click
 
 from tinyrec.cli import values
 from tinyrec.cli.output import note
+from tinyrec.cli.reading import timezone_option
 from tinyrec.cli.settings import option
+from tinyrec.cli.state import database_option, now_option, read_now, redis_option, retain_option
 from tinyrec.cli.values import Parsed, store_option
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
-_HELP = """Serve recommendations until Ctrl-C.
+_HELP = """Serve recommendations and sales ranks until Ctrl-C.
 
 With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
 processes, and restarts any that dies. Servers move to each new build by themselves.
@@ -29,6 +31,8 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
 @click.command(help=_HELP)
 @click.argument("service", required=False, type=click.Choice(list(DEFAULT_PORTS)))
 @store_option
+@database_option
+@redis_option
 @host_option
 @option(
     "--port",
@@ -106,11 +110,19 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     help="json writes an object on each line.",
 )
 @option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
-def serve(origins: _Repeated, keys: _Repeated, **settings: Any) -> None:
+@now_option
+@timezone_option("The zone of a --now that names none.")
+@retain_option
+def serve(
+    origins: _Repeated, keys: _Repeated, now: str | None, timezone: str, **settings: Any
+) -> None:
     from tinyrec.servers import parent
 
     options = ServeOptions(
-        allowed_origins=tuple(chain(*origins)), api_keys=tuple(chain(*keys)), **settings
+        allowed_origins=tuple(chain(*origins)),
+        api_keys=tuple(chain(*keys)),
+        now=read_now(now, timezone),
+        **settings,
     )
     say = logging.info if options.log_format == "json" else note
     name = options.service or "recommendations"

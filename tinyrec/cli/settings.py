@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 FILE = Path("tinyrec.toml")
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class _Setting(click.Option):
@@ -24,7 +24,7 @@ class _Setting(click.Option):
         return super().get_error_hint(ctx) + (elsewhere.get(source, "") if source else "")
 
 
-def option(flag: str, *names: str, **details: Any) -> Callable[[_Command], _Command]:
+def option(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
     variable = "TINYREC_" + flag.removeprefix("--").replace("-", "_").upper()
     details.setdefault("show_default", True)
     return click.option(flag, *names, cls=_Setting, envvar=variable, **details)
@@ -36,16 +36,7 @@ def defaults_from_file(root: click.Group) -> dict[str, Any]:
         document = tomllib.loads(FILE.read_text("utf-8-sig")) if FILE.exists() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
         raise click.UsageError(f"{FILE}: {error}") from None
-    shared = {key: value for key, value in document.items() if key not in root.commands}
-    defaults = {}
-    for name, command in root.commands.items():
-        table = document.get(name, {})
-        if not isinstance(table, dict):
-            raise click.UsageError(f"{FILE}: {name} must be a table, headed [{name}]")
-        _check_keys(table, _keys(command), f"in [{name}]")
-        defaults[name] = _defaults(command, {**shared, **table})
-    _check_keys(shared, [*_keys(root), *root.commands], "at the top")
-    return defaults
+    return _defaults(root, [], document, {})
 
 
 def _options(command: click.Command) -> dict[str, click.Option]:
@@ -69,12 +60,29 @@ def _check_keys(table: Iterable[str], known: list[str], where: str) -> None:
             raise click.UsageError(f"{FILE}: unknown key {key!r} {where}{advice}")
 
 
-def _defaults(command: click.Command, table: dict[str, Any]) -> dict[str, Any]:
-    defaults: dict[str, Any] = {
-        n: _defaults(sub, table) for n, sub in _subcommands(command).items()
+def _defaults(
+    command: click.Command, path: list[str], table: object, inherited: dict[str, Any]
+) -> dict[str, Any]:
+    """A key holds for the command whose table it is in, and for that command's own commands."""
+    heading = f"[{'.'.join(path)}]"
+    if not isinstance(table, dict):
+        raise click.UsageError(f"{FILE}: {path[-1]} must be a table, headed {heading}")
+    subcommands, options = _subcommands(command), _options(command)
+    # `database` is both a command and an option.
+    keys = _keys(command)
+    tables = {
+        name: value
+        for name, value in table.items()
+        if name in subcommands and (isinstance(value, dict) or name not in keys)
     }
-    options = _options(command)
-    for key, value in table.items():
+    own = {key: value for key, value in table.items() if key not in tables}
+    _check_keys(own, [*keys, *subcommands], f"in {heading}" if path else "at the top")
+    values = inherited | own
+    defaults: dict[str, Any] = {
+        name: _defaults(sub, [*path, name], tables.get(name, {}), values)
+        for name, sub in subcommands.items()
+    }
+    for key, value in values.items():
         if param := options.get(key.replace("_", "-")):
             defaults[str(param.name)] = _as_typed(value, param.multiple)
     return defaults

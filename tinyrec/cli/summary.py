@@ -7,7 +7,8 @@ import msgspec
 
 from mapreduce.clicks.summary import DegreeBand, Summary
 from readers.clicks import NOT_A_CLICK
-from readers.report import count_line, describe, example_line
+from readers.report import count_line, example_line
+from tinyrec.cli.findings import finding_sections, in_sections
 from tinyrec.cli.output import note, print_json, printable
 
 _BAR_WIDTH = 40
@@ -46,14 +47,11 @@ def render(summary: Summary) -> str:
         left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))
     sections = {
         "Left out": left_out,
-        "Skipped as bad": describe(summary.bad),
-        "Used, but worth a look": describe(summary.doubts),
+        **finding_sections(summary.bad, summary.doubts),
         "Robots, left out": _robots(summary),
         "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
     }
-    for title, section in sections.items():
-        lines += ["", title, *section] if section else []
-    return "\n".join(lines)
+    return in_sections(lines, sections)
 
 
 def _robots(summary: Summary) -> list[str]:

@@ -3,7 +3,7 @@
 import io
 import re
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
@@ -12,6 +12,7 @@ import click
 from tinyrec.cli.settings import option
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -90,10 +91,7 @@ def time_format(text: str) -> str:
     return text
 
 
-def columns(text: str) -> dict[str, str]:
-    from readers.clicks import ROLES
-
-    roles = [role.name for role in ROLES]
+def columns(text: str, roles: Sequence[str]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for pair in words(text):
         role, _, name = (part.strip() for part in pair.partition("="))
@@ -124,6 +122,20 @@ def api_keys(text: str) -> tuple[str, ...]:
     if not all(re.fullmatch(r"[!-~]+", key) for key in words(text)):
         raise ValueError("a key is one or more printable ASCII characters, with no space or comma")
     return words(text)
+
+
+def retention(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,5}) ?(d|days)?", text.strip().lower())
+    if not match or int(match[1]) < 30:
+        raise ValueError(f"{text!r} is not a number of days, 30 or more: a month's sales need 30")
+    return int(match[1])
+
+
+def seconds(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,9}) ?([smhd]?)", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a length of time such as 300, 300s, 5m, 2h or 1d")
+    return int(match[1]) * _SECONDS[match[2]]
 
 
 def _addresses(text: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from mapreduce.progress import Progress
+from readers.progress import Progress
 from serving.errors import StartError
 
 FILES = Path(__file__).with_name("files")

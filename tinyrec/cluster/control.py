@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from mapreduce.progress import Progress
+from readers.progress import Progress
 from serving.errors import StartError
 from serving.ports import listen
 from stores.hbase_gateway import Gateway

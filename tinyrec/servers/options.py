@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from database.urls import DEFAULT_URL
+
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
 GRPC_NAMES = {"recall_item": "tinyrec.v1.RecallItem", "recall_user": "tinyrec.v1.RecallUser"}
@@ -26,3 +28,8 @@ class ServeOptions:
     api_keys: tuple[str, ...] = field(default=(), repr=False)
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False
+    database_url: str = field(default=DEFAULT_URL, repr=False)
+    redis_url: str | None = field(default=None, repr=False)
+    now: float | None = None
+    """Pins the clock of the sales ranks."""
+    retain_days: int | None = None

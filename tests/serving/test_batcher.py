@@ -1,6 +1,6 @@
 import asyncio
 
-from mixer.batcher import Batcher
+from serving.batcher import Batcher
 
 
 def calls_for(scenario, max_batch=256, patience=60):

@@ -1,4 +1,4 @@
-"""What a driver tells whoever is watching."""
+"""What long work tells whoever is watching."""
 
 from typing import Protocol
 

@@ -1,0 +1,46 @@
+"""Read some files from start to end in this process, and keep the report on them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from readers.batch import Batch, EventChoice
+from readers.columns import ColumnChoice
+from readers.errors import InputError
+from readers.files import find_files
+from readers.pieces import Layout, cut, find_layout, read_batches
+from readers.progress import Progress
+from readers.report import PieceReport, Report, describe, merge_reports
+
+_NO_EVENTS = EventChoice((), "")
+
+
+class Inputs:
+    def __init__(self, layouts: Mapping[Path, Layout]) -> None:
+        self.layouts = layouts
+        self._reports: list[PieceReport] = []
+
+    @classmethod
+    def find(cls, patterns: Iterable[str], choice: ColumnChoice, encoding: str | None) -> "Inputs":
+        found = {path: find_layout(path, choice, encoding) for path in find_files(patterns)}
+        return cls({path: layout for path, layout in found.items() if layout})
+
+    def batches(
+        self, progress: Progress, stage: str, whole: bool = False
+    ) -> Iterator[tuple[int, Batch, PieceReport]]:
+        """Yield each batch with its file's number, and the report for its bad records."""
+        sizes = {path: path.stat().st_size for path in self.layouts}
+        progress.begin(stage, sum(sizes.values()))
+        for number, (path, layout) in enumerate(self.layouts.items()):
+            # One piece even if the file is growing, so that its lines are numbered in order.
+            for piece in cut(path, layout, piece_bytes=1 << 62):
+                self._reports.append(report := PieceReport(path=piece.path, start=0))
+                for batch in read_batches(piece, _NO_EVENTS, report, progress.advance, whole):
+                    if len(batch.lines):
+                        yield number, batch, report
+
+    def checked_report(self, max_bad: float, what: str) -> Report:
+        report = merge_reports(self._reports)
+        report.check_bad_share(max_bad)
+        if report.records <= report.bad_records + sum(report.left_out.values()):
+            raise InputError("\n".join([f"found no usable {what}", *describe(report.bad)]))
+        return report

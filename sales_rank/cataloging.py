@@ -1,0 +1,82 @@
+"""Read a catalog's files, and store what they say."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from database.connections import Database
+from readers import placements, trees
+from readers.columns import ColumnChoice
+from readers.inputs import Inputs
+from readers.mappings import describe_mappings
+from readers.progress import Progress
+from readers.report import Finding, Report
+from sales_rank.catalog import Catalog, change_catalog
+
+_STRAYS_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class CatalogFiles:
+    paths: tuple[str, ...]
+    columns: Mapping[str, str]
+    tree: str | None
+    tree_columns: Mapping[str, str]
+    encoding: str | None
+    max_bad: float
+
+
+class Cataloged(Struct, kw_only=True):
+    """The counts are of the whole catalog as it now is."""
+
+    items: int
+    placements: int
+    categories: int
+    bad: dict[str, Finding]
+    doubts: dict[str, Finding]
+    hints: list[str]
+
+
+def load_catalog(
+    files: CatalogFiles,
+    replace: bool,
+    database: Database,
+    progress: Progress,
+    note: Callable[[str], None],
+) -> Cataloged:
+    """All or nothing."""
+    placed, links, total = None, None, Report()
+    if files.tree:
+        links, report, mappings = trees.read_tree(
+            files.tree, files.tree_columns, files.encoding, files.max_bad, progress
+        )
+        note("\n".join(mappings))
+        total.add_findings(report)
+    if files.paths:
+        choice = ColumnChoice(placements.ROLES, files.columns)
+        inputs = Inputs.find(files.paths, choice, files.encoding)
+        note("\n".join(describe_mappings(inputs.layouts, {})))
+        batches = inputs.batches(progress, "Reading the items")
+        tables = [placements.read_placements(batch, report) for _, batch, report in batches]
+        total.add_findings(inputs.checked_report(files.max_bad, "item"))
+        placed = pa.concat_tables(tables)
+    catalog = change_catalog(database, placed, links, replace)
+    return Cataloged(
+        items=pc.count_distinct(catalog.placements["item"]).as_py(),
+        placements=len(catalog.placements),
+        categories=len(catalog.categories.labels),
+        bad=total.bad,
+        doubts=total.doubts,
+        hints=_hints(catalog),
+    )
+
+
+def _hints(catalog: Catalog) -> list[str]:
+    strays = catalog.categories.strays
+    if not (strays and catalog.tree):
+        return []
+    shown = ", ".join(map(repr, strays[:_STRAYS_SHOWN]))
+    return [f"Added categories that items have and the tree lacks ({len(strays):,}): {shown}"]

@@ -1,0 +1,73 @@
+"""The graph of categories. A category may have several parents, and is never its own ancestor."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+
+from readers.errors import InputError
+from readers.trees import Link, join_path, links_along, split_path
+
+MAX_ANCESTORS = 1000
+TOP = ""
+
+
+class Categories:
+    def __init__(self, tree: Iterable[Link], used: Iterable[str]) -> None:
+        """`used` are the names that items are placed under. Those not in the tree are added."""
+        self.labels: dict[str, str] = {}
+        self._parents: dict[str, set[str]] = {}
+        self._by_path: dict[str, str] = {}
+        for link in tree:
+            self._link(link)
+        self._by_label = _unique_labels(self.labels)
+        self.strays = sorted(name for name in used if self.find(name) is None)
+        for name in self.strays:
+            is_path = ">" in name and all(split_path(name))
+            for link in links_along(name, self._by_path) if is_path else [Link(name, TOP, "", "")]:
+                self._link(link)
+        self._by_label = _unique_labels(self.labels) | self._by_label
+        self.lineages = self._trace_lineages()
+        """Each category with all its ancestors. Parents come before their children."""
+        self.children: dict[str, list[str]] = {}
+        for category in sorted(self.labels):
+            for parent in self._parents[category] or [TOP]:
+                self.children.setdefault(parent, []).append(category)
+
+    def find(self, name: str) -> str | None:
+        """By its id, else by its path, else by a label that no other has."""
+        if name in self.labels:
+            return name
+        by_path = self._by_path.get(join_path(split_path(name))) if ">" in name else None
+        return by_path or self._by_path.get(name) or self._by_label.get(name)
+
+    def _link(self, link: Link) -> None:
+        for category in filter(None, [link.category, link.parent]):
+            self.labels.setdefault(category, category)
+            self._parents.setdefault(category, set())
+        if link.label:
+            self.labels[link.category] = link.label
+        if link.parent:
+            self._parents[link.category].add(link.parent)
+        if link.path:
+            self._by_path[link.path] = link.category
+
+    def _trace_lineages(self) -> dict[str, tuple[str, ...]]:
+        parents = {category: sorted(self._parents[category]) for category in sorted(self._parents)}
+        try:
+            order = list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            cycle = " > ".join(map(repr, error.args[1]))
+            raise InputError(f"the categories form a cycle: {cycle}") from None
+        lineages: dict[str, tuple[str, ...]] = {}
+        for category in order:
+            above = dict.fromkeys(name for parent in parents[category] for name in lineages[parent])
+            if len(above) > MAX_ANCESTORS:
+                raise InputError(f"category {category!r} has more than {MAX_ANCESTORS:,} ancestors")
+            lineages[category] = (*above, category)
+        return lineages
+
+
+def _unique_labels(labels: dict[str, str]) -> dict[str, str | None]:
+    found: dict[str, str | None] = {}
+    for category, label in labels.items():
+        found[label] = None if label in found else category
+    return found

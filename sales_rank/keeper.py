@@ -1,0 +1,38 @@
+"""Keep a server's standings in step with the database and the clock."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+
+from database.connections import Database
+from database.urls import SqliteUrl, Url
+from database.versions import migrate, stored_version
+from sales_rank.purging import Retention
+from sales_rank.standings import Standings, advance
+
+_PATIENCE_SECONDS = 30
+
+
+class Keeper:
+    def __init__(
+        self, url: Url, retain_days: int | None = None, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._database = Database(url, _PATIENCE_SECONDS)
+        self._retention = Retention(self._database, retain_days, clock)
+        self._clock = clock
+
+    def refresh(self, old: Standings | None) -> Standings | None:
+        """Nothing, while the database has no tables."""
+        # A file is let go each time, so that one restored in its place is the one read.
+        is_file = isinstance(self._database.url, SqliteUrl)
+        with closing(self._database) if is_file else nullcontext():
+            if not stored_version(self._database):
+                return None
+            migrate(self._database)
+            self._retention.purge_if_due()
+            now = self._clock()
+            with self._database.reading() as connection:
+                return advance(connection, old, now)
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,56 @@
+"""The newest standings, renewed in the background. It imports little until there is a database."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from prometheus_client import Gauge
+
+from database.errors import DatabaseError
+from database.urls import Url, is_absent
+
+if TYPE_CHECKING:
+    from sales_rank.keeper import Keeper
+    from sales_rank.standings import Standings
+
+_READ_AT = Gauge(
+    "tinyrec_sales_read_timestamp_seconds",
+    "When the sales were last read, by the process that is furthest behind",
+    ["service"],
+    multiprocess_mode="min",
+)
+_log = logging.getLogger(__name__)
+
+
+class Live:
+    """One thread refreshes it and any may read it. With the database away, the last ranks stay."""
+
+    def __init__(self, url: Url, pinned: float | None, retain_days: int | None) -> None:
+        self.standings: Standings | None = None
+        self.was_read = False
+        self.trouble = "it is still being read"
+        self._url = url
+        self._retain_days = retain_days if pinned is None else None
+        self._clock: Callable[[], float] = time.time if pinned is None else lambda: pinned
+        self._keeper: Keeper | None = None
+
+    def refresh(self) -> None:
+        try:
+            self.standings = None if is_absent(self._url) else self._read()
+        except (DatabaseError, OSError) as error:
+            if str(error) != self.trouble:
+                _log.warning("cannot read sales: %s", error)
+            self.trouble = str(error)
+            return
+        if self.was_read and self.trouble:
+            _log.info("reading sales again")
+        self.was_read, self.trouble = True, ""
+        _READ_AT.labels("mixer").set_to_current_time()
+
+    def _read(self) -> "Standings | None":
+        if self._keeper is None:
+            from sales_rank.keeper import Keeper
+
+            self._keeper = Keeper(self._url, self._retain_days, self._clock)
+        return self._keeper.refresh(self.standings)

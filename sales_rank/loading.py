@@ -1,0 +1,90 @@
+"""Load files of sales: read and judge all of them, and only then write."""
+
+import tempfile
+import time
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from database.connections import Database
+from database.versions import migrate
+from readers.inputs import Inputs
+from readers.mappings import disagreements
+from readers.progress import Progress
+from readers.report import Finding
+from readers.sales import WITHOUT, read_sales
+from readers.times import TimeReader
+from sales_rank import ledger
+from sales_rank.identity import with_digests
+from sales_rank.staging import Staging
+from sales_rank.windows import DAY, HOUR
+
+
+class Loaded(Struct, kw_only=True):
+    records: int = 0
+    sales: int = 0
+    """Usable ones, whether new or not."""
+    returns: int = 0
+    units: int = 0
+    first: datetime | None = None
+    last: datetime | None = None
+    added: int | None = None
+    """None in a dry run."""
+    left_out: dict[str, int] = {}
+    bad: dict[str, Finding] = {}
+    doubts: dict[str, Finding] = {}
+    hints: list[str] = []
+
+    def count(self, sales: pa.Table) -> None:
+        if not len(sales):
+            return
+        self.sales += len(sales)
+        self.returns += pc.sum(pc.less(sales["quantity"], 0)).as_py()
+        self.units += pc.sum(sales["quantity"]).as_py()
+        span = pc.min_max(sales["minute"]).as_py()
+        first, last = (datetime.fromtimestamp(60 * span[end], UTC) for end in ("min", "max"))
+        self.first, self.last = min(first, self.first or first), max(last, self.last or last)
+
+
+def load_sales(
+    inputs: Inputs, times: TimeReader, max_bad: float, database: Database | None, progress: Progress
+) -> Loaded:
+    """With no database, only read. A load that is cut short is finished by running it again."""
+    loaded = Loaded()
+    with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file:
+        staging = Staging(file)
+        for source, batch, piece_report in inputs.batches(progress, "Reading", whole=True):
+            staging.add(sales := with_digests(read_sales(batch, times, piece_report), source))
+            loaded.count(sales.select(["minute", "quantity"]).filter(sales["usable"]))
+        report = inputs.checked_report(max_bad, "sale")
+        if database:
+            loaded.added = _write(staging, database, progress)
+    loaded.records, loaded.left_out = report.records, report.left_out
+    loaded.bad, loaded.doubts = report.bad, report.doubts
+    loaded.hints = disagreements(inputs.layouts, WITHOUT) + _hints(loaded)
+    return loaded
+
+
+def _write(staging: Staging, database: Database, progress: Progress) -> int:
+    migrate(database)
+    progress.begin("Storing", staging.rows)
+    added = 0
+    for sales in staging.batches():
+        with database.writing() as connection:
+            added += len(ledger.append(connection, sales))
+        progress.advance(len(sales))
+    return added
+
+
+def _hints(loaded: Loaded) -> list[str]:
+    assert loaded.last
+    minutes_ago, last = (time.time() - loaded.last.timestamp()) / 60, f"{loaded.last:%FT%RZ}"
+    if minutes_ago < -HOUR / 4:
+        return [f"Sales run until {last}, and count only once their time comes. Check --timezone."]
+    if minutes_ago > DAY:
+        return [
+            f"None is of the last 24 hours. To see ranks as they were: tinyrec serve --now {last}"
+        ]
+    return []

@@ -1,0 +1,44 @@
+"""The answers, as they are sent."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Entry(Struct, frozen=True, gc=False):
+    rank: int
+    itemid: str
+    sold: int
+
+
+class Top(Struct, frozen=True, gc=False):
+    items: list[Entry]
+    as_of: datetime
+
+
+class Page(Top, frozen=True, gc=False):
+    total: int
+
+
+class Place(Struct, frozen=True, gc=False):
+    category: str
+    rank: int
+
+
+class ItemSales(Struct, frozen=True, gc=False):
+    day: int
+    week: int
+    month: int
+    lifetime: int
+    ranks: list[Place]
+
+
+class Child(Struct, frozen=True, gc=False):
+    category: str
+    label: str
+    children: int
+
+
+class Children(Struct, frozen=True, gc=False):
+    categories: list[Child]
+    total: int

@@ -1,0 +1,1 @@
+"""The ranks as Redis sorted sets: one server writes them, and all read them."""

@@ -1,0 +1,62 @@
+"""Hold a load on disk until all of it has been read, sorted by the start of each digest.
+
+Lines that are alike then come back together, to be numbered in bounded memory. And each batch's
+keys lie close together, so it rewrites a narrow part of the database's index.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from sales_rank.identity import with_keys, words_of
+
+_SHELVES = 256
+_HELD_ROWS = 500_000
+BATCH_ROWS = 100_000
+
+
+class Staging:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.rows = 0
+        self._file = file
+        self._held: list[pa.Table] = []
+        self._held_rows = 0
+        self._shelves: list[list[tuple[int, int]]] = [[] for _ in range(_SHELVES)]
+        self._schema: pa.Schema = None
+
+    def add(self, sales: pa.Table) -> None:
+        """They have digests, and no keys yet."""
+        self._held.append(sales)
+        self._held_rows += len(sales)
+        self.rows += len(sales)
+        if self._held_rows >= _HELD_ROWS:
+            self._shelve()
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Each usable sale once, with its key."""
+        self._shelve()
+        held: list[pa.RecordBatch] = []
+        for number, shelf in enumerate(self._shelves, 1):
+            for offset, size in shelf:
+                self._file.seek(offset)
+                held.append(pa.ipc.read_record_batch(self._file.read(size), self._schema))
+            if held and (number == _SHELVES or sum(map(len, held)) >= BATCH_ROWS):
+                sales, held = with_keys(pa.Table.from_batches(held)), []
+                starts = range(0, len(sales), 2 * BATCH_ROWS)
+                yield from (sales.slice(start, 2 * BATCH_ROWS) for start in starts)
+
+    def _shelve(self) -> None:
+        if not self._held_rows:
+            return
+        sales = pa.concat_tables(self._held).combine_chunks()
+        self._held, self._held_rows, self._schema = [], 0, sales.schema
+        shelves = (words_of(sales)[:, 0] >> 56).astype(np.uint8)
+        [in_order] = sales.take(np.argsort(shelves, kind="stable")).to_batches()
+        bounds = np.append(0, np.cumsum(np.bincount(shelves, minlength=_SHELVES))).tolist()
+        for shelf, (start, end) in zip(self._shelves, pairwise(bounds), strict=True):
+            if end > start:
+                offset = self._file.tell()
+                shelf.append((offset, self._file.write(in_order[start:end].serialize())))

@@ -1,0 +1,38 @@
+"""A request's parameters, checked. One that is empty counts as missing."""
+
+from collections.abc import Mapping, Sequence
+
+from serving.errors import Code, ServiceError
+
+Arguments = Mapping[str, Sequence[bytes]]
+
+
+def text_argument(arguments: Arguments, name: str, max_bytes: int) -> str:
+    value = _value(arguments, name)
+    if len(value) > max_bytes:
+        raise invalid(f"{name} is longer than {max_bytes} bytes")
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise invalid(f"{name} is not UTF-8 text") from None
+
+
+def number_argument(arguments: Arguments, name: str, default: int, least: int, most: int) -> int:
+    """A number above `most` asks for nothing that `most` does not give, so it is no error."""
+    value = _value(arguments, name)
+    if not value:
+        return default
+    if not value.isdigit() or len(value) > 30 or int(value) < least:
+        raise invalid(f"{name} must be a whole number, {least} or more")
+    return min(int(value), most)
+
+
+def invalid(message: str) -> ServiceError:
+    return ServiceError(Code.INVALID_ARGUMENT, message)
+
+
+def _value(arguments: Arguments, name: str) -> bytes:
+    values = arguments.get(name) or [b""]
+    if len(values) > 1:
+        raise invalid(f"{name} is given more than once")
+    return values[0]

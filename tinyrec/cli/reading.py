@@ -1,0 +1,44 @@
+"""The options of every command that reads a user's records."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from tinyrec.cli import values
+from tinyrec.cli.settings import Command, option
+from tinyrec.cli.values import Parsed
+
+time_format_option = option(
+    "--time-format",
+    type=Parsed("FORMAT", values.time_format),
+    help="For dates that are not ISO, as '%d/%m/%Y %H:%M'.",
+)
+encoding_option = option(
+    "--encoding", type=Parsed("NAME", values.encoding), help="For text that is not UTF-8."
+)
+max_bad_option = option(
+    "--max-bad",
+    type=Parsed("SHARE", values.share),
+    default="5%",
+    help="Fail if more of the records than this are bad.",
+)
+
+
+def timezone_option(
+    effect: str = "The zone of dates that name none.",
+) -> Callable[[Command], Command]:
+    return option("--timezone", type=Parsed("ZONE", values.timezone), default="UTC", help=effect)
+
+
+def columns_option(
+    reader: str, roles: str, flag: str = "--columns"
+) -> Callable[[Command], Command]:
+    """`reader` names the module that has the `ROLES`, which is slow to import."""
+
+    def parse(text: str) -> dict[str, str]:
+        return values.columns(text, [role.name for role in import_module(reader).ROLES])
+
+    return option(
+        flag,
+        type=Parsed("ROLE=NAME,...", parse),
+        help=f"Map {roles} to a column's name or its position from 1. Usual names need no mapping.",
+    )

@@ -1,0 +1,75 @@
+"""The options that say where sales live, and at what time to look at them."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from database.urls import DEFAULT_URL, parse_url
+from readers.errors import BadValueError
+from tinyrec.cli import values
+from tinyrec.cli.settings import option
+from tinyrec.cli.values import Parsed
+
+if TYPE_CHECKING:
+    from database.connections import Database
+
+
+def open_database(url: str) -> "closing[Database]":
+    from database.connections import Database
+
+    return closing(Database(parse_url(url)))
+
+
+def read_now(text: str | None, timezone: str) -> float | None:
+    if text is None:
+        return None
+    from readers.times import SECOND, TimeReader
+
+    try:
+        return TimeReader(timezone).read(text) / SECOND
+    except BadValueError:
+        message = f"{text!r} is not a time such as 2021-09-30T18:00:00Z or 1633024800"
+        raise click.BadParameter(message, param_hint="'--now'") from None
+
+
+def _sql_url(text: str) -> str:
+    parse_url(text)
+    return text
+
+
+def _redis_url(text: str) -> str:
+    from sales_rank.sorted_sets.clients import check_url
+
+    check_url(text)
+    return text
+
+
+SQL_URL = Parsed("URL", _sql_url)
+
+database_option = option(
+    "--database",
+    "database_url",
+    type=SQL_URL,
+    default=DEFAULT_URL,
+    help="Where sales live: sqlite:///DIR/FILE or mysql://USER:PASSWORD@HOST/DB. Other users can "
+    "see a flag, so put a password in TINYREC_DATABASE.",
+)
+redis_option = option(
+    "--redis",
+    "redis_url",
+    type=Parsed("URL", _redis_url),
+    help="Where the ranks' sorted sets are kept: redis://[:PASSWORD@]HOST[:PORT][/DB].",
+)
+now_option = option(
+    "--now",
+    metavar="TIME",
+    help="Pin the clock, to see sales ranks as they were. It changes nothing stored.",
+)
+retain_option = option(
+    "--retain",
+    "retain_days",
+    type=Parsed("DAYS", values.retention),
+    show_default="for ever",
+    help="Purge the detail of older sales. Lifetime totals stay, and no sale can load twice.",
+)
