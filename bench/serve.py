@@ -1,7 +1,6 @@
 """`python -m bench.serve cached|uncached|memory`: the servers under load from wrk and gRPC."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -19,7 +18,7 @@ import uvloop
 
 from bench.grpc_client import call_flat_out
 from bench.measure import ITEMS, LINES, build, generate, scratch
-from bench.servers import Server, cluster, serving
+from bench.servers import Server, cluster, need_wrk, serving
 from bench.workload import Workload
 
 _HERE = Path(__file__).absolute().parent
@@ -31,8 +30,7 @@ _Figures = dict[str, float]
 @click.group()
 def main() -> None:
     """Each builds the usual day in the system's temporary folder. They need `wrk` on PATH."""
-    if not shutil.which("wrk"):
-        raise click.ClickException("`wrk` is not on PATH. On Debian or Ubuntu: apt-get install wrk")
+    need_wrk()
 
 
 @main.command()

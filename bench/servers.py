@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,11 @@ class Server(NamedTuple):
     process: psutil.Process
 
 
+def need_wrk() -> None:
+    if not shutil.which("wrk"):
+        sys.exit("`wrk` is not on PATH. On Debian or Ubuntu: apt-get install wrk")
+
+
 @contextmanager
 def cluster(folder: Path) -> Iterator[str]:
     run([*TINYREC, "cluster", "up", "--dir=cluster", "--thrift-port=0"], folder)
@@ -35,14 +41,17 @@ def cluster(folder: Path) -> Iterator[str]:
 
 @contextmanager
 def serving(
-    folder: Path, *options: str, command: Sequence[str] = (*TINYREC, "serve", "--port=0")
+    folder: Path,
+    *options: str,
+    command: Sequence[str] = (*TINYREC, "serve", "--port=0"),
+    sign: str = r"Serving .*at (\S+)\.\s",
 ) -> Iterator[Server]:
     with (
         tempfile.NamedTemporaryFile() as log,
         subprocess.Popen([*command, *options], cwd=folder, env=ENVIRONMENT, stderr=log) as server,
     ):
         try:
-            while not (found := re.search(r"Serving .*at (\S+)\.\s", Path(log.name).read_text())):
+            while not (found := re.search(sign, Path(log.name).read_text())):
                 if server.poll() is not None:
                     sys.exit(Path(log.name).read_text())
                 time.sleep(0.05)

@@ -1,5 +1,6 @@
-# Two images: `serve` runs the mixer and the recall services, and `hadoop` runs HBase, its Thrift
-# gateway and the build. What is slow to fetch comes before the source, so an edit rebuilds little.
+# Three images: `serve` runs the mixer and the recall services, `hadoop` runs HBase, its Thrift
+# gateway and the build, and `databases` runs MariaDB and Redis. What is slow to fetch comes before
+# the source, so an edit rebuilds little.
 
 FROM debian:bookworm-slim AS python
 RUN apt-get update \
@@ -25,6 +26,15 @@ RUN pip install --quiet --no-deps /wheel/*.whl
 USER 10001
 WORKDIR /home/tinyrec
 CMD ["tinyrec", "serve", "--host", "0.0.0.0"]
+
+FROM debian:bookworm-slim AS databases
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends mariadb-server redis-server \
+ && rm -rf /var/lib/apt/lists/* /var/lib/mysql \
+ && useradd --uid 10001 tinyrec \
+ && install -d -o tinyrec /var/lib/mysql
+COPY compose/mariadb /usr/local/bin/start-mariadb
+USER 10001
 
 FROM debian:bookworm-slim AS jars
 RUN mkdir -p /usr/share/man/man1 \

@@ -24,6 +24,11 @@ x-serving: &serving
   TINYREC_LOG_FORMAT: json
   TINYREC_LOG_REQUESTS:
 
+# Empty, and so unset, until there is a password.
+x-sales: &sales
+  TINYREC_DATABASE: ${DATABASE_PASSWORD:+mysql://tinyrec:${DATABASE_PASSWORD}@mariadb/tinyrec}
+  TINYREC_REDIS: ${DATABASE_PASSWORD:+redis://redis}
+
 x-checks: &checks
   interval: 3s
   timeout: 5s
@@ -46,6 +51,21 @@ x-recall: &recall
     TINYREC_CACHE:
   depends_on:
     thrift: { condition: service_healthy }
+
+x-database: &database
+  <<: *any
+  profiles: [sales]
+  image: tinyrec-databases
+  read_only: true
+  tmpfs: [/tmp]
+
+x-intake: &intake
+  <<: *any
+  image: tinyrec-serve
+  env_file: [{ path: sales.env, required: false }]
+  environment: *sales
+  depends_on:
+    mariadb: { condition: service_healthy }
 
 services:
   hbase:
@@ -111,7 +131,8 @@ services:
     build: { <<: *image, target: serve }
     command: tinyrec serve mixer
     environment:
-      <<: *serving
+      <<: [*serving, *sales]
+      TINYREC_RETAIN:
       TINYREC_RECALL_ITEM: recall_item:50051
       TINYREC_RECALL_USER: recall_user:50052
       TINYREC_WORKERS:
@@ -125,6 +146,40 @@ services:
       build: { condition: service_completed_successfully, required: false }
       recall_item: { condition: service_healthy }
       recall_user: { condition: service_healthy }
+      mariadb: { condition: service_healthy, required: false }
+
+  mariadb:
+    <<: *database
+    build: { <<: *image, target: databases }
+    command: start-mariadb --innodb-buffer-pool-size=${MARIADB_MEMORY:-512M} --innodb-log-file-size=512M
+    environment:
+      DATABASE_PASSWORD:
+    volumes: [mariadb:/var/lib/mysql]
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *checks
+      test: [CMD, mariadb, --no-defaults, --socket=/tmp/mariadb.sock, --execute, SELECT 1]
+
+  redis:
+    <<: *database
+    # Nothing is saved, since a mixer writes it all again. Only the project's network reaches it.
+    command: [redis-server, --save, "", --protected-mode, "no"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, redis-cli, ping]
+
+  # For `docker compose run --rm tinyrec sales load ...` and the like. `up` never starts it.
+  tinyrec:
+    <<: *intake
+    profiles: [commands]
+    restart: "no"
+    entrypoint: [tinyrec]
+
+  follow:
+    <<: *intake
+    profiles: [follow]
+    command: tinyrec sales follow
 
 volumes:
   hbase:
+  mariadb:

@@ -26,12 +26,13 @@ sales_keys = sa.Table(
 sales_blocks = sa.Table(
     "sales_blocks",
     METADATA,
+    sa.Column("span", sa.Integer, primary_key=True),
     sa.Column("hour", sa.BigInteger, primary_key=True),
     sa.Column("batch", sa.BigInteger, primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True),
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
-    sa.UniqueConstraint("batch", "hour", "part", name="sales_blocks_by_batch"),
+    sa.UniqueConstraint("batch", "span", "hour", "part", name="sales_blocks_by_batch"),
 )
 
 sales_catalog = sa.Table(

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from database.errors import DatabaseError
-from sales_rank.windows import HOUR
+from sales_rank.windows import HOUR, LENGTHS
 
 SALES = pa.schema(
     {
@@ -19,20 +20,27 @@ SALES = pa.schema(
     }
 )
 BLOCK_ROWS = 8192
+SPANS = (1, 7 * 24)
+"""The hours that a block of sales may cover."""
+
+
+class Slot(NamedTuple):
+    span: int
+    hour: int
+    """The first, which is a multiple of the span."""
 
 
 def pack(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+    with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
-    return bytes(sink.getvalue())
+    return bytes(pa.compress(sink.getvalue(), "zstd"))
 
 
 def unpack(data: bytes) -> pa.Table:
-    options = pa.ipc.IpcReadOptions(use_threads=False)
     try:
-        return pa.ipc.open_stream(data, options=options).read_all()
+        stream = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read()
+        return pa.ipc.open_stream(stream).read_all()
     except (pa.ArrowException, OSError, TypeError) as error:
         raise DatabaseError(f"a stored block is damaged ({error}). Restore a backup") from None
 
@@ -41,8 +49,14 @@ def cut(table: pa.Table) -> Iterator[pa.Table]:
     return (table.slice(start, BLOCK_ROWS) for start in range(0, len(table), BLOCK_ROWS))
 
 
-def by_hour(sales: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-    sales = sales.sort_by("minute")
-    hours, starts = np.unique(sales["minute"].to_numpy() // HOUR, return_index=True)
-    for hour, (start, end) in zip(hours.tolist(), pairwise([*starts, len(sales)]), strict=True):
-        yield hour, sales.slice(start, end - start)
+def by_slot(sales: pa.Table, now: float) -> dict[Slot, pa.Table]:
+    """By hour where a window's edge will pass. By week before that, so that years load quickly."""
+    sales = sales.take(np.argsort(sales["minute"].to_numpy()))
+    hours, (short, long) = sales["minute"].to_numpy() // HOUR, SPANS
+    history_end = (int(now // 60) - LENGTHS["month"]) // HOUR // long * long
+    hours = np.where(hours < history_end, hours // long * long, hours)
+    firsts, starts = np.unique(hours, return_index=True)
+    return {
+        Slot(long if hour < history_end else short, hour): sales.slice(start, end - start)
+        for hour, (start, end) in zip(firsts.tolist(), pairwise([*starts, len(sales)]), strict=True)
+    }

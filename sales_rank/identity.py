@@ -50,6 +50,10 @@ def with_keys(sales: pa.Table) -> pa.Table:
     return distinct.append_column("key", _as_keys(words[usable].tobytes()))
 
 
+def joined_keys(sales: pa.Table) -> bytes:
+    return words_of(sales).tobytes()
+
+
 def words_of(sales: pa.Table) -> Words:
     """Each key as two numbers that sort as its bytes do."""
     keys = sales["key"].combine_chunks()

@@ -4,26 +4,23 @@ A writer holds the state row from before it looks for known keys until it commit
 commit in the order of their numbers, and a reader that has seen one has seen all before it.
 """
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import compress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from database.tables import sales_blocks, sales_keys, sales_state
+from database.tables import sales_blocks, sales_state
 from sales_rank import blocks
+from sales_rank.identity import joined_keys
+from sales_rank.keys import claim
 from sales_rank.windows import HOUR, Moment, edges
 
-_KEYS_AT_ONCE = 10_000
+_SLOTS_AT_ONCE = 10_000
 _SMALL_BLOCK = blocks.BLOCK_ROWS // 8
 _CHUNK_ROWS = 500_000
-_INSERT_KEYS = {
-    "sqlite": "INSERT OR IGNORE INTO sales_keys VALUES (?)",
-    "mysql": "INSERT IGNORE INTO sales_keys VALUES (%s)",
-}
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,7 @@ def read_state(connection: sa.Connection, lock: bool = False) -> State:
 def append(connection: sa.Connection, sales: pa.Table) -> pa.Table:
     """Add those of the sales whose keys are new, and return them."""
     state = read_state(connection, lock=True)
-    keys = sales["key"].to_pylist()
-    starts = range(0, len(keys), _KEYS_AT_ONCE)
-    is_new = [flag for at in starts for flag in _claim(connection, keys[at : at + _KEYS_AT_ONCE])]
-    new = sales.filter(pa.array(is_new, pa.bool_()))
+    new = sales.filter(claim(connection, joined_keys(sales)))
     # The first batch may be empty: it says that a shop with no sales yet is being followed.
     if len(new) or not state.batch:
         batch = state.batch + 1
@@ -64,12 +58,18 @@ def append(connection: sa.Connection, sales: pa.Table) -> pa.Table:
 
 
 def insert_blocks(
-    connection: sa.Connection, batch: int, hours: Iterable[tuple[int, pa.Table]]
+    connection: sa.Connection, batch: int, slots: Mapping[blocks.Slot, pa.Table]
 ) -> None:
     rows = [
-        {"hour": hour, "batch": batch, "part": part, "size": len(block), "data": blocks.pack(block)}
-        for hour, sales in hours
-        for part, block in enumerate(blocks.cut(sales))
+        {
+            **slot._asdict(),
+            "batch": batch,
+            "part": n,
+            "size": len(block),
+            "data": blocks.pack(block),
+        }
+        for slot, sales in slots.items()
+        for n, block in enumerate(blocks.cut(sales))
     ]
     if rows:
         connection.execute(sales_blocks.insert(), rows)
@@ -81,10 +81,9 @@ def read_between(connection: sa.Connection, old: Moment, new: Moment) -> Iterato
     if old.batch != new.batch:
         yield from read_blocks(connection, sales_blocks.c.batch > seen)
     if seen >= 0 and (runs := edges(old, new)):
-        hours = (sales_blocks.c.hour.between(first // HOUR, last // HOUR) for first, last in runs)
         # The sum keeps the planner off the index of batches, which would be the whole ledger.
         others = sales_blocks.c.batch + 0 <= seen if old.batch != new.batch else sa.true()
-        yield from read_blocks(connection, sa.or_(*hours) & others)
+        yield from read_blocks(connection, _in_runs(runs) & others)
 
 
 def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[pa.Table]:
@@ -102,28 +101,33 @@ def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Ite
         yield pa.concat_tables(held).combine_chunks()
 
 
-def _claim(connection: sa.Connection, keys: list[bytes]) -> list[bool]:
-    """Store the keys, and say which were new. Mostly all are or none is, and the count tells."""
-    insert = _INSERT_KEYS[connection.dialect.name]
-    with connection.begin_nested() as attempt:
-        added = connection.exec_driver_sql(insert, list(zip(keys))).rowcount
-        if added in (0, len(keys)):
-            return [bool(added)] * len(keys)
-        attempt.rollback()
-    known = set(connection.scalars(sa.select(sales_keys).where(sales_keys.c.digest.in_(keys))))
-    is_new = [key not in known for key in keys]
-    connection.exec_driver_sql(insert, list(zip(compress(keys, is_new))))
-    return is_new
+def _in_runs(runs: list[tuple[int, int]]) -> sa.ColumnElement[bool]:
+    span, hour = sales_blocks.c.span, sales_blocks.c.hour
+    return sa.or_(
+        *(
+            (span == hours) & hour.between(first // HOUR - hours + 1, last // HOUR)
+            for first, last in runs
+            for hours in blocks.SPANS
+        )
+    )
 
 
 def _store(connection: sa.Connection, sales: pa.Table, batch: int) -> None:
-    """Take in the small blocks of the same hours, so that a trickle makes few blocks.
+    """Take in the small blocks of the same slots, so that a trickle makes few blocks.
 
     Their rows keep their own batch numbers, by which a reader knows that it has seen them.
     """
-    hours = np.unique(sales["minute"].to_numpy() // HOUR).tolist()
-    recent = sales_blocks.c.hour.in_(hours[-_KEYS_AT_ONCE:])
-    small = recent & (sales_blocks.c.size < _SMALL_BLOCK)
-    sales = pa.concat_tables([*read_blocks(connection, small), sales])
-    connection.execute(sales_blocks.delete().where(small))
-    insert_blocks(connection, batch, blocks.by_hour(sales))
+    slots = blocks.by_slot(sales, time.time())
+    for span in blocks.SPANS:
+        # Where the batch fills a block of its own, rewriting another would gain little.
+        hours = [s.hour for s, rows in slots.items() if s.span == span and len(rows) < _SMALL_BLOCK]
+        if not hours:
+            continue
+        columns = sales_blocks.c
+        small = (columns.span == span) & columns.hour.in_(hours[-_SLOTS_AT_ONCE:])
+        small &= columns.size < _SMALL_BLOCK
+        for hour, data in connection.execute(sa.select(columns.hour, columns.data).where(small)):
+            slot = blocks.Slot(span, hour)
+            slots[slot] = pa.concat_tables([blocks.unpack(data), slots[slot]])
+        connection.execute(sales_blocks.delete().where(small))
+    insert_blocks(connection, batch, slots)

@@ -1,7 +1,6 @@
 """The newest standings, renewed in the background. It imports little until there is a database."""
 
 import logging
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -26,13 +25,13 @@ _log = logging.getLogger(__name__)
 class Live:
     """One thread refreshes it and any may read it. With the database away, the last ranks stay."""
 
-    def __init__(self, url: Url, pinned: float | None, retain_days: int | None) -> None:
+    def __init__(self, url: Url, clock: Callable[[], float], retain_days: int | None) -> None:
         self.standings: Standings | None = None
         self.was_read = False
         self.trouble = "it is still being read"
         self._url = url
-        self._retain_days = retain_days if pinned is None else None
-        self._clock: Callable[[], float] = time.time if pinned is None else lambda: pinned
+        self._retain_days = retain_days
+        self._clock = clock
         self._keeper: Keeper | None = None
 
     def refresh(self) -> None:
@@ -47,6 +46,10 @@ class Live:
             _log.info("reading sales again")
         self.was_read, self.trouble = True, ""
         _READ_AT.labels("mixer").set_to_current_time()
+
+    def close(self) -> None:
+        if self._keeper:
+            self._keeper.close()
 
     def _read(self) -> "Standings | None":
         if self._keeper is None:

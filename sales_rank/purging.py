@@ -12,7 +12,7 @@ from database.tables import sales_blocks, sales_state
 from sales_rank import blocks, ledger
 from sales_rank.windows import DAY, HOUR
 
-_TOTALS_HOUR = -1
+_TOTALS = blocks.Slot(span=1, hour=-1)
 """Before any sale, so only the lifetime holds it."""
 
 
@@ -34,10 +34,10 @@ class Retention:
 
 
 def purge(database: Database, retain_days: int, now: float) -> int:
-    """Purge whole days, and return how many sales lost their detail."""
+    """Purge whole blocks, and return how many sales lost their detail."""
     # The spare hour is for a server whose clock is behind.
     horizon = (int(now // 60) - retain_days * DAY - HOUR) // DAY * DAY
-    old = sales_blocks.c.hour < horizon // HOUR
+    old = sales_blocks.c.hour + sales_blocks.c.span <= horizon // HOUR
     detail = sa.select(sa.func.sum(sales_blocks.c.size), sa.func.max(sales_blocks.c.batch))
     with database.writing() as connection:
         state = ledger.read_state(connection, lock=True)
@@ -48,7 +48,7 @@ def purge(database: Database, retain_days: int, now: float) -> int:
         for chunk in ledger.read_blocks(connection, old):
             totals = _added_up(pa.concat_tables([totals, chunk]))
         connection.execute(sales_blocks.delete().where(old))
-        ledger.insert_blocks(connection, 0, [(_TOTALS_HOUR, totals)])
+        ledger.insert_blocks(connection, 0, {_TOTALS: totals})
         connection.execute(
             sales_state.update().values(
                 purged_before=max(horizon, state.purged_before),
@@ -60,6 +60,6 @@ def purge(database: Database, retain_days: int, now: float) -> int:
 
 def _added_up(sales: pa.Table) -> pa.Table:
     sums = sales.group_by(["shop", "item"], use_threads=False).aggregate([("quantity", "sum")])
-    minutes, batches = pa.repeat(_TOTALS_HOUR * HOUR, len(sums)), pa.repeat(0, len(sums))
+    minutes, batches = pa.repeat(_TOTALS.hour * HOUR, len(sums)), pa.repeat(0, len(sums))
     columns = [minutes, batches, sums["shop"], sums["item"], sums["quantity_sum"]]
     return pa.table(columns, schema=blocks.SALES)

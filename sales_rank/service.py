@@ -36,6 +36,7 @@ class SalesRanks:
             publishing.wake()
 
         async with AsyncExitStack() as stack:
+            stack.callback(self._live.close)
             if self._mirror:
                 stack.push_async_callback(self._mirror.close)
                 stack.enter_context(publishing)

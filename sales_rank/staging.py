@@ -15,7 +15,7 @@ from sales_rank.identity import with_keys, words_of
 
 _SHELVES = 256
 _HELD_ROWS = 500_000
-BATCH_ROWS = 100_000
+BATCH_ROWS = 200_000
 
 
 class Staging:

@@ -1,9 +1,10 @@
 from functools import partial
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import clusters, processes
+from tests import clusters, daemons, processes
 from tests.logs import WORKED_EXAMPLE, write_tracking_log
 
 settings.register_profile(
@@ -20,6 +21,27 @@ settings.load_profile("seeded")
 def cluster(tmp_path_factory):
     with clusters.running(tmp_path_factory.mktemp("hadoop") / "a cluster") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with daemons.running(daemons.MariaDb) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with daemons.running(daemons.Redis) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("mariadb", marks=pytest.mark.servers)])
+def new_database(request, tmp_path):
+    """Gives the URL of another empty database each time."""
+    if request.param == "mariadb":
+        return request.getfixturevalue("mariadb").new_database
+    numbers = count()
+    return lambda: f"sqlite:///{tmp_path}/data/{next(numbers)}.db"
 
 
 @pytest.fixture

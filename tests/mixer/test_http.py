@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -114,8 +115,11 @@ def test_wrong_routes_and_methods_get_the_same_error_shape(server):
 def test_every_route_in_the_openapi_document_answers(server, serve_log):
     serve_log(WORKED_EXAMPLE)
     paths = server.get("/openapi.json")[1]["paths"]
-    assert set(paths) == {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
-    assert {server.request(f"{path}?userid=1")[0].status for path in paths} == {200}
+    of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
+    others = set(paths) - of_sales
+    assert others == {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
+    assert {server.request(f"{path}?userid=1")[0].status for path in others} == {200}
+    assert [server.get(path)[1]["error"]["code"] for path in of_sales] == ["not_built"] * 4
 
 
 def test_metrics_cover_every_process(server, serve_log):

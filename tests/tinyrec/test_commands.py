@@ -32,6 +32,8 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, tinyrec, ex
         ("windw = 5", "'windw' at the top; did you mean 'window'?"),
         ("[serve]\nwindow = 5", "'window' in [serve]"),
         ("[biuld]", "'biuld'"),
+        ("[sales.load]\ntable = 'x'", "'table' in [sales.load]"),
+        ("sales = 1", "sales must be a table"),
         ("window = ", "tinyrec.toml"),
     ],
 )

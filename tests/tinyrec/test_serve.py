@@ -134,10 +134,13 @@ def test_a_taken_port_is_named(built, tinyrec, name):
 
 
 def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
-    (tmp_path / "tinyrec.toml").write_text('store = "sqlite:///mine.db"\nclick = "buy"')
+    (tmp_path / "tinyrec.toml").write_text(
+        'store = "sqlite:///a"\ndatabase = "sqlite:///b"\nclick = "x"'
+    )
     with serving(tmp_path, command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
-        assert len(suggested) == 3
+        assert len(suggested) == 6
         for line in suggested:
-            assert server.get(line.partition(server.address)[2].rstrip("'"))[1]["items"]
+            reply = server.get(line.partition(server.address)[2].rstrip("'"))[1]
+            assert reply.get("items") or reply["ranks"]
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import tempfile
+import time
 from datetime import date
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,7 @@ from tinyrec.cli import values
 from tinyrec.cli.build import build
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note, table
+from tinyrec.cli.sales import catalog, load
 from tinyrec.cli.serve import host_option
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed
@@ -22,6 +24,7 @@ from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 _DAY = date(2025, 3, 14)
 _DEMO_LINES = 60_000
 _DEMO_ITEMS = 2_000
+_DEMO_SALES = 50_000
 _DEMO_ITEM = "espresso-maker-1"
 
 
@@ -53,7 +56,7 @@ def generate(path: str, lines: int, items: int, day: date, seed: int, named_item
     help="0 takes a free one.",
 )
 def demo(host: str, port: int) -> None:
-    """Make up a day of clicks, build it and serve it.
+    """Make up a day of clicks and some weeks of sales, and serve them.
 
     It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
     """
@@ -65,8 +68,21 @@ def demo(host: str, port: int) -> None:
             _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
         click.Context(build).invoke(build, paths=(log,), store_url=store_url)
-        options = ServeOptions(store_url=store_url, host=host, port=port)
+        database_url = _load_sales(Path(folder))
+        options = ServeOptions(store_url=store_url, database_url=database_url, host=host, port=port)
         parent.serve(options, lambda url: _suggest(url, store_url))
+
+
+def _load_sales(folder: Path) -> str:
+    from tinyrec.demo.sales import write_sales
+
+    write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, int(time.time()), seed=0)
+    url, tree = f"sqlite:///{folder}/state.db", f"{folder}/tree.csv"
+    click.echo()
+    click.Context(load).invoke(load, paths=(f"{folder}/sales.csv",), database_url=url)
+    paths = (f"{folder}/catalog.csv",)
+    click.Context(catalog).invoke(catalog, paths=paths, tree=tree, database_url=url)
+    return url
 
 
 def _create(path: str) -> IO[bytes]:
@@ -105,6 +121,9 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{recommend}?{item}&limit=5'\n"
         f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
+        f"  curl '{url}/api/v1/shops/{shop}/top'\n"
+        f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
+        f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
         f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
     )
     note(f"Serving the demo at {url}. Ctrl-C stops.")

@@ -10,6 +10,7 @@ from tinyrec.cli import values
 from tinyrec.cli.build import RUNNERS
 from tinyrec.cli.output import print_json, printable
 from tinyrec.cli.settings import option
+from tinyrec.cli.state import database_option, redis_option
 from tinyrec.cli.values import json_option, store_option
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 @click.command()
 @store_option
+@database_option
+@redis_option
 @option("--recall-item", type=values.ADDRESSES, help="Check these replicas.")
 @option("--recall-user", type=values.ADDRESSES, help="Check these replicas.")
 @option("--runner", type=RUNNERS, help="hadoop checks what a build on Hadoop needs.")
@@ -47,11 +50,15 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
 
 
 def _check_all(ctx: click.Context) -> Iterator["Finding"]:
+    from tinyrec.doctor.sales import check_database, check_redis
     from tinyrec.doctor.store import check_store
 
     build_store = _setting(ctx, "build", "store_url")
     for url in dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")]):
         yield from check_store(url)
+    yield from check_database(_setting(ctx, "serve", "database_url"))
+    if redis_url := _setting(ctx, "serve", "redis_url"):
+        yield check_redis(redis_url)
     for name in ("recall_item", "recall_user"):
         if addresses := _setting(ctx, "serve", name):
             from tinyrec.doctor.recall import check_replicas

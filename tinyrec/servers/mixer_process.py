@@ -1,6 +1,7 @@
 """A mixer, put together."""
 
 import socket
+import time
 
 from database.urls import parse_url
 from mixer.recall_client import RecallClient
@@ -50,9 +51,13 @@ async def serve(settings: ChildSettings) -> None:
 
 
 def _sales_ranks(options: ServeOptions) -> SalesRanks:
-    live = Live(parse_url(options.database_url), options.now, options.retain_days)
+    url, pinned = parse_url(options.database_url), options.now
+    if pinned is None:
+        live = Live(url, time.time, options.retain_days)
+    else:
+        live = Live(url, lambda: pinned, retain_days=None)
     if not options.redis_url:
         return SalesRanks(live, None)
     from sales_rank.sorted_sets.mirror import Mirror
 
-    return SalesRanks(live, Mirror(options.redis_url, options.now))
+    return SalesRanks(live, Mirror(options.redis_url, pinned))

@@ -24,12 +24,13 @@ def upgrade() -> None:
     _create("sales_keys", sa.Column("digest", _DIGEST, primary_key=True), with_rowid=False)
     _create(
         "sales_blocks",
+        sa.Column("span", sa.Integer, primary_key=True),
         sa.Column("hour", sa.BigInteger, primary_key=True),
         sa.Column("batch", sa.BigInteger, primary_key=True),
         sa.Column("part", sa.Integer, primary_key=True),
         sa.Column("size", sa.Integer, nullable=False),
         sa.Column("data", _BLOB, nullable=False),
-        sa.UniqueConstraint("batch", "hour", "part", name="sales_blocks_by_batch"),
+        sa.UniqueConstraint("batch", "span", "hour", "part", name="sales_blocks_by_batch"),
     )
     _create(
         "sales_catalog",

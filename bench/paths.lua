@@ -1,0 +1,20 @@
+-- Requests for wrk, drawn from a file with a path on each line.
+--
+--   wrk -t1 -c64 -d5s -s bench/paths.lua http://127.0.0.1:8080 -- paths.txt
+
+local requests = {}
+
+function init(args)
+  for path in io.lines(args[1]) do requests[#requests + 1] = wrk.format("GET", path) end
+end
+
+function request()
+  return requests[math.random(#requests)]
+end
+
+function done(summary, latency)
+  local failed = 0
+  for _, count in pairs(summary.errors) do failed = failed + count end
+  print(('{"per_second": %.0f, "failed": %d, "p99_ms": %.1f}'):format(
+    summary.requests / summary.duration * 1e6, failed, latency:percentile(99) / 1e3))
+end

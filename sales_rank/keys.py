@@ -1,0 +1,49 @@
+"""The stored keys, by which a sale is known to have been counted."""
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from database.tables import sales_keys
+
+_BYTES = 16
+_AT_ONCE = 10_000
+# Cutting up one value is twice as fast as being handed each key.
+_INTO_SQLITE = f"""
+    WITH RECURSIVE starts(at) AS (
+        VALUES (1) UNION ALL SELECT at + {_BYTES} FROM starts WHERE at + {_BYTES} < length(:keys)
+    )
+    INSERT OR IGNORE INTO sales_keys SELECT substr(:keys, at, {_BYTES}) FROM starts
+"""
+
+
+def claim(connection: sa.Connection, keys: bytes) -> NDArray[np.bool_]:
+    """Store the keys, which are distinct and joined, and say which were new."""
+    each = np.frombuffer(keys, f"V{_BYTES}")
+    is_new = np.empty(len(each), bool)
+    for start in range(0, len(each), _AT_ONCE):
+        is_new[start : start + _AT_ONCE] = _claim_some(connection, each[start : start + _AT_ONCE])
+    return is_new
+
+
+def _claim_some(connection: sa.Connection, keys: NDArray[np.void]) -> bool | list[bool]:
+    """Mostly all are new or none is, and the count tells."""
+    with connection.begin_nested() as attempt:
+        if (added := _insert(connection, keys)) in (0, len(keys)):
+            return bool(added)
+        attempt.rollback()
+    wanted = keys.tolist()
+    known = set(connection.scalars(sa.select(sales_keys).where(sales_keys.c.digest.in_(wanted))))
+    is_new = [key not in known for key in wanted]
+    _insert(connection, keys[is_new])
+    return is_new
+
+
+def _insert(connection: sa.Connection, keys: NDArray[np.void]) -> int:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(_INTO_SQLITE, {"keys": keys.tobytes()})
+        return int(connection.exec_driver_sql("SELECT changes()").scalar_one())
+    values = keys.tobytes().hex(" ", _BYTES).replace(" ", "'),(x'")
+    return connection.exec_driver_sql(
+        f"INSERT IGNORE INTO sales_keys VALUES (x'{values}')"
+    ).rowcount

@@ -1,0 +1,88 @@
+"""Backups, restored into each kind of database."""
+
+import threading
+
+import pytest
+import sqlalchemy as sa
+
+from database.backup import back_up, restore
+from database.errors import DatabaseError
+from database.tables import METADATA, sales_state
+from sales_rank.verifying import verify
+from tests.sales_rank import shops
+from tests.sales_rank.brute_force import Sale
+from tests.sales_rank.shops import NOON, load, opened, stored, write_sales
+
+SALES = [Sale(str(n), NOON - 500 * n, "é ", f"i{n % 7}", n % 5 - 1) for n in range(300)]
+
+
+def unwatched(_):
+    return lambda _: None
+
+
+def filled(url, folder):
+    load(url, write_sales(folder / "a.csv", SALES))
+    shops.catalog(url, folder, {"i1": ["x"]}, {"x": ["top"]})
+    shops.execute(url, "INSERT INTO sales_checkpoints VALUES ('source', '17')")
+    return url
+
+
+def everything(url):
+    with opened(url) as database, database.reading() as connection:
+        return {
+            name: sorted(connection.execute(sa.select(*columns)))
+            for name, table in METADATA.tables.items()
+            if (columns := [column for column in table.c if column is not sales_state.c.ledger])
+        }
+
+
+def test_a_restored_database_has_every_row(tmp_path, tinyrec, new_database):
+    source, target = filled(new_database(), tmp_path), new_database()
+    tinyrec("database", "backup", "backups/today", f"--database={source}")
+    assert [path.name for path in (tmp_path / "backups").iterdir()] == ["today"]
+    tinyrec("database", "restore", "backups/today", f"--database={target}")
+    assert everything(target) == everything(source)
+    assert all(everything(target).values())
+    assert load(target, tmp_path / "a.csv").added == 0
+
+
+def test_a_backup_is_of_one_moment_while_sales_arrive(tmp_path, new_database):
+    url, more = filled(new_database(), tmp_path), iter(range(1000, 2000))
+
+    def sell(_):
+        path = write_sales(tmp_path / "b.csv", [SALES[0]._replace(id=str(next(more)))])
+        (loading := threading.Thread(target=load, args=[url, path])).start()
+        loading.join()
+
+    with opened(url) as database:
+        back_up(database, tmp_path / "copy", lambda _: sell)
+    copy = f"sqlite:///{tmp_path}/copy"
+    assert len(stored(url)) > len(stored(copy)) == len(SALES)
+    with opened(copy) as database:
+        assert not any(check.wrong for check in verify(database, NOON, shops.Quiet())[0].checks)
+
+
+def test_nothing_is_replaced_and_a_failed_restore_can_run_again(tmp_path, new_database):
+    source, target, file = filled(new_database(), tmp_path), new_database(), tmp_path / "copy"
+    with opened(source) as full, opened(target) as empty:
+        back_up(full, file, unwatched)
+        with pytest.raises(DatabaseError, match="exists already"):
+            back_up(full, file, unwatched)
+        with pytest.raises(DatabaseError, match="holds data already"):
+            restore(file, full, unwatched)
+        with pytest.raises(DatabaseError, match="not a database"):
+            restore(tmp_path / "a.csv", empty, unwatched)
+        with pytest.raises(ZeroDivisionError):
+            restore(file, empty, lambda _: lambda _: 1 / 0)
+        assert stored(target) == []
+        restore(file, empty, unwatched)
+    assert everything(target) == everything(source)
+
+
+@pytest.mark.servers
+def test_the_server_s_own_dump_restores_too(tmp_path, mariadb):
+    source, target = filled(mariadb.new_database(), tmp_path), mariadb.new_database()
+    old, new = (url.rpartition("/")[2] for url in (source, target))
+    dump = mariadb.client("mariadb-dump", "--single-transaction", "--hex-blob", old)
+    mariadb.client("mariadb", new, given=dump)
+    assert everything(target) == everything(source)

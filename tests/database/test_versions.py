@@ -1,0 +1,74 @@
+"""Migrations, and databases that earlier releases wrote."""
+
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from database.errors import DatabaseError
+from database.tables import METADATA, sales_state
+from database.versions import VERSION, VERSION_TABLE, migrate, stored_version
+from tests.processes import serving
+from tests.sales_rank.shops import execute, load, opened
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def test_many_at_once_make_the_tables_once(new_database):
+    url, together = new_database(), threading.Barrier(6)
+
+    def start(_):
+        with opened(url) as database:
+            together.wait()
+            migrate(database)
+            return stored_version(database)
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert set(pool.map(start, range(together.parties))) == {VERSION}
+    with opened(url) as database, database.reading() as connection:
+        assert len(connection.execute(sales_state.select()).all()) == 1
+        inspector = sa.inspect(connection)
+        assert set(inspector.get_table_names()) == {*METADATA.tables, VERSION_TABLE}
+        for name, table in METADATA.tables.items():
+            assert [column["name"] for column in inspector.get_columns(name)] == table.c.keys()
+            key = inspector.get_pk_constraint(name)["constrained_columns"]
+            assert key == table.primary_key.columns.keys()
+
+
+def test_a_migration_that_was_cut_short_is_finished(new_database):
+    with opened(url := new_database()) as database:
+        migrate(database)
+        execute(url, f"DELETE FROM {VERSION_TABLE}", "DROP TABLE sales_catalog")
+        migrate(database)
+        with database.reading() as connection:
+            assert sa.inspect(connection).has_table("sales_catalog")
+            assert len(connection.execute(sales_state.select()).all()) == 1
+
+
+def test_a_later_release_s_database_is_left_alone(new_database):
+    with opened(url := new_database()) as database:
+        migrate(database)
+        execute(url, f"UPDATE {VERSION_TABLE} SET version_num = '99'")
+        with pytest.raises(DatabaseError, match=r"version 99.*Upgrade tinyrec"):
+            migrate(database)
+
+
+def test_version_1_opens_whole_and_knows_its_sales_again(tmp_path, tinyrec, new_database):
+    """The keys in it pin what a sale is known by, in each kind of file."""
+    shutil.copytree(RELEASED / "version-1", folder := tmp_path / "released")
+    url = new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    for path in (folder / "sales").iterdir():
+        loaded = load(url, path)
+        assert (loaded.sales > 0, loaded.added) == (True, 0), path
+    with serving(tmp_path, "mixer", f"--database={url}", "--now=2023-11-15T12:00Z") as server:
+        assert server.get("/api/v1/items/caf%C3%A9/sales")[1] == {
+            "day": 5,
+            "week": 8,
+            "month": 8,
+            "lifetime": 108,
+            "ranks": [{"category": "1", "rank": 1}, {"category": "2", "rank": 1}],
+        }

@@ -1,0 +1,80 @@
+"""Trees in each form, and what the catalog makes of them."""
+
+import pytest
+
+from readers.errors import InputError
+from readers.trees import read_tree
+from sales_rank.categories import Categories
+from tests.sales_rank import shops
+
+
+def categories(tmp_path, text, used=(), **columns):
+    (path := tmp_path / "tree.txt").write_text(text)
+    return Categories(read_tree(str(path), columns, None, 0, shops.Quiet()).links, used)
+
+
+@pytest.mark.parametrize(
+    ("text", "lineage"),
+    [
+        ("category,parent\nc,b\nb,a\na,\n", ("a", "b", "c")),
+        ("id\tparent_id\tname\n3\t2.0\tc\n2\t1.0\tb\n1\tNULL\ta\n", ("1", "2", "3")),
+        ('{"category": "c", "parent": "b"}\n{"category": "b", "parent": null}\n', ("b", "c")),
+        ("a > b, too > c\n", ("a", "a > b, too", "a > b, too > c")),
+        ('\ufeffPath\r\n"a>b, too>c"\r\n\r\n', ("a", "a > b, too", "a > b, too > c")),
+        ("# Version: 1\n30 - a > b - x > c\n10 - a\n20 - a > b - x\n", ("10", "20", "30")),
+    ],
+)
+def test_each_form_of_tree_gives_a_lineage(tmp_path, text, lineage):
+    tree = categories(tmp_path, text)
+    assert tree.lineages[tree.find("c")] == lineage
+    assert tree.children[""] == [lineage[0]]
+
+
+def test_a_category_is_found_by_id_or_path_or_a_label_of_its_own(tmp_path):
+    tree = categories(tmp_path, "1 - A\n2 - A > Same\n3 - B > Same\n4 - B > Own\n")
+    assert list(map(tree.find, ["2", "B>Same", "Own", "Same", "own"])) == [
+        "2",
+        "3",
+        "4",
+        None,
+        None,
+    ]
+
+
+def test_a_path_that_the_tree_lacks_hangs_from_the_part_it_has(tmp_path):
+    tree = categories(tmp_path, "1 - A\n2 - A > B\n", used=["A > B > New", "2"])
+    assert tree.strays == ["A > B > New"]
+    assert tree.lineages["A > B > New"] == ("1", "2", "A > B > New")
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("category,parent\na,a\n", "cycle: 'a' > 'a'"),
+        ("1 - A\n2 - A\n", r"tree\.txt:2: 'A' has two ids"),
+        ("a > > b\n", "empty name"),
+        ("category,parent\n" + "".join(f"{n + 1},{n}\n" for n in range(1001)), "1,000 ancestors"),
+        ("one,two\n1,2\n", "no column for category, parent"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_wrong_tree_is_refused(tmp_path, text, named):
+    with pytest.raises(InputError, match=named):
+        categories(tmp_path, text)
+
+
+def test_a_cycle_is_named_and_changes_nothing(tmp_path, tinyrec):
+    (tmp_path / "items.csv").write_text("sku,node\nx,a\n")
+    (tree := tmp_path / "tree.csv").write_text("node,up\na,b\n")
+    command = [
+        "sales",
+        "catalog",
+        "items.csv",
+        "--tree=tree.csv",
+        "--columns=category=node,parent=up",
+    ]
+    tinyrec(*command)
+    before = (tmp_path / "tinyrec-data/state.db").read_bytes()
+    tree.write_text("node,up\na,b\nb,c\nc,a\nd,a\n")
+    assert "cycle: 'a' > 'c' > 'b' > 'a'" in tinyrec(*command, status=1).stderr
+    assert (tmp_path / "tinyrec-data/state.db").read_bytes() == before
