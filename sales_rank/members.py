@@ -44,12 +44,11 @@ class _Groups:
         pairs = np.sort(pairs)
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         self._starts = pairs.searchsorted(np.arange(count + 1) << SHIFT)
-        self._values = pairs.astype(np.uint32)
+        self._values: Ints = pairs & LOW_HALF
 
     def __getitem__(self, group: int) -> Ints:
-        if group + 1 >= len(self._starts):
-            return np.empty(0, np.int64)
-        return np.array(self._values[self._starts[group] : self._starts[group + 1]], np.int64)
+        start, end = self._starts[group : group + 2] if group + 1 < len(self._starts) else (0, 0)
+        return self._values[start:end]
 
 
 def _expand(lineages: list[list[int]], placed_in: Ints, items: Ints) -> Ints:

@@ -1,10 +1,11 @@
 """Every answer at one moment. A shop's or a category's items are sorted when first asked for."""
 
+from functools import cached_property
 from itertools import count
 
 import numpy as np
 
-from sales_rank.board import Board
+from sales_rank.board import Board, sort_keys
 from sales_rank.members import LOW_HALF, SHIFT, Members
 from sales_rank.replies import Child, Children, Entry, Place
 from sales_rank.totals import Totals
@@ -25,7 +26,8 @@ class Ranks:
         if shop is None:
             return []
         if (board := self._of_shops.get(shop)) is None:
-            board = self._of_shops[shop] = Board(*self.sold_in_shop(shop), self.totals.order)
+            (items, sold), order = self.sold_in_shop(shop), self.totals.order
+            board = self._of_shops[shop] = Board(sort_keys(sold, order.places[items]), order)
         return self._entries(board, 0, limit)
 
     def page(self, category: str, offset: int, limit: int) -> tuple[list[Entry], int]:
@@ -48,10 +50,10 @@ class Ranks:
 
     def places(self, itemid: str) -> list[Place]:
         item = self._number_of(itemid)
-        if item is None or (sold := int(self.totals.by_item[IN_WEEK, item])) <= 0:
+        if item is None or (key := self._week_keys[item]) >= 0:
             return []
         categories = self.members.categories_of(item)
-        return [Place(name, self._board_of(name).rank_of(item, sold)) for name in categories]
+        return [Place(name, self._board_of(name).rank_of(key)) for name in categories]
 
     def children(self, parent: str, offset: int, limit: int) -> Children:
         labels, children = self.members.categories.labels, self.members.categories.children
@@ -69,6 +71,10 @@ class Ranks:
         items = self.members.items_in(category)
         return items, self.totals.by_item[IN_WEEK][items]
 
+    @cached_property
+    def _week_keys(self) -> Ints:
+        return sort_keys(self.totals.by_item[IN_WEEK], self.totals.order.places)
+
     def _number_of(self, itemid: str) -> int | None:
         """The numbering is shared with later moments, and may know more than this one."""
         item = self.totals.items.numbers.get(itemid)
@@ -76,8 +82,8 @@ class Ranks:
 
     def _board_of(self, category: str) -> Board:
         if (board := self._of_categories.get(category)) is None:
-            board = Board(*self.sold_in_category(category), self.totals.order)
-            self._of_categories[category] = board
+            keys = self._week_keys.take(self.members.items_in(category))
+            board = self._of_categories[category] = Board(keys, self.totals.order)
         return board
 
     def _entries(self, board: Board, offset: int, limit: int) -> list[Entry]:

@@ -202,6 +202,46 @@ def test_a_log_that_cannot_be_built_is_reported_and_the_last_build_is_served(dep
     assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
 
 
+def test_the_sales_profile_loads_follows_and_keeps_its_data(deployment):
+    def top():
+        return [
+            (entry["itemid"], entry["sold"]) for entry in deployment.get(route)[1].get("items", [])
+        ]
+
+    def tinyrec(*arguments):
+        return deployment.compose("run", "--rm", "-T", *mount, "tinyrec", *arguments)
+
+    route, mount = "/api/v1/shops/0/top", ["-v", f"{deployment.logs}:/in:ro"]
+    assert deployment.get(route)[1]["error"]["code"] == "not_built"
+    (sales := deployment.logs / "sales").write_text(f"time,item,qty\n{time.time()},é,3\n")
+    sales.chmod(0o644)
+    deployment.settings |= {"LOGS": "", "COMPOSE_PROFILES": "sales", "DATABASE_PASSWORD": "a-1"}
+    deployment.compose("up", "--build", "--wait")
+    tinyrec("sales", "load", "/in/sales")
+    eventually(lambda: top() == [("é", 3)])
+    eventually(
+        lambda: top() and deployment.metric("tinyrec_sales_rank_reads_total", source="redis")
+    )
+
+    deployment.compose("down")
+    deployment.settings["DATABASE_PASSWORD"] = "changed"
+    deployment.compose("up", "--wait")
+    table = "CREATE TABLE sold (id SERIAL, time DATETIME, item TEXT)"
+    sql = f"{table}; INSERT INTO sold VALUES (1, UTC_TIMESTAMP(), 'e')"
+    client = ["mariadb", "--socket=/tmp/mariadb.sock", "-utinyrec", "-pchanged", "-h127.0.0.1"]
+    deployment.compose("exec", "-T", "mariadb", *client, "tinyrec", given=sql)
+    source = [
+        "-e",
+        "TINYREC_SOURCE=mysql://tinyrec:changed@mariadb/tinyrec",
+        "-e",
+        "TINYREC_TABLE=sold",
+    ]
+    follower = deployment.compose("run", "--detach", *source, "follow").strip()
+    eventually(lambda: top() == [("é", 3), ("e", 1)])
+    deployment.docker("rm", "--force", follower)
+    assert "All agrees" in tinyrec("sales", "verify")
+
+
 def test_with_no_log_and_no_data_it_serves_the_demo_day(deployment):
     deployment.compose("down", "--volumes", "--timeout", "0")
     deployment.settings |= {"LOGS": "", "TINYREC_API_KEY": "key"}

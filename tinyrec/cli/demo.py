@@ -15,7 +15,8 @@ from tinyrec.cli import values
 from tinyrec.cli.build import build
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note, table
-from tinyrec.cli.sales import catalog, load
+from tinyrec.cli.sales.catalog import catalog
+from tinyrec.cli.sales.load import load
 from tinyrec.cli.serve import host_option
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed
