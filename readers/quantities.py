@@ -6,8 +6,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from readers.batch import Sieve
 from readers.errors import BadValueError
-from readers.values import Converted, as_bytes, convert_distinct
+from readers.values import Converted, as_bytes, as_mask, convert_distinct
 
 MAX_QUANTITY = 10**9
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?"
@@ -31,3 +32,11 @@ def read_quantities(column: pa.Array) -> Converted:
     if not pc.match_substring_regex(cells, r"^-?\d{1,9}$").false_count:
         return Converted(cells.cast(pa.int64()), {})
     return convert_distinct(cells, read_quantity, pa.int64())
+
+
+def doubt_quantities(sieve: Sieve, column: pa.Array) -> None:
+    cells = as_bytes(column)
+    sieve.doubt("quantity", "is missing, so counts as 1", as_mask(pc.equal(cells, b"")))
+    # Where every cell ends so, they are a decimal column's places.
+    if not (grouped := as_mask(pc.ends_with(cells, ".000"))).all():
+        sieve.doubt("quantity", "may be in thousands, but counts as a decimal", grouped)

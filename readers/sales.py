@@ -7,10 +7,9 @@ from readers.batch import RECORD, Batch, Sieve
 from readers.columns import Role
 from readers.doubts import doubt_ids, doubt_times
 from readers.ids import read_ids
-from readers.quantities import read_quantities
+from readers.quantities import doubt_quantities, read_quantities
 from readers.report import PieceReport
 from readers.times import TimeReader
-from readers.values import Mask, as_bytes, as_mask
 
 ITEM = Role("item", ("item_id", "product_id", "item", "product", "sku"), required=True)
 ROLES = (
@@ -46,7 +45,7 @@ def read_sales(batch: Batch, times: TimeReader, report: PieceReport) -> pa.Table
     sales["time"] = sieve.accept("time", times.read_column(columns["time"]))
     if "quantity" in columns:
         sales["quantity"] = sieve.accept("quantity", read_quantities(columns["quantity"]))
-        sieve.doubt("quantity", "is missing, so counts as 1", _is_empty(columns["quantity"]))
+        doubt_quantities(sieve, columns["quantity"])
     for role in ids:
         if not pa.types.is_integer(columns[role].type):
             doubt_ids(sieve, role, sales[role])
@@ -72,7 +71,3 @@ def _by_record(batch: Batch) -> pa.Array:
     # One export writes 17850 and the next 17850.0, if the column has a gap in it.
     plain = pc.replace_substring_regex(batch.columns[RECORD], r"\.0+(\x1f|$)", r"\1")
     return pc.binary_join_element_wise(b"r", plain, b"")
-
-
-def _is_empty(column: pa.Array) -> Mask:
-    return as_mask(pc.equal(as_bytes(column), b""))

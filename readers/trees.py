@@ -29,7 +29,7 @@ ROLES = (_CATEGORY, _PARENT, _LABEL)
 
 _NO_PARENT = {"NULL", "null", "\\N"}
 _HEADERS = {"path", "category", "categories", "categorypath"}
-_ID_AND_PATH = re.compile(r"(\S+) - (.+)")
+_ID_AND_PATH = re.compile(r"(\S+)\s[-\N{EN DASH}\N{EM DASH}]\s(.+)")
 _BLOCK_BYTES = 1 << 20
 
 
@@ -98,6 +98,7 @@ def _read_paths(files: list[Path], encoding: str | None) -> TreeReading | None:
     if not (has_ids or any(">" in text for *_, text in lines)):
         return None
     ids: dict[str, str] = {}
+    places: dict[str, tuple[PieceReport, int]] = {}
     for report, number, text in lines:
         try:
             category, path = _read_line(text, has_ids)
@@ -107,6 +108,13 @@ def _read_paths(files: list[Path], encoding: str | None) -> TreeReading | None:
         if ids.setdefault(path, category) != category:
             message = f"{path!r} has two ids, {ids[path]!r} and {category!r}"
             raise InputError(f"{report.path}:{number}: {message}")
+        places[path] = report, number
+    for path, (report, number) in places.items():
+        parent = join_path(split_path(path)[:-1])
+        if has_ids and parent and parent not in ids:
+            report.doubt(
+                "parent has no line with an id, so is known by its path", number, repr(parent)
+            )
     links = dict.fromkeys(link for path in ids for link in links_along(path, ids))
     form = "ID - A > B" if has_ids else "A > B"
     return TreeReading(list(links), merge_reports(reports), [f"Lines of {files[0].name}: {form}"])

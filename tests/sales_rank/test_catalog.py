@@ -22,6 +22,7 @@ def categories(tmp_path, text, used=(), **columns):
         ("a > b, too > c\n", ("a", "a > b, too", "a > b, too > c")),
         ('\ufeffPath\r\n"a>b, too>c"\r\n\r\n', ("a", "a > b, too", "a > b, too > c")),
         ("# Version: 1\n30 - a > b - x > c\n10 - a\n20 - a > b - x\n", ("10", "20", "30")),
+        ("1\N{NO-BREAK SPACE}- a\n2 \N{EN DASH} a > c\n", ("1", "2")),
     ],
 )
 def test_each_form_of_tree_gives_a_lineage(tmp_path, text, lineage):
@@ -39,6 +40,12 @@ def test_a_category_is_found_by_id_or_path_or_a_label_of_its_own(tmp_path):
         None,
         None,
     ]
+
+
+def test_a_misspelt_parent_among_ids_is_pointed_out(tmp_path):
+    (path := tmp_path / "tree.txt").write_text("1 - Home\n2 - Hone > Cups\n")
+    [finding] = read_tree(str(path), {}, None, 0, shops.Quiet()).report.doubts.values()
+    assert list(map(str, finding.examples)) == [f"{path}:2: 'Hone'"]
 
 
 def test_a_path_that_the_tree_lacks_hangs_from_the_part_it_has(tmp_path):

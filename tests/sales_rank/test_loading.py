@@ -73,6 +73,13 @@ def test_too_many_bad_records_change_nothing(tmp_path, url, quantity):
     assert not (tmp_path / "tinyrec-data").exists()
 
 
+@pytest.mark.parametrize(("other", "doubted"), [("3.000", 0), ("3", 1), ("", 2)])
+def test_a_quantity_that_may_mean_something_else_is_pointed_out(tmp_path, url, other, doubted):
+    sales = [SALES[0]._replace(quantity=quantity) for quantity in ("2.000", other)]
+    loaded = load(url, write_sales(tmp_path / "a.csv", sales))
+    assert (loaded.units, len(loaded.doubts)) == (2 + float(other or 1), doubted)
+
+
 def test_a_dry_run_reports_and_stores_nothing(tmp_path, tinyrec):
     done = tinyrec("sales", "load", write_sales(tmp_path / "a.csv", SALES), "--dry-run", "--json")
     summary = json.loads(done.stdout)
