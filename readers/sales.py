@@ -31,7 +31,7 @@ WITHOUT = {
 NO_SHOP = "0"
 
 
-def read_sales(batch: Batch, times: TimeReader, report: PieceReport) -> pa.Table:
+def read_sales(batch: Batch, times: TimeReader, id_prefix: str, report: PieceReport) -> pa.Table:
     """Give every row whose sale can be told from others, with `usable` false for a bad one.
 
     A bad row keeps its place among the lines like it, so that mending it and loading the file
@@ -41,7 +41,7 @@ def read_sales(batch: Batch, times: TimeReader, report: PieceReport) -> pa.Table
     ids = {role: read_ids(columns[role]) for role in ("shop", "item") if role in columns}
     sales = {"shop": pa.repeat(NO_SHOP, count), "quantity": pa.repeat(1, count)}
     sales |= {role: sieve.accept(role, converted) for role, converted in ids.items()}
-    sales["known_as"] = _known_as(batch, sieve)
+    sales["known_as"] = _known_as(batch, sieve, id_prefix.encode())
     sales["time"] = sieve.accept("time", times.read_column(columns["time"]))
     if "quantity" in columns:
         sales["quantity"] = sieve.accept("quantity", read_quantities(columns["quantity"]))
@@ -57,17 +57,19 @@ def read_sales(batch: Batch, times: TimeReader, report: PieceReport) -> pa.Table
     return table.filter(shop & item & known_as)
 
 
-def _known_as(batch: Batch, sieve: Sieve) -> pa.Array:
+def _known_as(batch: Batch, sieve: Sieve, prefix: bytes) -> pa.Array:
     """`i` and the id, or else `r` and the record. Stored sales depend on these very bytes."""
     if "id" not in batch.columns:
-        return _by_record(batch)
+        return _by_record(batch, prefix)
     ids = read_ids(batch.columns["id"])
     no_id = ids.faults.pop("is missing", None)
-    by_id = pc.binary_join_element_wise(b"i", sieve.accept("id", ids).cast(pa.binary()), b"")
-    return by_id if no_id is None else pc.if_else(no_id, _by_record(batch), by_id)
+    by_id = pc.binary_join_element_wise(
+        b"i" + prefix, sieve.accept("id", ids).cast(pa.binary()), b""
+    )
+    return by_id if no_id is None else pc.if_else(no_id, _by_record(batch, prefix), by_id)
 
 
-def _by_record(batch: Batch) -> pa.Array:
+def _by_record(batch: Batch, prefix: bytes) -> pa.Array:
     # One export writes 17850 and the next 17850.0, if the column has a gap in it.
     plain = pc.replace_substring_regex(batch.columns[RECORD], r"\.0+(\x1f|$)", r"\1")
-    return pc.binary_join_element_wise(b"r", plain, b"")
+    return pc.binary_join_element_wise(b"r" + prefix, plain, b"")

@@ -38,8 +38,6 @@ class Link(NamedTuple):
     parent: str
     """Empty at the top."""
     label: str
-    path: str
-    """Empty unless the file gave one."""
 
 
 class TreeReading(NamedTuple):
@@ -68,7 +66,8 @@ def read_tree(
         inputs = Inputs.find([pattern], ColumnChoice(ROLES, columns), encoding)
     except InputError as no_columns:
         if columns or not (reading := _read_paths(files, encoding)):
-            raise InputError(f"{no_columns}; or write paths, as A > B > C") from None
+            advice = str(no_columns).replace("--columns", "--tree-columns")
+            raise InputError(f"{advice}; or write paths, as A > B > C") from None
         reading.report.check_bad_share(max_bad)
         return reading
     batches = inputs.batches(progress, "Reading the tree")
@@ -86,7 +85,7 @@ def _read_columns(batch: Batch, report: PieceReport) -> Iterator[Link]:
         named[role] = read_optional_categories(sieve, role, columns[role])
     for row in pa.table(named).filter(sieve.kept).to_pylist():
         parent = "" if row["parent"] in _NO_PARENT else row["parent"]
-        yield Link(row["category"], parent, row.get("label", ""), "")
+        yield Link(row["category"], parent, row.get("label", ""))
 
 
 def _read_paths(files: list[Path], encoding: str | None) -> TreeReading | None:
@@ -125,7 +124,7 @@ def links_along(path: str, ids: Mapping[str, str]) -> Iterator[Link]:
     names = split_path(path)
     paths = [join_path(names[:depth]) for depth in range(len(names) + 1)]
     for (above, here), label in zip(pairwise(paths), names, strict=True):
-        yield Link(ids.get(here, here), ids.get(above, above), label, here)
+        yield Link(ids.get(here, here), ids.get(above, above), label)
 
 
 def _lines(report: PieceReport, encoding: str | None) -> Iterator[tuple[int, str]]:

@@ -15,16 +15,15 @@ class Categories:
         """`used` are the names that items are placed under. Those not in the tree are added."""
         self.labels: dict[str, str] = {}
         self._parents: dict[str, set[str]] = {}
-        self._by_path: dict[str, str] = {}
         for link in tree:
             self._link(link)
         self._by_label = _unique_labels(self.labels)
+        self._steps = self._index_steps()
         self.strays = sorted(name for name in used if self.find(name) is None)
         for name in self.strays:
-            is_path = ">" in name and all(split_path(name))
-            for link in links_along(name, self._by_path) if is_path else [Link(name, TOP, "", "")]:
-                self._link(link)
+            self._add_stray(name)
         self._by_label = _unique_labels(self.labels) | self._by_label
+        self._steps = self._index_steps() | self._steps
         self.lineages = self._trace_lineages()
         """Each category with all its ancestors. Parents come before their children."""
         self.children: dict[str, list[str]] = {}
@@ -36,8 +35,31 @@ class Categories:
         """By its id, else by its path, else by a label that no other has."""
         if name in self.labels:
             return name
-        by_path = self._by_path.get(join_path(split_path(name))) if ">" in name else None
-        return by_path or self._by_path.get(name) or self._by_label.get(name)
+        return self._walk(split_path(name) if ">" in name else [name]) or self._by_label.get(name)
+
+    def _walk(self, names: list[str]) -> str | None:
+        category = TOP
+        for name in names:
+            if not (category := self._steps.get((category, name), TOP)):
+                return None
+        return category
+
+    def _index_steps(self) -> dict[tuple[str, str], str]:
+        """A child by its parent, and by its label or else its id."""
+        edges = [(p, child) for child in self.labels for p in self._parents[child] or [TOP]]
+        by_id = {(parent, child): child for parent, child in edges}
+        return by_id | {(parent, self.labels[child]): child for parent, child in edges}
+
+    def _add_stray(self, name: str) -> None:
+        names = split_path(name)
+        if len(names) == 1 or not all(names):
+            self._link(Link(name, TOP, ""))
+            return
+        starts = (names[:depth] for depth in range(1, len(names)))
+        known = {join_path(start): found for start in starts if (found := self._walk(start))}
+        for link in links_along(name, known):
+            if link.category not in known.values():
+                self._link(link)
 
     def _link(self, link: Link) -> None:
         for category in filter(None, [link.category, link.parent]):
@@ -47,8 +69,6 @@ class Categories:
             self.labels[link.category] = link.label
         if link.parent:
             self._parents[link.category].add(link.parent)
-        if link.path:
-            self._by_path[link.path] = link.category
 
     def _trace_lineages(self) -> dict[str, tuple[str, ...]]:
         parents = {category: sorted(self._parents[category]) for category in sorted(self._parents)}

@@ -6,6 +6,7 @@ its number of rows changes. The ledger ignores a sale that it has, so reading tw
 """
 
 import hashlib
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -41,6 +42,7 @@ class Pulled:
     """What came of reading one stretch."""
 
     added: int
+    known: int
     complaints: list[str]
 
 
@@ -50,6 +52,7 @@ class Follower:
         source: Source,
         database: Database,
         times: TimeReader,
+        id_prefix: str,
         lookback_seconds: int,
         max_bad: float,
         clock: Callable[[], float] = time.time,
@@ -59,9 +62,10 @@ class Follower:
         self._times = self._in_zone_of(source.columns["time"], times)
         self._cursor_times = self._in_zone_of(source.cursor, TimeReader(times.timezone))
         self._lookback_seconds = lookback_seconds
+        self._id_prefix = id_prefix
         self._max_bad = max_bad
         self._clock = clock
-        reading = [source.name, source.cursor, source.since, lookback_seconds]
+        reading = [source.name, source.cursor, source.since, id_prefix, lookback_seconds]
         self._name = hashlib.sha256(msgspec.json.encode(reading)).hexdigest()
         self._has_used_a_row = False
         self._counts: dict[Stretch, int | None] = {}
@@ -86,6 +90,7 @@ class Follower:
 
     def _resume(self) -> dict[Stretch, int | None]:
         self._check_cursor()
+        self._check_since()
         migrate(self._database)
         stored = sa.select(sales_checkpoints.c.settled)
         with self._database.reading() as connection:
@@ -101,6 +106,19 @@ class Follower:
                 f"{self._source.name}: {self._source.cursor} has values such as {newest!r}, which "
                 "do not sort by time. Give --cursor a column of dates, epoch numbers or ISO text"
             )
+
+    def _check_since(self) -> None:
+        """SQLite compares it as text, so one written another way would skip rows in silence."""
+        if (since := self._source.since) is None:
+            return
+        newest = self._source.newest()
+        ours, theirs = (re.sub(r"\d", "0", spell(value)) for value in (since, newest))
+        fits = theirs.partition(".")[0] == ours if ours.isdecimal() else theirs.startswith(ours)
+        is_comparable = self._seconds(newest) is not None
+        if self._seconds(since) is None or (is_comparable and not fits):
+            example = f", such as {spell(newest)!r}" if is_comparable else ""
+            cursor = self._source.cursor
+            raise InputError(f"--since must be a time written as {cursor} is in the table{example}")
 
     def _horizon(self) -> float:
         """By the table's own time, so that a replica's lag or a wrong zone loses nothing."""
@@ -133,7 +151,7 @@ class Follower:
 
     def _store(self, rows: Rows, settled: Position | None) -> Pulled:
         report = PieceReport(path="", start=0)
-        sales = with_digests(read_sales(rows.batch, self._times, report))
+        sales = with_digests(read_sales(rows.batch, self._times, self._id_prefix, report))
         usable = pc.and_(sales["usable"], rows.is_inside.take(sales["line"]))
         sales = sales.set_column(sales.schema.get_field_index("usable"), "usable", usable)
         complaints = self._complaints(rows, report, sales)
@@ -148,7 +166,7 @@ class Follower:
                 ours = sales_checkpoints.c.source == self._name
                 connection.execute(sales_checkpoints.delete().where(ours))
                 connection.execute(sales_checkpoints.insert(), checkpoint)
-        return Pulled(len(added), complaints)
+        return Pulled(len(added), len(keyed) - len(added), complaints)
 
     def _complaints(self, rows: Rows, report: PieceReport, sales: pa.Table) -> list[str]:
         """A few bad rows must not stop a shop's ranks. Many mean that something is set wrongly."""

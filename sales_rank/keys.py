@@ -1,5 +1,8 @@
 """The stored keys, by which a sale is known to have been counted."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
@@ -19,10 +22,20 @@ _INTO_SQLITE = f"""
 
 def claim(connection: sa.Connection, keys: bytes) -> NDArray[np.bool_]:
     """Store the keys, which are distinct and joined, and say which were new."""
+    return _in_turns(partial(_claim_some, connection), keys)
+
+
+def count_new(connection: sa.Connection, keys: bytes) -> int:
+    return int(_in_turns(partial(_are_new, connection), keys).sum())
+
+
+def _in_turns(
+    judge: Callable[[NDArray[np.void]], bool | list[bool]], keys: bytes
+) -> NDArray[np.bool_]:
     each = np.frombuffer(keys, f"V{_BYTES}")
     is_new = np.empty(len(each), bool)
     for start in range(0, len(each), _AT_ONCE):
-        is_new[start : start + _AT_ONCE] = _claim_some(connection, each[start : start + _AT_ONCE])
+        is_new[start : start + _AT_ONCE] = judge(each[start : start + _AT_ONCE])
     return is_new
 
 
@@ -32,11 +45,15 @@ def _claim_some(connection: sa.Connection, keys: NDArray[np.void]) -> bool | lis
         if (added := _insert(connection, keys)) in (0, len(keys)):
             return bool(added)
         attempt.rollback()
-    wanted = keys.tolist()
-    known = set(connection.scalars(sa.select(sales_keys).where(sales_keys.c.digest.in_(wanted))))
-    is_new = [key not in known for key in wanted]
+    is_new = _are_new(connection, keys)
     _insert(connection, keys[is_new])
     return is_new
+
+
+def _are_new(connection: sa.Connection, keys: NDArray[np.void]) -> list[bool]:
+    wanted = keys.tolist()
+    known = set(connection.scalars(sa.select(sales_keys).where(sales_keys.c.digest.in_(wanted))))
+    return [key not in known for key in wanted]
 
 
 def _insert(connection: sa.Connection, keys: NDArray[np.void]) -> int:

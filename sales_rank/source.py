@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
+from pymysql.constants import FIELD_TYPE
 
 from database.connections import Database
 from readers.batch import RECORD, Batch
@@ -66,7 +66,10 @@ class Source:
         mapping = ", ".join(f"{role}={name}" for role, name in self.columns.items())
         without = WITHOUT | ({"id": "a sale is known by its primary key"} if self._key else {})
         absent = [effect for role, effect in without.items() if role not in self.columns]
-        return [f"Columns of {self.name}: {'; '.join([mapping, *absent])}"] + [
+        lines = [f"Columns of {self.name}: {'; '.join([mapping, *absent])}"]
+        if not (self._key or "id" in self.columns):
+            lines.append("Warning: with no id or primary key, a row that is updated counts again.")
+        return lines + [
             f"Warning: no index begins with {column}, so each pull reads the whole table."
             for column in (self.cursor, self._shared_id)
             if column and column not in self._indexed
@@ -74,7 +77,7 @@ class Source:
 
     def is_utc(self, column: str) -> bool:
         """MySQL keeps a TIMESTAMP as an instant, and our connections ask for it in UTC."""
-        return isinstance(self._types[column], mysql.TIMESTAMP)
+        return bool(self._types[column] == FIELD_TYPE.TIMESTAMP)
 
     def newest(self) -> Position | None:
         return _position(self._scalar(sa.select(sa.func.max(self._cursor))))
@@ -143,7 +146,11 @@ def _inspect(database: Database, table: str) -> tuple[dict[str, object], list[st
         if table not in tables + views:
             found = ", ".join(map(repr, (tables + views)[:20])) or "none"
             raise InputError(f"{database}: no table {table!r}. Its tables: {found}")
-        types: dict[str, object] = {c["name"]: c["type"] for c in inspector.get_columns(table)}
+        # Asking for a view's columns would need the right to see its definition.
+        with connection.execute(
+            sa.select(sa.text("*")).select_from(sa.table(table)).limit(0)
+        ) as none:
+            types: dict[str, object] = {column[0]: column[1] for column in none.cursor.description}
         if table in views:  # whose indexes are its tables'
             return types, [], set(types)
         key = inspector.get_pk_constraint(table)["constrained_columns"]

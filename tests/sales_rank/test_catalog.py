@@ -42,6 +42,19 @@ def test_a_category_is_found_by_id_or_path_or_a_label_of_its_own(tmp_path):
     ]
 
 
+def test_paths_work_in_a_tree_of_columns_too(tmp_path):
+    text = "id,parent,name\nh,,Home\nk,h,Kitchen\ng,h,Gifts\nc,k,Cups\nc,g,Cups\n"
+    tree = categories(tmp_path, text, used=["Home > Drinks", "h > Gifts > Cups"])
+    assert {tree.find(path) for path in ("Home>Kitchen>Cups", "h > g > c")} == {"c"}
+    assert (tree.children[""], tree.strays) == (["h"], ["Home > Drinks"])
+    assert tree.lineages[tree.find("Home>Drinks")] == ("h", "Home > Drinks")
+
+
+def test_a_name_that_differs_by_a_space_is_another_category(tmp_path):
+    tree = categories(tmp_path, "category,parent\nb,a\n", used=["a ", " b"])
+    assert tree.children[""] == [" b", "a", "a "]
+
+
 def test_a_misspelt_parent_among_ids_is_pointed_out(tmp_path):
     (path := tmp_path / "tree.txt").write_text("1 - Home\n2 - Hone > Cups\n")
     [finding] = read_tree(str(path), {}, None, 0, shops.Quiet()).report.doubts.values()

@@ -58,7 +58,9 @@ class Shop:
     def followed(self, zone="UTC", since=None, lookback=LOOKBACK, **columns):
         with shops.opened(self.url) as shop, shops.opened(self.ledger) as ledger:
             source = Source(shop, "group", columns, None, since)
-            follower = Follower(source, ledger, TimeReader(zone), lookback, 0.05, lambda: self.now)
+            follower = Follower(
+                source, ledger, TimeReader(zone), "", lookback, 0.05, lambda: self.now
+            )
             yield follower.pull
 
     def pull(self, **settings):
@@ -171,6 +173,48 @@ def test_since_leaves_out_earlier_rows_even_of_the_same_order(new_database):
     shop = Shop(new_database, "DATETIME")
     shop.sell(Sale("A1", NOON - 1, "s", "i", 2), Sale("A1", NOON, "s", "i", 3))
     shop.pull(id="order", since=shop.spell(NOON))
+    assert stored(shop.ledger) == [(NOON, "s", "i", 3)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "since"),
+    [
+        ("DATETIME", "2023-11-15T00:00"),
+        ("DATETIME", "today"),
+        ("BIGINT", "2023-11-15"),
+        ("BIGINT", "1700000000"),
+    ],
+)
+def test_a_since_that_sql_would_misread_is_refused(tmp_path, kind, since):
+    shop = Shop(lambda: f"sqlite:///{tmp_path}/both.db", kind)
+    shop.sell(Sale("", NOON, "s", "i", 1))
+    with pytest.raises(InputError, match=f"such as '{shop.spell(NOON)}'"):
+        shop.pull(since=since)
+
+
+def test_a_view_with_the_ids_of_another_table_needs_a_prefix(tinyrec, new_database):
+    shop = Shop(new_database)
+    shop.sell(Sale("", NOON, "s", "i", 3))
+    shop.pull()
+    execute(
+        shop.url, "CREATE VIEW refunds AS SELECT line id, time, shop, item, -1 qty FROM `group`"
+    )
+    command = ["sales", "follow", *shop.options, "--table=refunds", "--once"]
+    assert "Known already, by their id, shop and item: 1" in tinyrec(*command).stderr
+    tinyrec(*command, "--id-prefix=refund-")
+    assert stored(shop.ledger) == [(NOON, "s", "i", -1), (NOON, "s", "i", 3)]
+
+
+@pytest.mark.servers
+def test_the_right_to_select_from_a_view_is_enough(tinyrec, mariadb):
+    shop = Shop(mariadb.new_database, "TIMESTAMP")
+    shop.sell(Sale("", NOON, "s", "i", 3))
+    execute(shop.url, "CREATE VIEW paid AS SELECT * FROM `group`")
+    place = shop.url.partition("@")[2]
+    grant = f"GRANT SELECT ON {place.partition('/')[2]}.paid TO reader@localhost IDENTIFIED BY 'r'"
+    mariadb.client("mariadb", given=grant.encode())
+    options = [f"--source=mysql://reader:r@{place}", "--table=paid", "--timezone=Asia/Tokyo"]
+    tinyrec("sales", "follow", *shop.options, *options, "--once")
     assert stored(shop.ledger) == [(NOON, "s", "i", 3)]
 
 

@@ -80,11 +80,17 @@ def test_a_quantity_that_may_mean_something_else_is_pointed_out(tmp_path, url, o
     assert (loaded.units, len(loaded.doubts)) == (2 + float(other or 1), doubted)
 
 
-def test_a_dry_run_reports_and_stores_nothing(tmp_path, tinyrec):
-    done = tinyrec("sales", "load", write_sales(tmp_path / "a.csv", SALES), "--dry-run", "--json")
-    summary = json.loads(done.stdout)
-    assert [summary[name] for name in ("sales", "returns", "units", "added")] == [3, 1, 3, None]
+def test_a_dry_run_says_what_is_new_and_stores_nothing(tmp_path, tinyrec, url):
+    def dry_run(*options):
+        summary = json.loads(tinyrec("sales", "load", path, "--dry-run", "--json", *options).stdout)
+        return [summary[name] for name in ("sales", "returns", "units", "added")]
+
+    path = write_sales(tmp_path / "a.csv", SALES)
+    assert dry_run() == [3, 1, 3, 3]
     assert not (tmp_path / "tinyrec-data").exists()
+    load(url, write_sales(tmp_path / "b.csv", SALES[:1]))
+    assert (dry_run()[-1], dry_run("--id-prefix=till-")[-1]) == (2, 3)
+    assert stored(url) == as_stored(SALES[:1])
 
 
 def test_loads_at_the_same_time_share_the_sales_between_them(tmp_path, new_database, monkeypatch):

@@ -153,7 +153,7 @@ def test_the_answers_outlast_every_fault_of_redis(tmp_path, tinyrec, redis_serve
         with redis_server.away():  # it returns with the snapshot, which is out of date
             lead("while it is away")
             assert not is_from_redis()
-            assert "redis" in tinyrec("doctor", *options, status=1).stdout
+            assert "Check --redis" in tinyrec("doctor", *options).stdout
         eventually(is_from_redis)
         assert redis_server.call("EXISTS", "evicted") == 0
         redis_server.call("FLUSHALL")

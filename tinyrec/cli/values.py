@@ -96,7 +96,8 @@ def columns(text: str, roles: Sequence[str]) -> dict[str, str]:
     for pair in words(text):
         role, _, name = (part.strip() for part in pair.partition("="))
         if role.lower() not in roles or not name:
-            raise ValueError(f"{pair!r} is not ROLE=NAME; the roles are {', '.join(roles)}")
+            fault = f"{role!r} is not a role" if name else f"{pair!r} is not ROLE=NAME"
+            raise ValueError(f"{fault}; the roles are {', '.join(roles)}")
         if role.lower() in mapping:
             raise ValueError(f"{role} is given twice")
         mapping[role.lower()] = name
@@ -122,6 +123,12 @@ def api_keys(text: str) -> tuple[str, ...]:
     if not all(re.fullmatch(r"[!-~]+", key) for key in words(text)):
         raise ValueError("a key is one or more printable ASCII characters, with no space or comma")
     return words(text)
+
+
+def id_prefix(text: str) -> str:
+    if not text.isprintable() or len(text) > 32:
+        raise ValueError("a prefix is up to 32 printable characters, such as refund-")
+    return text
 
 
 def retention(text: str) -> int:

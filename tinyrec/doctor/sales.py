@@ -40,5 +40,5 @@ def check_redis(url: str) -> Finding:
         with connect(url) as client:
             client.ping()
     except redis.RedisError as error:
-        return Finding("failed", "redis", str(error), "Check --redis, and that it is running")
+        return Finding("warning", "redis", str(error), "Check --redis, and that it is running")
     return Finding("ok", "redis", "it answers")

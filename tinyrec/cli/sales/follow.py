@@ -9,7 +9,7 @@ import click
 from database.errors import UnreachableError
 from tinyrec.cli import reading, values
 from tinyrec.cli.output import note, print_json
-from tinyrec.cli.sales.load import sale_columns_option
+from tinyrec.cli.sales.load import id_prefix_option, sale_columns_option
 from tinyrec.cli.settings import option
 from tinyrec.cli.state import SQL_URL, database_option, open_database, retain_option
 from tinyrec.cli.values import Parsed, json_option
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _HELP = """Pull sales from the shop's own SQL table or view, until Ctrl-C.
 
 It only reads the table. It goes on from its checkpoint after any stop, and counts each row once.
-A row that is changed or deleted later stays as it was counted, so write a return as a new row.
+A row with an id or a primary key stays as it was first counted, so write a return as a new row.
 
 \b
 Example:
@@ -42,6 +42,7 @@ _COMPLAINTS_REMEMBERED = 10_000
 @option("--table", required=True, metavar="NAME", help="Its table or view of sales.")
 @database_option
 @sale_columns_option
+@id_prefix_option
 @option(
     "--cursor",
     metavar="COLUMN",
@@ -77,6 +78,7 @@ def follow(
     table: str,
     database_url: str,
     columns: dict[str, str] | None,
+    id_prefix: str,
     cursor: str | None,
     lookback: int,
     since: str | None,
@@ -96,9 +98,11 @@ def follow(
     with open_database(source) as shop, open_database(database_url) as database:
         rows = Source(shop, table, columns or {}, cursor, since)
         note("\n".join(rows.describe()))
-        follower = Follower(rows, database, TimeReader(timezone, time_format), lookback, max_bad)
+        times = TimeReader(timezone, time_format)
+        follower = Follower(rows, database, times, id_prefix, lookback, max_bad)
         pulls = _Pulls(follower, Retention(database, retain_days))
-        pulls.pull()
+        if known := pulls.pull():
+            note(f"Known already, by their id, shop and item: {known:,}.")
         if not once:
             note(f"Following {rows.name}. Ctrl-C stops.")
             with suppress(KeyboardInterrupt):
@@ -119,8 +123,11 @@ class _Pulls:
         self._last_line = time.monotonic()
         self._said = FIFOCache[str, None](_COMPLAINTS_REMEMBERED)
 
-    def pull(self) -> None:
+    def pull(self) -> int:
+        """Returns how many of the sales read were known already."""
+        known = 0
         for pulled in self._follower.pull():
+            known += pulled.known
             self.added += pulled.added
             for complaint in pulled.complaints:
                 if complaint not in self._said:
@@ -130,6 +137,7 @@ class _Pulls:
                 self._last_line = time.monotonic()
                 note(f"Sales added so far: {self.added:,}")
         self._retention.purge_if_due()
+        return known
 
     def repeat(self, interval: float) -> None:
         """Either database may be away for any time."""

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tinyrec.cli import reading
+from tinyrec.cli import reading, values
 from tinyrec.cli.output import ProgressDisplay, note, print_json
+from tinyrec.cli.settings import option
 from tinyrec.cli.state import database_option, open_database, retain_option
-from tinyrec.cli.values import json_option
+from tinyrec.cli.values import Parsed, json_option
 
 if TYPE_CHECKING:
     from sales_rank.loading import Loaded
@@ -27,23 +28,31 @@ Example:
 """
 
 sale_columns_option = reading.columns_option("readers.sales", "time, item, id, shop or quantity")
+id_prefix_option = option(
+    "--id-prefix",
+    type=Parsed("TEXT", values.id_prefix),
+    default="",
+    help="Put this before each id, where another table or kind of file uses the same ids.",
+)
 
 
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @database_option
 @sale_columns_option
+@id_prefix_option
 @reading.timezone_option()
 @reading.time_format_option
 @reading.encoding_option
 @reading.max_bad_option
 @retain_option
-@click.option("--dry-run", is_flag=True, help="Read and report, and store nothing.")
+@click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
 @json_option
 def load(
     paths: tuple[str, ...],
     database_url: str,
     columns: dict[str, str] | None,
+    id_prefix: str,
     timezone: str,
     time_format: str | None,
     encoding: str | None,
@@ -67,7 +76,7 @@ def load(
         note(mapping)
     times = TimeReader(timezone, time_format)
     with open_database(database_url) as database, ProgressDisplay() as progress:
-        loaded = load_sales(inputs, times, max_bad, None if dry_run else database, progress)
+        loaded = load_sales(inputs, times, max_bad, database, progress, id_prefix, dry_run)
         if retain_days and not dry_run and (purged := purge(database, retain_days, time.time())):
             note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
     if as_json:
@@ -93,7 +102,7 @@ def _render(loaded: "Loaded") -> str:
 
 
 def _outcome(loaded: "Loaded", seconds: float) -> str:
-    if loaded.added is None:
-        return "This was a dry run, so nothing was stored."
     known = loaded.sales - loaded.added
+    if loaded.dry_run:
+        return f"A dry run, so nothing was stored. New: {loaded.added:,}. Known already: {known:,}."
     return f"Sales added: {loaded.added:,}. Known already: {known:,}. It took {seconds:.1f} s."
