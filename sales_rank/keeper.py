@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 
+import pyarrow as pa
+
 from database.connections import Database
 from database.urls import SqliteUrl, Url
 from database.versions import migrate, stored_version
@@ -32,7 +34,10 @@ class Keeper:
             self._retention.purge_if_due()
             now = self._clock()
             with self._database.reading() as connection:
-                return advance(connection, old, now)
+                new = advance(connection, old, now)
+        if old is None or old.ranks.members is not new.ranks.members:
+            pa.default_memory_pool().release_unused()  # reading it all left much that is free
+        return new
 
     def close(self) -> None:
         self._database.close()
