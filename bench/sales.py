@@ -14,6 +14,7 @@ from statistics import median
 import click
 import duckdb
 import pyarrow as pa
+from redis import Redis
 
 from bench.measure import TINYREC, peak_mib, run, scratch, warm
 from bench.sales_data import FIRST_ITEM, ITEMS, SHOPS, Market
@@ -59,6 +60,9 @@ def main(
                 _freshness(shop, Api(server.address), minutes)
                 _reads(market, server, rounds, "while selling")
             click.echo(f"In the end, {_memory(server)}")
+            if redis:
+                used = Redis.from_url(redis, protocol=2).info("memory")["used_memory"]
+                click.echo(f"Redis holds {used >> 20} MiB")
             metrics = Api(server.address).body("/metrics").decode().splitlines()
             click.echo("\n".join(m for m in metrics if m.startswith("tinyrec_sales_rank_reads")))
             seconds, output = run([*TINYREC, "sales", "verify", *options], folder)

@@ -35,8 +35,9 @@ class Keeper:
             now = self._clock()
             with self._database.reading() as connection:
                 new = advance(connection, old, now)
-        if old is None or old.ranks.members is not new.ranks.members:
-            pa.default_memory_pool().release_unused()  # reading it all left much that is free
+        if old is None or old.moment.minute != new.moment.minute:
+            # Arrays that were replaced leave holes in the heap, as much again as is in use.
+            pa.default_memory_pool().release_unused()
         return new
 
     def close(self) -> None:
