@@ -158,7 +158,7 @@ services:
     stop_grace_period: 1m
     healthcheck:
       <<: *checks
-      test: [CMD, mariadb, --no-defaults, --socket=/tmp/mariadb.sock, --execute, SELECT 1]
+      test: MYSQL_PWD=$$DATABASE_PASSWORD mariadb --no-defaults --socket=/tmp/mariadb.sock -u tinyrec -e "SELECT 1"
 
   redis:
     <<: *database
