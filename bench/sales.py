@@ -14,12 +14,12 @@ from statistics import median
 import click
 import duckdb
 import pyarrow as pa
-from redis import Redis
 
 from bench.measure import TINYREC, peak_mib, run, scratch, warm
 from bench.sales_data import FIRST_ITEM, ITEMS, SHOPS, Market
 from bench.sales_stream import RATE, Api, Shop
 from bench.servers import Server, need_wrk, serving
+from sales_rank.sorted_sets.clients import connect
 
 _HERE = Path(__file__).absolute().parent
 _PATHS = 20_000
@@ -61,8 +61,8 @@ def main(
                 _reads(market, server, rounds, "while selling")
             click.echo(f"In the end, {_memory(server)}")
             if redis:
-                used = Redis.from_url(redis, protocol=2).info("memory")["used_memory"]
-                click.echo(f"Redis holds {used >> 20} MiB")
+                with connect(redis) as client:
+                    click.echo(f"Redis holds {client.info('memory')['used_memory'] >> 20} MiB")
             metrics = Api(server.address).body("/metrics").decode().splitlines()
             click.echo("\n".join(m for m in metrics if m.startswith("tinyrec_sales_rank_reads")))
             seconds, output = run([*TINYREC, "sales", "verify", *options], folder)
