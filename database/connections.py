@@ -8,14 +8,12 @@ from functools import partial
 import sqlalchemy as sa
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from database.errors import DatabaseError, UnreachableError
+from database.errors import PASSING_MYSQL_ERRORS, DatabaseError, UnreachableError
 from database.urls import MysqlUrl, SqliteUrl, Url, is_absent
 
 LOCK_SECONDS = 120
 _CONNECT_SECONDS = 5
 _SQLITE_CACHE_KIB = 64 << 10
-# Too many connections, shutting down, lock timeout, deadlock, killed, and four ways to be cut off.
-_PASSING_MYSQL_ERRORS = {1040, 1053, 1205, 1213, 1927, 2002, 2003, 2006, 2013}
 
 
 class Database:
@@ -69,7 +67,7 @@ class Database:
         except sa.exc.DBAPIError as error:
             # SQLAlchemy's own message quotes the statement and its values.
             details = error.orig.args if error.orig else ()
-            is_away = error.connection_invalidated or details[0] in _PASSING_MYSQL_ERRORS
+            is_away = error.connection_invalidated or details[0] in PASSING_MYSQL_ERRORS
             kind = UnreachableError if is_away or _is_busy(error) else DatabaseError
             raise kind(f"{self}: {details[-1]}") from None
 

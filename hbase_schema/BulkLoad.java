@@ -5,6 +5,7 @@ import java.io.UncheckedIOException;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Base64;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -65,6 +66,7 @@ public class BulkLoad extends Configured implements Tool {
   private static final int FEWEST_REGIONS = 2;
   private static final int SCANS_PER_SERVER = 2;
   private static final String TABLE = "tinyrec.table";
+  private static final String OPAQUE = "tinyrec.opaque";
 
   private final List<Job> running = new CopyOnWriteArrayList<>();
 
@@ -99,7 +101,13 @@ public class BulkLoad extends Configured implements Tool {
     protected void reduce(ImmutableBytesWritable key, Iterable<Text> lines, Context context)
         throws IOException, InterruptedException {
       byte[] row = key.copyBytes();
-      String[] entries = lines.iterator().next().toString().split(" ");
+      String line = lines.iterator().next().toString();
+      if (line.startsWith("=")) {
+        byte[] opaque = Base64.getDecoder().decode(line.substring(1));
+        context.write(key, new KeyValue(row, PACKED, HEAD, now, opaque));
+        return;
+      }
+      String[] entries = line.split(" ");
       String head = String.join(":", Arrays.copyOf(entries, Math.min(entries.length, HEAD_ENTRIES)));
       head = head.replace(':', '\0') + '\0';
       head = head.contains("%") ? URLDecoder.decode(head, "UTF-8") : head;
@@ -145,8 +153,11 @@ public class BulkLoad extends Configured implements Tool {
       say("stage Adopting and counting HFiles");
       for (String table : tables.keySet()) {
         BulkLoadHFiles.create(getConf()).bulkLoad(tables.get(table), new Path(staging, table));
-        long packed = count(hbase, tables.get(table), PACKED);
-        say("rows " + table + " " + Math.min(packed, count(hbase, tables.get(table), RANKED)));
+        long rows = count(hbase, tables.get(table), PACKED);
+        if (!getConf().getBoolean(OPAQUE, false)) {
+          rows = Math.min(rows, count(hbase, tables.get(table), RANKED));
+        }
+        say("rows " + table + " " + rows);
       }
     }
     return 0;

@@ -51,6 +51,8 @@ class RowBatch(NamedTuple):
     offsets: bytes
     """Little-endian 32-bit: where each head and each tail starts, then where the last one ends."""
     data: bytes
+    is_opaque: bool = False
+    """Such rows hold no entries: each is any bytes in its head, and has no tail."""
 
     def row(self, index: int) -> Row:
         start, head_end, end = struct.unpack_from("<3I", self.offsets, 8 * index)

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stores.errors import StoreError
+from hbase_schema.rows import CLICKS
+from stores.errors import StoreError, command
 
 GENERATIONS_KEPT = 3
 _VERSION = 1
@@ -55,7 +56,8 @@ class Catalog(Struct, frozen=True):
         if target := self.find(to or (self.live.replaced if self.live else None)):
             return replace(self, live_id=target.id)
         problem = f"there is no generation {to!r}" if to else "there is no earlier generation"
-        raise StoreError(f"{problem} to roll back to; see `tinyrec generations`")
+        listing = command(self.live.dataset if self.live else CLICKS, "generations")
+        raise StoreError(f"{problem} to roll back to; see `{listing}`")
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -20,7 +20,8 @@ from hbase_schema.tables import CATALOG_COLUMN, CATALOG_FAMILY, Tables
 from stores.catalog import Catalog
 from stores.deadline import within
 from stores.errors import StoreError
-from stores.hbase_gateway import WRITE_SECONDS, Connection, Gateway
+from stores.hbase_gateway import Connection, Gateway
+from stores.pool import WRITE_SECONDS
 
 LEASE_SECONDS = 20.0
 

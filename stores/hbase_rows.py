@@ -21,7 +21,8 @@ from hbase_schema.cells import (
 from hbase_schema.rows import Row, RowBatch
 from hbase_schema.tables import Tables
 from stores.errors import StoreError
-from stores.hbase_gateway import WRITE_SECONDS, Connection, Gateway
+from stores.hbase_gateway import Connection, Gateway
+from stores.pool import WRITE_SECONDS
 
 _ROWS_PER_GET = 1000
 _KEYS_PER_SCAN = 5000
@@ -128,7 +129,8 @@ def _mutations(batch: RowBatch) -> Iterator[list[Any]]:
     """A long row may span several calls, since no reader sees it before the last."""
     held, count = [], 0
     for row in map(batch.row, range(len(batch.keys))):
-        puts = [Mutation(False, column, value) for column, value in cells(row).items()]
+        stored = {PACKED_COLUMN: row.head} if batch.is_opaque else cells(row)
+        puts = [Mutation(False, column, value) for column, value in stored.items()]
         for first in range(0, len(puts), _CELLS_PER_PUT):
             some = puts[first : first + _CELLS_PER_PUT]
             held.append(BatchMutation(printable_key(row.key), some))

@@ -8,8 +8,9 @@ from hbase_schema.rows import row_key
 from hbase_schema.tables import Tables
 from stores.catalog import Catalog, Generation
 from stores.hbase_catalog import HbaseCatalog
-from stores.hbase_gateway import WRITE_SECONDS, Connection, Gateway
+from stores.hbase_gateway import Connection, Gateway
 from stores.hbase_rows import HbaseReader, HbaseWriter
+from stores.pool import WRITE_SECONDS
 
 
 class HbaseStore:

@@ -1,8 +1,10 @@
 """From a `--store` URL to a store."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from database.urls import MysqlUrl, parse_url
 from hbase_schema.tables import DEFAULT_PREFIX, PREFIX
 from stores.sqlite_store import SqliteStore
 from stores.store import Store
@@ -26,7 +28,13 @@ def open_store(url: str) -> Store:
                 "in front."
             )
         return HbaseStore(match[1], port, prefix)
+    with suppress(ValueError):
+        if isinstance(database := parse_url(url), MysqlUrl):
+            from stores.mysql_store import MysqlStore
+
+            return MysqlStore(database)
     raise ValueError(
         "expected sqlite:///DIR/FILE, with four slashes for an absolute path, "
-        "or hbase://HOST:PORT[/PREFIX]."
+        "hbase://HOST:PORT[/PREFIX], or mysql://USER:PASSWORD@HOST[:PORT]/DATABASE, with any "
+        "/ ? # or % in the password percent-encoded."
     )

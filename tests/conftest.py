@@ -44,6 +44,18 @@ def new_database(request, tmp_path):
     return lambda: f"sqlite:///{tmp_path}/data/{next(numbers)}.db"
 
 
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(s, marks=pytest.mark.servers) for s in ("hbase", "mariadb"))]
+)
+def any_store(request, tmp_path):
+    """The URL of an empty store."""
+    if request.param == "hbase":
+        return request.getfixturevalue("cluster").new_store()
+    if request.param == "mariadb":
+        return request.getfixturevalue("mariadb").new_database()
+    return f"sqlite:///{tmp_path}/a b?#%/store.db"
+
+
 @pytest.fixture
 def tinyrec(tmp_path):
     """Run the command in the test's folder."""

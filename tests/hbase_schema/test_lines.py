@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from hbase_schema.cells import cells, key_from, printable_key, row_from
 from hbase_schema.lines import as_lines, batches_in
-from hbase_schema.rows import row_key, unpack
+from hbase_schema.rows import Row, row_key, unpack
 from tests.batches import batch_of, row_of
 from tests.logs import ITEMS
 
@@ -40,6 +40,13 @@ def test_lines_are_those_written_one_entry_at_a_time(rows):
 @given(st.lists(rows, max_size=3))
 def test_batches_come_back_from_their_lines(groups):
     batches = [batch_of(f"t{number}", rows) for number, rows in enumerate(groups)]
+    assert list(batches_in(b"".join(map(as_lines, batches)).splitlines(keepends=True))) == batches
+
+
+@given(st.dictionaries(st.builds(row_key, _any_ids), st.binary(min_size=1), min_size=1), rows)
+def test_opaque_rows_come_back_from_their_lines_beside_others(heads, ranked):
+    opaque = batch_of("o", [Row(key, head, b"") for key, head in heads.items()])
+    batches = [opaque._replace(is_opaque=True), batch_of("t", ranked)]
     assert list(batches_in(b"".join(map(as_lines, batches)).splitlines(keepends=True))) == batches
 
 

@@ -1,4 +1,4 @@
-"""What every store must do. A new store is one more entry in `store`."""
+"""What every store must do. A new store is one more entry in `any_store`."""
 
 import random
 import threading
@@ -6,7 +6,7 @@ from itertools import cycle
 
 import pytest
 
-from hbase_schema.rows import row_key, unpack
+from hbase_schema.rows import Row, row_key, unpack
 from stores.building import new_generation
 from stores.errors import NotBuiltError, StoreError
 from stores.live import Live
@@ -17,11 +17,9 @@ from tests.logs import ITEMS
 KEY = row_key("k")
 
 
-@pytest.fixture(params=["sqlite", pytest.param("hbase", marks=pytest.mark.servers)])
-def store(request, tmp_path):
-    if request.param == "hbase":
-        return open_store(request.getfixturevalue("cluster").new_store())
-    return open_store(f"sqlite:///{tmp_path}/a b?#%/store.db")
+@pytest.fixture
+def store(any_store):
+    return open_store(any_store)
 
 
 def one(value, key=KEY):
@@ -81,6 +79,18 @@ def test_rows_come_back_whole_and_keys_compare_as_bytes(store):
     assert list(snapshot.reader.keys("empty")) == []
     asked = [row_key("a "), row_key("b"), b"\0", b"\xff\xff\xff", row_key("A"), row_key("a ")]
     assert values(snapshot.reader, asked) == [b"a ", b"", b"", b"", b"A", b"a "]
+
+
+def test_opaque_rows_keep_every_byte(store):
+    heads = [bytes(range(256)), "\\N\t😀\r\n\\".encode(), b"NULL", b" ", b"\\\n" * (1 << 17)]
+    rows = sorted(Row(row_key(f"\\{n}\t\n"), head, b"") for n, head in enumerate(heads))
+    with draft(store) as generation:
+        generation.put(batch_of("t", rows)._replace(is_opaque=True))
+        generation.publish(1, {"note": "😀"}, {})
+    snapshot, keys = live(store).snapshot, [row.key for row in rows]
+    assert snapshot.reader.heads("t", keys) == [row.head for row in rows]
+    assert snapshot.reader.rows("t", keys) == rows
+    assert snapshot.generation.summary == {"note": "😀"}
 
 
 def test_a_generation_replaces_the_one_before_and_leaves_other_data_sets(store):

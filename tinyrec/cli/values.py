@@ -165,7 +165,7 @@ store_option = option(
     "store_url",
     type=Parsed("URL", _store_url),
     default="sqlite:///tinyrec-data/store.db",
-    help="Where results live: sqlite:///DIR/FILE, with four slashes for an absolute path, or "
-    "hbase://HOST:PORT[/PREFIX].",
+    help="Where results live: sqlite:///DIR/FILE, with four slashes for an absolute path, "
+    "hbase://HOST:PORT[/PREFIX] or mysql://USER:PASSWORD@HOST[:PORT]/DATABASE.",
 )
 json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
