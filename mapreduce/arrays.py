@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sized
+from itertools import pairwise, starmap
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -89,6 +90,12 @@ def encode_in_order(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]
     return rank[codes], distinct
 
 
+def index_in(values: Ints | pa.Array, distinct: pa.Array) -> Ints:
+    """Each value's place among the distinct ones, or -1."""
+    places: Ints = pc.index_in(values, distinct).fill_null(-1).to_numpy()
+    return places
+
+
 def put_in_order(distinct: pa.Array) -> tuple[Ints, pa.Array]:
     """Return each value's place in byte order, and the values in that order."""
     order = pc.sort_indices(distinct).to_numpy()
@@ -112,6 +119,12 @@ def bucket_rows(sorted_buckets: Ints, wanted: range) -> slice:
     # Bounds of the array's own type, or NumPy would convert the whole array to search it.
     first = sorted_buckets.searchsorted(np.uint16(wanted[0]), side="left")
     return slice(int(first), int(sorted_buckets.searchsorted(np.uint16(wanted[-1]), side="right")))
+
+
+def slices_within(sizes: Ints, limit: int) -> list[slice]:
+    """Cut rows into runs whose sizes, less that of the last, add up to less than `limit`."""
+    bounds = run_bounds((np.cumsum(sizes) - sizes) // max(limit, 1))
+    return list(starmap(slice, pairwise(bounds.tolist())))
 
 
 def in_groups(blocks: Iterable[_Sized], group_bytes: int) -> Iterator[list[_Sized]]:

@@ -16,6 +16,8 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from mapreduce.errors import JobError
 
 Result = TypeVar("Result")
@@ -28,6 +30,11 @@ _to_parent: Connection
 class Workers(Protocol):
     def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
         """Run every task, and pass what they send to `listen`, in this process."""
+
+
+def keep_freed_memory() -> None:
+    """glibc reuses blocks up to the largest it has freed, and faults larger ones in afresh."""
+    np.empty(16 << 20, np.uint8)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Click logs to tables of user, shop, item and time."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +11,7 @@ from readers.batch import Batch, EventChoice, Sieve
 from readers.columns import ColumnChoice, Role
 from readers.doubts import doubt_ids, doubt_times
 from readers.ids import read_ids
-from readers.pieces import Piece, read_batches
+from readers.pieces import Layout, Piece, find_layout, read_batches
 from readers.report import PieceReport
 from readers.text import Advance
 from readers.times import TimeReader
@@ -44,6 +45,9 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     @property
     def column_choice(self) -> ColumnChoice:
         return ColumnChoice(ROLES, self.columns)
+
+    def layout_of(self, path: Path) -> Layout | None:
+        return find_layout(path, self.column_choice, self.encoding)
 
 
 def read_clicks(

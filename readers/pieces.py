@@ -3,9 +3,10 @@
 import codecs
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,7 +21,7 @@ from readers.files import is_compressed, open_bytes
 from readers.json_layout import JsonLayout
 from readers.parquet import ParquetLayout
 from readers.report import PieceReport
-from readers.text import Advance, TextFile, next_line_start, read_blocks
+from readers.text import Advance, Block, TextFile, next_line_start, read_blocks
 from readers.values import as_bytes
 
 Layout = JsonLayout | CsvLayout | ParquetLayout
@@ -42,36 +43,40 @@ class Piece(Struct, frozen=True):
     """Bytes on disk."""
 
 
+class Format(Protocol):
+    def layout_of(self, path: Path) -> Layout | None:
+        """Raise InputError for a file that is not of this format. An empty file has no layout."""
+
+
 def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layout | None:
     """Go by what a file holds, whatever its name. An empty file has no layout."""
-    with open_bytes(str(path)) as (stream, _):
-        head = stream.read(_HEAD_BYTES)
-    if head.startswith(parquet.MAGIC):
+    if _head(path).startswith(parquet.MAGIC):
         return parquet.find_layout(str(path), choice)
+    with opened_text(path, encoding) as (file, first, blocks):
+        if first is None:
+            return None
+        if _is_json(_start(first)):
+            searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
+            return json_layout.find_layout(file, searched, choice)
+        return csv_layout.find_layout(file, first, choice)
+
+
+@contextmanager
+def opened_text(
+    path: Path, encoding: str | None
+) -> Iterator[tuple[TextFile, Block | None, Iterator[Block]]]:
+    """Yield a file of lines, its first block that is not blank, and the blocks after that."""
+    head = _head(path)
     ends_lines_with_cr = b"\r" in head and b"\n" not in head
     file = TextFile(str(path), encoding or ("utf-8" if ends_lines_with_cr else None))
     unused = PieceReport(path=file.path, start=0)
     size = path.stat().st_size
     with closing(read_blocks(file, 0, size, _HEAD_BYTES, unused, lambda _: None)) as blocks:
-        first = next((block for block in blocks if block.text.strip()), None)
-        if first is None:
-            if unused.bad:
-                raise InputError(f"{path}: its {next(iter(unused.bad))}; save one record a line")
-            return None
-        text = first.text.removeprefix(codecs.BOM_UTF8).lstrip()
-        if text.startswith(b"SQLite format 3\0"):
-            raise InputError(f"{path}: is a database, not a log; name only the logs")
-        if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
-            raise InputError(
-                f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Save a workbook "
-                "as CSV, end a compressed file's name in .gz or .bz2, and unpack other archives"
-            )
-        if text.startswith(b"[") and text[1:].lstrip().startswith(b"{"):
-            raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
-        if _is_json(text):
-            searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
-            return json_layout.find_layout(file, searched, choice)
-        return csv_layout.find_layout(file, first, choice)
+        if first := next((block for block in blocks if block.text.strip()), None):
+            _check_start(path, _start(first))
+        elif unused.bad:
+            raise InputError(f"{path}: its {next(iter(unused.bad))}; save one record a line")
+        yield file, first, blocks
 
 
 def cut(path: Path, layout: Layout, piece_bytes: int) -> list[Piece]:
@@ -108,6 +113,29 @@ def read_batches(
     else:
         for batch in csv_records.read_batches(layout, blocks, report, whole):
             yield _wanted(batch, events, report)
+
+
+def _head(path: Path) -> bytes:
+    with open_bytes(str(path)) as (stream, _):
+        return stream.read(_HEAD_BYTES)
+
+
+def _start(first: Block) -> bytes:
+    return first.text.removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _check_start(path: Path, text: bytes) -> None:
+    if text.startswith(b"SQLite format 3\0"):
+        raise InputError(f"{path}: is a database, not a log; name only the logs")
+    if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
+        raise InputError(
+            f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Save a workbook "
+            "as CSV, end a compressed file's name in .gz or .bz2, and unpack other archives"
+        )
+    line, _, rest = text.partition(b"\n")
+    is_one_odd_line = line.rstrip().endswith(b"]") and _OPENS_OBJECT.match(rest)
+    if text.startswith(b"[") and text[1:].lstrip().startswith(b"{") and not is_one_odd_line:
+        raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
 
 
 def _is_json(head: bytes) -> bool:

@@ -40,6 +40,8 @@ class Report(Struct, kw_only=True):
     bad: dict[str, Finding] = field(default_factory=dict)
     doubts: dict[str, Finding] = field(default_factory=dict)
     other_events: list[str] = field(default_factory=list)
+    excused: dict[str, Finding] = field(default_factory=dict)
+    """Unreadable, in a way that the format expects. These are not held against `--max-bad`."""
 
     @property
     def bad_records(self) -> int:
@@ -49,7 +51,8 @@ class Report(Struct, kw_only=True):
         self.other_events = sorted({*self.other_events, *events})[:_EVENTS_SHOWN]
 
     def add_findings(self, other: "Report", lines_before: int = 0) -> None:
-        for findings, into in ((other.bad, self.bad), (other.doubts, self.doubts)):
+        kinds = (other.bad, self.bad), (other.doubts, self.doubts), (other.excused, self.excused)
+        for findings, into in kinds:
             for reason, finding in findings.items():
                 moved = [
                     Example(example.path, lines_before + example.line, example.detail)
@@ -82,6 +85,9 @@ class PieceReport(Report, kw_only=True):
 
     def doubt(self, reason: str, line: int, detail: str = "", count: int = 1) -> None:
         self._note(self.doubts, reason, line, detail, count)
+
+    def excuse(self, reason: str, line: int, detail: str = "") -> None:
+        self._note(self.excused, reason, line, detail, 1)
 
     def _note(
         self, findings: dict[str, Finding], reason: str, line: int, detail: str, count: int

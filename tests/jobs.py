@@ -5,9 +5,10 @@ from pathlib import Path
 
 from hbase_schema.rows import ids_in, unpack
 from mapreduce.budget import Budget
-from mapreduce.clicks.job import ClickJob, find_layouts
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.local import run_locally
 from mapreduce.clicks.rules import Rules
+from mapreduce.inputs import find_layouts
 from readers.clicks import LogFormat
 from stores.urls import open_store
 from tinyrec.building import Build

@@ -13,8 +13,9 @@ from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.spill import spill_folder
 from readers.progress import Progress
 from stores.store import Store
-from tinyrec.counting import Count, Runner
+from tinyrec.counting import Count
 from tinyrec.loading import Load
+from tinyrec.running import Runner
 
 _Note = Callable[[str], None]
 
@@ -47,6 +48,7 @@ class Build:
             bulk = load.chooses_bulk(draft)
             if self.runner == "local" and not bulk:
                 summary = count.into_sink(draft.put, folder)
+                load.compare(summary)
                 return load.publish(draft, summary, self.job), summary
             with count.into_scratch(str(self.store), folder) as output:
                 return load.publish_output(draft, output, bulk), output.summary

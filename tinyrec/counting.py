@@ -2,34 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mapreduce.budget import Budget
-from mapreduce.clicks.job import ClickJob, find_layouts
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.local import count_locally, run_locally
-from mapreduce.clicks.output import REPORT_PREFIX, ROWS_PREFIX, JobOutput, PartitionReport
+from mapreduce.clicks.output import JobOutput, PartitionReport
 from mapreduce.clicks.summary import Summary
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
-from mapreduce.hadoop.options import HadoopOptions
-from mapreduce.hadoop.scratch import scratch_folder
 from mapreduce.packing import Sink
+from mapreduce.row_folder import REPORT_PREFIX, ROWS_PREFIX
 from readers.clicks import WITHOUT
-from readers.errors import InputError
 from readers.mappings import describe_mappings
 from readers.progress import Progress
-
-if TYPE_CHECKING:
-    from mapreduce.clicks.on_hadoop import HadoopRun
-
-
-@dataclass(frozen=True)
-class Runner:
-    name: str
-    budget: Budget
-    hadoop: HadoopOptions
+from tinyrec.running import Run, Runner
 
 
 class Count:
@@ -44,19 +31,9 @@ class Count:
         note: Callable[[str], None],
     ) -> None:
         self._job, self._runner, self._progress, self._note = job, runner, progress, note
-        remote = list(filter(files.is_remote, patterns))
-        local = [files.local_path(pattern) for pattern in patterns if pattern not in remote]
-        self._layouts = find_layouts(local, job.log)
-        self._on_hadoop: HadoopRun | None = None
-        if runner.name == "hadoop":
-            from mapreduce.clicks import on_hadoop  # mrjob is slow to import
-
-            self._file_system = files.default_file_system()
-            found = on_hadoop.find_remote_files(remote, self._file_system)
-            self._on_hadoop = on_hadoop.HadoopRun(job, self._layouts, found, runner.hadoop)
-        elif remote:
-            raise InputError(f"{remote[0]}: only --runner hadoop reads from a cluster")
-        if not remote:
+        self._run = Run(runner, patterns, job.log)
+        self._layouts = self._run.layouts
+        if not self._run.remote:
             self._tell(describe_mappings(self._layouts, WITHOUT))
 
     def into_sink(self, sink: Sink, folder: Path) -> Summary:
@@ -66,11 +43,11 @@ class Count:
 
     def into_folder(self, output: str, folder: Path) -> JobOutput:
         """`output` must be new. If the job fails, it is removed again."""
-        if files.is_remote(output) and not self._on_hadoop:
+        if files.is_remote(output) and self._runner.name != "hadoop":
             raise JobError(f"{output}: only --runner hadoop writes to a cluster")
         if files.is_taken(output):
             raise JobError(f"{output}: already exists; remove it, or give --output another name")
-        with self._scratch(output, folder) as scratch:
+        with self._run.scratch(output, folder) as scratch:
             try:
                 return self._write(output, scratch, folder)
             except BaseException:
@@ -79,29 +56,19 @@ class Count:
 
     @contextmanager
     def into_scratch(self, purpose: str, folder: Path) -> Iterator[JobOutput]:
-        with self._scratch(purpose, folder) as scratch:
+        with self._run.scratch(purpose, folder) as scratch:
             yield self._write(f"{scratch}/output", scratch, folder)
 
-    @contextmanager
-    def _scratch(self, purpose: str, folder: Path) -> Iterator[str]:
-        if not self._on_hadoop:
-            yield str(folder)
-            return
-        with scratch_folder(self._runner.hadoop.tmp_dir, self._file_system, purpose, folder) as uri:
-            yield uri
-
     def _write(self, output: str, scratch: str, folder: Path) -> JobOutput:
-        if self._on_hadoop:
-            self._on_hadoop.write(output, scratch, folder, self._progress, self._note)
-        elif self._runner.name == "mrjob-local":
-            from mapreduce.clicks.simulated import simulate
-
-            path = Path(files.local_path(output))
-            simulate(self._job, self._layouts, self._runner.budget, folder, path, self._progress)
-        else:
+        if self._runner.name == "local":
             self._write_locally(Path(files.local_path(output)), folder)
+        else:
+            from mapreduce.clicks.streaming import pack_job  # mrjob is slow to import
+
+            pack = partial(pack_job, self._job)
+            self._run.stream(pack, output, scratch, folder, self._progress, self._note)
         written = JobOutput.open(output)
-        if self._on_hadoop and self._on_hadoop.remote:
+        if self._run.remote:
             self._tell(written.mappings)  # only the tasks have seen those files
         return written
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.passes import Passes, Tasks, keep_freed_memory
+from mapreduce.clicks.passes import Passes, Tasks
 from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.packing import Sink
-from mapreduce.workers import start_workers
+from mapreduce.workers import keep_freed_memory, start_workers
 from readers.pieces import Layout
 from readers.progress import Progress
 

@@ -4,8 +4,6 @@ Rows are in `part-*`, as `hbase_schema.lines`. What was counted is in `_report-*
 each partition, so that the summary can be had without reading any row.
 """
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO
@@ -13,34 +11,16 @@ from typing import IO
 import msgspec
 from msgspec import Struct, field
 
-from hbase_schema.lines import as_lines, batches_in
-from hbase_schema.rows import FORMAT, RowBatch
+from hbase_schema.rows import FORMAT
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.hadoop import files
+from mapreduce.row_folder import REPORT_PREFIX, ROWS_PREFIX, RowFolder, Written
 from readers.errors import InputError
-from readers.progress import Progress
 
-ROWS_PREFIX, REPORT_PREFIX = "part-", "_report-"
 _VERSION = 1
-
-
-class Written(Struct):
-    rows: dict[str, int] = field(default_factory=dict)
-    """By table."""
-    size: int = 0
-
-    def lines_of(self, batch: RowBatch) -> bytes:
-        """The batch as lines, which are counted as written."""
-        lines = as_lines(batch)
-        self.add(Written({batch.table: len(batch.keys)}, len(lines)))
-        return lines
-
-    def add(self, more: "Written") -> None:
-        self.rows = dict(Counter(self.rows) + Counter(more.rows))
-        self.size += more.size
 
 
 class PartitionReport(Struct, kw_only=True):
@@ -60,12 +40,11 @@ class PartitionReport(Struct, kw_only=True):
 
 @dataclass(frozen=True)
 class JobOutput:
-    folder: str
+    rows: RowFolder
     format: int
     job: ClickJob
     summary: Summary
     mappings: list[str]
-    written: Written
 
     @classmethod
     def open(cls, folder: str) -> "JobOutput":
@@ -91,20 +70,7 @@ class JobOutput:
             )
         reading, first = next(part.reading for part in parts if part.reading), parts[0]
         summary = reading.summary(total(part.tally for part in parts), first.job.rules)
-        return cls(folder, first.format, first.job, summary, reading.mappings, written)
-
-    @property
-    def rows_glob(self) -> str:
-        return f"{files.literal(files.as_uri(self.folder))}/{ROWS_PREFIX}*"
-
-    def batches(self, progress: Progress) -> Iterator[RowBatch]:
-        progress.begin("Loading rows", sum(self.written.rows.values()))
-        try:
-            for batch in batches_in(files.read_lines(self.folder, f"{ROWS_PREFIX}*")):
-                yield batch
-                progress.advance(len(batch.keys))
-        except ValueError as error:
-            raise InputError(f"{self.folder}: a {ROWS_PREFIX}* file is damaged ({error})") from None
+        return cls(RowFolder(folder, written), first.format, first.job, summary, reading.mappings)
 
 
 class _Versions(Struct):

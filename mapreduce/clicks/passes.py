@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from hbase_schema.rows import RowBatch
 from mapreduce.arrays import BUCKETS, Ints, bucket_rows, in_groups, order_by
 from mapreduce.budget import Budget, partitions
-from mapreduce.clicks.job import ClickJob, share_out
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.window_files import map_windows, share_items, windows_in
 from mapreduce.clicks.windows import Windows
+from mapreduce.inputs import share_out
+from mapreduce.messages import CoarseProgress, receive, send_rows
 from mapreduce.packing import Sink
 from mapreduce.spill import map_table, write_table
 from mapreduce.workers import Notify, Workers
@@ -34,14 +34,9 @@ _READ_TASKS_PER_WORKER = 4
 _LARGEST_CLICK_BLOCK = 64 << 20  # larger blocks only sort more slowly
 
 
-def keep_freed_memory() -> None:
-    """glibc reuses blocks up to the largest it has freed, and faults larger ones in afresh."""
-    np.empty(16 << 20, np.uint8)
-
-
 @dataclass(frozen=True)
 class Tasks:
-    """The work done in workers. A message is an amount of progress, or a file of rows."""
+    """The work done in workers."""
 
     job: ClickJob
     budget: Budget
@@ -56,7 +51,7 @@ class Tasks:
 
     def read(self, pieces: list[Piece], notify: Notify) -> list[PieceReport]:
         reports: list[PieceReport] = []
-        progress = _Coarse(notify)
+        progress = CoarseProgress(notify)
         for block in map_clicks(pieces, self.job.log, self.click_block_bytes, reports, progress):
             write_table(self._new_file("clicks"), block)
         return reports
@@ -73,7 +68,7 @@ class Tasks:
         write_table(self._new_file("windows"), windows)
 
     def reduce_users(self, buckets: range, weight: int, last_day: int, notify: Notify) -> Tally:
-        rules, sink = self.job.rules, partial(self._send_rows, notify)
+        rules, sink = self.job.rules, partial(send_rows, self.folder, notify)
         clicks = gather_users(self._clicks_in(buckets), rules, self.click_block_bytes)
         windows, tally = reduce_users(clicks, rules, last_day, sink)
         if windows:
@@ -90,7 +85,7 @@ class Tasks:
         if blocks is None:
             halves = partitions(weights, 2)
             return total(self.reduce_items(buckets[h], weights[h], notify) for h in halves)
-        sink, progress = partial(self._send_rows, notify), _Coarse(notify)
+        sink, progress = partial(send_rows, self.folder, notify), CoarseProgress(notify)
         return reduce_items(blocks, self.job.rules, self.budget.block_bytes, sink, progress)
 
     def _load_if_small(self, buckets: range) -> Iterator[Windows] | None:
@@ -114,27 +109,8 @@ class Tasks:
     def _windows_in(self, buckets: range) -> Iterator[Windows]:
         return windows_in(self.files("windows"), buckets)
 
-    def _send_rows(self, notify: Notify, batch: RowBatch) -> None:
-        path = self._new_file("rows")
-        path.write_bytes(msgspec.msgpack.encode(batch))
-        notify(path.name)
-
     def _new_file(self, kind: str) -> Path:
         return self.folder / f"{secrets.token_hex(8)}.{kind}"
-
-
-class _Coarse:
-    """Passes progress on in steps large enough not to keep waking the parent."""
-
-    def __init__(self, notify: Notify) -> None:
-        self._notify = notify
-        self._amount = 0
-
-    def __call__(self, amount: int) -> None:
-        self._amount += amount
-        if self._amount >= 8 << 20:
-            self._notify(self._amount)
-            self._amount = 0
 
 
 class Passes:
@@ -143,8 +119,8 @@ class Passes:
     def __init__(self, tasks: Tasks, workers: Workers, sink: Sink, progress: Progress) -> None:
         self.tasks = tasks
         self.workers = workers
-        self.sink = sink
         self.progress = progress
+        self._listen = partial(receive, tasks.folder, sink, progress)
 
     def read(self, layouts: dict[Path, Layout]) -> Report:
         shares = share_out(layouts, _READ_TASKS_PER_WORKER * self.tasks.budget.workers)
@@ -186,11 +162,3 @@ class Passes:
         workers = self.tasks.budget.workers
         rounds = int(sum(path.stat().st_size for path in files) / bytes_each / workers) + 1
         return partitions(weights, rounds * workers)
-
-    def _listen(self, message: int | str) -> None:
-        if isinstance(message, int):
-            self.progress.advance(message)
-            return
-        path = self.tasks.folder / message
-        self.sink(msgspec.msgpack.decode(path.read_bytes(), type=RowBatch))
-        path.unlink()

@@ -1,26 +1,17 @@
-"""Run the mrjob job under mrjob's own local runner, where subprocesses stand in for Hadoop."""
+"""The click job under mrjob's simulator, with its rows read back."""
 
-import logging
-import shlex
-import sys
+from functools import partial
 from pathlib import Path
 
-from mrjob.step import StepFailedException
-
 from mapreduce.budget import Budget
-from mapreduce.clicks.job import ClickJob, share_out
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.output import JobOutput
-from mapreduce.clicks.splits import write_tickets
 from mapreduce.clicks.streaming import pack_job
 from mapreduce.clicks.summary import Summary
-from mapreduce.errors import JobError
-from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
-from mapreduce.hadoop.script import SCRIPT_NAME
+from mapreduce.hadoop.simulator import simulate
 from mapreduce.packing import Sink
 from readers.pieces import Layout
 from readers.progress import Progress
-
-_REDUCERS = 3
 
 
 def run_simulated(
@@ -32,42 +23,8 @@ def run_simulated(
     progress: Progress,
 ) -> Summary:
     """The same call as `run_locally`."""
-    simulate(job, layouts, budget, folder, folder / "output", progress)
+    simulate(partial(pack_job, job), layouts, budget, folder, folder / "output", progress)
     output = JobOutput.open(str(folder / "output"))
-    for batch in output.batches(progress):
+    for batch in output.rows.batches(progress):
         sink(batch)
     return output.summary
-
-
-def simulate(
-    job: ClickJob,
-    layouts: dict[Path, Layout],
-    budget: Budget,
-    folder: Path,
-    output: Path,
-    progress: Progress,
-) -> None:
-    logging.getLogger("mrjob").setLevel(logging.CRITICAL)
-    folder = folder.absolute()
-    write_tickets([*share_out(layouts, 2 * budget.workers)] or [[]], folder / "tickets")
-    (folder / "failures").mkdir()
-    streaming_job = pack_job(job, folder / SCRIPT_NAME)(
-        [
-            *("--no-conf", "--runner", "local", "--no-bootstrap-mrjob"),
-            *("--python-bin", shlex.quote(sys.executable)),
-            *("--local-tmp-dir", str(folder)),
-            *("--num-cores", str(budget.workers)),
-            *("--jobconf", f"{FAILURES_SETTING}={folder / 'failures'}"),
-            *("--jobconf", f"mapreduce.job.reduces={_REDUCERS}"),
-            *("--block-bytes", str(budget.block_bytes)),
-            *("--output-dir", str(output.absolute())),
-            str(folder / "tickets"),
-        ]
-    )
-    progress.begin("Running under mrjob", 1)
-    with streaming_job.make_runner() as runner:
-        try:
-            runner.run()
-        except StepFailedException as error:
-            failure = reported_failure(str(folder / "failures"))
-            raise failure or JobError(f"mrjob's local runner failed: {error}") from None

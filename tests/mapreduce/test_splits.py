@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mapreduce.arrays import BUCKETS
-from mapreduce.clicks.splits import Split, pieces_of
 from mapreduce.hadoop.shuffle import partition_keys
+from mapreduce.hadoop.splits import Split, pieces_of
 from readers.clicks import read_clicks
 from readers.errors import InputError
 from readers.report import PieceReport, merge_reports

@@ -1,15 +1,15 @@
 """`tinyrec build`."""
 
 import shlex
-import sys
 import time
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import click
 
 from tinyrec.cli import values
-from tinyrec.cli.load import jobconf_option, min_share_option, puts_option
+from tinyrec.cli.load import min_share_option, puts_option
 from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.reading import (
     columns_option,
@@ -18,10 +18,9 @@ from tinyrec.cli.reading import (
     time_format_option,
     timezone_option,
 )
+from tinyrec.cli.running import runner_from, runner_options
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
-
-RUNNERS = click.Choice(["local", "hadoop", "mrjob-local"])
 
 _HELP = """Build recommendations from click logs, and make them live.
 
@@ -91,25 +90,7 @@ Examples:
     help="How many neighbours an item stores.",
 )
 @min_share_option
-@option(
-    "--memory",
-    type=Parsed("SIZE", values.memory),
-    default="2GiB",
-    help="The limit for all of the build's processes together. On Hadoop, for each task.",
-)
-@option(
-    "--spill-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    show_default="the store's folder",
-    help="Where temporary files go.",
-)
-@option(
-    "--runner",
-    type=RUNNERS,
-    default="local",
-    help="hadoop runs a streaming job through the `hadoop` on PATH. mrjob-local runs that job "
-    "under mrjob's simulator. All give the same rows.",
-)
+@runner_options
 @option("--output", metavar="DIR", help="Write the rows to a new folder, for `tinyrec load`.")
 @click.option(
     "--write-job",
@@ -117,34 +98,6 @@ Examples:
     help="Run nothing, and write the job with these settings as an mrjob script. Takes no PATH.",
 )
 @puts_option
-@option(
-    "--reducers",
-    type=click.IntRange(1, 10_000),
-    metavar="N",
-    show_default="by the log's size",
-    help="Reducers in each of Hadoop's steps.",
-)
-@jobconf_option
-@option(
-    "--task-python",
-    metavar="PATH",
-    default=sys.executable,
-    show_default="this Python",
-    help="The Python of Hadoop's tasks.",
-)
-@option("--task-packages", metavar="ARCHIVE", help="Packages to ship to tasks, as .tar.gz or .zip.")
-@option(
-    "--streaming-jar",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    show_default="under HADOOP_HOME",
-    help="Hadoop's streaming jar.",
-)
-@option(
-    "--hadoop-tmp-dir",
-    metavar="URI",
-    show_default="tmp in your HDFS home",
-    help="Where Hadoop keeps data between steps.",
-)
 @json_option
 def build(
     paths: tuple[str, ...],
@@ -162,19 +115,12 @@ def build(
     max_items_per_user: int,
     keep: int | None,
     min_share: float,
-    memory: int,
     spill_dir: Path | None,
-    runner: str,
     output: str | None,
     write_job: Path | None,
     puts: bool,
-    reducers: int | None,
-    jobconf: tuple[tuple[str, str], ...],
-    task_python: str,
-    task_packages: str | None,
-    streaming_jar: Path | None,
-    hadoop_tmp_dir: str | None,
     as_json: bool,
+    **running: Any,
 ) -> None:
     if bool(paths) == bool(write_job):
         raise click.UsageError(
@@ -184,13 +130,12 @@ def build(
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    from mapreduce.budget import Budget
     from mapreduce.clicks.job import ClickJob
     from mapreduce.clicks.rules import Rules
-    from mapreduce.hadoop.options import HadoopOptions
     from readers.clicks import LogFormat
     from stores.urls import open_store
     from tinyrec.building import Build
+    from tinyrec.cli.click_summary import render
     from tinyrec.cli.summary import print_live, print_summary
 
     log = LogFormat(
@@ -216,20 +161,13 @@ def build(
         pack_job(job, write_job)
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return
+    runner = runner_from(**running)
     plan = Build(
         job=job,
         store=open_store(store_url),
-        budget=Budget.within(memory),
-        runner=runner,
-        hadoop=HadoopOptions(
-            task_memory=memory,
-            reducers=reducers,
-            jobconf=dict(jobconf),
-            task_python=task_python,
-            task_packages=task_packages,
-            streaming_jar=streaming_jar,
-            tmp_dir=hadoop_tmp_dir,
-        ),
+        budget=runner.budget,
+        runner=runner.name,
+        hadoop=runner.hadoop,
         spill_dir=spill_dir,
         min_share=min_share,
         puts=puts,
@@ -238,8 +176,8 @@ def build(
         with ProgressDisplay() as progress:
             summary = plan.write(paths, output, progress, note)
         outcome = f"The rows are written. To make them live: tinyrec load {shlex.quote(output)}"
-        print_summary(summary, outcome, {"output": output} if as_json else None)
+        print_summary(summary, render, outcome, {"output": output} if as_json else None)
     else:
         with ProgressDisplay() as progress:
             generation, summary = plan.run(paths, progress, note)
-        print_live(generation, summary, time.monotonic() - started, as_json)
+        print_live(generation, summary, render, time.monotonic() - started, as_json)

@@ -14,7 +14,7 @@ from hbase_schema.rows import ITEMS, ids_in, unpack
 from tinyrec.cli import values
 from tinyrec.cli.build import build
 from tinyrec.cli.inspect import open_live
-from tinyrec.cli.output import ProgressDisplay, note, table
+from tinyrec.cli.output import ProgressDisplay, create_file, note, table
 from tinyrec.cli.sales.catalog import catalog
 from tinyrec.cli.sales.load import load
 from tinyrec.cli.serve import host_option
@@ -43,7 +43,7 @@ def generate(path: str, lines: int, items: int, day: date, seed: int, named_item
 
     PATH is a new file, compressed if it ends in .gz or .bz2, or - for standard output.
     """
-    with _create(path) as file:
+    with create_file(path) as file:
         _write_day(file, lines, items, day, seed, named_items)
 
 
@@ -65,7 +65,7 @@ def demo(host: str, port: int) -> None:
 
     with tempfile.TemporaryDirectory(prefix="tinyrec-demo-") as folder:
         log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
-        with _create(log) as file:
+        with create_file(log) as file:
             _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
         click.Context(build).invoke(build, paths=(log,), store_url=store_url)
@@ -84,15 +84,6 @@ def _load_sales(folder: Path) -> str:
     paths = (f"{folder}/catalog.csv",)
     click.Context(catalog).invoke(catalog, paths=paths, tree=tree, database_url=url)
     return url
-
-
-def _create(path: str) -> IO[bytes]:
-    from readers.files import compressed_opener
-
-    if path == "-":
-        return click.open_file(path, "wb")
-    file: IO[bytes] = (compressed_opener(path) or open)(path, "xb")
-    return file
 
 
 def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, named: bool) -> None:

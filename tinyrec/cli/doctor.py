@@ -7,8 +7,8 @@ import click
 from click.core import ParameterSource
 
 from tinyrec.cli import values
-from tinyrec.cli.build import RUNNERS
 from tinyrec.cli.output import print_json, printable
+from tinyrec.cli.running import RUNNERS
 from tinyrec.cli.settings import option
 from tinyrec.cli.state import database_option, redis_option
 from tinyrec.cli.values import json_option, store_option

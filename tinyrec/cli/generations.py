@@ -1,60 +1,72 @@
-"""`tinyrec generations` and `tinyrec rollback`."""
+"""The commands `generations` and `rollback`, which each data set has."""
 
 import click
 
-from hbase_schema.rows import CLICKS
-from stores.errors import NotBuiltError
+from stores.errors import NotBuiltError, command
 from tinyrec.cli.output import note, print_json, table
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import json_option, store_option
-
-_FIGURES = ("first_day", "last_day", "clicks", "users", "items", "pairs")
-
-
-@click.command()
-@store_option
-@json_option
-def generations(store_url: str, as_json: bool) -> None:
-    """List the stored builds, newest first.
-
-    Three are kept. --json adds each one's settings and whole summary.
-    """
-    import msgspec
-
-    from stores.urls import open_store
-
-    catalog = open_store(store_url).catalog(CLICKS)
-    if as_json:
-        listed = [
-            {**msgspec.to_builtins(g), "live": g is catalog.live} for g in catalog.generations
-        ]
-        print_json({"live": catalog.live_id, "generations": listed})
-    elif catalog.generations:
-        rows = [
-            ["live" if g is catalog.live else "", g.id, *(g.summary[name] for name in _FIGURES)]
-            for g in catalog.generations
-        ]
-        click.echo(table(["", "generation", *(n.replace("_", " ") for n in _FIGURES)], rows))
-    else:
-        note("No generations yet. `tinyrec build` makes one.")
+from tinyrec.datasets import Dataset
 
 
-@click.command()
-@store_option
-@option("--to", metavar="GENERATION", help="Go to this one instead, even a later one.")
-@json_option
-def rollback(store_url: str, to: str | None, as_json: bool) -> None:
-    """Make the build before the live one live again.
+def generations_of(dataset: Dataset) -> click.Command:
+    @click.command()
+    @store_option
+    @json_option
+    def generations(store_url: str, as_json: bool) -> None:
+        """List the stored builds, newest first.
 
-    Running servers follow within seconds.
-    """
-    from stores.urls import open_store
+        Three are kept. --json adds each one's settings and whole summary.
+        """
+        import msgspec
 
-    store = open_store(store_url)
-    if store.catalog(CLICKS).live is None:
-        raise NotBuiltError(CLICKS)
-    live_id = store.update_catalog(CLICKS, lambda catalog: catalog.rolled_back(to)).live_id
-    if as_json:
-        print_json({"live": live_id})
-    else:
-        click.echo(f"Generation {live_id} is live.")
+        from stores.urls import open_store
+
+        catalog = open_store(store_url).catalog(dataset.name)
+        if as_json:
+            listed = [
+                {**msgspec.to_builtins(g), "live": g is catalog.live} for g in catalog.generations
+            ]
+            print_json({"live": catalog.live_id, "generations": listed})
+        elif catalog.generations:
+            rows = [
+                [
+                    "live" if g is catalog.live else "",
+                    g.id,
+                    *(g.summary[name] for name in dataset.figures),
+                ]
+                for g in catalog.generations
+            ]
+            click.echo(
+                table(["", "generation", *(n.replace("_", " ") for n in dataset.figures)], rows)
+            )
+        else:
+            note(f"No generations yet. `{command(dataset.name, 'build')}` makes one.")
+
+    return generations
+
+
+def rollback_of(dataset: Dataset) -> click.Command:
+    @click.command()
+    @store_option
+    @option("--to", metavar="GENERATION", help="Go to this one instead, even a later one.")
+    @json_option
+    def rollback(store_url: str, to: str | None, as_json: bool) -> None:
+        """Make the build before the live one live again.
+
+        Running servers follow within seconds.
+        """
+        from stores.urls import open_store
+
+        store = open_store(store_url)
+        if store.catalog(dataset.name).live is None:
+            raise NotBuiltError(dataset.name)
+        live_id = store.update_catalog(
+            dataset.name, lambda catalog: catalog.rolled_back(to)
+        ).live_id
+        if as_json:
+            print_json({"live": live_id})
+        else:
+            click.echo(f"Generation {live_id} is live.")
+
+    return rollback

@@ -13,7 +13,7 @@ min_share_option = option(
     "--min-share",
     type=Parsed("SHARE", values.share),
     default="0",
-    help="Do not go live with fewer clicks than this share of the live build's.",
+    help="Do not go live with a build smaller than this share of the live one.",
 )
 puts_option = option(
     "--puts", is_flag=True, help="Load HBase through Thrift, even with an `hbase` on PATH."
@@ -50,6 +50,7 @@ def load(
 
     from mapreduce.clicks.output import JobOutput
     from stores.urls import open_store
+    from tinyrec.cli.click_summary import render
     from tinyrec.cli.summary import print_live
     from tinyrec.loading import Load
 
@@ -63,4 +64,4 @@ def load(
             puts=puts,
             jobconf=dict(jobconf),
         ).run(output)
-    print_live(generation, output.summary, time.monotonic() - started, as_json)
+    print_live(generation, output.summary, render, time.monotonic() - started, as_json)

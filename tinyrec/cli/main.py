@@ -14,16 +14,18 @@ from serving.errors import StartError
 from stores.errors import StoreError
 from tinyrec.cli.build import build
 from tinyrec.cli.cluster import cluster
+from tinyrec.cli.contacts import contacts
 from tinyrec.cli.database import database
 from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.doctor import doctor
 from tinyrec.cli.export import export
-from tinyrec.cli.generations import generations, rollback
+from tinyrec.cli.generations import generations_of, rollback_of
 from tinyrec.cli.inspect import inspect
 from tinyrec.cli.load import load
 from tinyrec.cli.sales import sales
 from tinyrec.cli.serve import serve
 from tinyrec.cli.settings import defaults_from_file
+from tinyrec.datasets import CLICK_DATA
 
 _HELP = """Exact, explainable recommendations from a shop's click log.
 
@@ -31,6 +33,7 @@ _HELP = """Exact, explainable recommendations from a shop's click log.
 Try it:         tinyrec demo
 Your own log:   tinyrec build clicks.csv && tinyrec serve
 Best sellers:   tinyrec sales load sales.csv && tinyrec serve
+Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
 top for every command, or under [build], [sales.load] and so on. A flag beats both.
@@ -57,15 +60,16 @@ class _Tinyrec(click.Group):
     commands=[
         build,
         cluster,
+        contacts,
         database,
         demo,
         doctor,
         export,
         generate,
-        generations,
+        generations_of(CLICK_DATA),
         inspect,
         load,
-        rollback,
+        rollback_of(CLICK_DATA),
         sales,
         serve,
     ],

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -22,6 +22,16 @@ def print_json(result: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(result)))
+
+
+def create_file(path: str) -> IO[bytes]:
+    """A new file, compressed as its name asks, or standard output for `-`."""
+    from readers.files import compressed_opener
+
+    if path == "-":
+        return click.open_file(path, "wb")
+    file: IO[bytes] = (compressed_opener(path) or open)(path, "xb")
+    return file
 
 
 def printable(text: str) -> str:

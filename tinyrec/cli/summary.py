@@ -1,74 +1,37 @@
-"""A build's summary, for people."""
+"""Print a build's summary, for people or as JSON."""
 
-import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import click
 import msgspec
 
-from mapreduce.clicks.summary import DegreeBand, Summary
-from readers.clicks import NOT_A_CLICK
-from readers.report import count_line, example_line
-from tinyrec.cli.findings import finding_sections, in_sections
-from tinyrec.cli.output import note, print_json, printable
+from tinyrec.cli.output import note, print_json
+from tinyrec.loading import HasHints
 
-_BAR_WIDTH = 40
+Summary = TypeVar("Summary", bound=HasHints)
 
 
-def print_live(generation: str, summary: Summary, seconds: float, as_json: bool) -> None:
+def print_live(
+    generation: str,
+    summary: Summary,
+    render: Callable[[Summary], str],
+    seconds: float,
+    as_json: bool,
+) -> None:
     outcome = f"Generation {generation} is live, after {seconds:.1f} s."
-    print_summary(summary, outcome, {"generation": generation} if as_json else None)
+    print_summary(summary, render, outcome, {"generation": generation} if as_json else None)
 
 
-def print_summary(summary: Summary, outcome: str, json_fields: dict[str, str] | None) -> None:
+def print_summary(
+    summary: Summary,
+    render: Callable[[Summary], str],
+    outcome: str,
+    json_fields: dict[str, str] | None,
+) -> None:
     if json_fields:
         print_json({**json_fields, **msgspec.to_builtins(summary)})
     else:
         click.echo(f"{render(summary)}\n\n{outcome}")
     for hint in summary.hints:
         note(f"Warning: {hint}")
-
-
-def render(summary: Summary) -> str:
-    span = " to ".join(map(str, sorted({summary.first_day, summary.last_day})))
-    lines = [
-        count_line(summary.records, "records"),
-        count_line(summary.clicks, "clicks"),
-        count_line(summary.users, "users"),
-        count_line(summary.items, "items"),
-        count_line(summary.pairs, "pairs"),
-        count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
-    ]
-    details = {NOT_A_CLICK: f" ({', '.join(map(printable, summary.other_events))})"}
-    left_out = [
-        count_line(count, f"records: {reason}{details.get(reason, '')}")
-        for reason, count in summary.left_out.items()
-    ]
-    if summary.clicks_on_other_days:
-        left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))
-    sections = {
-        "Left out": left_out,
-        **finding_sections(summary.bad, summary.doubts),
-        "Robots, left out": _robots(summary),
-        "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
-    }
-    return in_sections(lines, sections)
-
-
-def _robots(summary: Summary) -> list[str]:
-    robots = summary.robots
-    named = [
-        example_line(f"{printable(robot.user)} on {robot.day}: {robot.clicks:,} clicks")
-        for robot in robots.busiest
-    ]
-    heading = f"user-days over --max-items-per-user, {robots.clicks:,} clicks"
-    return [count_line(robots.days, heading), *named] if robots.days else []
-
-
-def _histogram(bands: list[DegreeBand]) -> list[str]:
-    longest = max((math.log1p(band.pairs) for band in bands), default=0)
-    lines = []
-    for band in bands:
-        degrees = "-".join(map(str, sorted({band.lowest, band.highest})))
-        bar = "#" * math.ceil(_BAR_WIDTH * math.log1p(band.pairs) / longest)
-        lines.append(f"{degrees:>12}  {bar:<{_BAR_WIDTH}}  {band.pairs:>,}")
-    return lines

@@ -51,6 +51,12 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(word.strip() for word in text.split(","))
 
 
+def languages(text: str) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[A-Za-z-]+", code) for code in words(text)):
+        raise ValueError(f"{text!r} is not a list of language codes, such as en,fr,id")
+    return words(text)
+
+
 def count_or_all(text: str) -> int | None:
     if text.lower() == "all":
         return None

@@ -19,11 +19,10 @@ import msgspec
 from msgspec.structs import replace
 
 from mapreduce.hadoop import files
-from readers.clicks import LogFormat
 from readers.errors import InputError
 from readers.files import is_compressed, is_hidden
 from readers.json_layout import JsonLayout
-from readers.pieces import Piece, cut, find_layout
+from readers.pieces import Format, Piece, cut
 from readers.text import MAX_LINE_BYTES, TextFile
 
 TICKET_SUFFIX = ".tinyrec-ticket"
@@ -49,17 +48,17 @@ def write_tickets(tickets: list[Ticket], folder: Path) -> None:
 
 
 @contextmanager
-def pieces_of(split: Split, log: LogFormat, folder: Path) -> Iterator[tuple[list[Piece], int]]:
+def pieces_of(split: Split, form: Format, folder: Path) -> Iterator[tuple[list[Piece], int]]:
     """Yield the pieces, and how far into their file the split starts."""
     name, copy = files.local_path(split.uri), folder / f"copy{PurePath(split.uri).suffix}"
     try:
         if not name.endswith(TICKET_SUFFIX):
-            yield _from_split(split, name, copy, log), split.start
+            yield _from_split(split, name, copy, form), split.start
         elif text := split.lines.read().strip():
             ticket: Ticket = msgspec.json.Decoder(Ticket).decode(text)
             if isinstance(ticket, str):
                 name, copy = ticket, copy.with_suffix(PurePath(ticket).suffix)
-            yield _whole(name, copy, log) if isinstance(ticket, str) else _seen(ticket), 0
+            yield _whole(name, copy, form) if isinstance(ticket, str) else _seen(ticket), 0
         else:
             yield [], 0
     except InputError as error:
@@ -68,32 +67,32 @@ def pieces_of(split: Split, log: LogFormat, folder: Path) -> Iterator[tuple[list
         pass
 
 
-def _from_split(split: Split, name: str, copy: Path, log: LogFormat) -> list[Piece]:
+def _from_split(split: Split, name: str, copy: Path, form: Format) -> list[Piece]:
     if is_hidden(PurePath(name).name):  # in a folder, Hadoop lists even its own unfinished uploads
         return []
-    layout = None if is_compressed(name) else _layout_if_splittable(name, copy, log)
+    layout = None if is_compressed(name) else _layout_if_splittable(name, copy, form)
     if layout is None:
-        return _whole(name, copy, log) if split.start == 0 else []
+        return _whole(name, copy, form) if split.start == 0 else []
     size = _save(split.lines, copy)
     return [Piece(replace(layout, file=TextFile(str(copy))), name, 0, size, size)]
 
 
-def _layout_if_splittable(name: str, copy: Path, log: LogFormat) -> JsonLayout | None:
+def _layout_if_splittable(name: str, copy: Path, form: Format) -> JsonLayout | None:
     with files.open_file(name) as file:
         copy.write_bytes(file.read(_HEAD_BYTES))
     with suppress(InputError):  # the whole file may explain it, and will raise it if not
-        layout = find_layout(copy, log.column_choice, log.encoding)
+        layout = form.layout_of(copy)
         if isinstance(layout, JsonLayout) and layout.file.splittable:
             return layout
     return None
 
 
-def _whole(name: str, copy: Path, log: LogFormat) -> list[Piece]:
+def _whole(name: str, copy: Path, form: Format) -> list[Piece]:
     if files.is_remote(name):
         with files.open_file(name) as file:
             _save(file, copy)
     path = copy if files.is_remote(name) else Path(name)
-    layout = find_layout(path, log.column_choice, log.encoding)
+    layout = form.layout_of(path)
     pieces = cut(path, layout, path.stat().st_size) if layout else []
     return [replace(piece, path=name) for piece in pieces]
 

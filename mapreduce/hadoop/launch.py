@@ -1,4 +1,4 @@
-"""Launch the streaming job on Hadoop. Only names and sizes of files pass through this process."""
+"""Launch a streaming job on Hadoop. Only names and sizes of files pass through this process."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from mapreduce.budget import Budget, usable_cores
-from mapreduce.clicks.job import ClickJob, share_out
-from mapreduce.clicks.splits import Ticket, write_tickets
-from mapreduce.clicks.streaming import STAGES, pack_job
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.hadoop.runner import WatchedRunner, runner_arguments
 from mapreduce.hadoop.script import SCRIPT_NAME
+from mapreduce.hadoop.splits import Ticket, write_tickets
+from mapreduce.hadoop.streaming import Pack
+from mapreduce.inputs import share_out
 from readers.errors import InputError
 from readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
 from readers.pieces import Layout
@@ -46,7 +46,6 @@ def find_remote_files(patterns: Iterable[str], file_system: str) -> dict[str, in
 
 @dataclass(frozen=True)
 class HadoopRun:
-    job: ClickJob
     layouts: dict[Path, Layout]
     """Files that every task can open by path."""
     remote: dict[str, int]
@@ -54,6 +53,7 @@ class HadoopRun:
 
     def write(
         self,
+        pack: Pack,
         output: str,
         scratch: str,
         folder: Path,
@@ -73,12 +73,12 @@ class HadoopRun:
 
         # Hadoop cannot ship a file whose path has a space, as the spill folder's may.
         with tempfile.TemporaryDirectory(prefix="tinyrec-job-") as plain:
-            job_class = pack_job(self.job, Path(plain) / SCRIPT_NAME)
+            job_class = pack(Path(plain) / SCRIPT_NAME)
             arguments = runner_arguments(self.options, self._reducers, scratch)
             arguments += [f"--block-bytes={self._block_bytes}", f"--local-tmp-dir={plain}"]
             job = job_class([*arguments, f"--output-dir={files.as_uri(output)}", *inputs])
             with WatchedRunner(job) as runner:
-                runner.watch(STAGES, folder, progress, note)
+                runner.watch(job_class.STAGES, folder, progress, note)
 
     @property
     def _reducers(self) -> int:

@@ -1,0 +1,65 @@
+"""The local driver: a pool of processes, with every shuffle on disk."""
+
+from functools import partial
+from pathlib import Path
+
+from mapreduce.budget import Budget
+from mapreduce.contacts.inbox import Inbox, Spill
+from mapreduce.contacts.job import ContactJob
+from mapreduce.contacts.mapping import map_tweets
+from mapreduce.contacts.passes import block_bytes_of, plan_pass
+from mapreduce.contacts.rounds import ROUNDS, Round, is_read_after
+from mapreduce.contacts.summary import Summary, check_report, summarise
+from mapreduce.contacts.tally import Tally, total
+from mapreduce.inputs import share_out
+from mapreduce.messages import CoarseProgress, receive, send_rows
+from mapreduce.packing import Sink
+from mapreduce.workers import Notify, keep_freed_memory, start_workers
+from readers.pieces import Layout, Piece
+from readers.progress import Progress
+from readers.report import PieceReport, merge_reports
+
+_READ_TASKS_PER_WORKER = 4
+
+
+def run_locally(
+    job: ContactJob,
+    layouts: dict[Path, Layout],
+    budget: Budget,
+    folder: Path,
+    sink: Sink,
+    progress: Progress,
+) -> Summary:
+    """Rows reach `sink` in this process, in no particular order."""
+    keep_freed_memory()
+    spill, listen = Spill(folder), partial(receive, folder, sink, progress)
+    with start_workers(budget.workers) as workers:
+        shares = share_out(layouts, _READ_TASKS_PER_WORKER * budget.workers)
+        progress.begin("Reading", sum(piece.size for share in shares for piece in share))
+        read = partial(_read, job, block_bytes_of(budget), spill)
+        reports = workers.run([partial(read, share) for share in shares], listen)
+        report = merge_reports(piece for pieces in reports for piece in pieces)
+        check_report(report, job.max_bad)
+
+        tallies = []
+        for number, round_ in enumerate(ROUNDS):
+            plan = plan_pass(job, round_, spill, budget)
+            progress.begin(round_.stage, len(plan.inboxes))
+            tasks = [partial(_reduce, plan.job, round_, inbox, spill) for inbox in plan.inboxes]
+            tallies += [plan.tally, *workers.run(tasks, listen)]
+            for channel in round_.reads:
+                for path in [] if is_read_after(number, channel) else spill.files(channel):
+                    path.unlink()
+    return summarise(report, total(tallies))
+
+
+def _read(
+    job: ContactJob, block_bytes: int, spill: Spill, pieces: list[Piece], notify: Notify
+) -> list[PieceReport]:
+    return map_tweets(pieces, 0, job, block_bytes, spill.send, CoarseProgress(notify))
+
+
+def _reduce(job: ContactJob, round_: Round, inbox: Inbox, spill: Spill, notify: Notify) -> Tally:
+    tally = round_.kernel(job, inbox, spill.send, partial(send_rows, spill.folder, notify))
+    notify(1)
+    return tally

@@ -1,0 +1,74 @@
+"""What a finished contact job reports."""
+
+from msgspec import Struct
+
+from mapreduce.contacts.tally import Tally
+from readers.errors import InputError
+from readers.report import Finding, Report, count_line, describe
+
+_MOST_USED_KEPT = 20
+_FAR_TOO_MANY = 0.2
+
+
+class Busiest(Struct, frozen=True):
+    user_id: str
+    contacts: int
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    records: int
+    tweets: int
+    replies: int
+    retweets: int
+    users: int
+    """Those who have a contact."""
+    pairs: int
+    most_contacts: Busiest | None
+    most_used: dict[str, int]
+    """The first hashtags of `--exclude-top`."""
+    left_out: dict[str, int]
+    unreadable: dict[str, Finding]
+    """Left out too, and not bad."""
+    bad: dict[str, Finding]
+    doubts: dict[str, Finding]
+    hints: list[str]
+
+
+def check_report(report: Report, max_bad: float) -> None:
+    """Raise InputError, saying where the records went, for too many bad ones or no good one."""
+    report.check_bad_share(max_bad)
+    if not report.records:
+        raise InputError("no usable tweet: the input holds no records")
+    if report.records <= sum(report.left_out.values()) + report.bad_records + _unreadable(report):
+        lines = [count_line(count, reason) for reason, count in sorted(report.left_out.items())]
+        lines += describe(report.excused | report.bad)
+        raise InputError("\n".join([f"no usable tweet: of {report.records:,} records,", *lines]))
+
+
+def summarise(report: Report, tally: Tally) -> Summary:
+    left_out = report.left_out | ({"duplicate": tally.repeats} if tally.repeats else {})
+    contacts, user = tally.most_contacts
+    hints = []
+    if (share := _unreadable(report) / report.records) > _FAR_TOO_MANY:
+        hints.append(f"{share:.0%} of the lines are not JSON objects. Are all the files tweets?")
+    if not tally.pairs:
+        hints.append("No tweet is a reply or a retweet, so nobody has a contact.")
+    return Summary(
+        records=report.records,
+        tweets=tally.tweets,
+        replies=tally.replies,
+        retweets=tally.retweets,
+        users=tally.users,
+        pairs=tally.pairs,
+        most_contacts=Busiest(str(user), contacts) if contacts else None,
+        most_used=dict(tally.most_used[:_MOST_USED_KEPT]),
+        left_out=dict(sorted(left_out.items(), key=lambda entry: (-entry[1], entry[0]))),
+        unreadable=report.excused,
+        bad=report.bad,
+        doubts=report.doubts,
+        hints=hints,
+    )
+
+
+def _unreadable(report: Report) -> int:
+    return sum(finding.count for finding in report.excused.values())

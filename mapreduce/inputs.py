@@ -1,0 +1,33 @@
+"""A job's files on this machine, and each task's share of them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from readers.files import find_files
+from readers.pieces import Format, Layout, Piece, cut
+
+_SMALLEST_PIECE = 1 << 20
+_LARGEST_PIECE = 256 << 20
+
+
+def find_layouts(patterns: Iterable[str], form: Format) -> dict[Path, Layout]:
+    """Look at the start of every file, so that a wrong one fails the job before it begins."""
+    paths = [path.absolute() for path in find_files(patterns)]
+    found = {path: form.layout_of(path) for path in paths}
+    return {path: layout for path, layout in found.items() if layout is not None}
+
+
+def share_out(layouts: dict[Path, Layout], tasks: int) -> list[list[Piece]]:
+    """Cut large files and gather small ones, for about `tasks` tasks of even size."""
+    size = sum(path.stat().st_size for path in layouts)
+    task_bytes = min(max(size // tasks + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
+    pieces = [piece for path, layout in layouts.items() for piece in cut(path, layout, task_bytes)]
+    shares: list[list[Piece]] = []
+    room = 0
+    for piece in sorted(pieces, key=lambda piece: -piece.size):
+        if piece.size > room:
+            shares.append([])
+            room = task_bytes
+        shares[-1].append(piece)
+        room -= piece.size
+    return shares

@@ -1,0 +1,95 @@
+"""Lines of a Twitter stream to records that hold only the fields in use."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from readers.report import PieceReport
+from readers.text import Block
+
+NOT_AN_OBJECT = "not a JSON object"
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Id = int | float | None
+"""A program that passed the number through a float may have spoilt it, but not its `_str` twin."""
+
+
+class User(Struct, gc=False):
+    id: Id = None
+    id_str: int | None = None
+    screen_name: str | None = None
+    description: str | None = None
+
+
+class Hashtag(Struct, gc=False):
+    text: str
+
+
+class Entities(Struct, gc=False):
+    hashtags: list[Hashtag] | None = None
+
+
+class Original(Struct, gc=False):
+    user: User | None = None
+
+
+class Deletion(Struct, gc=False):
+    pass
+
+
+class Tweet(Struct, gc=False):
+    created_at: str | None = None
+    id: Id = None
+    id_str: int | None = None
+    text: str | None = None
+    in_reply_to_user_id: Id = None
+    in_reply_to_user_id_str: int | None = None
+    user: User | None = None
+    retweeted_status: Original | None = None
+    entities: Entities | None = None
+    lang: str | None = None
+    delete: Deletion | None = None
+
+
+decode = msgspec.json.Decoder(Tweet, strict=False).decode  # which takes "12" for 12
+
+
+def records_in(block: Block, report: PieceReport) -> Iterator[tuple[int, Tweet]]:
+    """Yield each record with its line."""
+    report.records += block.lines
+    for line, text in enumerate(io.BytesIO(block.text), block.first_line):
+        try:
+            yield line, decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            if tweet := _decode_slowly(text, line, report):
+                yield line, tweet
+
+
+def _decode_slowly(text: bytes, line: int, report: PieceReport) -> Tweet | None:
+    """msgspec refuses half a surrogate pair, which is what a cut through an emoji leaves."""
+    text = text.removeprefix(codecs.BOM_UTF8)  # files joined with `cat` keep their marks
+    if not text.strip():
+        report.records -= 1
+        return None
+    try:
+        record = json.loads(text.rstrip().decode(errors="surrogatepass"))
+        if isinstance(record, dict):
+            return decode(_LONE_SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
+        report.excuse(NOT_AN_OBJECT, line)
+    except msgspec.ValidationError as error:
+        report.reject("field has the wrong type", line, str(error))
+    except UnicodeDecodeError:
+        report.excuse(NOT_AN_OBJECT, line, "it is not UTF-8 text; see --encoding")
+    except json.JSONDecodeError as error:
+        report.excuse(NOT_AN_OBJECT, line, f"{error.msg}: column {error.pos + 1}")
+    except RecursionError:
+        report.excuse(NOT_AN_OBJECT, line, "it is nested too deeply")
+    except ValueError as error:
+        report.excuse(NOT_AN_OBJECT, line, str(error))
+    return None
