@@ -46,7 +46,21 @@ class Block:
 def read_blocks(
     file: TextFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
 ) -> Generator[Block, None, None]:
-    """Read from one line start to another. A file that is not splittable is read whole."""
+    """`read_lines`, with the lines counted."""
+    for text in read_lines(file, start, end, block_bytes, report, advance):
+        lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))
+        block = Block(text, report.lines + 1, lines + (not text.endswith(b"\n")))
+        report.lines += block.lines
+        yield block
+
+
+def read_lines(
+    file: TextFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
+) -> Iterator[bytes]:
+    """Read from one line start to another. A file that is not splittable is read whole.
+
+    The caller adds each run of lines to `report.lines` before it asks for the next.
+    """
     with open_bytes(file.path) as (stream, position):
         if file.splittable:
             stream.seek(start)
@@ -61,13 +75,10 @@ def read_blocks(
                 text = text.removeprefix(codecs.BOM_UTF8)
             if overlong:
                 text = text[: text.rfind(b"\n") + 1] + b"\n"
-            lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))
-            block = Block(text, report.lines + 1, lines + (not text.endswith(b"\n")))
-            report.lines += block.lines
-            if overlong:
                 report.records += 1
-                report.reject(f"line is longer than {MAX_LINE_BYTES >> 20} MiB", report.lines)
-            yield block
+                line = report.lines + text.count(b"\n")
+                report.reject(f"line is longer than {MAX_LINE_BYTES >> 20} MiB", line)
+            yield text
             advance(position() - done)
             done = position()
 

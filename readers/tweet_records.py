@@ -4,13 +4,11 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
 from readers.report import PieceReport
-from readers.text import Block
 
 NOT_AN_OBJECT = "not a JSON object"
 
@@ -60,15 +58,20 @@ class Tweet(Struct, gc=False):
 decode = msgspec.json.Decoder(Tweet, strict=False).decode  # which takes "12" for 12
 
 
-def records_in(block: Block, report: PieceReport) -> Iterator[tuple[int, Tweet]]:
-    """Yield each record with its line."""
-    report.records += block.lines
-    for line, text in enumerate(io.BytesIO(block.text), block.first_line):
+def records_in(lines: bytes, report: PieceReport) -> list[Tweet | None]:
+    """A record for each line, or None if the report says why not."""
+    records: list[Tweet | None] = []
+    texts = io.BytesIO(lines)
+    while True:
         try:
-            yield line, decode(text)
+            records.extend(map(decode, texts))  # which keeps those before a failure
         except (msgspec.DecodeError, RecursionError):
-            if tweet := _decode_slowly(text, line, report):
-                yield line, tweet
+            text = lines[lines.rfind(b"\n", 0, texts.tell() - 1) + 1 : texts.tell()]
+            records.append(_decode_slowly(text, report.lines + len(records) + 1, report))
+        else:
+            report.records += len(records)
+            report.lines += len(records)
+            return records
 
 
 def _decode_slowly(text: bytes, line: int, report: PieceReport) -> Tweet | None:

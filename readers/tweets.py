@@ -15,7 +15,7 @@ from msgspec import Struct
 from readers.json_layout import JsonLayout
 from readers.pieces import Layout, Piece, opened_text
 from readers.report import PieceReport
-from readers.text import Advance, read_blocks
+from readers.text import Advance, read_lines
 from readers.tweet_records import Hashtag, Id, Tweet, User, records_in
 from readers.tweet_times import read_times
 from readers.values import Converted, as_mask
@@ -50,13 +50,12 @@ class StreamFormat(Struct, frozen=True, kw_only=True):
 def read_tweets(
     piece: Piece, form: StreamFormat, report: PieceReport, advance: Advance
 ) -> Iterator[pa.Table]:
-    """A plain tweet's `contact` is its sender. Only a retweet has the contact's profile."""
+    """A plain tweet has no text, and its sender as `contact`. Only retweets have two profiles."""
     assert isinstance(piece.layout, JsonLayout)
     batch = _Batch(frozenset(form.languages), report)
-    for block in read_blocks(
-        piece.layout.file, piece.start, piece.end, _BLOCK_BYTES, report, advance
-    ):
-        batch.add(records_in(block, report))
+    file, start, end = piece.layout.file, piece.start, piece.end
+    for lines in read_lines(file, start, end, _BLOCK_BYTES, report, advance):
+        batch.add(report.lines + 1, records_in(lines, report))
         if batch.is_full:
             yield batch.take()
     yield batch.take()
@@ -76,13 +75,15 @@ class _Batch:
     def is_full(self) -> bool:
         return len(self._values) // len(_FIELDS) + len(self._left_out) >= _BATCH_TWEETS
 
-    def add(self, records: Iterable[tuple[int, Tweet]]) -> None:
+    def add(self, first_line: int, records: Iterable[Tweet | None]) -> None:
         values, all_hashtags, leave_out = self._values, self._hashtags, self._left_out.append
         languages, (plain, reply, retweet) = self._languages, map(int, Kind)
         tweet_id: Id
         sender: Id
         contact: Id
-        for line, tweet in records:
+        for line, tweet in enumerate(records, first_line):
+            if tweet is None:
+                continue
             user = tweet.user or _NOBODY
             if (tweet_id := tweet.id_str) is None and (tweet_id := tweet.id) is None:
                 leave_out("no id" if tweet.delete is None else "delete notice")
@@ -107,7 +108,7 @@ class _Batch:
                     if (contact := other.id_str) is None and (contact := other.id) is None:
                         self._report.doubt("retweeted user has no id, so is no contact", line)
                 if contact is None:
-                    kind, contact = plain, sender
+                    kind, contact, tweet.text = plain, sender, ""
                 all_hashtags += hashtags
                 values += (
                     line, tweet_id, tweet.created_at, kind, tweet.text, len(hashtags),
@@ -118,7 +119,7 @@ class _Batch:
     def take(self) -> pa.Table:
         listed = {name: self._values[n :: len(_FIELDS)] for n, name in enumerate(_FIELDS)}
         # Python, like Java, lowers the dotted I and the final sigma in full. Arrow does not.
-        hashtags = pa.array([hashtag.text.lower() for hashtag in self._hashtags], pa.string())
+        hashtags = pa.array([hashtag.text.lower() for hashtag in self._hashtags], pa.binary())
         ends = np.cumsum(array.array("q", [0, *listed["hashtags"]])).astype(np.int32)
         converted = {name: _read_ids(listed[name], what) for name, what in _IDS.items()}
         converted["time"] = read_times(pa.array(listed["time"], pa.string()))

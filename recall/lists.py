@@ -1,6 +1,5 @@
 """Answer a batch of queries from one generation: from the cache, and else from the store."""
 
-import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -8,11 +7,10 @@ from functools import partial
 from typing import Generic
 
 from protos.recall_pb2 import Recalled, RecalledBatch
-from recall.reads import Reads, unreadable
+from recall.reads import Reads, in_time, snapshot_of
 from recall.service import Neighbours, Query, RecallService
 from serving.cache import Cache
-from serving.errors import Code, ServiceError
-from stores.errors import NotBuiltError, StoreError
+from serving.errors import ServiceError
 from stores.live import Live, Snapshot
 
 
@@ -29,7 +27,7 @@ class Lists(Generic[Query]):
         self, queries: Sequence[Query], seconds: float
     ) -> tuple[RecalledBatch, ServiceError | None]:
         """Also return why some results have a `failure`, if any has."""
-        snapshot = self._snapshot()
+        snapshot = snapshot_of(self._live)
         batch = RecalledBatch(generation=snapshot.generation.id)
         keys, pending = [], []
         for query in queries:
@@ -57,14 +55,6 @@ class Lists(Generic[Query]):
                 del result.items[bisect_right(result.items, -min_degree, key=lambda n: -n.degree) :]
         return batch, failure
 
-    def _snapshot(self) -> Snapshot:
-        try:
-            return self._live.snapshot
-        except NotBuiltError as error:
-            raise ServiceError(Code.NOT_BUILT, str(error)) from None
-        except StoreError:
-            raise unreadable() from None
-
     async def _load(
         self, snapshot: Snapshot, keys: list[bytes], seconds: float
     ) -> dict[bytes, bytes]:
@@ -73,11 +63,7 @@ class Lists(Generic[Query]):
             return dict(zip(some, map(_serialised, found), strict=True))
 
         start = partial(self._reads.start, read, time.monotonic() + seconds)
-        try:
-            async with asyncio.timeout(seconds):
-                return await self._cache.load(snapshot.generation.id, keys, start)
-        except TimeoutError:
-            raise ServiceError(Code.UNAVAILABLE, "the store did not answer in time") from None
+        return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)
 
 
 def _serialised(neighbours: Neighbours) -> bytes:

@@ -4,20 +4,21 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import TypeVar
 
 from prometheus_client import Gauge, Histogram
 
-from hbase_schema.rows import ITEMS, row_key
+from hbase_schema.rows import row_key
 from serving.breaker import Breaker
 from serving.cache import Loading
 from serving.errors import Code, ServiceError
 from serving.metrics import SECONDS_BUCKETS
 from stores.deadline import within
-from stores.errors import StoreError
-from stores.store import Reader
+from stores.errors import NotBuiltError, StoreError
+from stores.live import Live, Snapshot
 
 PROBE_EVERY_SECONDS = 0.5
 _PATIENCE_SECONDS = 1.0
@@ -38,11 +39,29 @@ _OPEN = Gauge(
 _log = logging.getLogger(__name__)
 
 Read = Callable[[list[bytes]], dict[bytes, bytes]]
+_Result = TypeVar("_Result")
 
 
 def unreadable() -> ServiceError:
     """The cause stays in the log, since it names hosts and paths."""
     return ServiceError(Code.UNAVAILABLE, "the store cannot be read")
+
+
+def snapshot_of(live: Live) -> Snapshot:
+    try:
+        return live.snapshot
+    except NotBuiltError as error:
+        raise ServiceError(Code.NOT_BUILT, str(error)) from None
+    except StoreError:
+        raise unreadable() from None
+
+
+async def in_time(loading: Awaitable[_Result], seconds: float) -> _Result:
+    try:
+        async with asyncio.timeout(seconds):
+            return await loading
+    except TimeoutError:
+        raise ServiceError(Code.UNAVAILABLE, "the store did not answer in time") from None
 
 
 class Reads:
@@ -66,12 +85,13 @@ class Reads:
         loading.add_done_callback(partial(self._finish, len(keys), queued))
         return loading
 
-    async def probe(self, reader: Reader | None) -> None:
+    async def probe(self, snapshot: Snapshot | None) -> None:
         """The breaker's trial: a random key, so that no one region decides for all."""
-        if reader:
+        if snapshot:
+            table, key = min(snapshot.generation.rows), row_key(str(random.random()))
             try:
                 with within(_PROBE_SECONDS):
-                    await asyncio.to_thread(reader.heads, ITEMS, [row_key(str(random.random()))])
+                    await asyncio.to_thread(snapshot.reader.heads, table, [key])
             except StoreError as error:
                 self._note_failure(error)
             else:

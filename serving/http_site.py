@@ -21,7 +21,6 @@ from serving.metrics import SECONDS_BUCKETS
 
 MAX_URL_BYTES = 64 << 10
 _MAX_PARAMETERS = 1000
-_API = "/api/"
 _REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
 
 _SECONDS = Histogram(
@@ -36,11 +35,17 @@ _log = logging.getLogger(__name__)
 
 
 class Site:
-    """Routes under /api/ need a key and are shed under load. The others always answer."""
+    """The API's routes need a key and are shed under load. The others always answer."""
 
     def __init__(
-        self, routes: Mapping[str, Route], log: RequestLog, access: Access, max_requests: int
+        self,
+        routes: Mapping[str, Route],
+        log: RequestLog,
+        access: Access,
+        max_requests: int,
+        api_prefixes: tuple[str, ...] = ("/api/",),
     ) -> None:
+        self._api_prefixes = api_prefixes
         self._routes = routes
         self._paths = Paths(routes)
         self._log = log
@@ -62,7 +67,7 @@ class Site:
             request = HttpRequest(request_id, arrived, _arguments(query) | in_path)
             if method == "OPTIONS":
                 response = Response(b"", HTTPStatus.NO_CONTENT, PREFLIGHT_HEADERS)
-            elif path.startswith(_API):
+            elif path.startswith(self._api_prefixes):
                 response = await self._call_api(answer, request, headers)
             else:
                 response = await answer(request)

@@ -1,6 +1,6 @@
 """Only parse a file of tweets, on every core: `parse_tweets.py msgspec|duckdb FILE`.
 
-Each takes out the fields that the contact job uses, and keeps nothing. Broken lines are passed over.
+Each takes out the fields that the contact job uses, and keeps nothing. It passes over bad lines.
 """
 
 import os
@@ -30,10 +30,10 @@ def with_msgspec(path: Path) -> int:
 def with_duckdb(path: Path) -> int:
     import duckdb
 
-    tweets = duckdb.sql(
+    tweets = duckdb.execute(
         "FROM read_ndjson($path, columns = $columns, ignore_errors = true) "
         "SELECT count(COLUMNS(*))",
-        params={"path": str(path), "columns": _COLUMNS},
+        {"path": str(path), "columns": _COLUMNS},
     )
     return int(tweets.fetchall()[0][0])
 

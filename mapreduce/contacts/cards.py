@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from hbase_schema.contacts import CONTACT, FIELD
 from mapreduce.arrays import Ints, index_in, slices_within
-from mapreduce.contacts.channels import CARD_TIME, PARTS, PROFILES, Send, untimed_parts
+from mapreduce.contacts.channels import CARD_TIME, PARTS, PROFILES, Send, digits, untimed_parts
 from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.pairs import Pairs
 from mapreduce.contacts.repeats import are_first
@@ -19,11 +19,11 @@ _BYTES_BESIDE_A_PROFILE = 64
 def send_cards(inbox: Inbox, pairs: Pairs, repeats: Ints, send: Send) -> None:
     profiles = _latest_profiles(inbox, pairs.users, repeats)
     about = pc.binary_join_element_wise(
-        _CONTACT, _digits(pairs.users), _FIELD, profiles, _FIELD, _NOTHING
+        _CONTACT, digits(pairs.users), _FIELD, profiles, _FIELD, _NOTHING
     )
     sizes = pc.binary_length(about).to_numpy()[pairs.owner] + _BYTES_BESIDE_A_PROFILE
     for some in slices_within(sizes, inbox.block_bytes // 2):
-        counts = _digits(pairs.replies[some]), _SPACE, _digits(pairs.retweets[some])
+        counts = digits(pairs.replies[some]), _SPACE, digits(pairs.retweets[some])
         cards = pc.binary_join_element_wise(about.take(pairs.owner[some]), *counts, _NOTHING)
         send(PARTS, untimed_parts(pairs.contact[some], pairs.user[some], CARD_TIME, cards))
 
@@ -40,7 +40,3 @@ def _latest_profiles(inbox: Inbox, users: pa.Array, repeats: Ints) -> pa.Array:
     chosen = np.full(len(users), len(rows))  # someone who is only replied to has none
     chosen[owner[rows]] = np.arange(len(rows))
     return pa.concat_arrays([inbox.texts(PROFILES, rows), _NO_PROFILE]).take(chosen)
-
-
-def _digits(numbers: Ints | pa.Array) -> pa.Array:
-    return pc.cast(numbers, pa.string()).cast(pa.binary())

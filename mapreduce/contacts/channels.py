@@ -9,13 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hbase_schema.contacts import SCRAMBLE
 from mapreduce.arrays import Ints, buckets_of, order_by
 
-_ID, _PLACE, _TIME, _COUNT = pa.uint64(), pa.int64(), pa.int64(), pa.int64()
-_VECTOR = pa.list_(pa.struct({"hashtag": pa.string(), "count": _COUNT}))
+TEXT = "text"
+"""The one field of a record that is no number."""
+
+_ID, _PLACE, _TIME, _SMALL, _BYTES = pa.uint64(), pa.int64(), pa.int64(), pa.uint8(), pa.binary()
+_COUNT = pa.int32()
 
 
 class Picked(NamedTuple):
@@ -29,11 +33,14 @@ class Channel:
     def __init__(self, name: str, **fields: pa.DataType) -> None:
         self.name = name
         self.schema = pa.schema({**fields, "bucket": pa.uint16()})
+        self.has_text = TEXT in fields
+        self.number_names = [field for field in fields if field != TEXT]
+        self.numbers = np.dtype([(n, str(fields[n])) for n in self.number_names])
 
     def block(self, **columns: Any) -> pa.Table:
         """The records, sorted by bucket. A column is an array of NumPy or Arrow, or `Picked`."""
         key = columns[self.schema.names[0]]
-        buckets = buckets_of(key) if isinstance(key, pa.StringArray) else buckets_of_ids(key)
+        buckets = buckets_of(key) if isinstance(key, pa.BinaryArray) else buckets_of_ids(key)
         order = order_by(buckets)
         columns = {name: _in_order(column, order) for name, column in columns.items()}
         return pa.table({**columns, "bucket": buckets[order]}, schema=self.schema)
@@ -41,27 +48,28 @@ class Channel:
 
 Send = Callable[[Channel, pa.Table], None]
 
-SIGHTINGS = Channel("sightings", id=_ID, place=_PLACE, kind=pa.uint8(), sender=_ID, contact=_ID)
-MENTIONS = Channel("mentions", id=_ID, place=_PLACE, hashtag=pa.string())
-"""Only for `--exclude-top`, as are `TOTALS` and `LEADERS`."""
-USES = Channel("uses", user=_ID, place=_PLACE, hashtag=pa.string())
-LINKS = Channel("links", user=_ID, contact=_ID, place=_PLACE, kind=pa.uint8())
+SIGHTINGS = Channel("sightings", id=_ID, place=_PLACE, kind=_SMALL, sender=_ID, contact=_ID)
+MENTIONS = Channel("mentions", id=_ID, place=_PLACE, text=_BYTES)
+"""A tweet's hashtags. Only for `--exclude-top`, as are `TOTALS` and `LEADERS`."""
+USES = Channel("uses", user=_ID, place=_PLACE, text=_BYTES)
+"""The text is a hashtag, here and wherever there is a `count`."""
+LINKS = Channel("links", user=_ID, contact=_ID, place=_PLACE, kind=_SMALL)
 PROFILES = Channel(
-    "profiles", user=_ID, place=_PLACE, time=_TIME, id=_ID, is_own=pa.uint8(), text=pa.binary()
+    "profiles", user=_ID, place=_PLACE, time=_TIME, id=_ID, is_own=_SMALL, text=_BYTES
 )
-PARTS = Channel("parts", user=_ID, contact=_ID, place=_PLACE, time=_TIME, id=_ID, text=pa.binary())
+PARTS = Channel("parts", user=_ID, contact=_ID, place=_PLACE, time=_TIME, id=_ID, text=_BYTES)
 """Pieces of a user's pages. Those of one contact go by time and id, highest first."""
 
 REPEATS = Channel("repeats", user=_ID, place=_PLACE)
 SIZED_LINKS = Channel(
-    "sized-links", user=_ID, contact=_ID, place=_PLACE, kind=pa.uint8(), contact_uses=_COUNT
+    "sized-links", user=_ID, contact=_ID, place=_PLACE, kind=_SMALL, contact_uses=_COUNT
 )
-TOTALS = Channel("totals", hashtag=pa.string(), count=_COUNT)
+TOTALS = Channel("totals", text=_BYTES, count=pa.int64())
 
-LEADERS = Channel("leaders", hashtag=pa.string(), count=_COUNT)
+LEADERS = Channel("leaders", text=_BYTES, count=pa.int64())
 """Each partition's most used hashtags, which every partition is sent."""
-KEPT = Channel("kept", user=_ID, hashtags=_VECTOR)
-OFFERS = Channel("offers", user=_ID, contact=_ID, hashtags=_VECTOR)
+KEPT = Channel("kept", user=_ID, count=_COUNT, text=_BYTES)
+OFFERS = Channel("offers", user=_ID, contact=_ID, count=_COUNT, text=_BYTES)
 
 CARD_TIME, SHARED_TIME = 2**62, 2**62 - 1
 """Later than any tweet, so that these two parts come first."""
@@ -72,7 +80,11 @@ def buckets_of_ids(ids: Ints) -> NDArray[np.uint16]:
     return (ids * np.uint64(SCRAMBLE) >> np.uint64(48)).astype(np.uint16)
 
 
-def untimed_parts(user: Ints, contact: Ints, time: int, text: pa.Array | Picked) -> pa.Table:
+def digits(numbers: Ints | pa.Array) -> pa.Array:
+    return pc.cast(numbers, pa.string()).cast(pa.binary())
+
+
+def untimed_parts(user: Ints, contact: Ints, time: int, text: pa.Array) -> pa.Table:
     """Parts that are not tweets."""
     place, times = np.full(len(user), NO_PLACE), np.full(len(user), time)
     no_id = np.zeros_like(user)

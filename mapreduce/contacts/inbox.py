@@ -1,92 +1,67 @@
-"""Blocks on disk, and one range of buckets read out of them."""
+"""What a kernel reads: each channel's records in one range of buckets."""
 
-import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import BUCKETS, Ints, bucket_rows, in_groups, order_by
-from mapreduce.contacts.channels import Channel
-from mapreduce.spill import map_table, write_table
-
-
-@dataclass(frozen=True)
-class Spill:
-    folder: Path
-
-    def send(self, channel: Channel, block: pa.Table) -> None:
-        if len(block):
-            write_table(self.folder / f"{secrets.token_hex(8)}.{channel.name}", block)
-
-    def files(self, channel: Channel) -> list[Path]:
-        return sorted(self.folder.glob(f"*.{channel.name}"))
-
-    def bytes_by_bucket(self, channel: Channel) -> Ints:
-        """As if a block's records were all of one size."""
-        weights = np.zeros(BUCKETS)
-        for block in map(map_table, self.files(channel)):
-            counts = np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
-            weights += counts * (block.get_total_buffer_size() / len(block))
-        return np.ceil(weights).astype(np.int64)
+from mapreduce.arrays import Ints, order_by, slices_within
+from mapreduce.contacts.block_files import BlockFile, Stretch, read_numbers, read_texts
+from mapreduce.contacts.channels import TEXT, Channel
 
 
 @dataclass(frozen=True)
 class Inbox:
-    """A kernel holds its records' numbers, and fetches their texts a block at a time.
+    """A kernel holds its records' numbers, and fetches long texts a block at a time.
 
     So a user with a million contacts costs a few numbers for each, however long their tweets are.
     """
 
-    files: dict[str, list[Path]]
-    buckets: range
+    files: dict[str, list[BlockFile]]
+    bounds: dict[str, Ints]
+    """For each of a channel's files, the first row and the end."""
     block_bytes: int
 
     def columns(self, channel: Channel, *names: str) -> list[Any]:
-        """Whole columns: numbers as NumPy's arrays, and anything else as Arrow's."""
-        copies = [
-            [pa.concat_arrays(block[name].chunks) for name in names]
-            for block in self._blocks(channel)
-        ]
-        nothing = [pa.array([], channel.schema.field(name).type) for name in names]
-        joined = map(pa.concat_arrays, zip(nothing, *copies, strict=True))
-        return [c.to_numpy() if pa.types.is_integer(c.type) else c for c in joined]
+        """Whole columns: numbers as NumPy's arrays, and text as Arrow's."""
+        return _columns(channel, self._stretches(channel), names)
+
+    def in_groups(self, channel: Channel, *names: str) -> Iterator[list[Any]]:
+        """`columns`, about a block at a time. What was sent together stays together."""
+        return (_columns(channel, group, names) for group in self._groups(channel))
 
     def text_lengths(self, channel: Channel) -> Ints:
-        texts = (block["text"].chunk(0) for block in self._blocks(channel))
-        return np.concatenate([np.empty(0, np.int32), *(np.diff(offsets_of(t)) for t in texts)])
+        lengths = (np.diff(stretch.offsets) for stretch in self._stretches(channel))
+        return np.concatenate([np.empty(0, np.int32), *lengths])
 
     def texts(self, channel: Channel, rows: Ints) -> pa.Array:
         """The texts of those rows of `columns`, in the order given."""
+        first_group, *more = self._groups(channel) or [[]]
+        if not more:
+            return read_texts(channel, first_group).take(rows)
         order = order_by(rows)
-        ascending, first, picked = rows[order], 0, [pa.array([], pa.binary())]
-        for block in self._blocks(channel):
-            start, stop = ascending.searchsorted([first, first + len(block)])
-            picked.append(block["text"].chunk(0).take(ascending[start:stop] - first))
-            first += len(block)
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order))
-        return pa.concat_arrays(picked).take(ranks)
+        ascending, first, picked = rows[order], 0, []
+        for group in (first_group, *more):
+            end = first + sum(stretch.rows for stretch in group)
+            wanted = ascending[slice(*ascending.searchsorted([first, end]))]
+            picked.append(read_texts(channel, group if len(wanted) else []).take(wanted - first))
+            first = end
+        return pa.concat_arrays(picked).take(order_by(order))
 
-    def groups(self, channel: Channel) -> Iterator[pa.Table]:
-        """All the records, in tables of about `block_bytes`. No block is split between two."""
-        copies = (
-            pa.table([pa.concat_arrays(c.chunks) for c in block.columns], schema=block.schema)
-            for block in self._blocks(channel)
-        )
-        for group in in_groups(copies, self.block_bytes):
-            yield pa.concat_tables(group).combine_chunks()
+    def _groups(self, channel: Channel) -> list[list[Stretch]]:
+        stretches = self._stretches(channel)
+        sizes = np.array([s.text_bytes + s.rows * channel.numbers.itemsize for s in stretches], int)
+        return [stretches[some] for some in slices_within(sizes, self.block_bytes * 5 // 4)]
 
-    def _blocks(self, channel: Channel) -> Iterator[pa.Table]:
-        """Each is mapped until it is dropped, so a caller copies what it keeps."""
-        for path in self.files[channel.name]:
-            block = map_table(path)
-            if len(own := block[bucket_rows(block["bucket"].chunk(0).to_numpy(), self.buckets)]):
-                yield own
+    def _stretches(self, channel: Channel) -> list[Stretch]:
+        bounds = zip(self.files[channel.name], self.bounds[channel.name].tolist(), strict=True)
+        return [Stretch(file, a, b, file.offsets(a, b)) for file, (a, b) in bounds if b > a]
 
 
-def offsets_of(texts: pa.Array) -> Ints:
-    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+def _columns(channel: Channel, stretches: Sequence[Stretch], names: Sequence[str]) -> list[Any]:
+    numbers = read_numbers(channel, stretches)
+    return [
+        read_texts(channel, stretches) if name == TEXT else numbers[name].copy() for name in names
+    ]

@@ -4,10 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from mapreduce.budget import Budget
-from mapreduce.contacts.inbox import Inbox, Spill
+from mapreduce.contacts.block_files import Spill
+from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.job import ContactJob
 from mapreduce.contacts.mapping import map_tweets
-from mapreduce.contacts.passes import block_bytes_of, plan_pass
+from mapreduce.contacts.passes import block_bytes_for, plan_pass
 from mapreduce.contacts.rounds import ROUNDS, Round, is_read_after
 from mapreduce.contacts.summary import Summary, check_report, summarise
 from mapreduce.contacts.tally import Tally, total
@@ -20,6 +21,7 @@ from readers.progress import Progress
 from readers.report import PieceReport, merge_reports
 
 _READ_TASKS_PER_WORKER = 4
+_INPUT_PER_KEPT_BYTE = 16
 
 
 def run_locally(
@@ -35,8 +37,9 @@ def run_locally(
     spill, listen = Spill(folder), partial(receive, folder, sink, progress)
     with start_workers(budget.workers) as workers:
         shares = share_out(layouts, _READ_TASKS_PER_WORKER * budget.workers)
-        progress.begin("Reading", sum(piece.size for share in shares for piece in share))
-        read = partial(_read, job, block_bytes_of(budget), spill)
+        size = sum(piece.size for share in shares for piece in share)
+        progress.begin("Reading", size)
+        read = partial(_read, job, block_bytes_for(size // _INPUT_PER_KEPT_BYTE, budget), spill)
         reports = workers.run([partial(read, share) for share in shares], listen)
         report = merge_reports(piece for pieces in reports for piece in pieces)
         check_report(report, job.max_bad)
@@ -48,8 +51,8 @@ def run_locally(
             tasks = [partial(_reduce, plan.job, round_, inbox, spill) for inbox in plan.inboxes]
             tallies += [plan.tally, *workers.run(tasks, listen)]
             for channel in round_.reads:
-                for path in [] if is_read_after(number, channel) else spill.files(channel):
-                    path.unlink()
+                for file in [] if is_read_after(number, channel) else spill.files(channel):
+                    Path(file.path).unlink()
     return summarise(report, total(tallies))
 
 

@@ -57,7 +57,7 @@ def _encoded(first_place: int, tweets: pa.Table) -> pa.Table:
     """Write texts as pages hold them, while the batch is still in the processor's cache."""
     column = {name: tweets[name].chunk(0) for name in tweets.column_names}
     kind = column["kind"].to_numpy()
-    hashtags = pc.binary_join(column["hashtags"].cast(pa.list_(pa.binary())), _BETWEEN_TAGS)
+    hashtags = pc.binary_join(column["hashtags"], _BETWEEN_TAGS)
     written = _OPENINGS.take(kind), column["text"], _TAG, hashtags, _TAG
     profiles = {
         f"{who}_profile": pc.binary_join_element_wise(
@@ -77,9 +77,9 @@ def _take_apart(tweets: pa.Table, counts_hashtags: bool, send: Send) -> None:
 
     lists = tweets["hashtags"].combine_chunks()
     hashtag, of = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-    send(USES, USES.block(user=sender[of], place=place[of], hashtag=hashtag))
+    send(USES, USES.block(user=sender[of], place=place[of], text=hashtag))
     if counts_hashtags:
-        send(MENTIONS, MENTIONS.block(id=tweet_id[of], place=place[of], hashtag=hashtag))
+        send(MENTIONS, MENTIONS.block(id=tweet_id[of], place=place[of], text=hashtag))
 
     def stamps(rows: Ints) -> dict[str, Ints]:
         return {"place": place[rows], "time": time[rows], "id": tweet_id[rows]}

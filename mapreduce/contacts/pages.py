@@ -15,8 +15,9 @@ from mapreduce.arrays import (
     run_bounds,
     slices_within,
 )
+from mapreduce.contacts.block_files import offsets_of
 from mapreduce.contacts.channels import CARD_TIME, PARTS, REPEATS, buckets_of_ids
-from mapreduce.contacts.inbox import Inbox, offsets_of
+from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.repeats import are_first
 from mapreduce.packing import Sink
 

@@ -1,20 +1,22 @@
 """A round as a pass over a folder, in bounded memory: for a whole job, or one reducer's share."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
+import numpy as np
+from msgspec.structs import replace
 
-from mapreduce.arrays import BUCKETS
+from mapreduce.arrays import BUCKETS, Ints
 from mapreduce.budget import Budget, partitions
-from mapreduce.contacts.channels import LEADERS
-from mapreduce.contacts.hashtags import most_used
-from mapreduce.contacts.inbox import Inbox, Spill
+from mapreduce.contacts.block_files import BlockFile, Spill
+from mapreduce.contacts.channels import LEADERS, TEXT
+from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.job import ContactJob
+from mapreduce.contacts.leaders import most_used
 from mapreduce.contacts.rounds import Round
 from mapreduce.contacts.tally import Tally
 
-_LARGEST_BLOCK = 32 << 20  # larger ones only miss the processor's cache more
+_CACHED_BYTES = 8 << 20
+_BLOCKS = 24
 
 
 class Pass(NamedTuple):
@@ -24,20 +26,40 @@ class Pass(NamedTuple):
     tally: Tally
 
 
-def block_bytes_of(budget: Budget) -> int:
-    return min(budget.block_bytes, _LARGEST_BLOCK)
+def block_bytes_for(size: int, budget: Budget) -> int:
+    """Small blocks stay in the processor's cache, but each partition must open every one."""
+    return min(max(size // _BLOCKS, _CACHED_BYTES), budget.block_bytes)
 
 
 def plan_pass(job: ContactJob, round_: Round, spill: Spill, budget: Budget) -> Pass:
     """Partitions are chosen only now, when the weight of every bucket is known."""
     files = {channel.name: spill.files(channel) for channel in round_.reads}
-    whole, tally = Inbox(files, range(BUCKETS), block_bytes_of(budget)), Tally()
-    if LEADERS in round_.reads:
-        best = most_used(whole.groups(LEADERS), job.exclude_top).to_pydict()
-        job = msgspec.structs.replace(job, excluded=(*job.excluded, *best["hashtag"]))
-        tally.most_used = list(zip(best["hashtag"], best["count"], strict=True))
-    first, *others = map(spill.bytes_by_bucket, round_.reads)
-    weights = sum(others, first)
-    turns = int(weights.sum()) // whole.block_bytes // budget.workers + 1
-    parts = partitions(weights, turns * budget.workers)
-    return Pass(job, [replace(whole, buckets=whole.buckets[part]) for part in parts], tally)
+    weights = np.zeros(BUCKETS, np.int64)
+    for channel in round_.reads:
+        for file in files[channel.name]:
+            sizes = np.diff(file.offsets(0, file.rows)) + channel.numbers.itemsize
+            weights += np.bincount(file.buckets(), sizes, BUCKETS).astype(np.int64)
+    block_bytes = block_bytes_for(size := int(weights.sum()), budget)
+    parts = partitions(weights, (size // block_bytes // budget.workers + 1) * budget.workers)
+
+    def inboxes(starts: list[int]) -> list[Inbox]:
+        cuts = {name: _cuts(listed, starts) for name, listed in files.items()}
+        return [
+            Inbox(files, {name: rows[:, n : n + 2] for name, rows in cuts.items()}, block_bytes)
+            for n in range(len(starts))
+        ]
+
+    tally = Tally()
+    if files.get(LEADERS.name):
+        [whole] = inboxes([0])
+        tally.most_used = most_used(whole.in_groups(LEADERS, TEXT, "count"), job.exclude_top)
+        job = replace(job, excluded=(*job.excluded, *dict(tally.most_used)))
+    return Pass(job, inboxes([part.start for part in parts]), tally)
+
+
+def _cuts(files: list[BlockFile], starts: list[int]) -> Ints:
+    """For each file, the row at which each partition starts, and then its end."""
+    cuts = np.empty((len(files), len(starts) + 1), np.int32)
+    for rows, file in zip(cuts, files, strict=True):
+        rows[:-1], rows[-1] = file.buckets().searchsorted(np.array(starts, np.uint16)), file.rows
+    return cuts

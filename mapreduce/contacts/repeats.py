@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapreduce.arrays import Ints, Mask, encode
-from mapreduce.contacts.channels import MENTIONS, REPEATS, SIGHTINGS, TOTALS, Send
+from mapreduce.contacts.channels import MENTIONS, REPEATS, SIGHTINGS, TEXT, TOTALS, Send
 from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.tally import Tally
 from readers.tweets import Kind
@@ -25,9 +25,9 @@ def find_repeats(inbox: Inbox, send: Send) -> Tally:
     users = np.concatenate([sender[is_repeat], contact[is_repeat]])
     send(REPEATS, REPEATS.block(user=users, place=np.tile(repeats, 2)))
 
-    places, hashtags = inbox.columns(MENTIONS, "place", "hashtag")
+    places, hashtags = inbox.columns(MENTIONS, "place", TEXT)
     hashtag, names = encode(hashtags.filter(are_first(places, repeats)))
-    send(TOTALS, TOTALS.block(hashtag=names, count=np.bincount(hashtag)))
+    send(TOTALS, TOTALS.block(text=names, count=np.bincount(hashtag)))
 
     kinds = np.bincount(kind[~is_repeat], minlength=len(Kind)).tolist()
     return Tally(

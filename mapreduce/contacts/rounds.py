@@ -8,6 +8,7 @@ from mapreduce.contacts.cards import send_cards
 from mapreduce.contacts.channels import Channel, Send
 from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.job import ContactJob
+from mapreduce.contacts.leaders import name_leaders
 from mapreduce.contacts.pages import write_pages
 from mapreduce.contacts.pairs import Pairs
 from mapreduce.contacts.repeats import find_repeats
@@ -31,7 +32,7 @@ def _introduce(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> Tally:
     pairs = Pairs.count(inbox, repeats)
     send_cards(inbox, pairs, repeats, send)
     hashtags.offer_hashtags(inbox, pairs, repeats, send)
-    hashtags.name_leaders(inbox, job.exclude_top, send)
+    name_leaders(inbox, job.exclude_top, send)
     return pairs.tally
 
 

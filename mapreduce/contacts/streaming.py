@@ -18,12 +18,12 @@ from mrjob.step import MRStep
 from hbase_schema.rows import RowBatch
 from mapreduce.arrays import order_by
 from mapreduce.budget import Budget
+from mapreduce.contacts.block_files import Spill
 from mapreduce.contacts.channels import LEADERS, Channel
-from mapreduce.contacts.inbox import Spill
 from mapreduce.contacts.job import ContactJob
 from mapreduce.contacts.mapping import map_tweets
 from mapreduce.contacts.output import Notes
-from mapreduce.contacts.passes import block_bytes_of, plan_pass
+from mapreduce.contacts.passes import plan_pass
 from mapreduce.contacts.rounds import ROUNDS, is_read_after
 from mapreduce.contacts.summary import check_report
 from mapreduce.contacts.tally import total
@@ -147,7 +147,7 @@ def _spill_in_groups(
 
     for channel, block in blocks:
         held[channel].append(block)
-        if (size := size + block.nbytes) >= block_bytes_of(budget):
+        if (size := size + block.nbytes) >= budget.block_bytes:
             flush()
             size = 0
     flush()

@@ -13,6 +13,8 @@ import click
 from hbase_schema.rows import ITEMS, ids_in, unpack
 from tinyrec.cli import values
 from tinyrec.cli.build import build
+from tinyrec.cli.contacts.build import build as build_contacts
+from tinyrec.cli.contacts.generate import generate as generate_tweets
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, create_file, note, table
 from tinyrec.cli.sales.catalog import catalog
@@ -26,6 +28,7 @@ _DAY = date(2025, 3, 14)
 _DEMO_LINES = 60_000
 _DEMO_ITEMS = 2_000
 _DEMO_SALES = 50_000
+_DEMO_TWEETS = 5_000
 _DEMO_ITEM = "espresso-maker-1"
 
 
@@ -57,7 +60,7 @@ def generate(path: str, lines: int, items: int, day: date, seed: int, named_item
     help="0 takes a free one.",
 )
 def demo(host: str, port: int) -> None:
-    """Make up a day of clicks and some weeks of sales, and serve them.
+    """Make up a day of clicks, some weeks of sales and some tweets, and serve them.
 
     It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
     """
@@ -70,6 +73,7 @@ def demo(host: str, port: int) -> None:
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
         click.Context(build).invoke(build, paths=(log,), store_url=store_url)
         database_url = _load_sales(Path(folder))
+        _build_contacts(f"{folder}/tweets.jsonl", store_url)
         options = ServeOptions(store_url=store_url, database_url=database_url, host=host, port=port)
         parent.serve(options, lambda url: _suggest(url, store_url))
 
@@ -86,6 +90,12 @@ def _load_sales(folder: Path) -> str:
     return url
 
 
+def _build_contacts(path: str, store_url: str) -> None:
+    click.echo()
+    click.Context(generate_tweets).invoke(generate_tweets, path=path, tweets=_DEMO_TWEETS)
+    click.Context(build_contacts).invoke(build_contacts, paths=(path,), store_url=store_url)
+
+
 def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, named: bool) -> None:
     from tinyrec.demo.day import generate_day
 
@@ -98,6 +108,7 @@ def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, na
 
 def _suggest(url: str, store_url: str) -> None:
     from tinyrec.demo.day import FIRST_USER
+    from tinyrec.demo.tweets import FIRST_ACCOUNT
 
     reader = open_live(store_url).reader
     key = next(key for key in reader.keys(ITEMS) if ids_in(key)[1] == _DEMO_ITEM)
@@ -106,6 +117,7 @@ def _suggest(url: str, store_url: str) -> None:
     item = f"itemid={_DEMO_ITEM}&shopid={shop}"
     command = shlex.quote(str(Path(sys.executable).with_name("tinyrec")))
     recommend = f"{url}/api/v1/recommend"
+    contacts = f"user_id={FIRST_ACCOUNT + 200}&type=both&phrase=the&hashtag=tent"
     click.echo(
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
         f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
@@ -116,6 +128,8 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{url}/api/v1/shops/{shop}/top'\n"
         f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
+        f"  curl '{url}/q2?{contacts}'\n"
+        f"  curl '{url}/api/v1/contacts?{contacts}'\n"
         f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
     )
     note(f"Serving the demo at {url}. Ctrl-C stops.")

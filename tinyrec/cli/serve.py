@@ -14,7 +14,7 @@ from tinyrec.cli.state import database_option, now_option, read_now, redis_optio
 from tinyrec.cli.values import Parsed, store_option
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
-_HELP = """Serve recommendations and sales ranks until Ctrl-C.
+_HELP = """Serve recommendations, sales ranks and contacts until Ctrl-C.
 
 With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
 processes, and restarts any that dies. Servers move to each new build by themselves.
@@ -86,7 +86,7 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     "cache_bytes",
     type=Parsed("SIZE", values.size),
     default=f"{ServeOptions.cache_bytes >> 20}MiB",
-    help="The cache of each recall process. 0 turns it off.",
+    help="The cache of each recall process, and of each mixer's contacts. 0 turns it off.",
 )
 @option(
     "--allow-origin",
@@ -110,6 +110,12 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     help="json writes an object on each line.",
 )
 @option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
+@option(
+    "--q2-header",
+    type=Parsed("TEXT", values.one_line),
+    default=ServeOptions.q2_header,
+    help="The first line of every reply from /q2.",
+)
 @now_option
 @timezone_option("The zone of a --now that names none.")
 @retain_option

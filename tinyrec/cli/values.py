@@ -131,6 +131,12 @@ def api_keys(text: str) -> tuple[str, ...]:
     return words(text)
 
 
+def one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(f"{text!r} is not one line of printable text")
+    return text
+
+
 def id_prefix(text: str) -> str:
     if not text.isprintable() or len(text) > 32:
         raise ValueError("a prefix is up to 32 printable characters, such as refund-")

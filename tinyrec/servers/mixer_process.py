@@ -2,23 +2,34 @@
 
 import socket
 import time
+from contextlib import closing
 
+from contact_rank.pages import Pages
+from contact_rank.routes import Q2
+from contact_rank.routes import routes as contact_routes
+from contact_rank.service import ContactRanks
 from database.urls import parse_url
+from hbase_schema.contacts import CONTACTS, FORMAT
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import routes as mixer_routes
 from mixer.service import Mixer
 from protos.recall_pb2 import ItemQueries, UserQueries
+from recall.reads import Reads
 from sales_rank.live import Live
 from sales_rank.routes import routes as sales_routes
 from sales_rank.service import SalesRanks
 from serving.access import Access
+from serving.cache import Cache
 from serving.http_host import host_http
 from serving.http_site import Site
 from serving.logs import RequestLog
 from serving.openapi import openapi_document
 from serving.processes import until_told_to_stop
 from serving.status_routes import constant, status_routes
+from stores.live import Live as LiveContacts
+from stores.urls import open_store
+from tinyrec.servers.following import following
 from tinyrec.servers.options import GRPC_NAMES, ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
@@ -33,21 +44,36 @@ async def serve(settings: ChildSettings) -> None:
         seconds,
     )
     sales = _sales_ranks(options)
+    live = LiveContacts(open_store(options.store_url), CONTACTS, FORMAT)
+    reads = Reads(CONTACTS)
+    contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
+    await live.poll()
 
     async def unready() -> list[str]:
-        return await mixer.unready() + sales.unready()
+        # A mixer that has never served contacts needs no way to the store.
+        lost = [CONTACTS] if reads.breaker.is_open else []
+        return await mixer.unready() + sales.unready() + lost
 
     routes = {
         **mixer_routes(mixer),
         **sales_routes(sales),
+        **contact_routes(contacts, options.q2_header),
         **status_routes(unready),
-        "/openapi.json": constant(openapi_document("mixer", "sales_rank")),
+        "/openapi.json": constant(openapi_document("mixer", "sales_rank", "contact_rank")),
     }
     access = Access(options.api_keys, options.allowed_origins)
-    site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
+    log = RequestLog(options.log_requests)
+    site = Site(routes, log, access, options.max_requests, api_prefixes=("/api/", Q2))
     listener = socket.socket(fileno=settings.listener)
-    async with items.followed(), users.followed(), host_http(listener, site), sales.followed():
-        await until_told_to_stop()
+    with closing(reads):
+        async with (
+            items.followed(),
+            users.followed(),
+            host_http(listener, site),
+            sales.followed(),
+            following(CONTACTS, live, reads),
+        ):
+            await until_told_to_stop()
 
 
 def _sales_ranks(options: ServeOptions) -> SalesRanks:

@@ -33,3 +33,4 @@ class ServeOptions:
     now: float | None = None
     """Pins the clock of the sales ranks."""
     retain_days: int | None = None
+    q2_header: str = "tinyrec,0000-0000-0000"

@@ -1,21 +1,16 @@
 """A recall service, put together."""
 
-import asyncio
 import logging
 import socket
-import time
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
-
-from prometheus_client import Gauge
 
 from hbase_schema.rows import CLICKS, FORMAT
 from protos.limits import STORE_HEALTH
 from recall.front import Front
 from recall.lists import Lists
-from recall.reads import PROBE_EVERY_SECONDS, Reads
+from recall.reads import Reads
 from recall.service import RecallService
 from recall_item.service import RECALL_ITEM
 from recall_user.service import RECALL_USER
@@ -27,21 +22,15 @@ from serving.http_site import Site
 from serving.logs import RequestLog
 from serving.processes import until_told_to_stop
 from serving.status_routes import status_routes
-from stores.live import POLL_SECONDS, Live
+from stores.live import Live
 from stores.urls import open_store
+from tinyrec.servers.following import following
 from tinyrec.servers.options import GRPC_NAMES
 from tinyrec.servers.settings import ChildSettings
 
 _SERVICES: dict[str, RecallService[Any]] = {"recall_item": RECALL_ITEM, "recall_user": RECALL_USER}
 _NOTICE_SECONDS = 1.0
 """How long a stopping replica says so before it refuses calls. Mixers check twice as often."""
-
-_AGE = Gauge(
-    "tinyrec_generation_age_seconds",
-    "Since the generation being served was built",
-    ["service"],
-    multiprocess_mode="max",
-)
 
 
 async def serve(settings: ChildSettings) -> None:
@@ -56,13 +45,6 @@ async def serve(settings: ChildSettings) -> None:
 
     async def unready() -> list[str]:
         return [] if live.can_answer and not reads.breaker.is_open else ["the store"]
-
-    async def check_store() -> None:
-        snapshot = live.opened
-        if snapshot:
-            _AGE.labels(name).set(time.time() - snapshot.generation.built_at.timestamp())
-        await reads.probe(snapshot.reader if snapshot else None)
-        await report_health()
 
     async def report_health() -> None:
         # Without its store it stays in service, since it still has what is cached.
@@ -83,17 +65,5 @@ async def serve(settings: ChildSettings) -> None:
             await stack.enter_async_context(
                 host_http(socket.socket(fileno=settings.listener), site)
             )
-        async with asyncio.TaskGroup() as group:
-            chores = [
-                group.create_task(_repeat(live.poll, POLL_SECONDS)),
-                group.create_task(_repeat(check_store, PROBE_EVERY_SECONDS)),
-            ]
+        async with following(name, live, reads, report_health):
             await until_told_to_stop()
-            for chore in chores:
-                chore.cancel()
-
-
-async def _repeat(chore: Callable[[], Awaitable[None]], pause_seconds: float) -> None:
-    while True:
-        await chore()
-        await asyncio.sleep(pause_seconds)

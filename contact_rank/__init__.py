@@ -1,0 +1,1 @@
+"""Contact recommendations: a user's stored contacts, scored for one query."""
