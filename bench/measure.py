@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
@@ -50,6 +51,10 @@ def generate(folder: Path, lines: int, items: int) -> str:
     run([*TINYREC, "generate", name, f"--lines={lines}", f"--items={items}"], folder)
     os.sync()  # or the first runs would compete with the log being written back
     return name
+
+
+def spread(ratios: Sequence[float]) -> str:
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def warm(log: Path) -> None:

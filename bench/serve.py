@@ -10,14 +10,13 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 
 import click
 import psutil
 import uvloop
 
 from bench.grpc_client import call_flat_out
-from bench.measure import ITEMS, LINES, build, generate, scratch
+from bench.measure import ITEMS, LINES, build, generate, scratch, spread
 from bench.servers import Server, cluster, need_wrk, serving
 from bench.workload import Workload
 
@@ -50,7 +49,7 @@ def cached(rounds: int, workers: int) -> None:
                 with _costs(ours) as figures:
                     figures |= _wrk(load, ours.address, 64, 5)
                 ratios.append(figures["good_per_second"] / theirs["good_per_second"])
-        click.echo(f"Ratio: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        click.echo(f"Ratio: {spread(ratios)}")
         for _ in range(3):
             _show("1,000 a second", _wrk(load, ours.address, 64, 20, "rate=1000"))
 

@@ -65,6 +65,11 @@ def test_each_data_set_has_its_own_generations(tmp_path, tinyrec, example_log):
         build_contacts("first")
         eventually(lambda: serves("first"))
         assert server.get("/readyz")[0] == 200
+        checks = json.loads(tinyrec("doctor", "--json").stdout)["checks"]
+        assert [(c["status"], c["subject"]) for c in checks] == [
+            ("ok", "store"),
+            ("ok", "contacts"),
+        ]
         assert server.ask(userid=1)[1]["error"]["code"] == "not_built"
 
         tinyrec("build", example_log)

@@ -116,10 +116,14 @@ def test_every_route_in_the_openapi_document_answers(server, serve_log):
     serve_log(WORKED_EXAMPLE)
     paths = server.get("/openapi.json")[1]["paths"]
     of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
-    others = set(paths) - of_sales
+    others = set(paths) - of_sales - (of_contacts := {"/q2", "/api/v1/contacts"})
     assert others == {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
     assert {server.request(f"{path}?userid=1")[0].status for path in others} == {200}
     assert [server.get(path)[1]["error"]["code"] for path in of_sales] == ["not_built"] * 4
+    for path in of_contacts:
+        reply = server.get(f"{path}?user_id=1&type=both&phrase=a&hashtag=b")[1]
+        assert reply["error"]["code"] == "not_built"
+    assert of_contacts <= paths.keys()
 
 
 def test_metrics_cover_every_process(server, serve_log):

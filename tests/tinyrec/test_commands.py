@@ -54,7 +54,7 @@ def test_a_mistake_in_the_file_is_named(tmp_path, tinyrec, content, named):
         "--encoding=base64",
         "--time-format=%H:%M %p",
         "--time-format=%H:%M %Z",
-        "--store=mysql://me:secret@db/x",
+        "--store=postgres://me:secret@db/x",
     ],
 )
 def test_a_wrong_option_is_named(tinyrec, option):

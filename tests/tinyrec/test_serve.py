@@ -139,8 +139,12 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
     )
     with serving(tmp_path, command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
-        assert len(suggested) == 6
-        for line in suggested:
-            reply = server.get(line.partition(server.address)[2].rstrip("'"))[1]
-            assert reply.get("items") or reply["ranks"]
+        targets = [line.partition(server.address)[2].rstrip("'") for line in suggested]
+        assert len(targets) == 8
+        for target in targets:
+            if target.startswith("/q2"):
+                assert b"\t" in server.request(target)[1]
+            else:
+                reply = server.get(target)[1]
+                assert reply.get("items") or reply.get("ranks") or reply["contacts"]
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from hbase_schema.rows import CLICKS, FORMAT, ITEMS, row_key
+from hbase_schema.rows import CLICKS, row_key
 from stores.deadline import within
-from stores.errors import StoreError
+from stores.errors import StoreError, command
 from stores.live import Live
 from stores.store import Store
 from stores.urls import open_store
+from tinyrec.datasets import CLICK_DATA, CONTACT_DATA, Dataset
 from tinyrec.doctor.finding import CHECK_SECONDS, Finding
 
 _STALE = timedelta(days=2)
@@ -35,21 +36,25 @@ def check_store(url: str) -> Iterator[Finding]:
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             message = f"{existing} is no folder that this user can write to"
             yield Finding("warning", "store", message, "Build as its owner, or change --store")
-    yield _check_generation(store)
+    contacts = _check_generation(store, CONTACT_DATA, "contacts")
+    clicks = _check_generation(store, CLICK_DATA, "generation")
+    yield from filter(None, [clicks, contacts])
+    if not (clicks or contacts):
+        yield Finding("warning", "generation", "nothing is built yet", "Run `tinyrec build PATH`")
 
 
-def _check_generation(store: Store) -> Finding:
+def _check_generation(store: Store, dataset: Dataset, subject: str) -> Finding | None:
     try:
         with within(CHECK_SECONDS):
-            if snapshot := Live(store, CLICKS, FORMAT).refresh().opened:
-                snapshot.reader.heads(ITEMS, [row_key("")])
+            if snapshot := Live(store, dataset.name, dataset.format).refresh().opened:
+                snapshot.reader.heads(dataset.tables[0], [row_key("")])
     except StoreError as error:
-        advice = "Run `tinyrec rollback`, or build again"
-        return Finding("failed", "generation", f"the live one cannot be read: {error}", advice)
+        advice = f"Run `{command(dataset.name, 'rollback')}`, or build again"
+        return Finding("failed", subject, f"the live one cannot be read: {error}", advice)
     if not snapshot:
-        return Finding("warning", "generation", "nothing is built yet", "Run `tinyrec build PATH`")
+        return None
     age = datetime.now(UTC) - snapshot.generation.built_at
     message = f"{snapshot.generation.id} is live, and {age / timedelta(hours=1):.1f} hours old"
-    if age > _STALE:
-        return Finding("warning", "generation", message, "Check that the nightly build still runs")
-    return Finding("ok", "generation", message)
+    if age > _STALE and dataset is CLICK_DATA:  # tweets need not be built each night
+        return Finding("warning", subject, message, "Check that the nightly build still runs")
+    return Finding("ok", subject, message)
