@@ -102,7 +102,7 @@ def _connect_to_sqlite(url: SqliteUrl) -> sqlite3.Connection:
 
 
 def _mysql_engine(url: MysqlUrl, patience_seconds: float) -> sa.Engine:
-    return sa.create_engine(
+    engine = sa.create_engine(
         sa.URL.create(
             "mysql+pymysql", url.user, None, url.host, url.port, url.database, url.options
         ),
@@ -118,3 +118,5 @@ def _mysql_engine(url: MysqlUrl, patience_seconds: float) -> sa.Engine:
             "init_command": f"SET time_zone = '+00:00', innodb_lock_wait_timeout = {LOCK_SECONDS}",
         },
     )
+    sa.event.listen(engine, "do_connect", lambda *_: url.check_files())
+    return engine

@@ -33,5 +33,5 @@ def read_hashtags(path: str) -> HashtagList:
     for number, line in enumerate(lines, 1):
         hashtags.add(hashtag := line.strip().lstrip("#\uff03").lower())
         if _NEVER_IN_A_HASHTAG.search(hashtag):
-            report.doubt("line of --exclude-hashtags is not one hashtag", number, repr(hashtag))
+            report.doubt("more than a hashtag on a line", number, repr(hashtag))
     return HashtagList(sorted(hashtags - {""}), report)

@@ -129,8 +129,8 @@ def _check_start(path: Path, text: bytes) -> None:
         raise InputError(f"{path}: is a database, not a log; name only the logs")
     if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
         raise InputError(
-            f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Save a workbook "
-            "as CSV, end a compressed file's name in .gz or .bz2, and unpack other archives"
+            f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Unpack a tar "
+            "or zip file, end a compressed file's name in .gz or .bz2, and save a workbook as CSV"
         )
     line, _, rest = text.partition(b"\n")
     is_one_odd_line = line.rstrip().endswith(b"]") and _OPENS_OBJECT.match(rest)

@@ -84,7 +84,7 @@ def _decode_slowly(text: bytes, line: int, report: PieceReport) -> Tweet | None:
         record = json.loads(text.rstrip().decode(errors="surrogatepass"))
         if isinstance(record, dict):
             return decode(_LONE_SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
-        report.excuse(NOT_AN_OBJECT, line)
+        report.excuse(NOT_AN_OBJECT, line, "it is JSON of another kind")
     except msgspec.ValidationError as error:
         report.reject("field has the wrong type", line, str(error))
     except UnicodeDecodeError:

@@ -13,6 +13,7 @@ _CONNECT_SECONDS = 5
 
 class Connection(pymysql.Connection):  # type: ignore[misc]
     def __init__(self, url: MysqlUrl, may_send_files: bool = False) -> None:
+        url.check_files()
         super().__init__(
             host=url.host,
             port=url.port,

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from database.urls import MysqlUrl, parse_url
+from database.urls import MYSQL_FORM, MysqlUrl, parse_url
 from hbase_schema.tables import DEFAULT_PREFIX, PREFIX
 from stores.sqlite_store import SqliteStore
 from stores.store import Store
@@ -35,6 +35,5 @@ def open_store(url: str) -> Store:
             return MysqlStore(database)
     raise ValueError(
         "expected sqlite:///DIR/FILE, with four slashes for an absolute path, "
-        "hbase://HOST:PORT[/PREFIX], or mysql://USER:PASSWORD@HOST[:PORT]/DATABASE, with any "
-        "/ ? # or % in the password percent-encoded."
+        f"hbase://HOST:PORT[/PREFIX], or {MYSQL_FORM}"
     )

@@ -8,6 +8,10 @@ from readers.report import Finding, Report, count_line, describe
 
 _MOST_USED_KEPT = 20
 _FAR_TOO_MANY = 0.2
+_WHAT_IS_READ = (
+    "Each line must be a tweet of Twitter's API v1.1, with `id`, `created_at`, `text`, `user`, "
+    "`entities.hashtags`, and a `lang` that is in --languages."
+)
 
 
 class Busiest(Struct, frozen=True):
@@ -42,7 +46,8 @@ def check_report(report: Report, max_bad: float) -> None:
     if report.records <= sum(report.left_out.values()) + report.bad_records + _unreadable(report):
         lines = [count_line(count, reason) for reason, count in sorted(report.left_out.items())]
         lines += describe(report.excused | report.bad)
-        raise InputError("\n".join([f"no usable tweet: of {report.records:,} records,", *lines]))
+        heading = f"no usable tweet: of {report.records:,} records,"
+        raise InputError("\n".join([heading, *lines, _WHAT_IS_READ]))
 
 
 def summarise(report: Report, tally: Tally) -> Summary:

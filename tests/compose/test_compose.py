@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.brute_force import BruteForce
+from tests.contacts.streams import tweet, write_stream
 from tests.load import under_load
 from tests.logs import sparse_log, write_csv
 from tests.processes import ENVIRONMENT, Client, eventually, free_port, metric
@@ -200,6 +201,15 @@ def test_a_log_that_cannot_be_built_is_reported_and_the_last_build_is_served(dep
     eventually(lambda: deployment.inspect(*deployment.containers("mixer"))["State"]["Running"])
     eventually(lambda: "Serving" in deployment.compose("logs", "mixer"))
     assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+
+
+def test_contacts_are_built_beside_the_clicks(deployment):
+    write_stream(deployment.logs / "_tweets", [tweet(1, 1, "😀", reply=2)]).chmod(0o644)
+    command = ("--entrypoint", "tinyrec", "build", "contacts", "build", "/logs/_tweets")
+    deployment.compose("run", "--rm", "-T", *command)
+    target = "/q2?user_id=2&type=reply&phrase=a&hashtag=b"
+    eventually(lambda: deployment.request(target)[1].endswith("1\tuser1\tabout\t😀".encode()))
+    assert deployment.get("/readyz")[0] == 200
 
 
 def test_the_sales_profile_loads_follows_and_keeps_its_data(deployment):

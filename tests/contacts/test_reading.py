@@ -134,6 +134,7 @@ def test_odd_retweets_are_used_and_pointed_out(tmp_path, store_url):
         (b"", "holds no records"),
         (b"user,item\n1,2\n", "2  not a JSON object"),
         (as_text([GOOD | {"lang": "id"}]).encode(), "1  language not in --languages"),
+        (as_text([{"data": GOOD}]).encode(), "1  no id\nEach line must be a tweet of .* v1.1"),
         (json.dumps([GOOD]).encode(), "is a JSON array"),
         (f"[\n{json.dumps(GOOD)},\n{json.dumps(GOOD)}\n]".encode(), "is a JSON array"),
         (as_text([GOOD]).encode("utf-16"), "--encoding utf-16"),

@@ -106,13 +106,18 @@ def test_errors_name_the_server_and_not_the_password(tinyrec, url, example_log):
     for wrong, cause in [
         (url.replace("s3cr", "wr0ng"), "Access denied"),
         (f"{url}_absent", "_absent"),
-        (f"{url}?ssl_ca=/no/file", "No such file"),
+        (f"{url}?ssl_ca=/no/file", "ssl_ca names no file: '/no/file'"),
     ]:
         error = tinyrec("build", example_log, f"--store={wrong}", status=1).stderr
         assert cause in error
         assert "mysql://127.0.0.1" in error
         assert "s3cr" not in error
         assert "wr0ng" not in error
+
+
+def test_the_database_names_a_missing_certificate_too(tmp_path, tinyrec, url):
+    error = tinyrec("sales", "verify", f"--database={url}?ssl_ca=/no/file", status=1).stderr
+    assert "/no/file: ssl_ca names no file" in error
 
 
 def test_a_later_version_is_refused(mariadb, url):

@@ -55,6 +55,8 @@ def test_a_mistake_in_the_file_is_named(tmp_path, tinyrec, content, named):
         "--time-format=%H:%M %p",
         "--time-format=%H:%M %Z",
         "--store=postgres://me:secret@db/x",
+        "--store=mysql://me:a@localhost/secret#b@localhost/x",
+        "--store=mysql://me:a@localhost/secret?b@localhost/x",
     ],
 )
 def test_a_wrong_option_is_named(tinyrec, option):

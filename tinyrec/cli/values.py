@@ -52,8 +52,10 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def languages(text: str) -> tuple[str, ...]:
-    if not all(re.fullmatch(r"[A-Za-z-]+", code) for code in words(text)):
-        raise ValueError(f"{text!r} is not a list of language codes, such as en,fr,id")
+    if not all(re.fullmatch(r"[a-z]{2,3}(-[A-Za-z]+)?", code) for code in words(text)):
+        raise ValueError(
+            f"{text!r} is not a list of language codes in lower case, such as en,fr,id"
+        )
     return words(text)
 
 

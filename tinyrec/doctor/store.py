@@ -23,7 +23,7 @@ def check_store(url: str) -> Iterator[Finding]:
         with within(CHECK_SECONDS):
             store.catalog(CLICKS)
     except StoreError as error:
-        where = "that it is running" if store.local_folder is None else "the file's permissions"
+        where = "the file's permissions" if store.local_folder else "that it runs and lets you in"
         yield Finding("failed", "store", str(error), f"Check --store, and {where}")
         return
     if store.local_folder and not Path(str(store)).exists():

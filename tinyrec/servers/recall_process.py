@@ -41,7 +41,7 @@ async def serve(settings: ChildSettings) -> None:
     front = Front(name, lists, RequestLog(options.log_requests))
     await live.poll()
     if live.is_empty:
-        logging.warning("nothing is built in %s yet; waiting for `tinyrec build`", store)
+        logging.warning("nothing is built in %s from clicks; waiting for `tinyrec build`", store)
 
     async def unready() -> list[str]:
         return [] if live.can_answer and not reads.breaker.is_open else ["the store"]

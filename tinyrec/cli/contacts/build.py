@@ -104,7 +104,7 @@ def _listed_hashtags(path: str) -> tuple[str, ...]:
     from readers.report import describe
 
     hashtags, report = read_hashtags(path)
-    note(f"Hashtags excluded by {path}: {len(hashtags):,}")
+    note(f"Entries in {path}: {len(hashtags):,}")
     if report.doubts:
         note("\n".join(["Warning: some will match nothing.", *describe(report.doubts)]))
     return tuple(hashtags)
