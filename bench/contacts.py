@@ -52,8 +52,10 @@ def etl(tweets: int, rounds: int) -> None:
             for name, command in commands.items():
                 warm(folder / "tweets.jsonl")
                 seconds[name].append(run(command, folder)[0])
+        ours = seconds.pop("tinyrec")
+        click.echo(f"tinyrec  {median(ours):5.1f} s")
         for name, times in seconds.items():
-            ratios = [ours / theirs for ours, theirs in zip(seconds["tinyrec"], times, strict=True)]
+            ratios = [own / theirs for own, theirs in zip(ours, times, strict=True)]
             click.echo(f"{name:8} {median(times):5.1f} s, and tinyrec takes {spread(ratios)} times")
         for memory in ("2GiB", "512MiB", "256MiB"):
             peak = peak_mib([*_BUILD, f"--memory={memory}"], folder)

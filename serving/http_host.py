@@ -7,12 +7,13 @@ routing, handler and header objects are slow beside the rest of a request.
 import asyncio
 import resource
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
-from tornado.http1connection import HTTP1Connection
+from tornado.http1connection import HTTP1Connection, HTTP1ServerConnection
 from tornado.httpserver import HTTPServer
 from tornado.httputil import (
     HTTPConnection,
@@ -32,6 +33,7 @@ _MAX_HEAD_BYTES = 2 * MAX_URL_BYTES
 _MAX_CONNECTIONS = 10_000
 _SPARE_FILES = 200
 _IDLE_SECONDS = 75
+_SWEEP_SECONDS = 1
 _DRAIN_SECONDS = 2
 _LULL_SECONDS = 0.05
 _STATUS_LINES = {status: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
@@ -47,15 +49,18 @@ async def host_http(listener: socket.socket, site: Site) -> AsyncIterator[None]:
         max_header_size=_MAX_HEAD_BYTES,
         max_body_size=MAX_BODY_BYTES,
         max_buffer_size=2 * (_MAX_HEAD_BYTES + MAX_BODY_BYTES),
-        idle_connection_timeout=_IDLE_SECONDS,
         body_timeout=_IDLE_SECONDS,
     )
+    # Tornado would set a timer for each request, which is slow beside one sweep for all.
+    server.conn_params.header_timeout = None
+    sweeping = asyncio.create_task(exchanges.keep_closing_idle())
     server.max_connections = _room_for_connections()
     listener.setblocking(False)
     server.add_socket(listener)
     try:
         yield
     finally:
+        sweeping.cancel()
         server.stop()
         await exchanges.drain()
         await server.close_all_connections()
@@ -73,6 +78,9 @@ class _Server(HTTPServer):
 
     def handle_stream(self, stream: IOStream, address: tuple[Any, ...]) -> None:
         if len(self._connections) < self.max_connections:
+            # A reply is one write. Tornado would turn this on and off again for each.
+            stream.set_nodelay(True)
+            stream.set_nodelay = lambda value: None  # type: ignore[method-assign]
             super().handle_stream(stream, address)
         else:
             stream.write(_head(HTTPStatus.SERVICE_UNAVAILABLE, _FULL))
@@ -84,10 +92,24 @@ class _Exchanges(HTTPServerConnectionDelegate):
         self.site = site
         self.under_way: set[asyncio.Task[None]] = set()
         self.is_draining = False
+        self.idle_since: dict[IOStream, float] = {}
+        """The connections that are waiting for the head of a request."""
 
     def start_request(self, server_conn: object, request_conn: HTTPConnection) -> "_Exchange":
         assert isinstance(request_conn, HTTP1Connection)
+        self.idle_since[request_conn.stream] = time.monotonic()
         return _Exchange(self, request_conn)
+
+    def on_close(self, server_conn: object) -> None:
+        assert isinstance(server_conn, HTTP1ServerConnection)
+        self.idle_since.pop(server_conn.stream, None)
+
+    async def keep_closing_idle(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            limit = time.monotonic() - _IDLE_SECONDS
+            for stream in [stream for stream, since in self.idle_since.items() if since < limit]:
+                stream.close()
 
     async def drain(self) -> None:
         """A busy client is told with its next reply to connect again, so it loses no request."""
@@ -109,6 +131,7 @@ class _Exchange(HTTPMessageDelegate):
     ) -> asyncio.Task[None] | None:
         assert isinstance(start_line, RequestStartLine)
         self._line, self._headers = start_line, headers
+        del self._exchanges.idle_since[self._connection.stream]
         if "Content-Length" in headers and _is_too_long(headers["Content-Length"]):
             message = f"a body may have {MAX_BODY_BYTES} bytes"
             return self._start(ServiceError(Code.BODY_TOO_LARGE, message))

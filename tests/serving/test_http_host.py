@@ -1,0 +1,35 @@
+import asyncio
+import socket
+
+from serving import http_host
+from serving.access import Access
+from serving.http_messages import Response
+from serving.http_site import Site
+from serving.logs import RequestLog
+
+
+def test_a_silent_connection_is_closed_and_one_with_a_slow_reply_is_not(monkeypatch):
+    monkeypatch.setattr(http_host, "_IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(http_host, "_SWEEP_SECONDS", 0.05)
+
+    async def slow(_):
+        await asyncio.sleep(1)
+        return Response(b"late")
+
+    async def until_closed(address, sent):
+        reader, writer = await asyncio.open_connection(*address)
+        writer.write(sent)
+        received = await reader.read()
+        writer.close()
+        await writer.wait_closed()
+        return received
+
+    async def scenario():
+        listener = socket.create_server(("127.0.0.1", 0))
+        site = Site({"/": slow}, RequestLog(False), Access(), max_requests=1)
+        sent = [b"", b"GET / HTTP/1.1\r\nHost", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"]
+        async with http_host.host_http(listener, site), asyncio.timeout(30):
+            return await asyncio.gather(*(until_closed(listener.getsockname(), s) for s in sent))
+
+    silent, unfinished, answered = asyncio.run(scenario())
+    assert (silent, unfinished, answered[-4:]) == (b"", b"", b"late")
