@@ -40,10 +40,8 @@ def write_pages(inbox: Inbox, sink: Sink) -> None:
 
     for some in slices_within(np.diff(starts), inbox.block_bytes):
         cuts = starts[some.start : some.stop + 1]
-        first, stop = (
-            part_starts.searchsorted(cuts[0], "right") - 1,
-            part_starts.searchsorted(cuts[-1]),
-        )
+        first = part_starts.searchsorted(cuts[0], "right") - 1
+        stop = part_starts.searchsorted(cuts[-1])
         texts = inbox.texts(PARTS, rows[first:stop])
         cuts = cuts - part_starts[first] + offsets_of(texts)[0]
         for batch in slices_within(np.diff(cuts), _BATCH_BYTES):

@@ -121,6 +121,13 @@ def test_a_bad_record_is_named_and_too_many_fail_the_build(tmp_path, store_url, 
     assert contacts(store_url, 1)[2]["replies"] == 31
 
 
+def test_a_stream_whose_only_hashtag_is_empty(tmp_path, store_url):
+    records = [tweet(1, 1, hashtags=[""], reply=2), tweet(2, 2, hashtags=["", ""])]
+    build(store_url, write_stream(tmp_path / "tweets", records))
+    found = contacts(store_url, 1, phrase="text")[2]
+    assert (found["same_tag_count"], found["phrase_matches"]) == (3, 1)
+
+
 def test_odd_retweets_are_used_and_pointed_out(tmp_path, store_url):
     records = [tweet(1, 1, reply=2, retweet=3), tweet(2, 1, reply=4, retweeted_status={})]
     summary = build(store_url, write_stream(tmp_path / "tweets", records))
