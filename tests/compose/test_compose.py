@@ -205,8 +205,8 @@ def test_a_log_that_cannot_be_built_is_reported_and_the_last_build_is_served(dep
 
 def test_contacts_are_built_beside_the_clicks(deployment):
     write_stream(deployment.logs / "_tweets", [tweet(1, 1, "😀", reply=2)]).chmod(0o644)
-    command = ("--entrypoint", "tinyrec", "build", "contacts", "build", "/logs/_tweets")
-    deployment.compose("run", "--rm", "-T", *command)
+    command = ("--entrypoint", "tinyrec", "build", "contacts", "build", "/in/_tweets")
+    deployment.compose("run", "--rm", "-T", "-v", f"{deployment.logs}:/in:ro", *command)
     target = "/q2?user_id=2&type=reply&phrase=a&hashtag=b"
     eventually(lambda: deployment.request(target)[1].endswith("1\tuser1\tabout\t😀".encode()))
     assert deployment.get("/readyz")[0] == 200
