@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from urllib.parse import urlencode
 import click
 
 from bench.measure import TINYREC, peak_mib, run, scratch, spread, warm
-from bench.servers import Server, cluster, need_wrk, serving
+from bench.servers import Server, cluster, fixed_body, need_wrk, serving, wrk_paths
 from hbase_schema.contacts import CONTACTS, FORMAT, PAGES
 from hbase_schema.rows import ids_in
 from stores.live import Live
@@ -171,17 +170,11 @@ def _get(server: Server, path: str) -> bytes:
 
 
 def _take_turns(folder: Path, server: Server, paths: list[str], rounds: int) -> None:
-    def wrk(address: str, seconds: int) -> dict[str, float]:
-        command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "-s", f"{_HERE}/paths.lua", address]
-        output = subprocess.check_output([*command, "--", "paths.txt"], cwd=folder)
-        return dict(json.loads(output.splitlines()[-1]))
-
-    (folder / "paths.txt").write_text("\n".join(paths))
-    wrk(server.address, 30)  # fills the caches, and lets Java compile
+    (listed := folder / "paths.txt").write_text("\n".join(paths))
+    wrk_paths(listed, server, 30)  # fills the caches, and lets Java compile
     bodies = sorted((_get(server, path) for path in paths[:2000]), key=len)
-    (folder / "body").write_bytes(body := bodies[len(bodies) // 2])
-    with serving(folder, command=[sys.executable, f"{_HERE}/peers/fixed_body.py", "body"]) as peer:
-        turns = [(wrk(peer.address, 5), wrk(server.address, 5)) for _ in range(rounds)]
+    with fixed_body(folder, body := bodies[len(bodies) // 2]) as peer:
+        turns = [(wrk_paths(listed, peer, 5), wrk_paths(listed, server, 5)) for _ in range(rounds)]
     fixed, ours = (median(turn[side]["per_second"] for turn in turns) for side in (0, 1))
     click.echo(
         f"  {ours:,.0f} a second, against {fixed:,.0f}: "

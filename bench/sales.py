@@ -1,9 +1,7 @@
 """`python -m bench.sales`: load a week of sales, then page, read and follow them."""
 
-import json
 import os
 import random
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,7 +16,7 @@ import pyarrow as pa
 from bench.measure import TINYREC, peak_mib, run, scratch, warm
 from bench.sales_data import FIRST_ITEM, ITEMS, SHOPS, Market
 from bench.sales_stream import RATE, Api, Shop
-from bench.servers import Server, need_wrk, serving
+from bench.servers import Server, fixed_body, need_wrk, serving, wrk_paths
 from sales_rank.sorted_sets.clients import connect
 
 _HERE = Path(__file__).absolute().parent
@@ -126,10 +124,7 @@ def _reads(market: Market, server: Server, rounds: int, when: str) -> None:
     for name, route in routes.items():
         paths = [f"/api/v1/{route()}" for _ in range(_PATHS)]
         (folder / "paths").write_text("\n".join(paths))
-        (folder / "body").write_bytes(sorted(map(api.body, paths[:101]), key=len)[50])
-        with serving(
-            folder, command=[sys.executable, f"{_HERE}/peers/fixed_body.py", "body"]
-        ) as peer:
+        with fixed_body(folder, sorted(map(api.body, paths[:101]), key=len)[50]) as peer:
             runs = [(_wrk(folder, server), _wrk(folder, peer)) for _ in range(rounds)]
         ratios = sorted(ours["per_second"] / theirs["per_second"] for ours, theirs in runs)
         rate, p99 = (
@@ -153,9 +148,7 @@ def _freshness(shop: Shop, api: Api, minutes: float) -> None:
 
 
 def _wrk(folder: Path, server: Server) -> dict[str, float]:
-    command = ["wrk", "-t1", "-c64", "-d4s", "-s", f"{_HERE}/paths.lua", server.address]
-    output = subprocess.check_output([*command, "--", "paths"], cwd=folder)
-    figures: dict[str, float] = json.loads(output.splitlines()[-1])
+    figures = wrk_paths(folder / "paths", server, 4)
     assert not figures["failed"], figures
     return figures
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ import uvloop
 
 from bench.grpc_client import call_flat_out
 from bench.measure import ITEMS, LINES, build, generate, scratch, spread
-from bench.servers import Server, cluster, need_wrk, serving
+from bench.servers import Server, cluster, fixed_body, need_wrk, serving
 from bench.workload import Workload
 
 _HERE = Path(__file__).absolute().parent
@@ -40,9 +39,7 @@ def cached(rounds: int, workers: int) -> None:
     with _workload(10_000, 5_000) as load, serving(load.folder, f"--workers={workers}") as ours:
         with ThreadPoolExecutor(32) as pool:
             bodies = list(pool.map(partial(load.ask, ours.address), load.items, cycle(load.users)))
-        (load.folder / "body").write_bytes(sorted(bodies, key=len)[len(bodies) // 2])
-        command = [sys.executable, str(_HERE / "peers/fixed_body.py"), "body"]
-        with serving(load.folder, command=command) as peer:
+        with fixed_body(load.folder, sorted(bodies, key=len)[len(bodies) // 2]) as peer:
             ratios = []
             for _ in range(rounds):
                 theirs = _show("fixed body", _wrk(load, peer.address, 64, 5, check=False))

@@ -8,13 +8,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 from bench.measure import ENVIRONMENT, TINYREC, run
+
+_HERE = Path(__file__).absolute().parent
 
 
 class Server(NamedTuple):
@@ -58,3 +60,15 @@ def serving(
             yield Server(found[1], psutil.Process(server.pid))
         finally:
             server.terminate()
+
+
+def fixed_body(folder: Path, body: bytes) -> AbstractContextManager[Server]:
+    """The peer: one Tornado handler that answers every request with `body`."""
+    (folder / "body").write_bytes(body)
+    return serving(folder, command=[sys.executable, f"{_HERE}/peers/fixed_body.py", "body"])
+
+
+def wrk_paths(paths: Path, server: Server, seconds: int) -> dict[str, float]:
+    """Ask on 64 connections for paths drawn from a file, which has one on each line."""
+    command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "-s", f"{_HERE}/paths.lua", server.address]
+    return dict(json.loads(subprocess.check_output([*command, "--", paths]).splitlines()[-1]))
