@@ -121,6 +121,13 @@ def bucket_rows(sorted_buckets: Ints, wanted: range) -> slice:
     return slice(int(first), int(sorted_buckets.searchsorted(np.uint16(wanted[-1]), side="right")))
 
 
+def joined_by_bucket(blocks: list[pa.Table]) -> pa.Table:
+    """One block, sorted by bucket. The list is emptied, so that the parts are freed first."""
+    joined = pa.concat_tables(blocks).combine_chunks()
+    blocks.clear()
+    return joined.take(order_by(joined["bucket"].to_numpy()))
+
+
 def slices_within(sizes: Ints, limit: int) -> list[slice]:
     """Cut rows into runs whose sizes, less that of the last, add up to less than `limit`."""
     bounds = run_bounds((np.cumsum(sizes) - sizes) // max(limit, 1))

@@ -6,6 +6,8 @@ from pathlib import Path
 from readers.files import find_files
 from readers.pieces import Format, Layout, Piece, cut
 
+READ_TASKS_PER_WORKER = 4
+
 _SMALLEST_PIECE = 1 << 20
 _LARGEST_PIECE = 256 << 20
 

@@ -1,14 +1,13 @@
 """Write the keys and entries of `hbase_schema.rows` for many rows at once."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.rows import HASH_BYTES, HEAD_ENTRIES, NO_SHOP, SEPARATOR, RowBatch
-from mapreduce.arrays import Ints, buckets_of, changes, ranges
+from mapreduce.arrays import Ints, buckets_of, ranges, slices_within
 
 Sink = Callable[[RowBatch], object]
 
@@ -19,6 +18,12 @@ _NOTHING = pa.scalar(b"", pa.binary())  # made once: Arrow is slow to infer a Py
 
 def item_ids(shops: pa.Array | None, items: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(NO_SHOP if shops is None else shops, items, SEPARATOR)
+
+
+def row_keys(buckets: Ints, ids: pa.Array) -> pa.Array:
+    hashes = pa.py_buffer(buckets.astype(">u2"))
+    prefixes = pa.Array.from_buffers(pa.binary(HASH_BYTES), len(ids), [None, hashes])
+    return pc.binary_join_element_wise(prefixes.cast(pa.binary()), ids.cast(pa.binary()), _NOTHING)
 
 
 class RowPacker:
@@ -33,17 +38,12 @@ class RowPacker:
 
     def pack(self, ids: pa.Array, lengths: Ints, items: Ints, scores: Ints) -> Iterator[RowBatch]:
         """The entries lie row after row: `lengths[i]` of them for `ids[i]`. No row is empty."""
-        hashes = pa.py_buffer(buckets_of(ids).astype(">u2"))
-        prefixes = pa.Array.from_buffers(pa.binary(HASH_BYTES), len(ids), [None, hashes])
-        keys = pc.binary_join_element_wise(
-            prefixes.cast(pa.binary()), ids.cast(pa.binary()), _NOTHING
-        )
+        keys = row_keys(buckets_of(ids), ids)
         order = pc.sort_indices(keys).to_numpy()
         firsts, lengths = (np.cumsum(lengths) - lengths)[order], lengths[order]
-        batch = (np.cumsum(lengths) - lengths) // self._entries_per_batch
-        for first, stop in pairwise([*np.flatnonzero(changes(batch)), len(order)]):
-            rows, sizes = order[first:stop], lengths[first:stop]
-            kept = ranges(firsts[first:stop], sizes)
+        for batch in slices_within(lengths, self._entries_per_batch):
+            rows, sizes = order[batch], lengths[batch]
+            kept = ranges(firsts[batch], sizes)
             offsets, data = self._entries(items.take(kept), scores.take(kept))
             starts = np.cumsum(sizes) - sizes
             head_ends = starts + sizes.clip(max=HEAD_ENTRIES)

@@ -50,9 +50,10 @@ class Format(Protocol):
 
 def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layout | None:
     """Go by what a file holds, whatever its name. An empty file has no layout."""
-    if _head(path).startswith(parquet.MAGIC):
+    head = head_of(path)
+    if head.startswith(parquet.MAGIC):
         return parquet.find_layout(str(path), choice)
-    with opened_text(path, encoding) as (file, first, blocks):
+    with opened_text(path, head, encoding) as (file, first, blocks):
         if first is None:
             return None
         if _is_json(_start(first)):
@@ -63,10 +64,9 @@ def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layou
 
 @contextmanager
 def opened_text(
-    path: Path, encoding: str | None
+    path: Path, head: bytes, encoding: str | None
 ) -> Iterator[tuple[TextFile, Block | None, Iterator[Block]]]:
     """Yield a file of lines, its first block that is not blank, and the blocks after that."""
-    head = _head(path)
     ends_lines_with_cr = b"\r" in head and b"\n" not in head
     file = TextFile(str(path), encoding or ("utf-8" if ends_lines_with_cr else None))
     unused = PieceReport(path=file.path, start=0)
@@ -115,7 +115,7 @@ def read_batches(
             yield _wanted(batch, events, report)
 
 
-def _head(path: Path) -> bytes:
+def head_of(path: Path) -> bytes:
     with open_bytes(str(path)) as (stream, _):
         return stream.read(_HEAD_BYTES)
 

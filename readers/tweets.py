@@ -13,7 +13,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from readers.json_layout import JsonLayout
-from readers.pieces import Layout, Piece, opened_text
+from readers.pieces import Layout, Piece, head_of, opened_text
 from readers.report import PieceReport
 from readers.text import Advance, read_lines
 from readers.tweet_records import Hashtag, Id, Tweet, User, records_in
@@ -43,7 +43,7 @@ class StreamFormat(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
 
     def layout_of(self, path: Path) -> Layout | None:
-        with opened_text(path, self.encoding) as (file, first, _):
+        with opened_text(path, head_of(path), self.encoding) as (file, first, _):
             return JsonLayout(file, {}, None, {}, []) if first else None
 
 

@@ -50,9 +50,16 @@ class ContactBuild:
     ) -> tuple[RowFolder, Summary]:
         output, progress = f"{scratch}/output", self.load.progress
         if self.runner.name != "local":
-            from mapreduce.contacts.streaming import pack_job  # mrjob is slow to import
+            from mapreduce.contacts.streaming import StreamingContactJob  # mrjob is slow to import
 
-            run.stream(partial(pack_job, job), output, scratch, folder, progress, self.load.note)
+            run.stream(
+                partial(StreamingContactJob.pack, job),
+                output,
+                scratch,
+                folder,
+                progress,
+                self.load.note,
+            )
             return open_output(output)
         Path(output).mkdir()
         written = Written()

@@ -63,9 +63,9 @@ class Count:
         if self._runner.name == "local":
             self._write_locally(Path(files.local_path(output)), folder)
         else:
-            from mapreduce.clicks.streaming import pack_job  # mrjob is slow to import
+            from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
-            pack = partial(pack_job, self._job)
+            pack = partial(StreamingClickJob.pack, self._job)
             self._run.stream(pack, output, scratch, folder, self._progress, self._note)
         written = JobOutput.open(output)
         if self._run.remote:

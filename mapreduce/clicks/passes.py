@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import BUCKETS, Ints, bucket_rows, in_groups, order_by
+from mapreduce.arrays import BUCKETS, Ints, bucket_rows, in_groups, joined_by_bucket
 from mapreduce.budget import Budget, partitions
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.window_files import map_windows, share_items, windows_in
 from mapreduce.clicks.windows import Windows
-from mapreduce.inputs import share_out
+from mapreduce.inputs import READ_TASKS_PER_WORKER, share_out
 from mapreduce.messages import CoarseProgress, receive, send_rows
 from mapreduce.packing import Sink
 from mapreduce.spill import map_table, write_table
@@ -30,7 +30,6 @@ from readers.progress import Progress
 from readers.report import PieceReport, Report, merge_reports
 
 _ALL = range(BUCKETS)
-_READ_TASKS_PER_WORKER = 4
 _LARGEST_CLICK_BLOCK = 64 << 20  # larger blocks only sort more slowly
 
 
@@ -59,10 +58,7 @@ class Tasks:
     def add_clicks(self, blocks: Iterable[pa.Table]) -> None:
         """Take in clicks that were read elsewhere. Many small blocks make one file."""
         for group in in_groups(blocks, self.click_block_bytes):
-            clicks = pa.concat_tables(group).combine_chunks()
-            group.clear()
-            in_order = clicks.take(order_by(clicks["bucket"].to_numpy()))
-            write_table(self._new_file("clicks"), in_order)
+            write_table(self._new_file("clicks"), joined_by_bucket(group))
 
     def add_windows(self, windows: pa.Table) -> None:
         write_table(self._new_file("windows"), windows)
@@ -123,7 +119,7 @@ class Passes:
         self._listen = partial(receive, tasks.folder, sink, progress)
 
     def read(self, layouts: dict[Path, Layout]) -> Report:
-        shares = share_out(layouts, _READ_TASKS_PER_WORKER * self.tasks.budget.workers)
+        shares = share_out(layouts, READ_TASKS_PER_WORKER * self.tasks.budget.workers)
         self.progress.begin("Reading", sum(piece.size for share in shares for piece in share))
         results = self.workers.run([partial(self.tasks.read, s) for s in shares], self._listen)
         return merge_reports(report for reports in results for report in reports)

@@ -6,7 +6,7 @@ from pathlib import Path
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.output import JobOutput
-from mapreduce.clicks.streaming import pack_job
+from mapreduce.clicks.streaming import StreamingClickJob
 from mapreduce.clicks.summary import Summary
 from mapreduce.hadoop.simulator import simulate
 from mapreduce.packing import Sink
@@ -23,7 +23,9 @@ def run_simulated(
     progress: Progress,
 ) -> Summary:
     """The same call as `run_locally`."""
-    simulate(partial(pack_job, job), layouts, budget, folder, folder / "output", progress)
+    simulate(
+        partial(StreamingClickJob.pack, job), layouts, budget, folder, folder / "output", progress
+    )
     output = JobOutput.open(str(folder / "output"))
     for batch in output.rows.batches(progress):
         sink(batch)

@@ -6,10 +6,8 @@ decides only the time. Tasks leave nothing but their output, so any of them may 
 """
 
 import io
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -25,7 +23,6 @@ from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.window_files import map_windows
-from mapreduce.hadoop.script import write_script
 from mapreduce.hadoop.shuffle import decode_table, encode_table
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.hadoop.streaming import (
@@ -39,7 +36,7 @@ from mapreduce.hadoop.streaming import (
 )
 from mapreduce.packing import Sink
 from mapreduce.row_folder import Written
-from mapreduce.workers import keep_freed_memory, start_workers
+from mapreduce.workers import start_workers
 from readers.pieces import Layout
 from readers.report import PieceReport, merge_reports
 
@@ -64,6 +61,7 @@ class _Notes(msgspec.Struct):
 
 class StreamingClickJob(StreamingJob):
     STAGES = ("Reading and grouping by user", "Counting degrees")
+    SETTINGS = ClickJob
 
     job: ClassVar[ClickJob]
 
@@ -156,14 +154,3 @@ class StreamingClickJob(StreamingJob):
         with task_folder() as folder, start_workers(1) as workers:
             tasks = Tasks(self.job, Budget(1, self.options.block_bytes), folder)
             yield Passes(tasks, workers, sink, self.status)
-
-
-def pack_job(job: ClickJob, script: Path) -> type[StreamingClickJob]:
-    write_script(script, __name__, msgspec.json.encode(job))
-    return StreamingClickJob.packed(job, script)
-
-
-def run_script(settings: bytes) -> None:
-    keep_freed_memory()
-    job = msgspec.json.decode(settings, type=ClickJob)
-    StreamingClickJob.packed(job, Path(sys.argv[0]).absolute()).run()

@@ -12,7 +12,7 @@ from mapreduce.contacts.passes import block_bytes_for, plan_pass
 from mapreduce.contacts.rounds import ROUNDS, Round, is_read_after
 from mapreduce.contacts.summary import Summary, check_report, summarise
 from mapreduce.contacts.tally import Tally, total
-from mapreduce.inputs import share_out
+from mapreduce.inputs import READ_TASKS_PER_WORKER, share_out
 from mapreduce.messages import CoarseProgress, receive, send_rows
 from mapreduce.packing import Sink
 from mapreduce.workers import Notify, keep_freed_memory, start_workers
@@ -20,7 +20,6 @@ from readers.pieces import Layout, Piece
 from readers.progress import Progress
 from readers.report import PieceReport, merge_reports
 
-_READ_TASKS_PER_WORKER = 4
 _INPUT_PER_KEPT_BYTE = 16
 
 
@@ -36,7 +35,7 @@ def run_locally(
     keep_freed_memory()
     spill, listen = Spill(folder), partial(receive, folder, sink, progress)
     with start_workers(budget.workers) as workers:
-        shares = share_out(layouts, _READ_TASKS_PER_WORKER * budget.workers)
+        shares = share_out(layouts, READ_TASKS_PER_WORKER * budget.workers)
         size = sum(piece.size for share in shares for piece in share)
         progress.begin("Reading", size)
         read = partial(_read, job, block_bytes_for(size // _INPUT_PER_KEPT_BYTE, budget), spill)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.contacts import ID_DIGITS, PAGE_BYTES, PAGE_DIGITS, PAGES
-from hbase_schema.rows import HASH_BYTES, SEPARATOR, RowBatch
+from hbase_schema.rows import SEPARATOR, RowBatch
 from mapreduce.arrays import (
     Ints,
     changes,
@@ -19,10 +19,10 @@ from mapreduce.contacts.block_files import offsets_of
 from mapreduce.contacts.channels import CARD_TIME, PARTS, REPEATS, buckets_of_ids
 from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.repeats import are_first
-from mapreduce.packing import Sink
+from mapreduce.packing import Sink, row_keys
 
 _BATCH_BYTES = 4 << 20
-_NOTHING, _SEPARATOR = pa.scalar(b""), pa.scalar(SEPARATOR.encode())
+_SEPARATOR = pa.scalar(SEPARATOR)
 
 
 def write_pages(inbox: Inbox, sink: Sink) -> None:
@@ -53,13 +53,11 @@ def write_pages(inbox: Inbox, sink: Sink) -> None:
 
 def page_keys(users: Ints, pages: Ints) -> pa.Array:
     """`page_key`, for many."""
-    hashes = pa.py_buffer(buckets_of_ids(users).astype(">u2"))
-    prefixes = pa.Array.from_buffers(pa.binary(HASH_BYTES), len(users), [None, hashes])
     user, page = (
-        pc.ascii_lpad(pc.cast(numbers, pa.string()), width, "0").cast(pa.binary())
+        pc.ascii_lpad(pc.cast(numbers, pa.string()), width, "0")
         for numbers, width in ((users, ID_DIGITS), (pages, PAGE_DIGITS))
     )
-    return pc.binary_join_element_wise(prefixes.cast(pa.binary()), user, _SEPARATOR, page, _NOTHING)
+    return row_keys(buckets_of_ids(users), pc.binary_join_element_wise(user, page, _SEPARATOR))
 
 
 def _in_order(inbox: Inbox) -> tuple[Ints, Ints]:

@@ -4,11 +4,9 @@ A key is a range of buckets. A value is a channel's name and a whole block. A re
 blocks that its round reads, and hands on unopened those that a later one does.
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -16,7 +14,7 @@ import pyarrow as pa
 from mrjob.step import MRStep
 
 from hbase_schema.rows import RowBatch
-from mapreduce.arrays import order_by
+from mapreduce.arrays import joined_by_bucket
 from mapreduce.budget import Budget
 from mapreduce.contacts.block_files import Spill
 from mapreduce.contacts.channels import LEADERS, Channel
@@ -27,7 +25,6 @@ from mapreduce.contacts.passes import plan_pass
 from mapreduce.contacts.rounds import ROUNDS, is_read_after
 from mapreduce.contacts.summary import check_report
 from mapreduce.contacts.tally import total
-from mapreduce.hadoop.script import write_script
 from mapreduce.hadoop.shuffle import decode_table, encode_table
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.hadoop.streaming import (
@@ -38,7 +35,6 @@ from mapreduce.hadoop.streaming import (
     encode_record,
     task_folder,
 )
-from mapreduce.workers import keep_freed_memory
 from readers.report import PieceReport, merge_reports
 
 _NOTES = b"notes"
@@ -52,6 +48,7 @@ class _PiecesRead(msgspec.Struct):
 
 class StreamingContactJob(StreamingJob):
     STAGES = (f"Reading and {ROUNDS[0].stage.lower()}", *(round_.stage for round_ in ROUNDS[1:]))
+    SETTINGS = ContactJob
 
     job: ClassVar[ContactJob]
 
@@ -142,8 +139,7 @@ def _spill_in_groups(
     def flush() -> None:
         while held:
             channel, group = held.popitem()
-            joined = pa.concat_tables(group).combine_chunks()
-            spill.send(channel, joined.take(order_by(joined["bucket"].to_numpy())))
+            spill.send(channel, joined_by_bucket(group))
 
     for channel, block in blocks:
         held[channel].append(block)
@@ -151,14 +147,3 @@ def _spill_in_groups(
             flush()
             size = 0
     flush()
-
-
-def pack_job(job: ContactJob, script: Path) -> type[StreamingContactJob]:
-    write_script(script, __name__, msgspec.json.encode(job))
-    return StreamingContactJob.packed(job, script)
-
-
-def run_script(settings: bytes) -> None:
-    keep_freed_memory()
-    job = msgspec.json.decode(settings, type=ContactJob)
-    StreamingContactJob.packed(job, Path(sys.argv[0]).absolute()).run()

@@ -12,17 +12,18 @@ from mapreduce.tuning import tune_libraries
 
 with reporting_failure():
     tune_libraries()
-    from {module} import run_script
+    from {module} import {name}
 
-    run_script({settings!r})
+    {name}.run_script({settings!r})
 """
 
 
-def write_script(path: Path, module: str, settings: bytes) -> None:
-    """The script calls the module's `run_script` with the settings."""
+def write_script(path: Path, job_class: type, settings: bytes) -> None:
+    """The script calls the class's `run_script` with the settings."""
     root = Path(__file__).parents[2]
+    main = _MAIN.format(module=job_class.__module__, name=job_class.__name__, settings=settings)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        archive.writestr("__main__.py", _MAIN.format(module=module, settings=settings))
+        archive.writestr("__main__.py", main)
         for package in _PACKAGES:
             for source in sorted((root / package).rglob("*.py")):
                 archive.write(source, source.relative_to(root))

@@ -1,6 +1,7 @@
 """What every streaming job has: lines that are whole blocks, and a script that is all its code."""
 
 import base64
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,9 +18,11 @@ from mrjob.protocol import BytesProtocol, BytesValueProtocol
 
 from mapreduce.arrays import bucket_rows
 from mapreduce.hadoop import files
+from mapreduce.hadoop.script import write_script
 from mapreduce.hadoop.shuffle import encode_table, partition_keys
 from mapreduce.hadoop.splits import Split
 from mapreduce.row_folder import REPORT_PREFIX
+from mapreduce.workers import keep_freed_memory
 
 Line = tuple[bytes, bytes]
 
@@ -42,11 +45,25 @@ class StreamingJob(MRJob):  # type: ignore[misc]
 
     STAGES: ClassVar[tuple[str, ...]]
     """What to call each step."""
+    SETTINGS: ClassVar[type[msgspec.Struct]]
+    """The type of `job`."""
 
     script: ClassVar[str]
 
     @classmethod
-    def packed(cls, job: msgspec.Struct, script: Path) -> type[Self]:
+    def pack(cls, job: msgspec.Struct, script: Path) -> type[Self]:
+        """Write the job as a script at that path."""
+        write_script(script, cls, msgspec.json.encode(job))
+        return cls._packed(job, script)
+
+    @classmethod
+    def run_script(cls, settings: bytes) -> None:
+        keep_freed_memory()
+        job = msgspec.json.decode(settings, type=cls.SETTINGS)
+        cls._packed(job, Path(sys.argv[0]).absolute()).run()
+
+    @classmethod
+    def _packed(cls, job: msgspec.Struct, script: Path) -> type[Self]:
         """The job that the script at that path runs."""
         return type(cls.__name__, (cls,), {"job": job, "script": str(script)})
 

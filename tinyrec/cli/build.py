@@ -156,9 +156,9 @@ def build(
     )
     job = ClickJob(log, rules, max_bad)
     if write_job:
-        from mapreduce.clicks.streaming import pack_job
+        from mapreduce.clicks.streaming import StreamingClickJob
 
-        pack_job(job, write_job)
+        StreamingClickJob.pack(job, write_job)
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return
     runner = runner_from(**running)
