@@ -1,17 +1,21 @@
-"""Sorting and grouping on integer arrays, which is all the kernels do."""
+"""What the kernels do with arrays: sort and group them, number ids, and cut them by bucket."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sized
 from itertools import pairwise, starmap
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Ints = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
+from ranking.sorting import Ints as Ints
+from ranking.sorting import Mask as Mask
+from ranking.sorting import changes as changes
+from ranking.sorting import order_by as order_by
+from ranking.sorting import ranges as ranges
+from ranking.sorting import run_bounds as run_bounds
 
 BUCKETS = 1 << 16
 """Keys hash to this many buckets. A partition is a range of them."""
@@ -23,48 +27,6 @@ class _HasBytes(Protocol):
 
 
 _Sized = TypeVar("_Sized", bound=_HasBytes)
-
-
-def order_by(*keys: Ints) -> Ints:
-    """The stable order by non-negative keys, most significant first.
-
-    Sorting values is several times faster than `argsort` or `lexsort`, so the keys are packed above
-    each row's position in one integer. Keys too wide for that take more than one pass.
-    """
-    size = len(keys[0])
-    position_bits = size.bit_length()
-    order: Ints | None = None
-    for digits in _digits(keys, 63 - position_bits):
-        packed = np.arange(size)
-        for digit, shift in digits:
-            in_order = digit if order is None else digit.take(order)
-            packed |= np.left_shift(in_order, shift + position_bits, dtype=np.int64)
-        packed.sort()
-        packed &= (1 << position_bits) - 1
-        order = packed if order is None else order.take(packed)
-    return np.arange(size) if order is None else order
-
-
-def changes(*keys: Ints) -> Mask:
-    """Mark the first row of each run of equal keys."""
-    changed = np.ones(len(keys[0]), dtype=bool)
-    np.not_equal(keys[0][1:], keys[0][:-1], out=changed[1:])
-    for key in keys[1:]:
-        changed[1:] |= key[1:] != key[:-1]
-    return changed
-
-
-def run_bounds(*keys: Ints) -> Ints:
-    """Where each run of equal keys starts, and then where the last one ends."""
-    return np.flatnonzero(np.append(changes(*keys), True))
-
-
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """`range(start, start + length)` for each pair, end to end."""
-    ends = np.cumsum(lengths)
-    positions: Ints = np.repeat(starts - (ends - lengths), lengths)
-    positions += np.arange(len(positions))
-    return positions
 
 
 def histogram(values: Ints, weights: Ints | None = None) -> dict[int, int]:
@@ -146,21 +108,3 @@ def in_groups(blocks: Iterable[_Sized], group_bytes: int) -> Iterator[list[_Size
         size += block.nbytes
     if group:
         yield group
-
-
-def _digits(keys: tuple[Ints, ...], room: int) -> Iterator[list[tuple[Ints, int]]]:
-    """Split keys into passes of at most `room` bits, least significant first."""
-    digits: list[tuple[Ints, int]] = []
-    used = 0
-    for key in reversed(keys):
-        bits = int(key.max(initial=0)).bit_length()
-        while used + bits > room:
-            free = room - used
-            key = key.astype(np.int64, copy=False)
-            yield [*digits, (key & ((1 << free) - 1), used)]
-            key, bits, digits, used = key >> free, bits - free, [], 0
-        if bits:
-            digits.append((key, used))
-            used += bits
-    if digits:
-        yield digits
