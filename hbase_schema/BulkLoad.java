@@ -154,7 +154,7 @@ public class BulkLoad extends Configured implements Tool {
       for (String table : tables.keySet()) {
         BulkLoadHFiles.create(getConf()).bulkLoad(tables.get(table), new Path(staging, table));
         long rows = count(hbase, tables.get(table), PACKED);
-        if (!getConf().getBoolean(OPAQUE, false)) {
+        if (!getConf().getStringCollection(OPAQUE).contains(table)) {
           rows = Math.min(rows, count(hbase, tables.get(table), RANKED));
         }
         say("rows " + table + " " + rows);

@@ -33,7 +33,7 @@ class RowFiles(NamedTuple):
     """A URI that matches files of `hbase_schema.lines`."""
     size: int
     jobconf: Mapping[str, str]
-    are_opaque: bool = False
+    opaque_tables: tuple[str, ...] = ()
 
 
 def missing_command() -> str | None:
@@ -51,7 +51,7 @@ def bulk_load(
     """Create and fill a generation's tables, and return how many rows HBase finds in each."""
     staging = f"{tables.prefix}.{tables.dataset}".replace(":", ".")
     command = ["hbase", _MAIN, *(f"-D{key}={value}" for key, value in rows.jobconf.items())]
-    command += [f"-Dtinyrec.opaque={str(rows.are_opaque).lower()}"]
+    command += [f"-Dtinyrec.opaque={','.join(rows.opaque_tables)}"]
     command += [rows.glob, str(rows.size), staging, tables.catalog, tables.dataset, lease]
     command += [f"{name}={tables.name(generation_id, name)}" for name in names]
     with tempfile.TemporaryDirectory(prefix="tinyrec-load-") as folder:

@@ -14,14 +14,17 @@ from typing import NamedTuple
 CLICKS = "clicks"
 """The data set that the click job builds."""
 
-FORMAT = 1
-"""Recorded with each generation. Any change to keys or packing needs a new number."""
+FORMAT = 2
+"""Recorded with each generation. Any change to keys, packing or signals needs a new number."""
+
+DEGREE_FORMAT = 1
+"""That of a generation with no other strategy, which earlier releases can serve too."""
 
 ITEMS = "items"
 """A row per item; the score is a neighbour's degree."""
 
 USERS = "users"
-"""A row per user; the score is how often they clicked an item."""
+"""A row per user; the score is how often they clicked an item. Latest clicks may follow."""
 
 HEAD_ENTRIES = 50
 HASH_BYTES = 2

@@ -11,6 +11,9 @@ from mapreduce.arrays import Ints, buckets_of, ranges, slices_within
 
 Sink = Callable[[RowBatch], object]
 
+BYTES_PACKED_AT_ONCE = 2 << 20
+"""How many bytes of arrays are worth the fixed cost of packing."""
+
 _BATCH_BYTES = 4 << 20
 _SMALL_SCORES = 4096
 _NOTHING = pa.scalar(b"", pa.binary())  # made once: Arrow is slow to infer a Python value's type
@@ -26,11 +29,22 @@ def row_keys(buckets: Ints, ids: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(prefixes.cast(pa.binary()), ids.cast(pa.binary()), _NOTHING)
 
 
+def opaque_rows(table: str, keys: pa.Array, rows: pa.Array) -> Iterator[RowBatch]:
+    """`rows` are the bytes of each key's row, and the keys are in order."""
+    sizes = pc.binary_length(rows).to_numpy()
+    for batch in slices_within(sizes, _BATCH_BYTES):
+        offsets = np.append(0, np.repeat(np.cumsum(sizes[batch]), 2)).astype("<u4").tobytes()
+        data = b"".join(rows[batch].to_pylist())
+        yield RowBatch(table, keys[batch].to_pylist(), offsets, data, is_opaque=True)
+
+
 class RowPacker:
     """Packs entries whose items are indexes into one array of item ids."""
 
-    def __init__(self, table: str, items: pa.Array) -> None:
+    def __init__(self, table: str, items: pa.Array, is_opaque: bool = False) -> None:
+        """An opaque row has all its entries in its head."""
         self._table = table
+        self._is_opaque = is_opaque
         self._first_score = len(items)
         self._entries_per_batch = _BATCH_BYTES * len(items) // items.nbytes
         small_scores = pa.array(np.arange(_SMALL_SCORES))
@@ -46,10 +60,10 @@ class RowPacker:
             kept = ranges(firsts[batch], sizes)
             offsets, data = self._entries(items.take(kept), scores.take(kept))
             starts = np.cumsum(sizes) - sizes
-            head_ends = starts + sizes.clip(max=HEAD_ENTRIES)
+            head_ends = starts + (sizes if self._is_opaque else sizes.clip(max=HEAD_ENTRIES))
             cuts = offsets[np.append(np.column_stack([starts, head_ends]), len(kept))]
             listed = keys.take(rows).to_pylist()
-            yield RowBatch(self._table, listed, cuts.astype("<u4").tobytes(), data)
+            yield RowBatch(self._table, listed, cuts.astype("<u4").tobytes(), data, self._is_opaque)
 
     def _entries(self, items: Ints, scores: Ints) -> tuple[Ints, bytes]:
         """One gather from a table of fields writes every entry: a score and an item in turn."""

@@ -10,7 +10,7 @@ _ZEN_4 = r"AuthenticAMD\ncpu family\s*: 25\n.*\bavx512f\b"
 
 
 def tune_libraries() -> None:
-    # Nothing here multiplies matrices, so NumPy need not start a thread for each core.
+    # The only matrices here are small, so NumPy need not start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator is no faster here, and holds freed memory against `--memory`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -9,6 +9,14 @@ LIST_LENGTH = 50
 TOP_CLICKS = 20
 """How many of a user's most clicked items recall_user starts from."""
 
+VISIT_CLICKS = 50
+"""How many of a visit's last clicks `session` looks at."""
+
+DEEPEST_LIST = 250
+"""The most items that `session` or `popular` gives, so that `exclude` leaves a full list."""
+
+DEGREE, SESSION, POPULAR = STRATEGIES = ("degree", "session", "popular")
+
 
 def merge_by_highest_degree(
     lists: Iterable[Iterable[tuple[str, str, int]]],

@@ -35,12 +35,12 @@ class EventChoice:
     """The values of the `event` column that are wanted, in any letter case."""
 
     def __init__(self, wanted: Iterable[str], others_are: str) -> None:
-        self._wanted = {_fold(event) for event in wanted}
+        self._wanted = {fold_event(event) for event in wanted}
         self.others_are = others_are
 
     def unwanted(self, events: Iterable[object], report: PieceReport) -> set[object]:
         """A missing event is not among them: its record goes on, to be rejected."""
-        names = {event: _fold(event) for event in events}
+        names = {event: fold_event(event) for event in events}
         others = {event: name for event, name in names.items() if name and name not in self._wanted}
         if others:
             report.note_other_events(name[:30] for name in others.values())
@@ -48,7 +48,7 @@ class EventChoice:
 
 
 @lru_cache(maxsize=1024)
-def _fold(event: object) -> str:
+def fold_event(event: object) -> str:
     text = event.decode(errors="replace") if isinstance(event, bytes) else spell(event)
     return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".0").rstrip(".")
 

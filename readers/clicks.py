@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct, field
 
-from readers.batch import Batch, EventChoice, Sieve
+from readers.batch import Batch, EventChoice, Sieve, fold_event
 from readers.columns import ColumnChoice, Role
 from readers.doubts import doubt_ids, doubt_times
 from readers.ids import read_ids
@@ -41,6 +42,24 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     timezone: str = "UTC"
     time_format: str | None = None
     encoding: str | None = None
+    event_weights: dict[str, float] = field(default_factory=dict)
+    """Events to read beside the clicks, and how many clicks each is worth."""
+
+    @property
+    def events(self) -> list[str]:
+        """Those that are read, as `fold_event` spells them. The clicks come first."""
+        return list(dict.fromkeys(map(fold_event, [*self.click_events, *self.event_weights])))
+
+    @property
+    def are_clicks(self) -> Mask:
+        """For each of `events`."""
+        return np.arange(len(self.events)) < len(set(map(fold_event, self.click_events)))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """For each of `events`."""
+        given = {fold_event(event): weight for event, weight in self.event_weights.items()}
+        return {event: given.get(event, 1.0) for event in self.events}
 
     @property
     def column_choice(self) -> ColumnChoice:
@@ -53,8 +72,11 @@ class LogFormat(Struct, frozen=True, kw_only=True):
 def read_clicks(
     piece: Piece, log: LogFormat, report: PieceReport, advance: Advance
 ) -> Iterator[pa.Table]:
-    """Yield the piece's clicks. `shop` is left out when the file has no such column."""
-    events = EventChoice(log.click_events, NOT_A_CLICK)
+    """Yield the piece's clicks. `shop` is left out when the file has no such column.
+
+    With event weights, those events are among them, and `event` is an index into `log.events`.
+    """
+    events = EventChoice(log.events, NOT_A_CLICK)
     for batch in read_batches(piece, events, report, advance):
         if len(batch.lines):
             yield _clicks(batch, log, report)
@@ -85,7 +107,17 @@ def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
             doubt_ids(sieve, role, ids)
     doubt_times(sieve, columns["time"], time, "a user's clicks that day all count together")
     table = pa.table(clicks | {"time": time})
+    if log.event_weights:
+        table = table.append_column("event", _event_numbers(batch, log.events))
     return table if sieve.kept.all() else table.filter(sieve.kept)
+
+
+def _event_numbers(batch: Batch, events: list[str]) -> pa.Array:
+    if "event" not in batch.columns:
+        return pa.array(np.zeros(len(batch.lines), np.int32))
+    encoded = pc.dictionary_encode(as_bytes(batch.columns["event"]))
+    names = pa.array(map(fold_event, encoded.dictionary.to_pylist()), pa.string())
+    return pc.index_in(names, pa.array(events)).take(encoded.indices)
 
 
 def _is_anonymous(users: pa.Array, log: LogFormat) -> Mask:

@@ -14,6 +14,7 @@ from mapreduce.spill import spill_folder
 from readers.progress import Progress
 from stores.store import Store
 from tinyrec.counting import Count
+from tinyrec.datasets import click_data
 from tinyrec.loading import Load
 from tinyrec.running import Runner
 
@@ -37,6 +38,7 @@ class Build:
         count = self._count(patterns, progress, note)
         load = Load(
             store=self.store,
+            dataset=click_data(self.job.rules),
             progress=progress,
             note=note,
             min_share=self.min_share,

@@ -74,7 +74,7 @@ class Count:
 
     def _write_locally(self, output: Path, folder: Path) -> None:
         output.mkdir(parents=True)
-        whole = PartitionReport(partition=0, partitions=1, job=self._job)
+        whole = PartitionReport.empty(self._job)
         with (output / f"{ROWS_PREFIX}00000").open("wb") as rows:
             whole.reading, whole.tally = count_locally(
                 self._job,

@@ -1,15 +1,19 @@
 """The data sets that a store can hold. Each has generations of its own."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hbase_schema import contacts, rows
+from hbase_schema import contacts, rows, strategies
+from ranking.lists import POPULAR, SESSION
+
+if TYPE_CHECKING:
+    from mapreduce.clicks.rules import Rules
 
 
 class Dataset(NamedTuple):
     name: str
     format: int
     tables: tuple[str, ...]
-    is_opaque: bool
+    opaque_tables: tuple[str, ...]
     measure: str
     """The figure of a summary by which two builds' sizes compare."""
     figures: tuple[str, ...]
@@ -20,7 +24,7 @@ CLICK_DATA = Dataset(
     name=rows.CLICKS,
     format=rows.FORMAT,
     tables=(rows.ITEMS, rows.USERS),
-    is_opaque=False,
+    opaque_tables=(),
     measure="clicks",
     figures=("first_day", "last_day", "clicks", "users", "items", "pairs"),
 )
@@ -28,7 +32,15 @@ CONTACT_DATA = Dataset(
     name=contacts.CONTACTS,
     format=contacts.FORMAT,
     tables=(contacts.PAGES,),
-    is_opaque=True,
+    opaque_tables=(contacts.PAGES,),
     measure="tweets",
     figures=("tweets", "replies", "retweets", "users", "pairs"),
 )
+
+
+def click_data(rules: "Rules") -> Dataset:
+    """With the format and the tables of a build's strategies."""
+    needed_by = {strategies.TRANSITIONS: {SESSION}, strategies.POPULAR_ITEMS: {SESSION, POPULAR}}
+    more = tuple(table for table, names in needed_by.items() if names & set(rules.strategies))
+    tables = CLICK_DATA.tables + more
+    return CLICK_DATA._replace(format=rules.row_format, tables=tables, opaque_tables=more)

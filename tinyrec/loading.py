@@ -15,7 +15,7 @@ from readers.progress import Progress
 from stores.building import Draft, new_generation
 from stores.errors import command
 from stores.store import Store
-from tinyrec.datasets import CLICK_DATA, Dataset
+from tinyrec.datasets import Dataset
 
 _FAR_FEWER = 0.5
 
@@ -30,7 +30,7 @@ class Load:
     store: Store
     progress: Progress
     note: Callable[[str], None]
-    dataset: Dataset = CLICK_DATA
+    dataset: Dataset
     min_share: float = 0
     puts: bool = False
     jobconf: Mapping[str, str] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Load:
 
     def fill(self, draft: Draft, rows: RowFolder, bulk: bool) -> None:
         if bulk:
-            files = RowFiles(rows.glob, rows.written.size, self.jobconf, self.dataset.is_opaque)
+            files = RowFiles(rows.glob, rows.written.size, self.jobconf, self.dataset.opaque_tables)
             draft.bulk_load(files, self.progress)
         else:
             for batch in rows.batches(self.progress):

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.passes import Passes, Tasks
+from mapreduce.clicks.passes import Passes
 from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.summary import Summary
 from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.tasks import Tasks
 from mapreduce.packing import Sink
 from mapreduce.workers import keep_freed_memory, start_workers
 from readers.pieces import Layout
@@ -24,7 +25,7 @@ def run_locally(
 ) -> Summary:
     """Rows reach `sink` in this process, in no particular order."""
     reading, tally = count_locally(job, layouts, budget, folder, sink, progress)
-    return reading.summary(tally, job.rules)
+    return reading.summary(tally, job)
 
 
 def count_locally(

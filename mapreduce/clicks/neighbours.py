@@ -9,11 +9,9 @@ import pyarrow.compute as pc
 
 from hbase_schema.rows import ITEMS, NO_SHOP, SEPARATOR
 from mapreduce.arrays import Ints, changes, histogram, in_groups, order_by, ranges
-from mapreduce.clicks.degrees import Degrees
+from mapreduce.clicks.pairs import Pairs
 from mapreduce.clicks.tally import Tally, total
-from mapreduce.packing import RowPacker, Sink
-
-_BYTES_PACKED_AT_ONCE = 2 << 20
+from mapreduce.packing import BYTES_PACKED_AT_ONCE, RowPacker, Sink
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,11 @@ class _Ranked:
         return self.other.nbytes + self.degree.nbytes + self.length.nbytes
 
 
-def write_item_rows(finished: Iterable[Degrees], keep: int | None, sink: Sink) -> Tally:
+def write_item_rows(finished: Iterable[Pairs], keep: int | None, sink: Sink) -> Tally:
     """All of `finished` share one array of items. An item with no neighbour gets no row."""
     tally = Tally()
     packer = None
-    for group in in_groups((_rank(degrees, keep) for degrees in finished), _BYTES_PACKED_AT_ONCE):
+    for group in in_groups((_rank(degrees, keep) for degrees in finished), BYTES_PACKED_AT_ONCE):
         packer = packer or RowPacker(ITEMS, group[0].items)
         ids = group[0].items.take(np.concatenate([part.item for part in group]))
         length = np.concatenate([part.length for part in group])
@@ -49,9 +47,9 @@ def write_item_rows(finished: Iterable[Degrees], keep: int | None, sink: Sink) -
     return tally
 
 
-def _rank(degrees: Degrees, keep: int | None) -> _Ranked:
+def _rank(degrees: Pairs, keep: int | None) -> _Ranked:
     # An item's pair with itself gets degree 0, which ranks last and so is simply cut off.
-    degree = degrees.degree * (degrees.item != degrees.other)
+    degree = degrees.count * (degrees.item != degrees.other)
     starts = np.flatnonzero(changes(degrees.item))
     pairs = np.diff(starts, append=len(degree))
     # The order is stable, so ties stay in the order of the other item.

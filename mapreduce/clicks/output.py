@@ -25,7 +25,7 @@ _VERSION = 1
 
 class PartitionReport(Struct, kw_only=True):
     version: int = _VERSION
-    format: int = FORMAT
+    format: int
     partition: int
     partitions: int
     job: ClickJob
@@ -33,6 +33,11 @@ class PartitionReport(Struct, kw_only=True):
     """In one partition."""
     tally: Tally = field(default_factory=Tally)
     written: Written = field(default_factory=Written)
+
+    @classmethod
+    def empty(cls, job: ClickJob) -> "PartitionReport":
+        """That of a job with one partition, until it is told its place."""
+        return cls(format=job.rules.row_format, partition=0, partitions=1, job=job)
 
     def write_to(self, file: IO[bytes]) -> None:
         file.write(msgspec.json.encode(self) + b"\n")
@@ -69,7 +74,7 @@ class JobOutput:
                 f"{written.size:,}. Copy it again"
             )
         reading, first = next(part.reading for part in parts if part.reading), parts[0]
-        summary = reading.summary(total(part.tally for part in parts), first.job.rules)
+        summary = reading.summary(total(part.tally for part in parts), first.job)
         return cls(RowFolder(folder, written), first.format, first.job, summary, reading.mappings)
 
 

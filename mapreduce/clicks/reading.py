@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mapreduce.clicks.rules import Rules
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.summary import Summary, summarise
 from mapreduce.clicks.tally import Tally
 from readers.clicks import WITHOUT
@@ -19,7 +19,7 @@ class Reading(Struct, frozen=True):
     def of(cls, report: Report, layouts: Layouts) -> "Reading":
         return cls(report, describe_mappings(layouts, WITHOUT), disagreements(layouts, WITHOUT))
 
-    def summary(self, tally: Tally, rules: Rules) -> Summary:
-        summary = summarise(self.report, tally, rules)
+    def summary(self, tally: Tally, job: ClickJob) -> Summary:
+        summary = summarise(self.report, tally, job)
         summary.hints.extend(self.hints)
         return summary

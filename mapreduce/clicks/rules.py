@@ -4,6 +4,8 @@ from datetime import date
 
 from msgspec import Struct
 
+from hbase_schema.rows import DEGREE_FORMAT, FORMAT
+from ranking.lists import DEGREE
 from readers.times import SECOND
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -18,6 +20,12 @@ class Rules(Struct, frozen=True, kw_only=True):
     keep: int | None
     days: int | None = None
     until: date | None = None
+    strategies: tuple[str, ...] = (DEGREE,)
+    """The degree is always among them."""
+
+    @property
+    def row_format(self) -> int:
+        return DEGREE_FORMAT if self.strategies == (DEGREE,) else FORMAT
 
     @property
     def window_microseconds(self) -> int:

@@ -1,13 +1,14 @@
 """The job's three stages. A driver only moves their output to where it is needed next.
 
     map_clicks:    pieces of the log  ->  clicks, shuffled by user
-    reduce_users:  some users' clicks ->  user rows; windows, shuffled by item
-    reduce_items:  some items' windows -> item rows
+    reduce_users:  some users' clicks ->  user rows; blocks for the second shuffle
+    reduce_items:  some items' windows -> rows of neighbours, or of transitions
 
 Each takes `block_bytes`, the most input it holds at once, and works in a few times that.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
 from itertools import chain, islice
 
 import numpy as np
@@ -21,24 +22,47 @@ from mapreduce.arrays import (
     in_groups,
     order_by,
 )
-from mapreduce.clicks.degrees import add_up, count_degrees
+from mapreduce.clicks.degrees import count_degrees
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.neighbours import write_item_rows
+from mapreduce.clicks.pairs import add_up, count_pairs
+from mapreduce.clicks.popular import count_table, visitors_in
 from mapreduce.clicks.rules import Rules, date_of
+from mapreduce.clicks.tail import tail_of
 from mapreduce.clicks.tally import Robot, Tally, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
-from mapreduce.clicks.top_clicks import user_rows
+from mapreduce.clicks.trails import thin_long_days, trails_of
+from mapreduce.clicks.transition_rows import write_transition_rows
+from mapreduce.clicks.transitions import count_transitions, windows_of
+from mapreduce.clicks.user_rows import user_rows
 from mapreduce.clicks.windows import Windows
 from mapreduce.packing import Sink
-from readers.clicks import LogFormat, read_clicks
+from ranking.lists import POPULAR, SESSION
+from readers.clicks import read_clicks
 from readers.pieces import Piece
 from readers.report import PieceReport
 from readers.text import Advance
 from readers.times import QUARTER_HOUR
 
 
+class Block(StrEnum):
+    """What the shuffles move."""
+
+    CLICKS = "clicks"
+    WINDOWS = "windows"
+    STEPS = "steps"
+    """The windows of transitions. Like those of degrees, they go by item."""
+    VISITORS = "visitors"
+    """Counts for the popular items. Like the tail, they all go to one task."""
+    TAIL = "tail"
+
+
+HandOn = Callable[[Block, pa.Table], None]
+
+
 def map_clicks(
     pieces: Iterable[Piece],
-    log: LogFormat,
+    job: ClickJob,
     block_bytes: int,
     reports: list[PieceReport],
     advance: Advance,
@@ -48,9 +72,9 @@ def map_clicks(
     def tables() -> Iterator[pa.Table]:
         for piece in pieces:
             reports.append(PieceReport(path=piece.path, start=piece.start))
-            for clicks in read_clicks(piece, log, reports[-1], advance):
+            for clicks in read_clicks(piece, job.log, reports[-1], advance):
                 if len(clicks):
-                    yield click_table(clicks, log.timezone)
+                    yield click_table(clicks, job.log, SESSION in job.rules.strategies)
 
     for group in in_groups(tables(), block_bytes):
         clicks = pa.concat_tables(group).combine_chunks()
@@ -58,6 +82,11 @@ def map_clicks(
         user, users = encode(clicks["user"])
         bucket = buckets_of(users)[user]
         yield clicks.append_column("bucket", pa.array(bucket)).take(order_by(bucket))
+
+
+def last_day_of(clicks: pa.Table) -> int:
+    """That of a click: other events move no day."""
+    return int(clicks["day"].to_numpy().max(where=clicks["count"].to_numpy() > 0, initial=-1))
 
 
 def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> pa.Table:
@@ -69,16 +98,21 @@ def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> 
         size += held[-1].nbytes
         if size > limit:
             timeline = Timeline.of(pa.concat_tables(held))
-            thinned = thin(timeline, rules.window_microseconds, rules.max_items_per_user)
-            held = [thinned.timeline.as_table()]
+            if SESSION in rules.strategies:
+                held = [thin_long_days(timeline, rules)]
+            else:
+                thinned = thin(
+                    timeline.clicks(), rules.window_microseconds, rules.max_items_per_user
+                )
+                held = [thinned.timeline.as_table()]
             size = held[0].nbytes
             limit = max(block_bytes, 2 * size)
     return pa.concat_tables(held) if held else pa.table({})
 
 
 def reduce_users(
-    clicks: pa.Table, rules: Rules, last_day: int, sink: Sink
-) -> tuple[Windows | None, Tally]:
+    clicks: pa.Table, rules: Rules, last_day: int, sink: Sink, hand_on: HandOn
+) -> Tally:
     """`clicks` holds every click of its users. `last_day` is the last of the whole input."""
     tally = Tally()
     if len(clicks) and (days := rules.days_kept(last_day)) is not None:
@@ -87,25 +121,37 @@ def reduce_users(
         tally.clicks_on_other_days = int(clicks["count"].to_numpy()[~wanted].sum())
         clicks = clicks.filter(wanted)
     if not len(clicks):
-        return None, tally
+        return tally
 
-    thinned = thin(Timeline.of(clicks), rules.window_microseconds, rules.max_items_per_user)
+    timeline, trails = Timeline.of(clicks), None
+    thinned = thin(timeline.clicks(), rules.window_microseconds, rules.max_items_per_user)
+    if SESSION in rules.strategies:
+        trails = trails_of(timeline, thinned) or None
     timeline = thinned.timeline
     if thinned.robot.any():
         tally = total([tally, _tally_robots(timeline.take(thinned.robot))])
         timeline = timeline.take(~thinned.robot)
-        if not len(timeline.user):
-            return None, tally
 
-    tally.users = int(changes(timeline.user).sum())
-    tally.clicks_by_day = histogram(timeline.day, timeline.count)
-    tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
-    for batch in user_rows(timeline):
+    for batch in user_rows(timeline, trails) if timeline or trails else ():
         sink(batch)
-    return Windows.of(timeline, rules.window_microseconds), tally
+    if timeline:
+        tally.users = int(changes(timeline.user).sum())
+        tally.clicks_by_day = histogram(timeline.day, timeline.count)
+        tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
+        windows = Windows.of(timeline, rules.window_microseconds)
+        hand_on(Block.WINDOWS, windows.as_table())
+        if POPULAR in rules.strategies:
+            hand_on(Block.VISITORS, count_table(windows.items, visitors_in(windows)))
+        del windows
+    if trails:
+        tally.weighted_events = int((trails.count == 0).sum())
+        hand_on(Block.STEPS, windows_of(trails, rules.window_microseconds).as_table())
+        hand_on(Block.TAIL, tail_of(trails))
+    return tally
 
 
 def reduce_items(
+    kind: Block,
     blocks: Iterable[Windows],
     rules: Rules,
     block_bytes: int,
@@ -113,14 +159,19 @@ def reduce_items(
     advance: Callable[[int], None],
 ) -> Tally:
     """`blocks` hold every window of their items. `advance` hears of the pairs counted."""
+    count = count_degrees if kind is Block.WINDOWS else count_transitions
     groups = in_groups(blocks, block_bytes)
     opening = list(islice(groups, 2))
     parts = (
-        part for group in chain(opening, groups) for part in count_degrees(_join(group), advance)
+        part
+        for group in chain(opening, groups)
+        for part in count_pairs(_join(group), count, advance)
     )
     # With more than one group, no item's count is final until the last has been seen.
     finished = parts if len(opening) < 2 else [add_up(parts)]
-    return write_item_rows(finished, rules.keep, sink)
+    if kind is Block.WINDOWS:
+        return write_item_rows(finished, rules.keep, sink)
+    return write_transition_rows(finished, sink)
 
 
 def _join(group: list[Windows]) -> Windows:

@@ -8,6 +8,7 @@ decides only the time. Tasks leave nothing but their output, so any of them may 
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import starmap
 from typing import Any, ClassVar
 
 import msgspec
@@ -18,10 +19,12 @@ from hbase_schema.rows import RowBatch
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.output import PartitionReport
-from mapreduce.clicks.passes import Passes, Tasks
+from mapreduce.clicks.passes import Passes
+from mapreduce.clicks.popular import count_table
 from mapreduce.clicks.reading import Reading
-from mapreduce.clicks.stages import map_clicks
+from mapreduce.clicks.stages import Block, last_day_of, map_clicks
 from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.tasks import Tasks
 from mapreduce.clicks.window_files import map_windows
 from mapreduce.hadoop.shuffle import decode_table, encode_table
 from mapreduce.hadoop.splits import pieces_of
@@ -40,7 +43,10 @@ from mapreduce.workers import start_workers
 from readers.pieces import Layout
 from readers.report import PieceReport, merge_reports
 
-_CLICKS, _LAST_DAY, _WINDOWS, _NOTES = b"C", b"D", b"W", b"N"
+_CLICKS, _LAST_DAY, _NOTES = b"C", b"D", b"N"
+_LETTERS = {Block.WINDOWS: b"W", Block.STEPS: b"S", Block.VISITORS: b"V", Block.TAIL: b"T"}
+_KINDS = {letter: kind for kind, letter in _LETTERS.items()}
+_COUNTS_IN_A_LINE = 1 << 18
 
 
 class _PiecesRead(msgspec.Struct):
@@ -77,8 +83,8 @@ class StreamingClickJob(StreamingJob):
         reports: list[PieceReport] = []
         last_day = -1
         with task_folder() as folder, pieces_of(split, log, folder) as (pieces, offset):
-            for block in map_clicks(pieces, log, block_bytes, reports, self.status.advance):
-                last_day = max(last_day, int(block["day"].to_numpy().max()))
+            for block in map_clicks(pieces, self.job, block_bytes, reports, self.status.advance):
+                last_day = max(last_day, last_day_of(block))
                 yield from self.lines_of(block, _CLICKS)
         # `--days` counts back from the last day of all the input, so every reducer must hear of it.
         for key in self.partitions:
@@ -109,10 +115,8 @@ class StreamingClickJob(StreamingJob):
         with self._passes(hand_on) as passes:
             passes.tasks.add_clicks(blocks())
             tally = total(passes.reduce_users(max(last_days)))
-            for windows in map(map_windows, passes.tasks.files("windows")):
-                for item_key, buckets in self.partitions.items():
-                    if len((part := windows.select(buckets)).item):
-                        yield item_key, _WINDOWS + encode_table(part.with_own_items().as_table())
+            for to, kind, block in self._second_shuffle(passes.tasks):
+                yield to, _LETTERS[kind] + encode_table(block)
         place = list(self.partitions).index(key), len(self.partitions)
         yield key, _NOTES + encode_record(_Notes(place=place, tally=tally))
 
@@ -121,11 +125,11 @@ class StreamingClickJob(StreamingJob):
 
     def by_item(self, _: bytes, values: Iterable[bytes]) -> None:
         """Rows go straight to the output, a batch at a time."""
-        report = PartitionReport(partition=0, partitions=0, job=self.job)
+        report = PartitionReport.empty(self.job)
         with self._passes(lambda b: self.stdout.write(report.written.lines_of(b))) as passes:
             for value in values:
-                if value.startswith(_WINDOWS):
-                    passes.tasks.add_windows(decode_table(memoryview(value)[1:]))
+                if kind := _KINDS.get(value[:1]):
+                    passes.tasks.add(kind, decode_table(memoryview(value)[1:]))
                 else:
                     self._take_notes(decode_record(value[1:], _Notes), report)
             report.tally = total([report.tally, *passes.reduce_items()])
@@ -133,6 +137,19 @@ class StreamingClickJob(StreamingJob):
 
     def report(self) -> None:
         self.write_report(self._report.getvalue())
+
+    def _second_shuffle(self, tasks: Tasks) -> Iterator[tuple[bytes, Block, pa.Table]]:
+        for kind in (Block.WINDOWS, Block.STEPS):
+            for windows in map(map_windows, tasks.files(kind)):
+                for key, buckets in self.partitions.items():
+                    if len((part := windows.select(buckets)).item):
+                        yield key, kind, part.with_own_items().as_table()
+        keys = list(self.partitions)
+        for counts in starmap(count_table, tasks.visitors()):
+            for first in range(0, len(counts), _COUNTS_IN_A_LINE):
+                yield keys[0], Block.VISITORS, counts.slice(first, _COUNTS_IN_A_LINE)
+        if tasks.files(Block.TAIL):
+            yield keys[-1], Block.TAIL, tasks.tail()
 
     def _check_reading(self, values: Iterable[bytes]) -> _Notes:
         read = [decode_record(value, _PiecesRead) for value in values]

@@ -7,9 +7,11 @@ from statistics import median
 import numpy as np
 from msgspec import Struct
 
+from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.rules import Rules, date_of
-from mapreduce.clicks.tally import Robot, Tally
-from readers.clicks import NOT_A_CLICK
+from mapreduce.clicks.tally import Learned, Robot, Tally
+from readers.batch import fold_event
+from readers.clicks import NOT_A_CLICK, LogFormat
 from readers.errors import InputError
 from readers.report import Finding, Report, count_line, describe
 from readers.times import QUARTER_HOUR, SECOND
@@ -50,10 +52,15 @@ class Summary(Struct, frozen=True, kw_only=True):
     robots: Robots
     degree_histogram: list[DegreeBand]
     hints: list[str]
+    strategies: tuple[str, ...]
+    event_weights: dict[str, float]
+    weighted_events: int
+    session: Learned | None
 
 
-def summarise(report: Report, tally: Tally, rules: Rules) -> Summary:
+def summarise(report: Report, tally: Tally, job: ClickJob) -> Summary:
     """Raise InputError, saying where the records went, if no click was usable."""
+    log, rules = job.log, job.rules
     if not tally.clicks_by_day:
         raise InputError(f"no usable click: {_why_empty(report, tally)}")
     return Summary(
@@ -73,7 +80,15 @@ def summarise(report: Report, tally: Tally, rules: Rules) -> Summary:
         clicks_on_other_days=tally.clicks_on_other_days,
         robots=Robots(tally.robot_days, tally.robot_clicks, tally.busiest_robots),
         degree_histogram=_bands(tally.neighbours_by_degree),
-        hints=[*_timezone_hints(tally, rules), *_last_day_hints(tally, rules)],
+        hints=[
+            *_timezone_hints(tally, rules),
+            *_last_day_hints(tally, rules),
+            *_weight_hints(tally, log),
+        ],
+        strategies=rules.strategies,
+        event_weights={event: log.weights[event] for event in map(fold_event, log.event_weights)},
+        weighted_events=tally.weighted_events,
+        session=tally.learned,
     )
 
 
@@ -82,6 +97,11 @@ def _why_empty(report: Report, tally: Tally) -> str:
         return "every user is a robot; raise --max-items-per-user"
     if tally.clicks_on_other_days:
         return "none falls on the days that --days and --until choose"
+    return why_unread(report)
+
+
+def why_unread(report: Report) -> str:
+    """Where the records went, when none was a click."""
     if not report.records:
         return "the input holds no records"
     lines = [f"of {report.records:,} records,"]
@@ -124,6 +144,12 @@ def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
         f"{rules.timezone}. Clicks on different days never count together: if the shop's day is "
         f"another zone's, pass --timezone, such as {another_zone}."
     ]
+
+
+def _weight_hints(tally: Tally, log: LogFormat) -> list[str]:
+    if tally.weighted_events or log.are_clicks.all():
+        return []
+    return ["No event in the log has a name from --event-weights, so the weights changed nothing."]
 
 
 def _last_day_hints(tally: Tally, rules: Rules) -> list[str]:

@@ -18,6 +18,18 @@ class Robot(Struct, frozen=True):
     clicks: int
 
 
+class Learned(Struct, frozen=True):
+    """What `session` made of the end of the log."""
+
+    clicks: int
+    """How many it learned from."""
+    returns: int
+    """Those of them that went back to an item of the visit."""
+    repeats: int
+    """Those returns that were to the item just before."""
+    weights: dict[str, float]
+
+
 class Tally(Struct, kw_only=True):
     users: int = 0
     items: int = 0
@@ -30,6 +42,9 @@ class Tally(Struct, kw_only=True):
     clicks_by_quarter_hour: dict[int, int] = field(default_factory=dict)
     neighbours_by_degree: dict[int, int] = field(default_factory=dict)
     """Each pair is counted twice, once from either item."""
+    weighted_events: int = 0
+    """Those that are no clicks."""
+    learned: Learned | None = None
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
@@ -47,6 +62,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
         clicks_by_day=_sum(part.clicks_by_day for part in parts),
         clicks_by_quarter_hour=_sum(part.clicks_by_quarter_hour for part in parts),
         neighbours_by_degree=_sum(part.neighbours_by_degree for part in parts),
+        weighted_events=sum(part.weighted_events for part in parts),
+        learned=next((part.learned for part in parts if part.learned), None),
     )
 
 

@@ -6,28 +6,41 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hbase_schema.strategies import PLAIN_WEIGHT
 from mapreduce.arrays import Ints, Mask, changes, encode, order_by, run_bounds
 from mapreduce.packing import item_ids
+from readers.clicks import LogFormat
 from readers.times import SECOND
 
+NO_WEIGHTS = np.empty(0, np.uint16)
 _DAY = 86_400 * SECOND
 
 
-def click_table(clicks: pa.Table, timezone: str) -> pa.Table:
-    """What the first shuffle moves. A row stands for `count` clicks, the latest at `time`."""
-    local = clicks["time"]
-    if timezone != "UTC":
-        local = pc.local_timestamp(local.cast(pa.timestamp("us", timezone))).cast(pa.int64())
+def click_table(clicks: pa.Table, log: LogFormat, with_weights: bool) -> pa.Table:
+    """What the first shuffle moves. A row stands for `count` clicks, the latest at `time`.
+
+    An event that has a weight but is no click has a count of 0.
+    """
+    event = clicks["event"].to_numpy() if log.event_weights else np.zeros(len(clicks), np.int8)
+    tenths = np.rint(PLAIN_WEIGHT * np.array([*log.weights.values()])).astype(np.uint16)
     shops = clicks["shop"] if "shop" in clicks.column_names else None
     return pa.table(
         {
             "user": clicks["user"],
             "item": item_ids(shops, clicks["item"]),
-            "day": (local.to_numpy() // _DAY).astype(np.int32),
+            "day": days_of(clicks["time"], log.timezone),
             "time": clicks["time"],
-            "count": np.ones(len(clicks), np.int64),
+            "count": log.are_clicks.astype(np.int64).take(event),
+            **({"weight": tenths.take(event)} if with_weights else {}),
         }
     )
+
+
+def days_of(time: pa.ChunkedArray, timezone: str) -> Ints:
+    if timezone != "UTC":
+        time = pc.local_timestamp(time.cast(pa.timestamp("us", timezone))).cast(pa.int64())
+    days: Ints = (time.to_numpy() // _DAY).astype(np.int32)
+    return days
 
 
 def ticks(time: Ints) -> Ints:
@@ -47,22 +60,32 @@ class Timeline:
     day: Ints
     time: Ints
     count: Ints
+    weight: Ints
+    """Empty, unless `session` is being built."""
 
     @classmethod
     def of(cls, clicks: pa.Table) -> "Timeline":
         user, users = encode(clicks["user"])
         item, items = encode(clicks["item"])
         day, time, count = (clicks[name].to_numpy() for name in ("day", "time", "count"))
+        weight = clicks["weight"].to_numpy() if "weight" in clicks.column_names else NO_WEIGHTS
         order = order_by(user, day - day.min(), ticks(time))
-        return cls(users, items, user, item, day, time, count).take(order)
+        return cls(users, items, user, item, day, time, count, weight).take(order)
+
+    def __len__(self) -> int:
+        return len(self.user)
 
     def as_table(self) -> pa.Table:
         ids = {"user": self.users.take(self.user), "item": self.items.take(self.item)}
-        return pa.table({**ids, "day": self.day, "time": self.time, "count": self.count})
+        weights = {"weight": self.weight} if len(self.weight) else {}
+        return pa.table({**ids, "day": self.day, "time": self.time, "count": self.count, **weights})
 
     def take(self, rows: Ints | Mask) -> "Timeline":
-        columns = (self.user, self.item, self.day, self.time, self.count)
-        return Timeline(self.users, self.items, *(column[rows] for column in columns))
+        columns = (self.user, self.item, self.day, self.time, self.count, self.weight)
+        return Timeline(self.users, self.items, *(c[rows] if len(c) else c for c in columns))
+
+    def clicks(self) -> "Timeline":
+        return self if self.count.all() else self.take(self.count > 0)
 
     def user_days(self) -> Ints:
         """Number each (user, day), from 0."""
@@ -84,6 +107,8 @@ def thin(timeline: Timeline, window: int, max_items: int | None) -> Thinned:
     and last click of each (user, day, item, slot) matter. Of a robot's day, one item more than the
     limit is kept: enough to know it again when more of its clicks are added.
     """
+    if not timeline:
+        return Thinned(timeline, np.zeros(0, bool))
     user_day = timeline.user_days()
     order = order_by(user_day, timeline.item)
     item = timeline.item[order]

@@ -1,17 +1,42 @@
-"""Each user's most clicked items."""
+"""Each user's most clicked items, and their latest clicks."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from hbase_schema.rows import USERS, RowBatch
-from mapreduce.arrays import changes, encode_in_order, order_by, ranges, run_bounds
+from hbase_schema.rows import SEPARATOR, USERS, RowBatch
+from hbase_schema.strategies import LATEST_CLICKS, PLAIN_WEIGHT
+from mapreduce.arrays import Ints, changes, encode_in_order, order_by, ranges, run_bounds
 from mapreduce.clicks.timeline import Timeline, ticks
 from mapreduce.packing import RowPacker
 from ranking.lists import TOP_CLICKS
+from ranking.sorting import places_in_runs
 
 
-def user_rows(timeline: Timeline) -> Iterator[RowBatch]:
+class _Entries(NamedTuple):
+    user: Ints
+    item: Ints
+    score: Ints
+
+
+def user_rows(clicks: Timeline, trails: Timeline | None) -> Iterator[RowBatch]:
+    """The two timelines number their ids alike, and one of them may be empty."""
+    items, parts = clicks.items, [_top_clicks(clicks)] if clicks else []
+    if trails:
+        items, latest = _latest_clicks(trails)
+        parts.append(latest)
+    user, item, score = map(np.concatenate, zip(*parts, strict=True))
+    if len(parts) > 1:
+        order = order_by(user)
+        user, item, score = user[order], item[order], score[order]
+    bounds = run_bounds(user)
+    users = clicks.users.take(user[bounds[:-1]])
+    return RowPacker(USERS, items).pack(users, np.diff(bounds), item, score)
+
+
+def _top_clicks(timeline: Timeline) -> _Entries:
     """Most clicks first; ties go to the latest click, then by shop and item."""
     order = order_by(timeline.user, timeline.item)
     starts = np.flatnonzero(changes(timeline.user, timeline.item[order]))
@@ -28,7 +53,18 @@ def user_rows(timeline: Timeline) -> Iterator[RowBatch]:
         item[tied] = item[tied][order_by(np.cumsum(untied[tied]), by_id)]
 
     bounds = run_bounds(user)
-    lengths = np.diff(bounds).clip(max=TOP_CLICKS)
-    top = ranges(bounds[:-1], lengths)
-    users = timeline.users.take(user[bounds[:-1]])
-    return RowPacker(USERS, timeline.items).pack(users, lengths, item[top], count[top])
+    top = ranges(bounds[:-1], np.diff(bounds).clip(max=TOP_CLICKS))
+    return _Entries(user[top], item[top], count[top])
+
+
+def _latest_clicks(trails: Timeline) -> tuple[pa.Array, _Entries]:
+    """Newest first. Also return the items, followed by the ids that stand for weights."""
+    rows = np.flatnonzero(places_in_runs(trails.user[::-1])[::-1] < LATEST_CLICKS)[::-1]
+    rows = rows[order_by(trails.user[rows])]
+    user, item, weight = trails.user[rows], trails.item[rows], trails.weight[rows]
+    weighted = np.flatnonzero(weight != PLAIN_WEIGHT)
+    weights, number = np.unique(weight[weighted], return_inverse=True)
+    marks = pa.array([f"{SEPARATOR}{tenths}" for tenths in weights], pa.string())
+    user = np.insert(user, weighted, user[weighted])
+    item = np.insert(item, weighted, len(trails.items) + number)
+    return pa.concat_arrays([trails.items, marks]), _Entries(user, item, np.zeros(len(user), int))

@@ -14,8 +14,6 @@ from mapreduce.arrays import encode, in_groups, put_in_order, split_like
 from mapreduce.clicks.windows import Windows
 from mapreduce.spill import map_table, write_table
 
-_SHARED_ITEMS = "shared.items"
-
 
 def map_windows(path: Path) -> Windows:
     return Windows.from_table(map_table(path))
@@ -37,12 +35,12 @@ def share_items(paths: list[Path], most_bytes: int) -> None:
         rank, items = put_in_order(known[0])
         for path in map(_numbers_of, paths):
             np.save(path, rank[np.load(path)])
-        write_table(paths[0].with_name(_SHARED_ITEMS), pa.table({"item": items}))
+        write_table(_shared_items_of(paths), pa.table({"item": items}))
 
 
 def windows_in(paths: list[Path], buckets: range) -> Iterator[Windows]:
     """Copies of the windows in some buckets, a block at a time."""
-    shared = paths[0].with_name(_SHARED_ITEMS)
+    shared = _shared_items_of(paths)
     items = map_table(shared)["item"].chunk(0) if shared.exists() else None
     for path in paths:
         windows = map_windows(path).select(buckets)
@@ -52,6 +50,10 @@ def windows_in(paths: list[Path], buckets: range) -> Iterator[Windows]:
             yield windows.with_own_items()
         else:
             yield windows.with_shared_items(items, np.load(_numbers_of(path), mmap_mode="r"))
+
+
+def _shared_items_of(paths: list[Path]) -> Path:
+    return paths[0].with_name(f"shared{paths[0].suffix}.items")
 
 
 def _numbers_of(path: Path) -> Path:

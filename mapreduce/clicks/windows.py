@@ -4,7 +4,7 @@ A click with 100 others around it is one start and one length here, where the te
 write 100 pairs. Windows of one item never overlap, so no pair is listed more often than it must be.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,9 @@ from mapreduce.arrays import (
     ranges,
     split_like,
 )
-from mapreduce.clicks.timeline import Timeline
+from mapreduce.clicks.timeline import NO_WEIGHTS, Timeline
 
-_NUMBERS = ("clicks", "bucket", "item", "start", "length", "opens_day")
+_NUMBERS = ("clicks", "bucket", "item", "start", "length", "opens_day", "weights")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Windows:
     length: Ints
     opens_day: Ints
     """1, or 0 if the window before belongs to the same item, user and day."""
+    weights: Ints = field(default_factory=lambda: NO_WEIGHTS)
+    """One for each of `clicks`, in the windows of transitions."""
     shares_items: bool = False
     """Whether `items` are those of every block in the job, in byte order."""
 
@@ -92,6 +94,7 @@ class Windows:
             np.concatenate([b.start + at for b, at in zip(blocks, offsets, strict=False)])[order],
             np.concatenate([block.length for block in blocks])[order],
             np.concatenate([block.opens_day for block in blocks])[order],
+            np.concatenate([block.weights for block in blocks]),
         )
 
     @classmethod
@@ -122,14 +125,16 @@ class Windows:
         moved = np.empty_like(start)
         moved[order] = np.cumsum(unseen) - reached + starts
 
+        kept = ranges(unseen_from, unseen)
         return Windows(
             self.items,
-            self.clicks[ranges(unseen_from, unseen)],
+            self.clicks[kept],
             self.bucket[rows].copy(),
             self.item[rows].copy(),
             moved,
             length.copy(),
             self.opens_day[rows].copy(),
+            self.weights[kept] if len(self.weights) else NO_WEIGHTS,
         )
 
     def with_own_items(self) -> "Windows":

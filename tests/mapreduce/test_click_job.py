@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mapreduce import packing
-from mapreduce.clicks import degrees, neighbours
+from mapreduce.clicks import neighbours, pairs
 from mapreduce.clicks.local import run_locally
 from mapreduce.clicks.simulated import run_simulated
 from readers.errors import InputError
@@ -41,7 +41,7 @@ def test_the_worked_example(example_log):
     st.sampled_from([1 << 16, 4]),
 )
 def test_rows_and_summary_equal_brute_force(tmp_path, monkeypatch, log, rules, block_bytes, step):
-    monkeypatch.setattr(degrees, "PAIRS_PER_STEP", step)
+    monkeypatch.setattr(pairs, "PAIRS_PER_STEP", step)
     expected = BruteForce(log, **rules)
     path = write_tracking_log(tmp_path / "log", log)
     if not expected.clicks:
@@ -61,8 +61,8 @@ def test_rows_and_summary_equal_brute_force(tmp_path, monkeypatch, log, rules, b
 @pytest.mark.parametrize("keep", [3, 50, None])
 @pytest.mark.parametrize("block_bytes", [1 << 24, 8000])
 def test_long_lists_are_cut_in_the_right_place(tmp_path, monkeypatch, keep, block_bytes):
-    monkeypatch.setattr(degrees, "PAIRS_PER_STEP", 500)
-    monkeypatch.setattr(neighbours, "_BYTES_PACKED_AT_ONCE", 5000)
+    monkeypatch.setattr(pairs, "PAIRS_PER_STEP", 500)
+    monkeypatch.setattr(neighbours, "BYTES_PACKED_AT_ONCE", 5000)
     monkeypatch.setattr(packing, "_BATCH_BYTES", 1000)
     log = dense_log(seed=1)
     rows, _ = run_job(write_csv(tmp_path / "log", log), click_job(keep=keep), block_bytes)

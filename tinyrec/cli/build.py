@@ -8,16 +8,11 @@ from typing import Any
 
 import click
 
+from ranking.lists import STRATEGIES
 from tinyrec.cli import values
+from tinyrec.cli.click_job import job_options, take_job
 from tinyrec.cli.load import min_share_option, puts_option
 from tinyrec.cli.output import ProgressDisplay, note
-from tinyrec.cli.reading import (
-    columns_option,
-    encoding_option,
-    max_bad_option,
-    time_format_option,
-    timezone_option,
-)
 from tinyrec.cli.running import runner_from, runner_options
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
@@ -28,6 +23,7 @@ A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, 
 A build replaces the one before; one that fails changes nothing.
 
 Two items gain one degree for each user who clicked both on one day, less than --window apart.
+The strategies `session` and `popular` come from the same pass over the log.
 
 \b
 Examples:
@@ -40,35 +36,7 @@ Examples:
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @store_option
-@columns_option(
-    "readers.clicks",
-    "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
-)
-@option(
-    "--click",
-    "click_events",
-    type=Parsed("VALUE,...", values.words),
-    default="2,click,view,pv",
-    help="The events that are clicks. With no event column, every row is one.",
-)
-@option(
-    "--anonymous",
-    type=Parsed("VALUE,...", values.words),
-    default=",NA,null",
-    show_default="empty, NA, null",
-    help="Users to leave out. Begin with a comma to keep the empty one in the list.",
-)
-@timezone_option("Where days begin, and the zone of dates that name none.")
-@time_format_option
-@encoding_option
-@max_bad_option
-@option(
-    "--window",
-    type=click.IntRange(min=1),
-    default=3600,
-    metavar="SECONDS",
-    help="Two clicks count together when strictly closer than this.",
-)
+@job_options
 @option(
     "--days",
     type=click.IntRange(min=1),
@@ -77,17 +45,10 @@ Examples:
 )
 @option("--until", type=Parsed("DATE", values.day), help="The last of those days.")
 @option(
-    "--max-items-per-user",
-    type=click.IntRange(0, 2**31),
-    default=2000,
-    metavar="N",
-    help="A user with more distinct items in a day is a robot. 0 lifts the limit.",
-)
-@option(
-    "--keep",
-    type=Parsed("N|all", values.count_or_all),
-    default="50",
-    help="How many neighbours an item stores.",
+    "--strategies",
+    type=Parsed("NAME,...", values.strategies),
+    default=",".join(STRATEGIES),
+    help="What to build. degree gives the default answer, so it is always built.",
 )
 @min_share_option
 @runner_options
@@ -102,25 +63,16 @@ Examples:
 def build(
     paths: tuple[str, ...],
     store_url: str,
-    columns: dict[str, str] | None,
-    click_events: tuple[str, ...],
-    anonymous: tuple[str, ...],
-    timezone: str,
-    time_format: str | None,
-    encoding: str | None,
-    max_bad: float,
-    window: int,
     days: int | None,
     until: date | None,
-    max_items_per_user: int,
-    keep: int | None,
+    strategies: tuple[str, ...],
     min_share: float,
     spill_dir: Path | None,
     output: str | None,
     write_job: Path | None,
     puts: bool,
     as_json: bool,
-    **running: Any,
+    **options: Any,
 ) -> None:
     if bool(paths) == bool(write_job):
         raise click.UsageError(
@@ -130,38 +82,19 @@ def build(
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    from mapreduce.clicks.job import ClickJob
-    from mapreduce.clicks.rules import Rules
-    from readers.clicks import LogFormat
     from stores.urls import open_store
     from tinyrec.building import Build
     from tinyrec.cli.click_summary import render
     from tinyrec.cli.summary import print_live, print_summary
 
-    log = LogFormat(
-        click_events=click_events,
-        anonymous_users=anonymous,
-        columns=columns or {},
-        timezone=timezone,
-        time_format=time_format,
-        encoding=encoding,
-    )
-    rules = Rules(
-        window=window,
-        timezone=timezone,
-        max_items_per_user=max_items_per_user or None,
-        keep=keep,
-        days=days,
-        until=until,
-    )
-    job = ClickJob(log, rules, max_bad)
+    job = take_job(options, strategies, days, until)
     if write_job:
         from mapreduce.clicks.streaming import StreamingClickJob
 
         StreamingClickJob.pack(job, write_job)
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return
-    runner = runner_from(**running)
+    runner = runner_from(**options)
     plan = Build(
         job=job,
         store=open_store(store_url),

@@ -3,6 +3,7 @@
 import math
 
 from mapreduce.clicks.summary import DegreeBand, Summary
+from mapreduce.clicks.tally import Learned
 from readers.clicks import NOT_A_CLICK
 from readers.report import count_line, example_line
 from tinyrec.cli.findings import finding_sections, in_sections
@@ -21,6 +22,8 @@ def render(summary: Summary) -> str:
         count_line(summary.pairs, "pairs"),
         count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
     ]
+    if summary.weighted_events:
+        lines.insert(2, count_line(summary.weighted_events, "other events with a weight"))
     details = {NOT_A_CLICK: f" ({', '.join(map(printable, summary.other_events))})"}
     left_out = [
         count_line(count, f"records: {reason}{details.get(reason, '')}")
@@ -33,6 +36,7 @@ def render(summary: Summary) -> str:
         **finding_sections(summary.bad, summary.doubts),
         "Robots, left out": _robots(summary),
         "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
+        "Learned for session": _learned(summary.session),
     }
     return in_sections(lines, sections)
 
@@ -45,6 +49,16 @@ def _robots(summary: Summary) -> list[str]:
     ]
     heading = f"user-days over --max-items-per-user, {robots.clicks:,} clicks"
     return [count_line(robots.days, heading), *named] if robots.days else []
+
+
+def _learned(learned: Learned | None) -> list[str]:
+    if not (learned and learned.clicks):
+        return []
+    return [
+        count_line(learned.clicks, "of the last clicks, of which"),
+        count_line(learned.returns, "went back to an item of the visit, and"),
+        count_line(learned.repeats, "were on the same item twice running"),
+    ]
 
 
 def _histogram(bands: list[DegreeBand]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, row_key, unpack
+from hbase_schema.strategies import latest_clicks
 from tinyrec.cli.output import note, print_json, printable, table
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import json_option, store_option
@@ -48,7 +49,10 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
 @_cells_option
 @json_option
 def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
-    """Show a user's 20 most clicked items."""
+    """Show a user's 20 most clicked items.
+
+    --json adds their latest clicks, newest first, if the build has `session`.
+    """
     _show(open_live(store_url), USERS, row_key(_text(userid)), {"userid": userid}, cells, as_json)
 
 
@@ -76,7 +80,9 @@ def _show(
     if row is None:
         why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"
         note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
-    entries = unpack(row.head + row.tail) if row else []
+    entries = [entry for entry in unpack(row.head + row.tail) if entry.score] if row else []
+    latest = list(latest_clicks(row.head)) if row and name == USERS else []
+    latest_header = ["shopid", "itemid", "weight"]
     header = ["shopid", "itemid", "degree" if name == ITEMS else "clicks"]
     if cells:
         stored = {k: value.decode() for k, value in hbase.cells(row).items()} if row else {}
@@ -88,6 +94,9 @@ def _show(
                 click.echo(f"{column}  {printable(value)}")
     elif as_json:
         listed = [dict(zip(header, entry, strict=True)) for entry in entries]
-        print_json({**ids, "generation": snapshot.generation.id, "items": listed})
+        result = {**ids, "generation": snapshot.generation.id, "items": listed}
+        if latest:
+            result["latest"] = [dict(zip(latest_header, one, strict=True)) for one in latest]
+        print_json(result)
     elif entries:
         click.echo(table(["rank", *header], [(n, *entry) for n, entry in enumerate(entries, 1)]))

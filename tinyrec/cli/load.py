@@ -52,12 +52,14 @@ def load(
     from stores.urls import open_store
     from tinyrec.cli.click_summary import render
     from tinyrec.cli.summary import print_live
+    from tinyrec.datasets import click_data
     from tinyrec.loading import Load
 
     output = JobOutput.open(folder)
     with ProgressDisplay() as progress:
         generation = Load(
             store=open_store(store_url),
+            dataset=click_data(output.job.rules),
             progress=progress,
             note=note,
             min_share=min_share,

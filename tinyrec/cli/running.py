@@ -8,7 +8,7 @@ import click
 
 from tinyrec.cli import values
 from tinyrec.cli.load import jobconf_option
-from tinyrec.cli.settings import Command, option
+from tinyrec.cli.settings import all_of, option
 from tinyrec.cli.values import Parsed
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 RUNNERS = click.Choice(["local", "hadoop", "mrjob-local"])
 
-_OPTIONS = (
+runner_options = all_of(
     option(
         "--memory",
         type=Parsed("SIZE", values.memory),
@@ -67,13 +67,7 @@ _OPTIONS = (
         help="Where Hadoop keeps data between steps.",
     ),
 )
-
-
-def runner_options(command: Command) -> Command:
-    """The command takes `spill_dir`, and passes the rest to `runner_from`."""
-    for add in reversed(_OPTIONS):
-        command = add(command)
-    return command
+"""The command takes `spill_dir`, and passes the rest to `runner_from`."""
 
 
 def runner_from(

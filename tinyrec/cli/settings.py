@@ -30,6 +30,17 @@ def option(flag: str, *names: str, **details: Any) -> Callable[[Command], Comman
     return click.option(flag, *names, cls=_Setting, envvar=variable, **details)
 
 
+def all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+
+    def add_all(command: Command) -> Command:
+        for add in reversed(options):
+            command = add(command)
+        return command
+
+    return add_all
+
+
 def defaults_from_file(root: click.Group) -> dict[str, Any]:
     """Check the whole file, whichever command runs, and shape it as click's `default_map`."""
     try:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ranking.lists import STRATEGIES
 from tinyrec.cli.settings import option
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
@@ -57,6 +58,27 @@ def languages(text: str) -> tuple[str, ...]:
             f"{text!r} is not a list of language codes in lower case, such as en,fr,id"
         )
     return words(text)
+
+
+def strategies(text: str) -> tuple[str, ...]:
+    for name in words(text):
+        if name not in STRATEGIES:
+            raise ValueError(f"{name!r} is not a strategy; they are {', '.join(STRATEGIES)}")
+    return tuple(dict.fromkeys(words(text)))
+
+
+def event_weights(text: str) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for pair in words(text):
+        match = re.fullmatch(r"(.*?\S) *= *(\d+(?:\.\d0*)?)", pair, re.ASCII)
+        if not match or not 0 < float(match[2]) <= 100:
+            raise ValueError(
+                f"{pair!r} is not EVENT=WEIGHT, from 0.1 to 100 in tenths, as cart=2.5"
+            )
+        if match[1].casefold() in map(str.casefold, weights):
+            raise ValueError(f"{match[1]} is given twice")
+        weights[match[1]] = float(match[2])
+    return weights
 
 
 def count_or_all(text: str) -> int | None:

@@ -1,0 +1,54 @@
+"""The rows of `session` and `popular`. Both tables are opaque: a row is all in its head.
+
+    transitions = evidence count shares{count} (id END){count}
+    id          = shop NUL item
+
+`evidence` is a 32-bit float and `count` a byte. An entry's shares are three 16-bit numbers, out of
+65,535: for coming next, later and earlier. All are little-endian.
+"""
+
+import struct
+from collections.abc import Iterator
+from itertools import takewhile
+
+from hbase_schema.rows import entries
+
+TRANSITIONS = "transitions"
+"""A row per item: those that people click just before and after it, strongest first."""
+
+HEADER = struct.Struct("<fB")
+SHARES_BYTES = 6
+WHOLE_SHARE = 0xFFFF
+END = b"\xff"
+"""No UTF-8 has this byte."""
+
+POPULAR_ITEMS = "popular"
+"""Entries whose score is how many users clicked an item, day by day. A row per shop, and these:"""
+
+# No id is empty, so these sort before every shop's key, and can be written apart from them.
+EVERYONE = b"\0\0\0everyone"
+LATELY = b"\0\0\0lately"
+
+LATEST_CLICKS = 15
+"""With a weight each and the top clicks, they fit in the head of a user's row."""
+
+PLAIN_WEIGHT = 10
+"""Weights are stored in tenths of a click."""
+
+
+def top_clicks(head: bytes) -> Iterator[tuple[str, str, int]]:
+    return takewhile(lambda entry: entry[2], entries(head))
+
+
+def latest_clicks(head: bytes) -> Iterator[tuple[str, str, float]]:
+    """Shop, item and weight, newest first. They follow a user's top clicks, with a score of 0.
+
+    An entry with no shop gives, as its item, the weight of the one after it.
+    """
+    weight = PLAIN_WEIGHT
+    for shop, item, score in entries(head):
+        if not shop:
+            weight = int(item)
+        elif not score:
+            yield shop, item, weight / PLAIN_WEIGHT
+            weight = PLAIN_WEIGHT

@@ -1,0 +1,101 @@
+"""Learn a shop's weights for `session`: hide the tail's last clicks, and fit to finding them.
+
+The rest of the tail stands in for the build, so no hidden click is among the links that find it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from hbase_schema.strategies import LATELY, PLAIN_WEIGHT, WHOLE_SHARE
+from mapreduce.arrays import Ints, order_by, put_in_order, ranges
+from mapreduce.clicks.pairs import count_pairs
+from mapreduce.clicks.popular import listing
+from mapreduce.clicks.tally import Learned
+from mapreduce.clicks.timeline import Timeline, ticks
+from mapreduce.clicks.trails import with_ties_in_order
+from mapreduce.clicks.transition_rows import Strongest
+from mapreduce.clicks.transitions import count_transitions, windows_of
+from mapreduce.packing import Sink
+from ranking.candidates import Fetch, Transitions, Visits, find_candidates
+from ranking.fitting import choices_of, fit
+from ranking.lists import VISIT_CLICKS
+from ranking.session import STARTING_WEIGHTS, signals_of
+from ranking.sorting import number_pairs, places_in_runs
+
+_MOST_HIDDEN, _SHARE_HIDDEN = 3000, 0.2
+_MOST_OF_A_USER = 30
+_VISITS_AT_ONCE = 128
+_POPULAR_LATELY = 5000
+
+
+def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
+    """Also write the row of the items that were most visited in the tail."""
+    trails = _in_byte_order(Timeline.of(tail))
+    popularity = _popularity(trails)
+    known = np.flatnonzero(popularity)
+    counted = zip(popularity[known].tolist(), trails.items.take(known).to_pylist(), strict=True)
+    for batch in listing(LATELY, counted) if len(known) else ():
+        sink(batch)
+
+    before = places_in_runs(trails.user)
+    after = places_in_runs(trails.user[::-1])[::-1]
+    by_time = order_by(ticks(trails.time))
+    can_hide = np.flatnonzero(
+        ((before > 0) & (after < _MOST_OF_A_USER) & (trails.count > 0))[by_time]
+    )
+    if not (count := min(_MOST_HIDDEN, int(_SHARE_HIDDEN * len(can_hide)))):
+        return Learned(0, 0, 0, STARTING_WEIGHTS)
+    hidden = np.sort(by_time[can_hide[-count:]])
+    past = trails.take(np.sort(by_time[: can_hide[-count]]))
+    fetch, popularity = _rows_of(past, pause), _popularity(past)
+
+    parts, returns = [], 0
+    for some in np.array_split(hidden, count // _VISITS_AT_ONCE + 1):
+        visits = _visits_before(trails, some, before[some].clip(max=VISIT_CLICKS))
+        found, clicked = find_candidates(visits, fetch), trails.item[some]
+        parts.append(choices_of(found, signals_of(found, popularity[found.item]), clicked))
+        returns += int((found.seen.item == clicked[found.seen.visit]).sum())
+    repeats = int((trails.item[hidden] == trails.item[hidden - 1]).sum())
+    return Learned(count, returns, repeats, fit(parts))
+
+
+def _in_byte_order(trails: Timeline) -> Timeline:
+    """Number the ids in a way that does not depend on the order in which they came."""
+    (user, users), (item, items) = put_in_order(trails.users), put_in_order(trails.items)
+    trails = replace(
+        trails, users=users, items=items, user=user[trails.user], item=item[trails.item]
+    )
+    return with_ties_in_order(trails.take(order_by(trails.user)))
+
+
+def _popularity(trails: Timeline) -> Ints:
+    """Each item's visitors, less those of the first item that there is no room for."""
+    _, firsts = number_pairs(trails.user_days(), trails.item)
+    visitors = np.bincount(trails.item[firsts], minlength=len(trails.items))
+    floor = np.sort(visitors)[:-_POPULAR_LATELY].max(initial=0)
+    above: Ints = (visitors - floor).clip(min=0)
+    return above
+
+
+def _rows_of(trails: Timeline, pause: int) -> Fetch:
+    counted = count_pairs(windows_of(trails, pause), count_transitions, lambda _: None)
+    rows = Strongest.join(list(map(Strongest.of, counted)))
+    evidence, (start, length) = np.zeros(len(trails.items)), np.zeros((2, len(trails.items)), int)
+    evidence[rows.item], length[rows.item] = rows.evidence, rows.length
+    start[rows.item] = np.cumsum(rows.length) - rows.length
+
+    def fetch(items: Ints, most: int) -> Transitions:
+        lengths = length[items].clip(max=most)
+        entries = ranges(start[items], lengths)
+        shares = rows.shares.take(entries, 0).T / WHOLE_SHARE
+        return Transitions(evidence[items], lengths, rows.other[entries], shares)
+
+    return fetch
+
+
+def _visits_before(trails: Timeline, clicks: Ints, lengths: Ints) -> Visits:
+    visit = np.repeat(np.arange(len(clicks)), lengths)
+    rows = clicks[visit] - 1 - places_in_runs(visit)
+    return Visits(visit, trails.item[rows], trails.weight[rows] / PLAIN_WEIGHT)
