@@ -7,16 +7,20 @@ from typing import Any
 import grpc
 from prometheus_client import Counter
 
+from mixer.recalls import Outcome, Query
 from mixer.replicas import Replica, Replicas
-from protos.columns_pb2 import ColumnResult
 from protos.limits import MAX_BATCH
-from protos.recall_pb2 import ItemQueries, ItemQuery, UserQueries, UserQuery
+from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from serving.batcher import Batcher
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
 
-Outcome = ColumnResult | ServiceError
-
+_CALLS = {
+    ItemQueries: ("tinyrec.v1.RecallItem", MAX_BATCH),
+    UserQueries: ("tinyrec.v1.RecallUser", MAX_BATCH),
+    # This many of the longest visits still fit in a message.
+    StrategyQueries: ("tinyrec.v1.RecallStrategy", 32),
+}
 _PATIENCE_SECONDS = 0.05
 _MOST_ANSWERS = 2
 """Replicas share a store, so asking every one that says no would only multiply the load."""
@@ -29,20 +33,26 @@ class RecallClient:
     """Make it inside the running loop."""
 
     def __init__(
-        self, replicas: Replicas, batch: type[ItemQueries | UserQueries], deadline_seconds: float
+        self,
+        replicas: Replicas,
+        batch: type[ItemQueries | UserQueries | StrategyQueries],
+        deadline_seconds: float,
     ) -> None:
         self.name = replicas.name
         self.replicas = replicas
         self._batch: Any = batch
+        self._service, max_batch = _CALLS[batch]
         self._retries = _RETRIES.labels(self.name)
         patience = min(_PATIENCE_SECONDS, deadline_seconds / 10)
-        self._batcher = Batcher[ItemQuery | UserQuery, Outcome](self._call, MAX_BATCH, patience)
+        self._batcher = Batcher[Query, Outcome](self._call, max_batch, patience)
 
-    def ask(self, query: ItemQuery | UserQuery, deadline: float) -> asyncio.Future[Outcome]:
-        """The outcome comes by `deadline`, which is on `time.monotonic`."""
+    def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
         return self._batcher.ask(query, deadline)
 
-    async def _call(self, queries: list[ItemQuery | UserQuery], deadline: float) -> list[Outcome]:
+    async def is_ready(self) -> bool:
+        return await self.replicas.is_ready()
+
+    async def _call(self, queries: list[Query], deadline: float) -> list[Outcome]:
         outcomes: list[Outcome] = [_unavailable("no replica is healthy")] * len(queries)
         unanswered = list(range(len(queries)))
         tried: list[Replica] = []
@@ -66,12 +76,12 @@ class RecallClient:
         return outcomes
 
     async def _try(
-        self, replica: Replica, queries: list[ItemQuery | UserQuery], seconds: float
+        self, replica: Replica, queries: list[Query], seconds: float
     ) -> tuple[list[Outcome], bool]:
         """Also return whether the replica answered at all."""
         request = self._batch(queries=queries, allow_failures=True).SerializeToString()
         try:
-            reply = await replica.recall(request, seconds)
+            reply = await replica.recall(self._service, request, seconds)
         except grpc.aio.AioRpcError as error:
             failure = _unavailable(error.code().name)
             if error.code() is STATUS_OF[Code.NOT_BUILT]:

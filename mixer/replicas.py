@@ -62,18 +62,20 @@ class Replica:
         self._check_seconds = check_seconds
         self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self._health: Any = health_pb2_grpc.HealthStub(self._channel)
-        self._recall: Any = self._channel.unary_unary(
-            f"/{grpc_name}/BatchRecall", response_deserializer=ColumnBatch.FromString
-        )
+        self._batch_calls: dict[str, Any] = {}
 
     @property
     def is_healthy(self) -> bool:
         return self.health == "SERVING"
 
-    async def recall(self, queries: bytes, seconds: float) -> ColumnBatch:
+    async def recall(self, service: str, queries: bytes, seconds: float) -> ColumnBatch:
+        if service not in self._batch_calls:
+            self._batch_calls[service] = self._channel.unary_unary(
+                f"/{service}/BatchRecall", response_deserializer=ColumnBatch.FromString
+            )
         self.calls += 1
         try:
-            batch: ColumnBatch = await self._recall(queries, timeout=seconds)
+            batch: ColumnBatch = await self._batch_calls[service](queries, timeout=seconds)
         finally:
             self.calls -= 1
         return batch

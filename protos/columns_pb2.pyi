@@ -4,14 +4,15 @@ isort:skip_file
 How the mixer reads a RecalledBatch. No server sends these, and clients have no need of them.
 
 Protobuf merges the occurrences of a singular message field, and joins their repeated fields. So
-the bytes of `repeated Neighbour` parse as three lists, and Python makes no object for each
-neighbour. The lists line up because no id is empty and no degree is 0.
+the bytes of `repeated Neighbour` parse as a list for each field, and Python makes no object for
+each neighbour. The lists line up because a field is set in every neighbour, or in none.
 """
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from protos import recall_pb2 as _recall_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -30,22 +31,30 @@ class Columns(_message.Message):
     ITEMIDS_FIELD_NUMBER: _builtins.int
     SHOPIDS_FIELD_NUMBER: _builtins.int
     DEGREES_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def itemids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def shopids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def degrees(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def reasons(self) -> _containers.RepeatedCompositeFieldContainer[_recall_pb2.Reason]: ...
     def __init__(
         self,
         *,
         itemids: _abc.Iterable[_builtins.str] | None = ...,
         shopids: _abc.Iterable[_builtins.str] | None = ...,
         degrees: _abc.Iterable[_builtins.int] | None = ...,
+        scores: _abc.Iterable[_builtins.float] | None = ...,
+        reasons: _abc.Iterable[_recall_pb2.Reason] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["degrees", b"degrees", "itemids", b"itemids", "shopids", b"shopids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["degrees", b"degrees", "itemids", b"itemids", "reasons", b"reasons", "scores", b"scores", "shopids", b"shopids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -58,8 +67,12 @@ class ColumnResult(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    NOT_BUILT_FIELD_NUMBER: _builtins.int
+    MADE_FROM_FIELD_NUMBER: _builtins.int
     refusal: _builtins.str
     failure: _builtins.str
+    not_built: _builtins.str
+    made_from: _builtins.int
     @_builtins.property
     def items(self) -> Global___Columns: ...
     def __init__(
@@ -68,10 +81,12 @@ class ColumnResult(_message.Message):
         items: Global___Columns | None = ...,
         refusal: _builtins.str = ...,
         failure: _builtins.str = ...,
+        not_built: _builtins.str = ...,
+        made_from: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,6 +13,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -62,25 +63,106 @@ class UserQuery(_message.Message):
     USERID_FIELD_NUMBER: _builtins.int
     MIN_DEGREE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     userid: _builtins.str
     min_degree: _builtins.int
     """0 means 1."""
     request_id: _builtins.str
     """Only for the log."""
+    explain: _builtins.bool
+    """Give each neighbour a `reason`."""
     def __init__(
         self,
         *,
         userid: _builtins.str = ...,
         min_degree: _builtins.int = ...,
         request_id: _builtins.str = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_degree", b"min_degree", "request_id", b"request_id", "userid", b"userid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "min_degree", b"min_degree", "request_id", b"request_id", "userid", b"userid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UserQuery: _TypeAlias = UserQuery  # noqa: Y015
+
+@_typing.final
+class Click(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMID_FIELD_NUMBER: _builtins.int
+    SHOPID_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    itemid: _builtins.str
+    shopid: _builtins.str
+    """May be empty only for data without shops."""
+    event: _builtins.str
+    """One that the build has a weight for. Any other counts as a click."""
+    def __init__(
+        self,
+        *,
+        itemid: _builtins.str = ...,
+        shopid: _builtins.str = ...,
+        event: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "itemid", b"itemid", "shopid", b"shopid"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Click: _TypeAlias = Click  # noqa: Y015
+
+@_typing.final
+class StrategyQuery(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STRATEGY_FIELD_NUMBER: _builtins.int
+    RECENT_FIELD_NUMBER: _builtins.int
+    USERID_FIELD_NUMBER: _builtins.int
+    ITEMID_FIELD_NUMBER: _builtins.int
+    SHOPID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    strategy: _builtins.str
+    """"session" or "popular"."""
+    userid: _builtins.str
+    """For session: whose stored clicks to take, if `recent` is empty."""
+    itemid: _builtins.str
+    """For session: the item being looked at, which ends the visit."""
+    shopid: _builtins.str
+    """That item's shop. For popular: whose items to list, or empty for every shop's."""
+    limit: _builtins.int
+    """0 means 50. A list holds at most 250."""
+    explain: _builtins.bool
+    """For session: give each item a `reason`."""
+    request_id: _builtins.str
+    """Only for the log."""
+    @_builtins.property
+    def recent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Click]:
+        """For session: the visit so far, oldest first. The last 50 count."""
+
+    def __init__(
+        self,
+        *,
+        strategy: _builtins.str = ...,
+        recent: _abc.Iterable[Global___Click] | None = ...,
+        userid: _builtins.str = ...,
+        itemid: _builtins.str = ...,
+        shopid: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        explain: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "itemid", b"itemid", "limit", b"limit", "recent", b"recent", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StrategyQuery: _TypeAlias = StrategyQuery  # noqa: Y015
 
 @_typing.final
 class ItemQueries(_message.Message):
@@ -131,27 +213,114 @@ class UserQueries(_message.Message):
 Global___UserQueries: _TypeAlias = UserQueries  # noqa: Y015
 
 @_typing.final
+class StrategyQueries(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERIES_FIELD_NUMBER: _builtins.int
+    ALLOW_FAILURES_FIELD_NUMBER: _builtins.int
+    allow_failures: _builtins.bool
+    """As for items."""
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___StrategyQuery]: ...
+    def __init__(
+        self,
+        *,
+        queries: _abc.Iterable[Global___StrategyQuery] | None = ...,
+        allow_failures: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_failures", b"allow_failures", "queries", b"queries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StrategyQueries: _TypeAlias = StrategyQueries  # noqa: Y015
+
+@_typing.final
+class Reason(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Reason._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        CLICKED_WITH: Reason._Kind.ValueType  # 0
+        """Clicked near the item below, which the user has clicked."""
+        IN_VISIT: Reason._Kind.ValueType  # 1
+        """It is in the visit itself."""
+        CLICKED_AFTER: Reason._Kind.ValueType  # 2
+        """People click it after, or before, the item below, which is in the visit."""
+        CLICKED_BEFORE: Reason._Kind.ValueType  # 3
+        ONE_STEP_ON: Reason._Kind.ValueType  # 4
+        """People click it near the item below, and that one near an item of the visit."""
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    CLICKED_WITH: Reason.Kind.ValueType  # 0
+    """Clicked near the item below, which the user has clicked."""
+    IN_VISIT: Reason.Kind.ValueType  # 1
+    """It is in the visit itself."""
+    CLICKED_AFTER: Reason.Kind.ValueType  # 2
+    """People click it after, or before, the item below, which is in the visit."""
+    CLICKED_BEFORE: Reason.Kind.ValueType  # 3
+    ONE_STEP_ON: Reason.Kind.ValueType  # 4
+    """People click it near the item below, and that one near an item of the visit."""
+
+    KIND_FIELD_NUMBER: _builtins.int
+    ITEMID_FIELD_NUMBER: _builtins.int
+    SHOPID_FIELD_NUMBER: _builtins.int
+    kind: Global___Reason.Kind.ValueType
+    itemid: _builtins.str
+    shopid: _builtins.str
+    def __init__(
+        self,
+        *,
+        kind: Global___Reason.Kind.ValueType = ...,
+        itemid: _builtins.str = ...,
+        shopid: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemid", b"itemid", "kind", b"kind", "shopid", b"shopid"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reason: _TypeAlias = Reason  # noqa: Y015
+
+@_typing.final
 class Neighbour(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ITEMID_FIELD_NUMBER: _builtins.int
     SHOPID_FIELD_NUMBER: _builtins.int
     DEGREE_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
     itemid: _builtins.str
     shopid: _builtins.str
     degree: _builtins.int
+    """0 from RecallStrategy."""
+    score: _builtins.float
+    """From RecallStrategy: a share of the chance of being clicked next, or a number of visitors."""
+    @_builtins.property
+    def reason(self) -> Global___Reason: ...
     def __init__(
         self,
         *,
         itemid: _builtins.str = ...,
         shopid: _builtins.str = ...,
         degree: _builtins.int = ...,
+        score: _builtins.float | None = ...,
+        reason: Global___Reason | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "reason", b"reason", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["degree", b"degree", "itemid", b"itemid", "shopid", b"shopid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "degree", b"degree", "itemid", b"itemid", "reason", b"reason", "score", b"score", "shopid", b"shopid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___Neighbour: _TypeAlias = Neighbour  # noqa: Y015
 
@@ -162,13 +331,19 @@ class Recalled(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    NOT_BUILT_FIELD_NUMBER: _builtins.int
+    MADE_FROM_FIELD_NUMBER: _builtins.int
     refusal: _builtins.str
     """In a batch, why this one query was invalid. The others are still answered."""
     failure: _builtins.str
     """With `allow_failures`, why this one list could not be read."""
+    not_built: _builtins.str
+    """In a batch, says that the live generation was built without this query's strategy."""
+    made_from: _builtins.int
+    """With `explain`, how many of the user's items or the visit's clicks the list was made from."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Neighbour]:
-        """Highest degree first; ties by shopid, then itemid, as bytes."""
+        """Best first. Ties of degree go by shopid, then itemid, as bytes."""
 
     def __init__(
         self,
@@ -176,10 +351,12 @@ class Recalled(_message.Message):
         items: _abc.Iterable[Global___Neighbour] | None = ...,
         refusal: _builtins.str = ...,
         failure: _builtins.str = ...,
+        not_built: _builtins.str = ...,
+        made_from: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -255,3 +255,121 @@ class RecallUser:
             timeout,
             metadata,
             _registered_method=True)
+
+
+class RecallStrategyStub:
+    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.Recall = channel.unary_unary(
+                '/tinyrec.v1.RecallStrategy/Recall',
+                request_serializer=protos_dot_recall__pb2.StrategyQuery.SerializeToString,
+                response_deserializer=protos_dot_recall__pb2.Recalled.FromString,
+                _registered_method=True)
+        self.BatchRecall = channel.unary_unary(
+                '/tinyrec.v1.RecallStrategy/BatchRecall',
+                request_serializer=protos_dot_recall__pb2.StrategyQueries.SerializeToString,
+                response_deserializer=protos_dot_recall__pb2.RecalledBatch.FromString,
+                _registered_method=True)
+
+
+class RecallStrategyServicer:
+    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """
+
+    def Recall(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchRecall(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_RecallStrategyServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'Recall': grpc.unary_unary_rpc_method_handler(
+                    servicer.Recall,
+                    request_deserializer=protos_dot_recall__pb2.StrategyQuery.FromString,
+                    response_serializer=protos_dot_recall__pb2.Recalled.SerializeToString,
+            ),
+            'BatchRecall': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchRecall,
+                    request_deserializer=protos_dot_recall__pb2.StrategyQueries.FromString,
+                    response_serializer=protos_dot_recall__pb2.RecalledBatch.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'tinyrec.v1.RecallStrategy', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('tinyrec.v1.RecallStrategy', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class RecallStrategy:
+    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """
+
+    @staticmethod
+    def Recall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tinyrec.v1.RecallStrategy/Recall',
+            protos_dot_recall__pb2.StrategyQuery.SerializeToString,
+            protos_dot_recall__pb2.Recalled.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchRecall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tinyrec.v1.RecallStrategy/BatchRecall',
+            protos_dot_recall__pb2.StrategyQueries.SerializeToString,
+            protos_dot_recall__pb2.RecalledBatch.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

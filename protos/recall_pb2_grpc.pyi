@@ -99,3 +99,40 @@ class RecallUserServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_recall_pb2.RecalledBatch, _abc.Awaitable[_recall_pb2.RecalledBatch]]: ...
 
 def add_RecallUserServicer_to_server(servicer: RecallUserServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+
+class RecallStrategyStub:
+    """The lists of `session` and `popular`. It listens where RecallUser does."""
+
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> RecallStrategyAsyncStub: ...
+    Recall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.StrategyQuery, _recall_pb2.Recalled]
+    BatchRecall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.StrategyQueries, _recall_pb2.RecalledBatch]
+
+@_typing.type_check_only
+class RecallStrategyAsyncStub(RecallStrategyStub):
+    """The lists of `session` and `popular`. It listens where RecallUser does."""
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.StrategyQuery, _recall_pb2.Recalled]  # type: ignore[assignment]
+    BatchRecall: _aio.UnaryUnaryMultiCallable[_recall_pb2.StrategyQueries, _recall_pb2.RecalledBatch]  # type: ignore[assignment]
+
+class RecallStrategyServicer(metaclass=_abc_1.ABCMeta):
+    """The lists of `session` and `popular`. It listens where RecallUser does."""
+
+    @_abc_1.abstractmethod
+    def Recall(
+        self,
+        request: _recall_pb2.StrategyQuery,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recall_pb2.Recalled, _abc.Awaitable[_recall_pb2.Recalled]]: ...
+
+    @_abc_1.abstractmethod
+    def BatchRecall(
+        self,
+        request: _recall_pb2.StrategyQueries,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recall_pb2.RecalledBatch, _abc.Awaitable[_recall_pb2.RecalledBatch]]: ...
+
+def add_RecallStrategyServicer_to_server(servicer: RecallStrategyServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

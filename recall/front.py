@@ -62,6 +62,8 @@ class Front(Generic[Query]):
                 raise failure
             if is_single and batch.results[0].refusal:
                 raise ServiceError(Code.INVALID_ARGUMENT, batch.results[0].refusal)
+            if is_single and batch.results[0].not_built:
+                raise ServiceError(Code.NOT_BUILT, batch.results[0].not_built)
         except ServiceError as error:
             status = STATUS_OF[error.code]
             ours = None if error.code is Code.INVALID_ARGUMENT else error

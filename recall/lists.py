@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Generic
 
-from protos.recall_pb2 import Recalled, RecalledBatch
+from protos.recall_pb2 import RecalledBatch
 from recall.reads import Reads, in_time, snapshot_of
-from recall.service import Neighbours, Query, RecallService
+from recall.service import Query, RecallService
 from serving.cache import Cache
-from serving.errors import ServiceError
+from serving.errors import Code, ServiceError
 from stores.live import Live, Snapshot
 
 
@@ -35,9 +35,11 @@ class Lists(Generic[Query]):
             try:
                 keys.append(self._service.key_of(query, snapshot.generation))
             except ServiceError as error:
-                result.refusal = str(error)
+                setattr(
+                    result, "not_built" if error.code is Code.NOT_BUILT else "refusal", str(error)
+                )
             else:
-                pending.append((result, query.min_degree))
+                pending.append((result, self._service.min_degree(query)))
 
         # Lists are cached whole and cut afterwards, so one entry serves every `min_degree`.
         lists, failure = self._cache.held(snapshot.generation.id, keys), None
@@ -59,17 +61,8 @@ class Lists(Generic[Query]):
         self, snapshot: Snapshot, keys: list[bytes], seconds: float
     ) -> dict[bytes, bytes]:
         def read(some: list[bytes]) -> dict[bytes, bytes]:
-            found = self._service.neighbours(snapshot.reader, some)
-            return dict(zip(some, map(_serialised, found), strict=True))
+            found = self._service.find(snapshot, some)
+            return {key: one.SerializeToString() for key, one in zip(some, found, strict=True)}
 
         start = partial(self._reads.start, read, time.monotonic() + seconds)
         return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)
-
-
-def _serialised(neighbours: Neighbours) -> bytes:
-    recalled = Recalled()
-    add = recalled.items.add
-    for found in neighbours:
-        entry = add()  # keyword arguments would take half as long again
-        entry.shopid, entry.itemid, entry.degree = found
-    return recalled.SerializeToString()

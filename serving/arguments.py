@@ -8,7 +8,10 @@ Arguments = Mapping[str, Sequence[bytes]]
 
 
 def text_argument(arguments: Arguments, name: str, max_bytes: int) -> str:
-    value = _value(arguments, name)
+    return checked_text(_value(arguments, name), name, max_bytes)
+
+
+def checked_text(value: bytes, name: str, max_bytes: int) -> str:
     if len(value) > max_bytes:
         raise invalid(f"{name} is longer than {max_bytes} bytes")
     try:
@@ -25,6 +28,13 @@ def number_argument(arguments: Arguments, name: str, default: int, least: int, m
     if not value.isdigit() or len(value) > 30 or int(value) < least:
         raise invalid(f"{name} must be a whole number, {least} or more")
     return min(int(value), most)
+
+
+def flag_argument(arguments: Arguments, name: str) -> bool:
+    value = _value(arguments, name).lower()
+    if value not in (b"true", b"1", b"false", b"0", b""):
+        raise invalid(f"{name} must be true or false")
+    return value in (b"true", b"1")
 
 
 def invalid(message: str) -> ServiceError:

@@ -28,7 +28,11 @@ SetHealth = Callable[[Sequence[str], bool], Awaitable[None]]
 
 @asynccontextmanager
 async def host_grpc(
-    address: str, service: str, register: Callable[[Any], None], notice_seconds: float = 0
+    address: str,
+    service: str,
+    register: Callable[[Any], None],
+    notice_seconds: float = 0,
+    other_services: Sequence[str] = (),
 ) -> AsyncIterator[SetHealth]:
     """Serve until the block ends. The service is unhealthy until the block says otherwise.
 
@@ -43,7 +47,7 @@ async def host_grpc(
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection(
-        [service, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        [service, *other_services, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
 
     async def set_health(names: Sequence[str], healthy: bool) -> None:

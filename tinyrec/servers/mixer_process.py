@@ -14,7 +14,7 @@ from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import routes as mixer_routes
 from mixer.service import Mixer
-from protos.recall_pb2 import ItemQueries, UserQueries
+from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from recall.reads import Reads
 from sales_rank.live import Live
 from sales_rank.routes import routes as sales_routes
@@ -41,6 +41,7 @@ async def serve(settings: ChildSettings) -> None:
     mixer = Mixer(
         RecallClient(items, ItemQueries, seconds),
         RecallClient(users, UserQueries, seconds),
+        RecallClient(users, StrategyQueries, seconds),
         seconds,
     )
     sales = _sales_ranks(options)

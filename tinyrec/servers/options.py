@@ -8,6 +8,8 @@ from database.urls import DEFAULT_URL
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
 GRPC_NAMES = {"recall_item": "tinyrec.v1.RecallItem", "recall_user": "tinyrec.v1.RecallUser"}
+STRATEGY_SERVICE = "tinyrec.v1.RecallStrategy"
+"""recall_user hosts it too."""
 
 
 @dataclass(frozen=True, kw_only=True)

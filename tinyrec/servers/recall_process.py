@@ -3,7 +3,6 @@
 import logging
 import socket
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import Any
 
 from hbase_schema.rows import CLICKS, FORMAT
@@ -25,20 +24,24 @@ from serving.status_routes import status_routes
 from stores.live import Live
 from stores.urls import open_store
 from tinyrec.servers.following import following
-from tinyrec.servers.options import GRPC_NAMES
+from tinyrec.servers.options import GRPC_NAMES, STRATEGY_SERVICE
 from tinyrec.servers.settings import ChildSettings
 
-_SERVICES: dict[str, RecallService[Any]] = {"recall_item": RECALL_ITEM, "recall_user": RECALL_USER}
 _NOTICE_SECONDS = 1.0
 """How long a stopping replica says so before it refuses calls. Mixers check twice as often."""
 
 
 async def serve(settings: ChildSettings) -> None:
     name, options = settings.name, settings.options
-    service, store = _SERVICES[name], open_store(options.store_url)
+    store = open_store(options.store_url)
     live, reads = Live(store, CLICKS, FORMAT), Reads(name)
-    lists = Lists(service, live, Cache(name, options.cache_bytes), reads)
-    front = Front(name, lists, RequestLog(options.log_requests))
+    services = _services(name, options.cache_bytes)
+
+    def register(server: object) -> None:
+        for label, (service, cache_bytes) in services.items():
+            lists = Lists(service, live, Cache(label, cache_bytes), reads)
+            service.register(Front(label, lists, RequestLog(options.log_requests)), server)
+
     await live.poll()
     if live.is_empty:
         logging.warning("nothing is built in %s from clicks; waiting for `tinyrec build`", store)
@@ -55,9 +58,9 @@ async def serve(settings: ChildSettings) -> None:
         stack.callback(reads.close)
         # Run together, the mixer stops first and there is nobody to tell.
         notice_seconds = _NOTICE_SECONDS if options.service else 0
-        register = partial(service.register, front)
+        others = [STRATEGY_SERVICE] if len(services) > 1 else []
         set_health = await stack.enter_async_context(
-            host_grpc(settings.grpc_address, GRPC_NAMES[name], register, notice_seconds)
+            host_grpc(settings.grpc_address, GRPC_NAMES[name], register, notice_seconds, others)
         )
         await report_health()
         if settings.listener is not None:
@@ -67,3 +70,15 @@ async def serve(settings: ChildSettings) -> None:
             )
         async with following(name, live, reads, report_health):
             await until_told_to_stop()
+
+
+def _services(name: str, cache_bytes: int) -> dict[str, tuple[RecallService[Any], int]]:
+    """By their names in metrics, each with the room for its lists."""
+    if name == "recall_item":
+        return {name: (RECALL_ITEM, cache_bytes)}
+    from recall_user.strategies import recall_strategy  # only this process needs NumPy
+
+    # Few visits come twice, so their lists get little room, and none of the default answer's.
+    for_lists = cache_bytes // 4
+    strategies = recall_strategy(row_cache_bytes=cache_bytes - for_lists)
+    return {name: (RECALL_USER, cache_bytes), "recall_strategy": (strategies, for_lists)}

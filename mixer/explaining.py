@@ -1,0 +1,110 @@
+"""`explain=true`, in words: why each item is listed, and why there are no more."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from mixer.choosing import SHOP_POPULAR, Because, Chosen, Offer, own_sources
+from mixer.options import Item
+from mixer.request import Request
+from protos.columns_pb2 import ColumnResult
+from protos.recall_pb2 import Reason
+from ranking.lists import DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
+
+_IN_SESSION = {
+    Reason.IN_VISIT: "It is in this visit, and people go back to what they have seen.",
+    Reason.CLICKED_AFTER: "People click it soon after {}, which is in this visit.",
+    Reason.CLICKED_BEFORE: "People click it shortly before {}, which is in this visit.",
+    Reason.ONE_STEP_ON: "People click it near {}, and that near an item of this visit.",
+}
+
+
+def explained(
+    request: Request, lists: Mapping[str, ColumnResult], chosen: Chosen, degraded: list[str]
+) -> tuple[list[Offer], list[str]]:
+    """The offers with their reasons, and notes if the strategy alone did not fill the list."""
+    reasons = {
+        (source, shopid, itemid): reason
+        for source, result in lists.items()
+        for shopid, itemid, reason in zip(
+            result.items.shopids, result.items.itemids, result.items.reasons, strict=False
+        )
+    }
+    offers = [
+        _with_reason(offer, reasons.get((offer.source, offer.shopid, offer.itemid)), request)
+        for offer in chosen.offers
+    ]
+    notes = [f"{name} failed, so its list is missing." for name in degraded]
+    own = own_sources(request)
+    filled = sum(offer.source not in own for offer in offers)
+    if len(offers) - filled < request.limit:
+        notes += [_about(source, lists[source], request) for source in own if source in lists]
+        notes += _left_out(request, chosen, len(offers) - filled)
+        notes += _about_fill(request, lists, filled, len(offers))
+    return offers, notes
+
+
+def _with_reason(offer: Offer, reason: Reason | None, request: Request) -> Offer:
+    origin = Item(reason.shopid, reason.itemid) if reason and reason.itemid else None
+    visitors = _count(offer.degree or offer.score or 0, "visitor")
+    if offer.source == SESSION and reason:
+        words = _IN_SESSION[reason.kind].format(origin)
+    elif offer.source == "item":
+        origin = Item(request.shopid, request.itemid).with_shop
+        words = f"{visitors} clicked both it and {origin}."
+    elif offer.source == "user":
+        other = origin or "another item"  # an earlier release of recall_user does not say
+        words = f"{visitors} clicked both it and {other}, which this user has clicked."
+    else:
+        where = f"shop {offer.shopid}" if offer.source == SHOP_POPULAR else "all"
+        words = f"It is among the most visited items of {where}, with {visitors}."
+    return replace(offer, reason=words, because=origin and Because(origin.itemid, origin.shopid))
+
+
+def _about(source: str, result: ColumnResult, request: Request) -> str:
+    """What one of the strategy's own lists had."""
+    size = len(result.items.itemids)
+    if size >= (DEEPEST_LIST if result.items.scores else LIST_LENGTH):
+        return f"The {source} list ends after its first {size} items."
+    if source == "item":
+        item = Item(request.shopid, request.itemid)
+        if not size:
+            return f"Item {item} is not in the last build, or was never clicked near another item."
+        return f"Item {item} has only {_count(size, 'neighbour')}."
+    if source == "user":
+        if not (size or result.made_from):
+            return f"User {request.userid} has no clicks in the last build."
+        return f"The items that user {request.userid} clicked have {_count(size, 'neighbour')}."
+    if source == SESSION:
+        if not size and request.userid:
+            return f"User {request.userid} has no clicks in the last build, and there is no recent."
+        if not size:
+            return "There is no visit to go by: give recent, itemid or userid."
+        others = sum(reason.kind != Reason.IN_VISIT for reason in result.items.reasons)
+        clicks = _count(result.made_from, "click")
+        return f"In the last build, this visit's {clicks} led to {_count(others, 'other item')}."
+    owner = f"Shop {request.shopid}" if source == SHOP_POPULAR else "The log"
+    return f"{owner} had {_count(size, 'clicked item')} in the last build."
+
+
+def _left_out(request: Request, chosen: Chosen, own: int) -> Iterator[str]:
+    if weak := chosen.below_min_degree - {(o.shopid, o.itemid) for o in chosen.offers[:own]}:
+        yield f"min_degree={request.min_degree} left out {_count(len(weak), 'item')}."
+    if chosen.excluded:
+        yield f"exclude left out {_count(len(chosen.excluded), 'item')}."
+
+
+def _about_fill(
+    request: Request, lists: Mapping[str, ColumnResult], filled: int, listed: int
+) -> Iterator[str]:
+    if not request.options.fill or POPULAR not in lists:
+        return
+    if lists[POPULAR].not_built:
+        yield f"fill added nothing: {lists[POPULAR].not_built}."
+    else:
+        ending = ", and there are no more" if listed < request.limit else ""
+        yield f"fill added {_count(filled, 'popular item')}{ending}."
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

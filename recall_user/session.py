@@ -1,0 +1,110 @@
+"""`session`: rank what may be clicked next, for a batch of visits at once."""
+
+from collections.abc import Sequence
+from itertools import chain, repeat
+
+import msgspec
+import numpy as np
+
+from hbase_schema.rows import SEPARATOR, USERS, row_key
+from hbase_schema.strategies import latest_clicks
+from protos.recall_pb2 import Reason, Recalled
+from ranking.candidates import Candidates, Visits, find_candidates
+from ranking.lists import VISIT_CLICKS
+from ranking.session import STARTING_WEIGHTS, rank, signals_of
+from recall_user.transitions import Numbered, RowCache
+from stores.live import Snapshot
+
+_Click = tuple[bytes, float]
+"""An item's id, and the event's weight."""
+
+_LARGEST_BATCH = 32
+"""Arrays for this many visits stay in the processor's cache."""
+
+
+class Visit(msgspec.Struct, frozen=True, array_like=True, tag=0):
+    recent: list[_Click]
+    """Oldest first."""
+    userid: str
+    item: bytes
+    limit: int
+    explain: bool
+
+
+class Session:
+    """Safe to share among threads."""
+
+    def __init__(self, row_cache_bytes: int) -> None:
+        self._rows = RowCache(row_cache_bytes)
+
+    def find(self, snapshot: Snapshot, asked: Sequence[Visit]) -> list[Recalled]:
+        found = [Recalled() for _ in asked]
+        known = zip(asked, _clicks_of(snapshot, asked), found, strict=True)
+        filled = [one for one in known if one[1]]
+        for first in range(0, len(filled), _LARGEST_BATCH):
+            self._rank(snapshot, *zip(*filled[first : first + _LARGEST_BATCH], strict=True))
+        return found
+
+    def _rank(
+        self,
+        snapshot: Snapshot,
+        asked: Sequence[Visit],
+        clicks: Sequence[list[_Click]],
+        found: Sequence[Recalled],
+    ) -> None:
+        numbered = Numbered(snapshot, self._rows)
+        ids, weights = zip(*chain.from_iterable(clicks), strict=True)
+        visit = np.arange(len(asked)).repeat(list(map(len, clicks)))
+        visits = Visits(visit, numbered.numbers(ids), np.array(weights))
+        candidates = find_candidates(visits, numbered.transitions)
+
+        names, lately = numbered.ids(), self._rows.popular_lately(snapshot)
+        popularity = np.fromiter(map(lately.get, names, repeat(0)), np.int64, len(names))
+        learned = snapshot.generation.summary["session"]
+        scores = signals_of(candidates, popularity.take(candidates.item)).scores(
+            learned["weights"] if learned else STARTING_WEIGHTS
+        )
+        best, chances = rank(candidates, scores, np.array([one.limit for one in asked]))
+
+        adds = [recalled.items.add for recalled in found]
+        columns = candidates.visit.take(best), candidates.item.take(best), chances.round(6)
+        for number, item, chance in zip(*(column.tolist() for column in columns), strict=True):
+            entry = adds[number]()
+            entry.shopid, entry.itemid = names[item].decode().split(SEPARATOR)
+            entry.score = chance
+        for number, recalled in enumerate(found):
+            if asked[number].explain:
+                recalled.made_from = len(clicks[number])
+                own = best[candidates.visit[best] == number].tolist()
+                for entry, candidate in zip(recalled.items, own, strict=True):
+                    entry.reason.CopyFrom(_reason(candidates, candidate, names))
+
+
+def _clicks_of(snapshot: Snapshot, asked: Sequence[Visit]) -> list[list[_Click]]:
+    """Newest first."""
+    users = [one.userid for one in asked if one.userid]
+    heads = dict(zip(users, snapshot.reader.heads(USERS, list(map(row_key, users))), strict=True))
+    visits = []
+    for one in asked:
+        clicks = one.recent[::-1] or [
+            (f"{shop}{SEPARATOR}{item}".encode(), weight)
+            for shop, item, weight in latest_clicks(heads.get(one.userid, b""))
+        ]
+        if one.item and not (clicks and clicks[0][0] == one.item):
+            clicks.insert(0, (one.item, 1.0))
+        visits.append(clicks[:VISIT_CLICKS])
+    return visits
+
+
+def _reason(candidates: Candidates, candidate: int, names: list[bytes]) -> Reason:
+    """The candidate's strongest link, and a direct one if it has any."""
+    if candidate < len(candidates.seen.item):
+        return Reason(kind=Reason.IN_VISIT)
+    links = candidates.near if candidate in candidates.near.target else candidates.far
+    link = np.argmax(links.strength * (links.target == candidate))
+    kind = Reason.ONE_STEP_ON
+    if links is candidates.near:
+        coming_next, later, earlier = candidates.shares[:, link]
+        kind = Reason.CLICKED_AFTER if coming_next + later >= earlier else Reason.CLICKED_BEFORE
+    shopid, itemid = names[candidates.item[links.source[link]]].decode().split(SEPARATOR)
+    return Reason(kind=kind, shopid=shopid, itemid=itemid)
