@@ -18,6 +18,7 @@ from tinyrec.cli.contacts import contacts
 from tinyrec.cli.database import database
 from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.doctor import doctor
+from tinyrec.cli.evaluate import evaluate
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations_of, rollback_of
 from tinyrec.cli.inspect import inspect
@@ -32,6 +33,7 @@ _HELP = """Exact, explainable recommendations from a shop's click log.
 \b
 Try it:         tinyrec demo
 Your own log:   tinyrec build clicks.csv && tinyrec serve
+Score a log:    tinyrec evaluate clicks.csv
 Best sellers:   tinyrec sales load sales.csv && tinyrec serve
 Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 
@@ -64,6 +66,7 @@ class _Tinyrec(click.Group):
         database,
         demo,
         doctor,
+        evaluate,
         export,
         generate,
         generations_of(CLICK_DATA),

@@ -1,0 +1,79 @@
+"""Cut events into what is trained on and what is tested. No test click is ever in both."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluation.logs import clicks_in
+from mapreduce.arrays import encode, order_by
+from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.timeline import days_of
+from mapreduce.packing import item_ids
+from ranking.sorting import number_pairs
+from readers.errors import InputError
+
+_SAME_EVENT = ["user", "shop", "item", "time"]
+
+
+class Fold(NamedTuple):
+    train: pa.Table
+    test: pa.Table
+
+
+def by_time(events: pa.Table, train_share: float, count: int) -> Iterator[Fold]:
+    """The clicks after that share are cut into even slices. Each trains on all that is earlier."""
+    times, time = np.sort(clicks_in(events)["time"].to_numpy()), events["time"].to_numpy()
+    places = np.linspace(train_share, 1, count + 1)[:-1] * len(times)
+    cuts = times[np.rint(places).astype(int).clip(max=len(times) - 1)].tolist()
+    if cuts[0] == times[0] or len(set(cuts)) < count:
+        raise InputError(
+            "the log has too few clicks, or too few different times, to be cut there; "
+            "change --split or --folds, or give --train and --test"
+        )
+    for start, stop in pairwise([*cuts, time.max() + 1]):
+        yield Fold(events.filter(time < start), events.filter((time >= start) & (time < stop)))
+
+
+def given(train: pa.Table, test: pa.Table) -> tuple[Fold, list[str]]:
+    """Also return warnings about what the two have in common."""
+    kept = train.join(test.select(_SAME_EVENT), _SAME_EVENT, join_type="left anti")
+    if not len(clicks_in(kept)):
+        raise InputError(
+            "every click of --train is in --test too, so nothing is left to train on. "
+            "To split one log by time, give it as PATH"
+        )
+    hints = []
+    if shared := len(train) - len(kept):
+        hints.append(f"{shared:,} events of --train are in --test too, and were not trained on.")
+    if later := pc.sum(pc.greater(kept["time"], pc.min(test["time"]))).as_py():
+        hints.append(
+            f"{later:,} events of --train are later than the start of --test. "
+            "A live build cannot see the future, so these scores may be too good."
+        )
+    return Fold(kept, test), hints
+
+
+def without_robots(events: pa.Table, job: ClickJob) -> pa.Table:
+    """Leave out the users' days that a build would."""
+    if job.rules.max_items_per_user is None:
+        return events
+    day = days_of(events["time"], job.rules.timezone)
+    user_day, _ = number_pairs(encode(events["user"])[0], day - day.min())
+    item, _ = encode(item_ids(events["shop"], events["item"]))
+    clicks = np.flatnonzero(events["is_click"].to_numpy())
+    _, firsts = number_pairs(user_day[clicks], item[clicks])
+    items = np.bincount(user_day[clicks[firsts]], minlength=user_day.max() + 1)
+    return events.filter(items[user_day] <= job.rules.max_items_per_user)
+
+
+def by_user(events: pa.Table, most_users: int | None) -> pa.Table:
+    """Each user's events by time, ties as in the files. A sample of the users is seeded."""
+    user, users = encode(events["user"])
+    order = order_by(user, events["time"].to_numpy())
+    if most_users is not None and most_users < len(users):
+        order = order[np.random.default_rng(0).permutation(len(users))[user[order]] < most_users]
+    return events.take(order)
