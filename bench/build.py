@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bench.measure import ITEMS, LINES, TINYREC, build, generate, peak_mib, run, scratch, warm
-from hbase_schema.rows import USERS, ids_in, unpack
+from hbase_schema.rows import USERS, ids_in
+from hbase_schema.strategies import top_clicks
 from tinyrec.cli.inspect import open_live
 
 _PEER = (sys.executable, str(Path(__file__).absolute().with_name("peers") / "run.py"))
@@ -111,7 +112,7 @@ def _check_same_lists(folder: Path) -> None:
     keys = list(reader.keys(USERS))
     with (folder / "users.csv").open("w") as file:
         for key, head in zip(keys, reader.heads(USERS, keys), strict=True):
-            file.writelines(f"{ids_in(key)[0]},{s},{i},{n}\n" for s, i, n in unpack(head))
+            file.writelines(f"{ids_in(key)[0]},{s},{i},{n}\n" for s, i, n in top_clicks(head))
     for table in ("items", "users"):
         ours, theirs = f"FROM '{folder}/{table}.csv'", f"FROM '{folder}/{table}.parquet'"
         differences = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours}) LIMIT 1"

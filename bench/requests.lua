@@ -5,6 +5,8 @@
 -- items.csv has a SHOPID,ITEMID on each line, and users.txt a user id. After them may come:
 --   rate=N   send N requests a second, at random moments, instead of as many as possible
 --   unseen   make one id of each request a new one, which no cache has seen
+--   session  ask for strategy=session, which takes the item and the user's stored clicks as the visit
+--   recent=N ask for strategy=session, with a visit of N random items and no user
 
 local ffi = require("ffi")
 ffi.cdef([[
@@ -46,7 +48,8 @@ function setup(thread)
   threads[#threads + 1] = thread
 end
 
-local items, users, unseen, before, after
+local items, users, unseen, recent, before, after
+local clicks, session = {}, false
 good, empty, degraded, failed = 0, 0, 0, 0
 
 function init(args)
@@ -54,6 +57,7 @@ function init(args)
   items = read_lines(args[1], function(line)
     local shop, item = line:match("^([^,]*),(.+)$")
     need(shop, args[1] .. " has a line that is not SHOPID,ITEMID: " .. line)
+    clicks[#clicks + 1] = "&recent=" .. escaped(shop:gsub("[:\\]", "\\%0") .. ":" .. item)
     return "shopid=" .. escaped(shop) .. "&itemid=" .. escaped(item)
   end)
   users = read_lines(args[2], function(line) return "&userid=" .. escaped(line) end)
@@ -62,7 +66,10 @@ function init(args)
   for index = 3, #args do
     local rate, due = tonumber(args[index]:match("^rate=(%d+)$")), nil
     unseen = unseen or args[index] == "unseen"
-    need(rate or args[index] == "unseen", args[index] .. " is unknown; wrk's options go before --")
+    session = session or args[index] == "session"
+    recent = recent or tonumber(args[index]:match("^recent=(%d+)$"))
+    local known = rate or args[index]:match("^recent=%d+$") or args[index] == "unseen" or args[index] == "session"
+    need(known, args[index] .. " is unknown; wrk's options go before --")
     if rate then
       -- The moments are a Poisson process for each thread, whatever the replies take.
       function delay()
@@ -74,12 +81,17 @@ function init(args)
 end
 
 function request()
+  if recent then
+    local visit = {}
+    for place = 1, recent do visit[place] = clicks[math.random(#clicks)] end
+    return before .. "strategy=session" .. table.concat(visit) .. after
+  end
   local item, user = items[math.random(#items)], users[math.random(#users)]
   if unseen then
     local suffix = ("-%x"):format(math.random(2 ^ 50))
     if math.random(2) == 1 then item = item .. suffix else user = user .. suffix end
   end
-  return before .. item .. user .. after
+  return before .. item .. user .. (session and "&strategy=session" or "") .. after
 end
 
 function response(status, _, body)

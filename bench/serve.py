@@ -1,4 +1,4 @@
-"""`python -m bench.serve cached|uncached|memory`: the servers under load from wrk and gRPC."""
+"""`python -m bench.serve cached|session|uncached|memory`: the servers under load."""
 
 import json
 import subprocess
@@ -49,6 +49,25 @@ def cached(rounds: int, workers: int) -> None:
         click.echo(f"Ratio: {spread(ratios)}")
         for _ in range(3):
             _show("1,000 a second", _wrk(load, ours.address, 64, 20, "rate=1000"))
+
+
+@main.command()
+@click.option("--rounds", default=5)
+def session(rounds: int) -> None:
+    """Visits that never come twice, taking turns with the default request on warm caches."""
+    kinds = {"3 recent": "recent=3", "8 recent": "recent=8", "user and item": "session"}
+    with _workload(10_000, 5_000) as load, serving(load.folder) as ours:
+        for kind in ([], *([argument] for argument in kinds.values())):
+            _wrk(load, ours.address, 64, 10, *kind)
+        ratios: dict[str, list[float]] = {name: [] for name in kinds}
+        for _ in range(rounds):
+            usual = _show("default", _wrk(load, ours.address, 64, 5))
+            for name, argument in kinds.items():
+                with _costs(ours, label=name) as figures:
+                    figures |= _wrk(load, ours.address, 64, 5, argument)
+                ratios[name].append(figures["good_per_second"] / usual["good_per_second"])
+        for name, some in ratios.items():
+            click.echo(f"{name}: {spread(some)} times the default")
 
 
 @main.command()
@@ -103,7 +122,9 @@ def _wrk(
 
 
 @contextmanager
-def _costs(server: Server, cluster_home: Path | None = None) -> Iterator[_Figures]:
+def _costs(
+    server: Server, cluster_home: Path | None = None, label: str = "tinyrec"
+) -> Iterator[_Figures]:
     """Show the figures put in the dictionary, and each process's processor time for a request."""
     processes = [(child.cmdline()[-1], child) for child in server.process.children()]
     for pid_file in cluster_home.glob("run/*.pid") if cluster_home else ():
@@ -115,7 +136,7 @@ def _costs(server: Server, cluster_home: Path | None = None) -> Iterator[_Figure
     for (name, process), used in zip(processes, before, strict=True):
         cost = round(1e6 * (sum(process.cpu_times()[:2]) - used) / requests)
         figures[f"{name}_us"] = figures.get(f"{name}_us", 0) + cost
-    _show("tinyrec", figures)
+    _show(label, figures)
 
 
 def _show(label: str, figures: _Figures) -> _Figures:

@@ -61,7 +61,7 @@ class Workload:
         return list(map(ids_in, random.sample(list(self._reader.keys(table)), count)))
 
     def _row(self, table: str, *ids: str) -> list[Entry]:
-        return unpack(self._reader.heads(table, [row_key(*ids)])[0])
+        return [e for e in unpack(self._reader.heads(table, [row_key(*ids)])[0]) if e.score]
 
     def _lists_of(self, user: str) -> Iterator[list[Entry]]:
         return (self._row(ITEMS, top.shop, top.item) for top in self._row(USERS, user))

@@ -27,7 +27,7 @@ POPULAR_ITEMS = "popular"
 
 # No id is empty, so these sort before every shop's key, and can be written apart from them.
 EVERYONE = b"\0\0\0everyone"
-LATELY = b"\0\0\0lately"
+LATELY = (b"\0\0\0tail", b"\0\0\0tail-end")
 
 LATEST_CLICKS = 15
 """With a weight each and the top clicks, they fit in the head of a user's row."""

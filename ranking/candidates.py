@@ -54,7 +54,6 @@ class Seen(NamedTuple):
     clicks: Ints
     weight: Floats
     """That of its heaviest event."""
-    evidence: Floats
 
 
 class Links(NamedTuple):
@@ -86,7 +85,6 @@ def find_candidates(visits: Visits, fetch: Fetch) -> Candidates:
     seen = _seen_in(visits)
     leads = (seen.items_ago < _LEADS).nonzero()[0]
     rows = fetch(seen.item[leads], NEIGHBOURS)
-    seen.evidence[leads] = rows.evidence
     pull = seen.weight[leads] / (seen.items_ago[leads] + 1)
     pull /= np.bincount(seen.visit[leads], pull)[seen.visit[leads]]
     visit, item, near = _follow(seen.visit, seen.item, leads, pull, rows)
@@ -110,7 +108,6 @@ def _seen_in(visits: Visits) -> Seen:
         items_ago=places_in_runs(visit),
         clicks=np.bincount(number),
         weight=weight,
-        evidence=np.zeros(len(latest)),
     )
 
 

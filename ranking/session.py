@@ -19,27 +19,38 @@ STARTING_WEIGHTS = {
     "next": 0.0,
     "earlier": 0.0,
     "leads": 0.0,
-    "popularity": 0.0,
+    "popular": 0.0,
+    "trending": 0.0,
+    "linked*linked": 0.0,
+    "linked*popular": 0.0,
+    "popular*popular": 0.0,
+    "linked*last_popular": 0.0,
+    "near_last*last_popular": 0.0,
     # Of the visit's own items only:
     "again": 3.0,
-    "again_last": -1.0,
-    "again_second_last": 0.0,
-    "again_items_ago": -0.5,
-    "again_clicks": 0.5,
-    "again_weight": 0.5,
-    "again_linked": -0.5,
-    "again_near_last": 0.0,
-    "again_popularity": 0.0,
-    "again_visit_items": 0.0,
-    "again_visit_returns": 0.0,
-    "again_after_return": 0.0,
-    "again_last_after_return": 0.0,
-    "again_last_evidence": 0.0,
+    "again*last": -1.0,
+    "again*second_last": 0.0,
+    "again*items_ago": -0.5,
+    "again*clicks": 0.5,
+    "again*weight": 0.5,
+    "again*linked": -0.5,
+    "again*near_last": 0.0,
+    "again*popular": 0.0,
+    "again*last_popular": 0.0,
+    "again*visit_items": 0.0,
+    "again*visit_returns": 0.0,
+    "again*returned": 0.0,
+    "again*returned*last": 0.0,
+    "again*returned*second_last": 0.0,
+    "again*visit_items*second_last": 0.0,
 }
 """What a log too short to learn from gets, and where learning starts."""
 
 _FAINT_LINK, _FAINT_SHARE = 0.001, 0.01
 """A signal grows in proportion up to about this strength, and as its logarithm from there."""
+
+_OF_A_PRODUCT = 0.1
+"""Keeps the product of two signals about as large as one."""
 
 
 class Signals(NamedTuple):
@@ -62,50 +73,65 @@ class Ranked(NamedTuple):
     chance: Floats
 
 
-def signals_of(candidates: Candidates, popularity: Ints) -> Signals:
-    """`popularity` is how many visitors each candidate had lately."""
+def signals_of(candidates: Candidates, lately: Ints) -> Signals:
+    """`lately` is each candidate's visitors in the log's tail, and in the very end of that.
+
+    No signal grows with the size of the log, so weights that fit its tail fit all of it.
+    """
     seen, near, size = candidates.seen, candidates.near, len(candidates.item)
     coming_next, later, earlier = candidates.shares
-    last = (seen.items_ago.take(near.source) == 0).nonzero()[0]
-    after_last = near.target.take(last)
+    is_last, count = seen.items_ago == 0, len(seen.item)
+    from_last = is_last.take(near.source).nonzero()[0]
+    after_last = near.target.take(from_last)
 
-    def from_last(shares: Floats) -> Floats:
+    def of_last_row(shares: Floats) -> Floats:
         signal = np.zeros(size)
-        signal[after_last] = np.log1p(shares.take(last) / _FAINT_SHARE)
+        signal[after_last] = np.log1p(shares.take(from_last) / _FAINT_SHARE)
         return signal
 
-    nearness, farness = near.summed(size), candidates.far.summed(size)
-    any_way = coming_next + later + earlier
+    nearness, any_way = near.summed(size), coming_next + later + earlier
     backwards = np.bincount(near.target, near.strength * earlier / any_way, size)
+    linked = np.log1p((nearness + candidates.far.summed(size)) / _FAINT_LINK)
+    near_last = of_last_row(any_way)
+    popular, trending = np.log1p(lately)
+    last_popular = popular[:count][is_last].take(candidates.visit)
     of_all = {
-        "linked": np.log1p((nearness + farness) / _FAINT_LINK),
+        "linked": linked,
         "near": np.log1p(nearness / _FAINT_SHARE),
-        "near_last": from_last(any_way),
-        "next": from_last(coming_next),
+        "near_last": near_last,
+        "next": of_last_row(coming_next),
         "earlier": np.log1p(backwards / _FAINT_SHARE),
         "leads": np.log1p(np.bincount(near.target, minlength=size)),
-        "popularity": np.log1p(popularity),
+        "popular": popular,
+        "trending": trending,
+        "linked*linked": linked * linked * _OF_A_PRODUCT,
+        "linked*popular": linked * popular * _OF_A_PRODUCT,
+        "popular*popular": popular * popular * _OF_A_PRODUCT,
+        "linked*last_popular": linked * last_popular * _OF_A_PRODUCT,
+        "near_last*last_popular": near_last * last_popular * _OF_A_PRODUCT,
     }
 
-    is_last, count = seen.items_ago == 0, len(seen.item)
     items = np.bincount(seen.visit)[seen.visit]
     clicks = np.bincount(seen.visit, seen.clicks)[seen.visit]
-    has_returned = (seen.clicks[is_last] > 1)[seen.visit]
+    last, second_last = 1.0 * is_last, 1.0 * (seen.items_ago == 1)
+    returned = 1.0 * (seen.clicks[is_last] > 1)[seen.visit]
     of_seen = {
         "again": np.ones(count),
-        "again_last": 1.0 * is_last,
-        "again_second_last": 1.0 * (seen.items_ago == 1),
-        "again_items_ago": np.log1p(seen.items_ago),
-        "again_clicks": np.log(seen.clicks),
-        "again_weight": np.log(seen.weight),
-        "again_linked": of_all["linked"][:count],
-        "again_near_last": of_all["near_last"][:count],
-        "again_popularity": of_all["popularity"][:count],
-        "again_visit_items": np.log(items),
-        "again_visit_returns": 1 - items / clicks,
-        "again_after_return": 1.0 * has_returned,
-        "again_last_after_return": 1.0 * (has_returned & is_last),
-        "again_last_evidence": np.log1p(seen.evidence[is_last])[seen.visit],
+        "again*last": last,
+        "again*second_last": second_last,
+        "again*items_ago": np.log1p(seen.items_ago),
+        "again*clicks": np.log(seen.clicks),
+        "again*weight": np.log(seen.weight),
+        "again*linked": linked[:count],
+        "again*near_last": near_last[:count],
+        "again*popular": popular[:count],
+        "again*last_popular": last_popular[:count],
+        "again*visit_items": np.log(items),
+        "again*visit_returns": 1 - items / clicks,
+        "again*returned": returned,
+        "again*returned*last": returned * last,
+        "again*returned*second_last": returned * second_last,
+        "again*visit_items*second_last": np.log(items) * second_last,
     }
     return Signals(of_all, of_seen)
 

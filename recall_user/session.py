@@ -1,7 +1,7 @@
 """`session`: rank what may be clicked next, for a batch of visits at once."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -58,10 +58,10 @@ class Session:
         visits = Visits(visit, numbered.numbers(ids), np.array(weights))
         candidates = find_candidates(visits, numbered.transitions)
 
-        names, lately = numbered.ids(), self._rows.popular_lately(snapshot)
-        popularity = np.fromiter(map(lately.get, names, repeat(0)), np.int64, len(names))
+        names = numbered.ids()
+        lately = self._rows.visitors_lately(snapshot, names).take(candidates.item, axis=1)
         learned = snapshot.generation.summary["session"]
-        scores = signals_of(candidates, popularity.take(candidates.item)).scores(
+        scores = signals_of(candidates, lately).scores(
             learned["weights"] if learned else STARTING_WEIGHTS
         )
         best, chances = rank(candidates, scores, np.array([one.limit for one in asked]))

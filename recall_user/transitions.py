@@ -3,7 +3,8 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, repeat
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -26,13 +27,30 @@ from stores.live import Snapshot
 _NO_ROW = HEADER.pack(0, 0)
 
 
+class _Lately(NamedTuple):
+    generation: str
+    places: dict[bytes, int]
+    visitors: Ints
+    """By an item's place. Place 0 is for the items that have none."""
+
+    @classmethod
+    def read(cls, snapshot: Snapshot) -> "_Lately":
+        places: dict[bytes, int] = defaultdict(count(1).__next__)
+        rows = [
+            {places[f"{shop}{SEPARATOR}{item}".encode()]: n for shop, item, n in entries(row)}
+            for row in snapshot.reader.heads(POPULAR_ITEMS, LATELY)
+        ]
+        visitors = [[row.get(place, 0) for place in range(len(places) + 1)] for row in rows]
+        return cls(snapshot.generation.id, places, np.array(visitors))
+
+
 class RowCache:
     """Visits differ, but their items come again and again. Safe to share among threads."""
 
     def __init__(self, max_bytes: int) -> None:
         self._rows = LRUCache[tuple[str, bytes], bytes](max_bytes, _size)
         self._lock = threading.Lock()
-        self._lately: tuple[str, dict[bytes, int]] = "", {}
+        self._lately: _Lately | None = None
 
     def rows(self, snapshot: Snapshot, ids: Sequence[bytes]) -> list[bytes]:
         generation = snapshot.generation.id
@@ -47,13 +65,12 @@ class RowCache:
                         self._rows[generation, item] = found[item]
         return [found[item] for item in ids]
 
-    def popular_lately(self, snapshot: Snapshot) -> dict[bytes, int]:
-        generation, visitors = self._lately
-        if generation != snapshot.generation.id:
-            [row] = snapshot.reader.heads(POPULAR_ITEMS, [LATELY])
-            visitors = {f"{shop}{SEPARATOR}{item}".encode(): n for shop, item, n in entries(row)}
-            self._lately = snapshot.generation.id, visitors
-        return visitors
+    def visitors_lately(self, snapshot: Snapshot, ids: Sequence[bytes]) -> Ints:
+        lately = self._lately
+        if not lately or lately.generation != snapshot.generation.id:
+            lately = self._lately = _Lately.read(snapshot)
+        places = np.fromiter(map(lately.places.get, ids, repeat(0)), np.int64, len(ids))
+        return lately.visitors.take(places, axis=1)
 
 
 class Numbered:

@@ -27,17 +27,16 @@ from ranking.sorting import number_pairs, places_in_runs
 _MOST_HIDDEN, _SHARE_HIDDEN = 3000, 0.2
 _MOST_OF_A_USER = 30
 _VISITS_AT_ONCE = 128
-_POPULAR_LATELY = 5000
+_POPULAR_LATELY, _SHARE_AT_THE_END = 20_000, 0.15
 
 
 def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
-    """Also write the row of the items that were most visited in the tail."""
+    """Also write the rows of the items that were most visited in the tail."""
     trails = _in_byte_order(Timeline.of(tail))
-    popularity = _popularity(trails)
-    known = np.flatnonzero(popularity)
-    counted = zip(popularity[known].tolist(), trails.items.take(known).to_pylist(), strict=True)
-    for batch in listing(LATELY, counted) if len(known) else ():
-        sink(batch)
+    for key, visitors in zip(LATELY, _lately(trails), strict=True):
+        if len(known := np.flatnonzero(visitors)):
+            ids = trails.items.take(known).to_pylist()
+            sink(listing(key, zip(visitors[known].tolist(), ids, strict=True)))
 
     before = places_in_runs(trails.user)
     after = places_in_runs(trails.user[::-1])[::-1]
@@ -49,13 +48,13 @@ def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
         return Learned(0, 0, 0, STARTING_WEIGHTS)
     hidden = np.sort(by_time[can_hide[-count:]])
     past = trails.take(np.sort(by_time[: can_hide[-count]]))
-    fetch, popularity = _rows_of(past, pause), _popularity(past)
+    fetch, lately = _rows_of(past, pause), _lately(past)
 
     parts, returns = [], 0
     for some in np.array_split(hidden, count // _VISITS_AT_ONCE + 1):
         visits = _visits_before(trails, some, before[some].clip(max=VISIT_CLICKS))
         found, clicked = find_candidates(visits, fetch), trails.item[some]
-        parts.append(choices_of(found, signals_of(found, popularity[found.item]), clicked))
+        parts.append(choices_of(found, signals_of(found, lately[:, found.item]), clicked))
         returns += int((found.seen.item == clicked[found.seen.visit]).sum())
     repeats = int((trails.item[hidden] == trails.item[hidden - 1]).sum())
     return Learned(count, returns, repeats, fit(parts))
@@ -70,7 +69,14 @@ def _in_byte_order(trails: Timeline) -> Timeline:
     return with_ties_in_order(trails.take(order_by(trails.user)))
 
 
-def _popularity(trails: Timeline) -> Ints:
+def _lately(trails: Timeline) -> Ints:
+    end = trails.take(
+        trails.time >= np.quantile(trails.time, 1 - _SHARE_AT_THE_END, method="lower")
+    )
+    return np.stack([_visitors(trails), _visitors(end)])
+
+
+def _visitors(trails: Timeline) -> Ints:
     """Each item's visitors, less those of the first item that there is no room for."""
     _, firsts = number_pairs(trails.user_days(), trails.item)
     visitors = np.bincount(trails.item[firsts], minlength=len(trails.items))

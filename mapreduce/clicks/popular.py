@@ -1,6 +1,6 @@
 """The most visited items of each shop, and of all. A user counts once a day for an item."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -54,14 +54,13 @@ def write_popular_rows(counts: Iterable[tuple[pa.Array, Ints]], sink: Sink) -> N
         top = order_by(visitors.max() - visitors)[:DEEPEST_LIST]
         leaders += zip(visitors[top].tolist(), items.take(top).to_pylist(), strict=True)
         leaders = sorted(leaders, key=lambda leader: (-leader[0], leader[1]))[:DEEPEST_LIST]
-    for batch in listing(EVERYONE, leaders):
-        sink(batch)
+    sink(listing(EVERYONE, leaders))
 
 
-def listing(key: bytes, counted: Iterable[tuple[int, str]]) -> Iterator[RowBatch]:
+def listing(key: bytes, counted: Iterable[tuple[int, str]]) -> RowBatch:
     """One row, of entries with these scores and ids."""
     row = "".join(f"{count}{SEPARATOR}{item}{SEPARATOR}" for count, item in counted).encode()
-    return opaque_rows(POPULAR_ITEMS, pa.array([key]), pa.array([row]))
+    return next(opaque_rows(POPULAR_ITEMS, pa.array([key]), pa.array([row])))
 
 
 def _merged(blocks: list[pa.Table]) -> tuple[pa.Array, Ints]:
