@@ -18,7 +18,6 @@ TRANSITIONS = "transitions"
 
 HEADER = struct.Struct("<fB")
 SHARES_BYTES = 6
-WHOLE_SHARE = 0xFFFF
 END = b"\xff"
 """No UTF-8 has this byte."""
 

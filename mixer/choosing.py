@@ -10,7 +10,7 @@ from hbase_schema.rows import NO_SHOP
 from mixer.options import Item
 from mixer.request import Request
 from protos.columns_pb2 import ColumnResult, Columns
-from ranking.lists import POPULAR, SESSION
+from ranking.lists import DEGREE, POPULAR, SESSION
 from serving.arguments import invalid
 
 SHOP_POPULAR = "shop_popular"
@@ -59,7 +59,11 @@ def popular_lists(request: Request) -> Iterator[tuple[str, str, int]]:
 
 def choose(request: Request, lists: Mapping[str, ColumnResult]) -> Chosen:
     """`lists` are by source, in the order of their use."""
-    chosen, exclude = Chosen(), {item.with_shop for item in request.options.exclude}
+    options = request.options
+    if options.strategy != DEGREE and not (options.exclude or options.fill):
+        [(source, result)] = lists.items()
+        return Chosen(list(_offers(source, result.items)))
+    chosen, exclude = Chosen(), {item.with_shop for item in options.exclude}
     _check_shops(request, lists)
     listed: set[tuple[str, str]] = set()
     for source, result in lists.items():

@@ -1,7 +1,7 @@
 """What `session` chooses from, for many visits at once. Items are numbers here.
 
-A candidate is an item of the visit, a neighbour of one of its latest items, or a neighbour of one
-of the best of those neighbours. No visit's result depends on the others in its batch.
+A candidate is an item of the visit, or a neighbour of one of its latest items. Where those are few,
+the best of them offer their neighbours too. No visit's result depends on the others in its batch.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,11 @@ from ranking.sorting import Floats, Ints, best_in_groups, number_pairs, places_i
 NEIGHBOURS = 50
 """How many an item's row of transitions holds."""
 
-_LEADS = 8
+_LEADS = 6
 """How many of the visit's items, latest first, offer their neighbours."""
+
+_ENOUGH = 100
+"""A visit with this many neighbours gains little from those of its best ones."""
 
 _SEEDS, _NEIGHBOURS_OF_A_SEED = 10, 20
 _DOUBT = 4.0
@@ -91,7 +94,10 @@ def find_candidates(visits: Visits, fetch: Fetch) -> Candidates:
 
     nearness = near.summed(len(item))
     new = len(seen.item)
-    seeds = new + best_in_groups(visit[new:], nearness[new:], _SEEDS)
+    few = new + (np.bincount(visit[new:]).take(visit[new:]) < _ENOUGH).nonzero()[0]
+    if not len(few):
+        return Candidates(visit, item, seen, near, rows.shares, Links(few, few, np.zeros(0)))
+    seeds = few[best_in_groups(visit[few], nearness[few], _SEEDS)]
     onward = fetch(item[seeds], _NEIGHBOURS_OF_A_SEED)
     visit, item, far = _follow(visit, item, seeds, nearness[seeds], onward)
     return Candidates(visit, item, seen, near, rows.shares, far)

@@ -12,7 +12,7 @@ from protos.recall_pb2 import Reason, Recalled
 from ranking.candidates import Candidates, Visits, find_candidates
 from ranking.lists import VISIT_CLICKS
 from ranking.session import STARTING_WEIGHTS, rank, signals_of
-from recall_user.transitions import Numbered, RowCache
+from recall_user.transitions import KnownItems
 from stores.live import Snapshot
 
 _Click = tuple[bytes, float]
@@ -35,15 +35,25 @@ class Session:
     """Safe to share among threads."""
 
     def __init__(self, row_cache_bytes: int) -> None:
-        self._rows = RowCache(row_cache_bytes)
+        self._max_bytes = row_cache_bytes
+        self._known: KnownItems | None = None
 
     def find(self, snapshot: Snapshot, asked: Sequence[Visit]) -> list[Recalled]:
         found = [Recalled() for _ in asked]
-        known = zip(asked, _clicks_of(snapshot, asked), found, strict=True)
-        filled = [one for one in known if one[1]]
+        every = zip(asked, _clicks_of(snapshot, asked), found, strict=True)
+        filled = [one for one in every if one[1]]
         for first in range(0, len(filled), _LARGEST_BATCH):
             self._rank(snapshot, *zip(*filled[first : first + _LARGEST_BATCH], strict=True))
         return found
+
+    def _known_of(self, snapshot: Snapshot) -> KnownItems:
+        """All is forgotten at once: to keep the items last used would cost more than it saves."""
+        known = self._known
+        if not known or known.snapshot is not snapshot:
+            known = self._known = KnownItems(snapshot)
+        elif known.nbytes > self._max_bytes:
+            known = self._known = known.emptied()
+        return known
 
     def _rank(
         self,
@@ -52,14 +62,13 @@ class Session:
         clicks: Sequence[list[_Click]],
         found: Sequence[Recalled],
     ) -> None:
-        numbered = Numbered(snapshot, self._rows)
+        known = self._known_of(snapshot)
         ids, weights = zip(*chain.from_iterable(clicks), strict=True)
         visit = np.arange(len(asked)).repeat(list(map(len, clicks)))
-        visits = Visits(visit, numbered.numbers(ids), np.array(weights))
-        candidates = find_candidates(visits, numbered.transitions)
+        visits = Visits(visit, known.numbers(ids), np.array(weights))
+        candidates = find_candidates(visits, known.transitions)
 
-        names = numbered.ids()
-        lately = self._rows.visitors_lately(snapshot, names).take(candidates.item, axis=1)
+        names, lately = known.ids, known.visitors_lately(candidates.item)
         learned = snapshot.generation.summary["session"]
         scores = signals_of(candidates, lately).scores(
             learned["weights"] if learned else STARTING_WEIGHTS

@@ -1,108 +1,87 @@
-"""Stored rows of transitions, as the arrays that the session score takes."""
+"""What `session` remembers of a generation. Visits differ, but their items come again and again."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count, repeat
-from typing import NamedTuple
+from itertools import count, islice, repeat
 
 import numpy as np
-from cachetools import LRUCache
 
 from hbase_schema.rows import SEPARATOR, entries, row_key
-from hbase_schema.strategies import (
-    END,
-    HEADER,
-    LATELY,
-    POPULAR_ITEMS,
-    SHARES_BYTES,
-    TRANSITIONS,
-    WHOLE_SHARE,
-)
+from hbase_schema.strategies import END, HEADER, LATELY, POPULAR_ITEMS, SHARES_BYTES, TRANSITIONS
 from ranking.candidates import Transitions
+from ranking.shelf import Rows, Shelf, grown
 from ranking.sorting import Ints
-from serving.cache import ENTRY_OVERHEAD
 from stores.live import Snapshot
 
 _NO_ROW = HEADER.pack(0, 0)
+_BYTES_FOR_AN_ID = 140
+"""Python's own cost for it, its number and their bookkeeping."""
+
+Lately = list[dict[bytes, int]]
+"""Each of the rows `LATELY`, as visitors by id."""
 
 
-class _Lately(NamedTuple):
-    generation: str
-    places: dict[bytes, int]
-    visitors: Ints
-    """By an item's place. Place 0 is for the items that have none."""
+class KnownItems:
+    """Items are numbered as they turn up, and rows kept once read. Safe to share among threads."""
 
-    @classmethod
-    def read(cls, snapshot: Snapshot) -> "_Lately":
-        places: dict[bytes, int] = defaultdict(count(1).__next__)
-        rows = [
-            {places[f"{shop}{SEPARATOR}{item}".encode()]: n for shop, item, n in entries(row)}
-            for row in snapshot.reader.heads(POPULAR_ITEMS, LATELY)
-        ]
-        visitors = [[row.get(place, 0) for place in range(len(places) + 1)] for row in rows]
-        return cls(snapshot.generation.id, places, np.array(visitors))
-
-
-class RowCache:
-    """Visits differ, but their items come again and again. Safe to share among threads."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._rows = LRUCache[tuple[str, bytes], bytes](max_bytes, _size)
-        self._lock = threading.Lock()
-        self._lately: _Lately | None = None
-
-    def rows(self, snapshot: Snapshot, ids: Sequence[bytes]) -> list[bytes]:
-        generation = snapshot.generation.id
-        with self._lock:
-            found = {item: self._rows.get((generation, item), b"") for item in set(ids)}
-        if missing := [item for item, row in found.items() if not row]:
-            read = snapshot.reader.heads(TRANSITIONS, [row_key(item.decode()) for item in missing])
-            with self._lock:
-                for item, row in zip(missing, read, strict=True):
-                    found[item] = row or _NO_ROW
-                    if _size(found[item]) <= self._rows.maxsize:
-                        self._rows[generation, item] = found[item]
-        return [found[item] for item in ids]
-
-    def visitors_lately(self, snapshot: Snapshot, ids: Sequence[bytes]) -> Ints:
-        lately = self._lately
-        if not lately or lately.generation != snapshot.generation.id:
-            lately = self._lately = _Lately.read(snapshot)
-        places = np.fromiter(map(lately.places.get, ids, repeat(0)), np.int64, len(ids))
-        return lately.visitors.take(places, axis=1)
-
-
-class Numbered:
-    """One batch's view of a generation, in which items are numbered as they turn up."""
-
-    def __init__(self, snapshot: Snapshot, cache: RowCache) -> None:
-        self._snapshot = snapshot
-        self._cache = cache
+    def __init__(self, snapshot: Snapshot, lately: Lately | None = None) -> None:
+        self.snapshot = snapshot
+        self.ids: list[bytes] = []
+        """By number."""
+        self._lately = _read_lately(snapshot) if lately is None else lately
         self._numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
+        self._visitors: Ints = np.zeros((0, len(LATELY)), np.int32)
+        self._shelf = Shelf()
+        self._id_bytes = 0
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return self._shelf.nbytes + self._id_bytes
+
+    def emptied(self) -> "KnownItems":
+        return KnownItems(self.snapshot, self._lately)
 
     def numbers(self, ids: Sequence[bytes]) -> Ints:
-        return np.fromiter(map(self._numbers.__getitem__, ids), np.int64, len(ids))
+        with self._lock:
+            numbers = np.fromiter(map(self._numbers.__getitem__, ids), np.int32, len(ids))
+            if more := len(self._numbers) - len(self.ids):
+                self._take_in(list(islice(reversed(self._numbers), more))[::-1])
+        return numbers
 
-    def ids(self) -> list[bytes]:
-        """By number."""
-        return list(self._numbers)
+    def visitors_lately(self, items: Ints) -> Ints:
+        return self._visitors.take(items, 0).T
 
     def transitions(self, items: Ints, most: int) -> Transitions:
-        names = self.ids()
-        evidences, lengths, packed = [], [], []
-        ids: list[bytes] = []
-        for row in self._cache.rows(self._snapshot, [names[item] for item in items.tolist()]):
-            evidence, stored = HEADER.unpack_from(row)
-            length = min(stored, most)
-            evidences.append(evidence)
-            lengths.append(length)
-            packed.append(row[HEADER.size : HEADER.size + SHARES_BYTES * length])
-            ids += row[HEADER.size + SHARES_BYTES * stored :].split(END, length)
-            ids.pop()
-        shares = np.frombuffer(b"".join(packed), "<u2").reshape(-1, 3).T / WHOLE_SHARE
-        return Transitions(np.array(evidences), np.array(lengths, int), self.numbers(ids), shares)
+        if len(lacking := self._shelf.lacking(items)):
+            rows = self._read(lacking)
+            with self._lock:
+                self._shelf.add(rows)
+        with self._lock:
+            return self._shelf.fetch(items, most)
+
+    def _take_in(self, new: list[bytes]) -> None:
+        first, stop = len(self.ids), len(self.ids) + len(new)
+        self.ids += new
+        self._id_bytes += sum(map(len, new)) + _BYTES_FOR_AN_ID * len(new)
+        self._shelf.make_room(stop)
+        self._visitors = grown(self._visitors, stop)
+        for column, visitors in enumerate(self._lately):
+            self._visitors[first:stop, column] = list(map(visitors.get, new, repeat(0)))
+
+    def _read(self, items: Ints) -> Rows:
+        keys = [row_key(self.ids[item].decode()) for item in items.tolist()]
+        rows = [row or _NO_ROW for row in self.snapshot.reader.heads(TRANSITIONS, keys)]
+        evidence, length = zip(*map(HEADER.unpack_from, rows), strict=True)
+        cuts = [(row, HEADER.size + SHARES_BYTES * n) for row, n in zip(rows, length, strict=True)]
+        shares = np.frombuffer(b"".join([row[HEADER.size : cut] for row, cut in cuts]), "<u2")
+        others = self.numbers(b"".join([row[cut:] for row, cut in cuts]).split(END)[:-1])
+        return Rows(items, np.array(evidence), np.array(length), others, shares.reshape(-1, 3))
 
 
-def _size(row: bytes) -> int:
-    return len(row) + ENTRY_OVERHEAD
+def _read_lately(snapshot: Snapshot) -> Lately:
+    return [
+        {f"{shop}{SEPARATOR}{item}".encode(): visitors for shop, item, visitors in entries(row)}
+        for row in snapshot.reader.heads(POPULAR_ITEMS, LATELY)
+    ]

@@ -7,7 +7,7 @@ from functools import partial
 from cachetools import LRUCache
 from prometheus_client import Counter, Gauge
 
-ENTRY_OVERHEAD = 512
+_ENTRY_OVERHEAD = 512
 """Python's own cost for a key, a value and their bookkeeping, so that misses take room too."""
 
 _LOOKUPS = Counter("tinyrec_cache_lookups", "Cache lookups", ["service", "result"])
@@ -61,6 +61,6 @@ class Cache:
         if loading.cancelled() or loading.exception():
             return
         for key, value in loading.result().items():
-            if (size := len(key) + len(value) + ENTRY_OVERHEAD) <= self._values.maxsize:
+            if (size := len(key) + len(value) + _ENTRY_OVERHEAD) <= self._values.maxsize:
                 self._values[generation, key] = (value, size)
         self._bytes.set(self._values.currsize)

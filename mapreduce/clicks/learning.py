@@ -8,20 +8,21 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hbase_schema.strategies import LATELY, PLAIN_WEIGHT, WHOLE_SHARE
-from mapreduce.arrays import Ints, order_by, put_in_order, ranges
+from hbase_schema.strategies import LATELY, PLAIN_WEIGHT
+from mapreduce.arrays import Ints, order_by, put_in_order
 from mapreduce.clicks.pairs import count_pairs
 from mapreduce.clicks.popular import listing
 from mapreduce.clicks.tally import Learned
 from mapreduce.clicks.timeline import Timeline, ticks
 from mapreduce.clicks.trails import with_ties_in_order
-from mapreduce.clicks.transition_rows import Strongest
+from mapreduce.clicks.transition_rows import strongest
 from mapreduce.clicks.transitions import count_transitions, windows_of
 from mapreduce.packing import Sink
-from ranking.candidates import Fetch, Transitions, Visits, find_candidates
+from ranking.candidates import Fetch, Visits, find_candidates
 from ranking.fitting import choices_of, fit
 from ranking.lists import VISIT_CLICKS
 from ranking.session import STARTING_WEIGHTS, signals_of
+from ranking.shelf import Shelf
 from ranking.sorting import number_pairs, places_in_runs
 
 _MOST_HIDDEN, _SHARE_HIDDEN = 3000, 0.2
@@ -86,19 +87,10 @@ def _visitors(trails: Timeline) -> Ints:
 
 
 def _rows_of(trails: Timeline, pause: int) -> Fetch:
-    counted = count_pairs(windows_of(trails, pause), count_transitions, lambda _: None)
-    rows = Strongest.join(list(map(Strongest.of, counted)))
-    evidence, (start, length) = np.zeros(len(trails.items)), np.zeros((2, len(trails.items)), int)
-    evidence[rows.item], length[rows.item] = rows.evidence, rows.length
-    start[rows.item] = np.cumsum(rows.length) - rows.length
-
-    def fetch(items: Ints, most: int) -> Transitions:
-        lengths = length[items].clip(max=most)
-        entries = ranges(start[items], lengths)
-        shares = rows.shares.take(entries, 0).T / WHOLE_SHARE
-        return Transitions(evidence[items], lengths, rows.other[entries], shares)
-
-    return fetch
+    shelf = Shelf(len(trails.items))
+    for pairs in count_pairs(windows_of(trails, pause), count_transitions, lambda _: None):
+        shelf.add(strongest(pairs))
+    return shelf.fetch
 
 
 def _visits_before(trails: Timeline, clicks: Ints, lengths: Ints) -> Visits:

@@ -171,7 +171,8 @@ def reduce_items(
     finished = parts if len(opening) < 2 else [add_up(parts)]
     if kind is Block.WINDOWS:
         return write_item_rows(finished, rules.keep, sink)
-    return write_transition_rows(finished, sink)
+    write_transition_rows(finished, sink)
+    return Tally()
 
 
 def _join(group: list[Windows]) -> Windows:
