@@ -112,7 +112,8 @@ public class BulkLoad extends Configured implements Tool {
       head = head.replace(':', '\0') + '\0';
       head = head.contains("%") ? URLDecoder.decode(head, "UTF-8") : head;
       context.write(key, new KeyValue(row, PACKED, HEAD, now, Bytes.toBytes(head)));
-      for (int rank = 1; rank <= entries.length; rank++) {
+      // A user's latest clicks come last, with a score of 0, and are only in the head.
+      for (int rank = 1; rank <= entries.length && !entries[rank - 1].startsWith("0:"); rank++) {
         String entry = entries[rank - 1];
         String score = entry.substring(0, entry.indexOf(':'));
         String qualifier = padded(HIGHEST_SCORE - Long.parseLong(score), 10) + ':'

@@ -25,10 +25,11 @@ def qualifier(entry: Entry, rank: int) -> str:
 
 
 def cells(row: Row) -> dict[str, bytes]:
-    """A column per entry, and the head once more in one cell, which is cheaper to fetch."""
+    """A column per ranked entry, and the head in one cell, which is cheaper to fetch."""
     ranked = {
         f"{RANKED_FAMILY}:{qualifier(entry, rank)}": str(entry.score).encode()
         for rank, entry in enumerate(unpack(row.head + row.tail), 1)
+        if entry.score
     }
     return {PACKED_COLUMN: row.head, **ranked}
 

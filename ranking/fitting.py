@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranking.candidates import Candidates
-from ranking.session import STARTING_WEIGHTS, Signals
+from ranking.session import LEAST_WEIGHTS, STARTING_WEIGHTS, Signals
 from ranking.sorting import Floats, Ints, Mask, best_in_groups, changes
 
 _SHORTLIST = 30
 """How many new items a choice is among. The order of those far down a list matters little."""
 
-_MOST_STEPS = 20
+_MOST_STEPS = 30
 _SETTLED = 0.1
 
 
@@ -55,6 +55,7 @@ def choices_of(candidates: Candidates, signals: Signals, clicked: Ints) -> Choic
 def fit(parts: Sequence[Choices]) -> dict[str, float]:
     """Newton's method on a conditional logit. The loss is convex, so there is one answer."""
     start = np.array(list(STARTING_WEIGHTS.values()))
+    least = np.array([LEAST_WEIGHTS.get(name, -np.inf) for name in STARTING_WEIGHTS])
 
     def loss_at(weights: Floats) -> _Loss:
         away = weights - start
@@ -64,13 +65,24 @@ def fit(parts: Sequence[Choices]) -> dict[str, float]:
 
     weights, loss = start, loss_at(start)
     for _ in range(_MOST_STEPS):
-        step = np.linalg.solve(loss.curve, loss.slope)
+        step = _newtons_step(loss, weights <= least)
         if loss.slope @ step < _SETTLED:
             break
-        while (tried := loss_at(weights - step)).value > loss.value:
+        while (tried := loss_at(moved := np.maximum(weights - step, least))).value > loss.value:
             step /= 2
-        weights, loss = weights - step, tried
+        weights, loss = moved, tried
     return dict(zip(STARTING_WEIGHTS, weights.round(3).tolist(), strict=True))
+
+
+def _newtons_step(loss: _Loss, at_least: Mask) -> Floats:
+    """What to take from the weights. Those that are as low as they may be go no lower."""
+    held = at_least & (loss.slope > 0)
+    while True:
+        step = np.zeros(len(held))
+        step[~held] = np.linalg.solve(loss.curve[~held][:, ~held], loss.slope[~held])
+        if not (falling := at_least & (step > 0)).any():
+            return step
+        held |= falling
 
 
 def _loss(choices: Choices, weights: Floats) -> _Loss:

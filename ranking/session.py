@@ -15,8 +15,9 @@ STARTING_WEIGHTS = {
     # Of every candidate:
     "linked": 1.0,
     "near": 0.0,
+    "far": 0.0,
     "near_last": 0.25,
-    "next": 0.0,
+    "next": 0.1,
     "earlier": 0.0,
     "leads": 0.0,
     "popular": 0.0,
@@ -45,6 +46,13 @@ STARTING_WEIGHTS = {
     "again*visit_items*second_last": 0.0,
 }
 """What a log too short to learn from gets, and where learning starts."""
+
+LEAST_WEIGHTS = {
+    "linked": 0.25,
+    **dict.fromkeys(["near", "far", "near_last", "next", "earlier", "leads"], 0.0),
+    **{name: 0.0 for name in STARTING_WEIGHTS if name.startswith(("linked*", "near_last*"))},
+}
+"""Whatever chance puts in a short log, a link is never held against a new item."""
 
 _FAINT_LINK, _FAINT_SHARE = 0.001, 0.01
 """A signal grows in proportion up to about this strength, and as its logarithm from there."""
@@ -91,13 +99,15 @@ def signals_of(candidates: Candidates, lately: Ints) -> Signals:
 
     nearness, any_way = near.summed(size), coming_next + later + earlier
     backwards = np.bincount(near.target, near.strength * earlier / any_way, size)
-    linked = np.log1p((nearness + candidates.far.summed(size)) / _FAINT_LINK)
+    farness = candidates.far.summed(size)
+    linked = np.log1p((nearness + farness) / _FAINT_LINK)
     near_last = of_last_row(any_way)
     popular, trending = np.log1p(lately)
     last_popular = popular[:count][is_last].take(candidates.visit)
     of_all = {
         "linked": linked,
         "near": np.log1p(nearness / _FAINT_SHARE),
+        "far": np.log1p(farness / _FAINT_LINK),
         "near_last": near_last,
         "next": of_last_row(coming_next),
         "earlier": np.log1p(backwards / _FAINT_SHARE),

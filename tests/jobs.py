@@ -9,6 +9,7 @@ from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.local import run_locally
 from mapreduce.clicks.rules import Rules
 from mapreduce.inputs import find_layouts
+from ranking.lists import STRATEGIES
 from readers.clicks import LogFormat
 from stores.urls import open_store
 from tinyrec.building import Build
@@ -27,29 +28,54 @@ def log_format(**settings):
     return LogFormat(**usual | settings)
 
 
-def click_job(window=3600, timezone="UTC", max_items=2000, keep=50, **days):
-    rules = Rules(window=window, timezone=timezone, max_items_per_user=max_items, keep=keep, **days)
-    return ClickJob(log_format(timezone=timezone), rules, max_bad=0.05)
+def click_job(
+    window=3600,
+    timezone="UTC",
+    max_items=2000,
+    keep=50,
+    strategies=STRATEGIES,
+    event_weights=None,
+    **days,
+):
+    settings = {"max_items_per_user": max_items, "keep": keep, "strategies": strategies, **days}
+    log = log_format(timezone=timezone, event_weights=event_weights or {})
+    return ClickJob(log, Rules(window=window, timezone=timezone, **settings), max_bad=0.05)
 
 
-def run_job(path, job=None, block_bytes=1 << 24, drive=run_locally):
-    """Return the rows by table and ids, and the summary."""
+def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):
+    """Return the rows by table and key, and the summary."""
     job = job or click_job()
     batches = []
     with tempfile.TemporaryDirectory() as folder:
         layouts = find_layouts([str(path)], job.log)
         budget = Budget(workers=1, block_bytes=block_bytes)
         summary = drive(job, layouts, budget, Path(folder), batches.append, NoProgress())
-    rows = {"items": {}, "users": {}}
+    rows = {table: {} for table in ("items", "users", "transitions", "popular")}
     last_keys = dict.fromkeys(rows, b"")
     for batch in sorted(batches):
         for row in map(batch.row, range(len(batch.keys))):
             assert row.key > last_keys[batch.table], "batches must be sorted and must not overlap"
             last_keys[batch.table] = row.key
-            rows[batch.table][tuple(ids_in(row.key))] = unpack(row.head + row.tail)
+            rows[batch.table][row.key] = row
     return rows, summary
 
 
-def build_into(store_url, path):
-    build = Build(job=click_job(), store=open_store(store_url), budget=Budget(1, 1 << 24))
+def degree_rows(rows):
+    """Those of the default answer, by table and ids."""
+    return {
+        table: {
+            tuple(ids_in(key)): [entry for entry in unpack(row.head + row.tail) if entry.score]
+            for key, row in rows[table].items()
+        }
+        for table in ("items", "users")
+    }
+
+
+def run_job(*arguments, **options):
+    rows, summary = run_raw(*arguments, **options)
+    return degree_rows(rows), summary
+
+
+def build_into(store_url, path, job=None):
+    build = Build(job=job or click_job(), store=open_store(store_url), budget=Budget(1, 1 << 24))
     return build.run([str(path)], NoProgress(), lambda _: None)[0]

@@ -64,7 +64,7 @@ class Client:
         return response.status, json.loads(body)
 
     def ask(self, **query):
-        return self.get(f"/api/v1/recommend?{urlencode(query)}")
+        return self.get(f"/api/v1/recommend?{urlencode(query, doseq=True)}")
 
     def recommend(self, **query):
         status, reply = self.ask(**query)

@@ -126,15 +126,15 @@ def reduce_users(
     timeline, trails = Timeline.of(clicks), None
     thinned = thin(timeline.clicks(), rules.window_microseconds, rules.max_items_per_user)
     if SESSION in rules.strategies:
-        trails = trails_of(timeline, thinned) or None
+        trails = trails_of(timeline, thinned)
     timeline = thinned.timeline
     if thinned.robot.any():
         tally = total([tally, _tally_robots(timeline.take(thinned.robot))])
         timeline = timeline.take(~thinned.robot)
 
-    for batch in user_rows(timeline, trails) if timeline or trails else ():
-        sink(batch)
     if timeline:
+        for batch in user_rows(timeline, trails):
+            sink(batch)
         tally.users = int(changes(timeline.user).sum())
         tally.clicks_by_day = histogram(timeline.day, timeline.count)
         tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)

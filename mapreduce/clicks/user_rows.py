@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hbase_schema.rows import SEPARATOR, USERS, RowBatch
 from hbase_schema.strategies import LATEST_CLICKS, PLAIN_WEIGHT
-from mapreduce.arrays import Ints, changes, encode_in_order, order_by, ranges, run_bounds
+from mapreduce.arrays import Ints, Mask, changes, encode_in_order, order_by, ranges, run_bounds
 from mapreduce.clicks.timeline import Timeline, ticks
 from mapreduce.packing import RowPacker
 from ranking.lists import TOP_CLICKS
@@ -22,15 +22,13 @@ class _Entries(NamedTuple):
 
 
 def user_rows(clicks: Timeline, trails: Timeline | None) -> Iterator[RowBatch]:
-    """The two timelines number their ids alike, and one of them may be empty."""
-    items, parts = clicks.items, [_top_clicks(clicks)] if clicks else []
+    """The two timelines number their ids alike. A user with no click gets no row."""
+    items, top = clicks.items, _top_clicks(clicks)
+    user, item, score = top
     if trails:
-        items, latest = _latest_clicks(trails)
-        parts.append(latest)
-    user, item, score = map(np.concatenate, zip(*parts, strict=True))
-    if len(parts) > 1:
-        order = order_by(user)
-        user, item, score = user[order], item[order], score[order]
+        items, latest = _latest_clicks(trails, np.bincount(user, minlength=len(clicks.users)) > 0)
+        order = order_by(np.append(user, latest.user))
+        user, item, score = (np.concatenate(both)[order] for both in zip(top, latest, strict=True))
     bounds = run_bounds(user)
     users = clicks.users.take(user[bounds[:-1]])
     return RowPacker(USERS, items).pack(users, np.diff(bounds), item, score)
@@ -57,9 +55,10 @@ def _top_clicks(timeline: Timeline) -> _Entries:
     return _Entries(user[top], item[top], count[top])
 
 
-def _latest_clicks(trails: Timeline) -> tuple[pa.Array, _Entries]:
+def _latest_clicks(trails: Timeline, wanted_users: Mask) -> tuple[pa.Array, _Entries]:
     """Newest first. Also return the items, followed by the ids that stand for weights."""
-    rows = np.flatnonzero(places_in_runs(trails.user[::-1])[::-1] < LATEST_CLICKS)[::-1]
+    are_late = places_in_runs(trails.user[::-1])[::-1] < LATEST_CLICKS
+    rows = np.flatnonzero(are_late & wanted_users[trails.user])[::-1]
     rows = rows[order_by(trails.user[rows])]
     user, item, weight = trails.user[rows], trails.item[rows], trails.weight[rows]
     weighted = np.flatnonzero(weight != PLAIN_WEIGHT)

@@ -7,6 +7,7 @@ from hbase_schema.rows import Row, row_key
 from mapreduce.arrays import order_by
 from mapreduce.budget import Budget, partitions
 from mapreduce.packing import RowPacker
+from ranking.sorting import best_in_groups, number_pairs
 from tests.batches import batch_of
 
 _keys = st.integers(0, 3) | st.integers(0, 2**62)
@@ -53,3 +54,15 @@ def test_packing_many_rows_equals_packing_each(short_lists, repeats):
     lengths = np.array([len(entries) for entries in lists.values()])
     batches = RowPacker("t", pa.array(ITEMS)).pack(pa.array(list(lists)), lengths, items, scores)
     assert list(batches) == [batch_of("t", expected)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1), st.integers(1, 3))
+def test_numbering_and_choosing_in_groups_equal_plain_python(pairs, most):
+    group, value = np.array(pairs).T
+    distinct = list(dict.fromkeys(pairs))
+    numbers, firsts = number_pairs(group, value)
+    assert numbers.tolist() == list(map(distinct.index, pairs))
+    assert firsts.tolist() == list(map(pairs.index, distinct))
+    in_order = sorted(range(len(pairs)), key=lambda n: -pairs[n][1])
+    best = [[n for n in in_order if pairs[n][0] == wanted][:most] for wanted in range(4)]
+    assert best_in_groups(group, value - 2.5, most).tolist() == [n for some in best for n in some]

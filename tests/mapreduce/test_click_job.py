@@ -48,7 +48,7 @@ def test_rows_and_summary_equal_brute_force(tmp_path, monkeypatch, log, rules, b
         with pytest.raises(InputError, match="robot"):
             run_job(path, click_job(**rules), block_bytes)
         return
-    rows, summary = run_job(path, click_job(**rules), block_bytes)
+    rows, summary = run_job(path, click_job(**rules, strategies=("degree",)), block_bytes)
     assert rows == expected.rows()
     kept = [click for clicks in expected.clicks.values() for click in clicks]
     assert (summary.clicks, summary.users) == (len(kept), len(expected.clicks))
@@ -90,9 +90,10 @@ def test_a_file_that_breaks_halfway_is_named_by_both_drivers(tmp_path, drive):
         run_job(tmp_path / "log.gz", drive=drive)
 
 
-def test_a_user_who_clicks_ten_items_without_end_is_counted_in_full(tmp_path):
+@pytest.mark.parametrize("strategies", [("degree",), ("degree", "session")])
+def test_a_user_who_clicks_ten_items_without_end_is_counted_in_full(tmp_path, strategies):
     log = [Click("u", "0", str(n % 10), MIDNIGHT + n % 86_400) for n in range(200_000)]
-    rows, _ = run_job(write_csv(tmp_path / "log", log), block_bytes=1 << 20)
+    rows, _ = run_job(write_csv(tmp_path / "log", log), click_job(strategies=strategies), 1 << 20)
     assert {count for _, _, count in rows["users"]["u",]} == {20_000}
     assert rows["items"]["0", "0"] == [("0", str(n), 1) for n in range(1, 10)]
 

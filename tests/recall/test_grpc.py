@@ -8,8 +8,15 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from protos.recall_pb2 import ItemQueries, ItemQuery, UserQueries, UserQuery
-from protos.recall_pb2_grpc import RecallItemStub, RecallUserStub
+from protos.recall_pb2 import (
+    ItemQueries,
+    ItemQuery,
+    StrategyQueries,
+    StrategyQuery,
+    UserQueries,
+    UserQuery,
+)
+from protos.recall_pb2_grpc import RecallItemStub, RecallStrategyStub, RecallUserStub
 from tests.brute_force import BruteForce
 from tests.jobs import build_into
 from tests.logs import dense_log, write_csv
@@ -45,6 +52,18 @@ def test_item_calls_single_and_batch(channels):
     expected = [EXPECTED.recall_item(q.shopid, q.itemid, q.min_degree) for q in queries]
     assert [_entries(stub.Recall(query)) for query in queries[:20]] == expected[:20]
     assert list(map(_entries, stub.BatchRecall(ItemQueries(queries=queries)).results)) == expected
+
+
+def test_strategy_calls_single_and_batch(channels):
+    stub = RecallStrategyStub(channels["RecallUser"])
+    queries = [StrategyQuery(strategy="session", userid=c.user, limit=70) for c in LOG[:254]]
+    queries += [StrategyQuery(strategy="popular", limit=1000), StrategyQuery(strategy="degree")]
+    *results, refused = stub.BatchRecall(StrategyQueries(queries=queries)).results
+    assert [len(result.items) for result in results] == [70] * 254 + [len(EXPECTED.degrees)]
+    assert results[-1] == stub.Recall(queries[-2])
+    assert "session or popular" in refused.refusal
+    services = ProtoReflectionDescriptorDatabase(channels["RecallUser"]).get_services()
+    assert "tinyrec.v1.RecallStrategy" in services
 
 
 def test_user_calls_single_and_batch(channels):

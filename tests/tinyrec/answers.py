@@ -9,6 +9,7 @@ import pyarrow.parquet
 from tests.brute_force import BruteForce
 from tests.logs import dense_log, write_csv, write_tracking_log
 from tests.processes import TINYREC, serving
+from tests.strategies.system import strategy_queries
 
 
 def write_mixed_logs(folder):
@@ -40,3 +41,12 @@ def assert_serves(folder, store, log, command=TINYREC, **rules):
     with serving(folder, *options, command=(*command, "serve")) as server:
         for query in queries:
             assert server.recommend(**query) == expected.recommend(**query)
+
+
+def assert_same_strategies(folder, store, other_store, log):
+    queries, replies = list(strategy_queries(log)), []
+    for url in (store, other_store):
+        with serving(folder, f"--store={url}", "--deadline=20") as server:
+            replies.append([server.recommend(**query) for query in queries])
+    assert replies[0] == replies[1]
+    assert sum(len(reply["items"]) > 5 for reply in replies[0]) > len(queries) / 2

@@ -16,13 +16,13 @@ import psutil
 import pytest
 
 from hbase_schema.cells import cells, printable_key
-from hbase_schema.rows import row_key
 from stores.hbase_gateway import Gateway
-from tests.batches import row_of
 from tests.brute_force import BruteForce
+from tests.jobs import degree_rows
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv, write_tracking_log
 from tests.processes import TINYREC, eventually, is_gone, run, serving
-from tests.tinyrec.answers import assert_serves, write_mixed_logs
+from tests.tinyrec.answers import assert_same_strategies, assert_serves, write_mixed_logs
+from tinyrec.cli.inspect import open_live
 
 pytestmark = pytest.mark.servers
 ON_HADOOP = ("--runner=hadoop", "--reducers=3")
@@ -73,16 +73,26 @@ def test_awkward_ids_in_every_kind_of_file_equal_brute_force(tmp_path, cluster, 
     assert summary["bad"]
     assert summary == _built(tinyrec(*build, "--store=sqlite:///local.db"))[1]
     assert_serves(tmp_path, store, log, days=1)
+    assert_same_strategies(tmp_path, store, "sqlite:///local.db", log)
 
     # The Java loader writes the very cells that Python defines.
     host, port, prefix = re.split("[:/]", store.removeprefix("hbase://"))
-    for table, rows in BruteForce(log, days=1).rows(keep=None).items():
+    local = open_live(f"sqlite:///{tmp_path}/local.db").reader
+    assert degree_rows({t: _rows(local, t) for t in ("items", "users")}) == BruteForce(
+        log, days=1
+    ).rows(keep=None)
+    for table in ("items", "users", "transitions", "popular"):
+        define = cells if table in ("items", "users") else lambda row: {"p:head": row.head}
         name = f"{prefix}.clicks.{generation}.{table}"
         found = Gateway(host, int(port)).call(lambda h, name=name: dict(h.table(name).scan()))
         assert found == {
-            printable_key(row.key).encode(): {k.encode(): v for k, v in cells(row).items()}
-            for row in (row_of(row_key(*ids), entries) for ids, entries in rows.items())
+            printable_key(row.key).encode(): {k.encode(): v for k, v in define(row).items()}
+            for row in _rows(local, table).values()
         }
+
+
+def _rows(reader, table):
+    return {key: reader.row(table, key) for key in reader.keys(table)}
 
 
 def _run_from_manual(heading, cluster, folder):
@@ -168,7 +178,7 @@ def test_a_second_day_takes_over_with_no_failed_request_and_nothing_left(tmp_pat
 def test_a_killed_build_leaves_the_live_one_and_the_next_tidies_up(
     tmp_path, cluster, store, tinyrec, example_log, stage, stop
 ):
-    tinyrec("build", example_log, "--puts")
+    tinyrec("build", example_log, "--puts", "--strategies=degree")
     tables, exported = cluster.tables(store), tinyrec("export").stdout
     log = write_csv(tmp_path / "log", dense_log(seed=14))
     command = [*TINYREC, "build", log, f"--store={store}", *ON_HADOOP, "--spill-dir=spill"]
@@ -179,10 +189,12 @@ def test_a_killed_build_leaves_the_live_one_and_the_next_tidies_up(
         build.send_signal(stop)
         assert "Traceback" not in build.communicate()[1]
     eventually(lambda: all(map(is_gone, java)))
-    assert len(cluster.tables(store)) == len(tables) + 2 * (stop == signal.SIGKILL)
+    assert len(cluster.tables(store)) == len(tables) + 4 * (stop == signal.SIGKILL)
     assert tinyrec("export").stdout == exported
 
-    generation, _ = _built(tinyrec("build", example_log, "--json", "--spill-dir=spill"))
+    generation, _ = _built(
+        tinyrec("build", example_log, "--json", "--spill-dir=spill", "--strategies=degree")
+    )
     assert [name for name in cluster.tables(store) if generation not in name] == tables
     staging = cluster.home / f"data/hbase-staging/{store.rpartition('/')[2]}.clicks"
     assert [*staging.iterdir(), *(tmp_path / "spill").iterdir()] == []

@@ -46,7 +46,9 @@ def test_the_job_runs_as_a_plain_mrjob_script(tmp_path, tinyrec, runner):
 def test_output_from_any_release_still_loads(tinyrec, example_log, release):
     """Each folder holds the worked example as one format wrote it. Never make them again."""
     loaded, exported = tinyrec("load", release, "--json"), tinyrec("export").stdout
-    assert _summary(loaded) == _summary(tinyrec("build", example_log, "--json"))
+    strategies = ",".join(_summary(loaded)["strategies"])
+    built = tinyrec("build", example_log, f"--strategies={strategies}", "--json")
+    assert _summary(loaded) | {"session": None} == _summary(built) | {"session": None}
     assert exported == tinyrec("export").stdout
 
 

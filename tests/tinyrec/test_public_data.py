@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import random
 from pathlib import Path
@@ -50,3 +51,16 @@ def test_a_thousand_answers_equal_brute_force(tmp_path, tinyrec, name, options, 
             assert reply == expected.recommend(**query)
             filled += bool(reply["items"])
     assert filled > 500
+
+
+def test_session_beats_the_published_scores_on_bol(tinyrec):
+    if not (folder := DATA / "bol-clicks").exists():
+        pytest.skip(f"bol-clicks is not in {DATA}")
+    files = ("--train", folder / "train.txt", "--test", folder / "test.txt")
+    degree, session, _ = json.loads(tinyrec("evaluate", *files, "--json").stdout)[
+        "strategies"
+    ].values()
+    assert degree["predictions"] == 931
+    assert (degree["mrr"], degree["hit_rate"]) == pytest.approx((0.263, 0.53), abs=0.01)
+    assert session["mrr"] > 0.3401
+    assert session["hit_rate"] > 0.68
