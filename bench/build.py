@@ -1,7 +1,9 @@
-"""`python -m bench.build peers|scale|skew`: the build's speed and memory."""
+"""`python -m bench.build peers|strategies|scale|skew`: the build's speed and memory."""
 
 import sys
 from itertools import product
+from operator import truediv
+from os.path import getmtime
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -12,7 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.measure import ITEMS, LINES, TINYREC, build, generate, peak_mib, run, scratch, warm
+from bench.measure import (
+    ITEMS,
+    LINES,
+    TINYREC,
+    build,
+    generate,
+    peak_mib,
+    run,
+    scratch,
+    spread,
+    warm,
+)
 from hbase_schema.rows import USERS, ids_in
 from hbase_schema.strategies import top_clicks
 from tinyrec.cli.inspect import open_live
@@ -38,7 +51,7 @@ def peers(rounds: int) -> None:
         for command in commands.values():
             run(command, folder)
             _check_same_lists(folder)
-        commands["tinyrec"] = [*TINYREC, "build", log]
+        commands["tinyrec"] = [*TINYREC, "build", log, "--strategies=degree"]
         # Turn about, so that a noisy minute slows all three alike.
         times: list[dict[str, float]] = [{} for _ in range(rounds)]
         for turn, (name, command) in product(times, commands.items()):
@@ -51,6 +64,24 @@ def peers(rounds: int) -> None:
                 f"{median(ratios):.2f} times tinyrec's ({min(ratios):.2f} to {max(ratios):.2f})  "
                 f"{peak_mib(command, folder):,} MiB"
             )
+
+
+@main.command()
+@click.option("--rounds", default=7)
+@click.option("--log", type=click.Path(exists=True, resolve_path=True), help="In place of the day.")
+def strategies(rounds: int, log: str | None) -> None:
+    """A build of every strategy, taking turns with one of the degree alone."""
+    with scratch() as folder:
+        log = log or generate(folder, LINES, ITEMS)
+        options = {"degree": ["--strategies=degree"], "all": []}
+        times: dict[str, list[float]] = {name: [] for name in options}
+        for _, name in product(range(rounds), options):
+            times[name].append(_build_warm(folder, log, *options[name])[0])
+        for name, own in times.items():
+            peak = peak_mib([*TINYREC, "build", log, *options[name]], folder)
+            size = max(folder.glob("tinyrec-data/*.clicks.2*"), key=getmtime).stat().st_size
+            click.echo(f"{name:8} {spread(own)} s  {peak:,} MiB  {size >> 20:,} MiB stored")
+        click.echo(f"Ratio: {spread(list(map(truediv, times['all'], times['degree'])))}")
 
 
 @main.command()
@@ -87,9 +118,9 @@ def skew() -> None:
             )
 
 
-def _build_warm(folder: Path, log: str) -> tuple[float, dict[str, Any]]:
+def _build_warm(folder: Path, log: str, *options: str) -> tuple[float, dict[str, Any]]:
     warm(folder / log)
-    return build(folder, log)
+    return build(folder, log, *options)
 
 
 def _lopsided(shape: str, clicks: int) -> pa.Table:

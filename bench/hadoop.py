@@ -49,7 +49,14 @@ def textbook(rounds: int) -> None:
     """The streaming job beside a textbook mrjob job that writes the same item lists."""
     with scratch() as folder, cluster(folder):
         log = generate(folder, LINES, ITEMS)
-        ours = [*TINYREC, "build", log, *_on_hadoop(_REDUCERS), "--output=ours"]
+        ours = [
+            *TINYREC,
+            "build",
+            log,
+            *_on_hadoop(_REDUCERS),
+            "--output=ours",
+            "--strategies=degree",
+        ]
         theirs = [sys.executable, str(_TEXTBOOK), f"file://{folder / log}", "--runner=hadoop"]
         theirs += ["--no-conf", "--no-bootstrap-mrjob", f"--python-bin={sys.executable}"]
         theirs += [f"--hadoop-tmp-dir=file://{folder}/tmp", f"--output-dir=file://{folder}/theirs"]

@@ -125,6 +125,7 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{recommend}?{item}&limit=5'\n"
         f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
+        f"  curl '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  curl '{url}/api/v1/shops/{shop}/top'\n"
         f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
