@@ -71,6 +71,10 @@ def split_like(numbers: Ints, parts: Iterable[Sized]) -> list[Ints]:
     return np.split(numbers, np.cumsum([len(part) for part in parts])[:-1])
 
 
+def offsets_of(texts: pa.Array) -> Ints:
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+
+
 def buckets_of(keys: pa.Array) -> NDArray[np.uint16]:
     """The hash that row keys begin with, so that a range of buckets is a range of rows."""
     hashes = np.fromiter(map(zlib.crc32, keys.cast(pa.binary()).to_pylist()), np.uint32, len(keys))

@@ -29,13 +29,13 @@ def row_keys(buckets: Ints, ids: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(prefixes.cast(pa.binary()), ids.cast(pa.binary()), _NOTHING)
 
 
-def opaque_rows(table: str, keys: pa.Array, rows: pa.Array) -> Iterator[RowBatch]:
-    """`rows` are the bytes of each key's row, and the keys are in order."""
-    sizes = pc.binary_length(rows).to_numpy()
-    for batch in slices_within(sizes, _BATCH_BYTES):
-        offsets = np.append(0, np.repeat(np.cumsum(sizes[batch]), 2)).astype("<u4").tobytes()
-        data = b"".join(rows[batch].to_pylist())
-        yield RowBatch(table, keys[batch].to_pylist(), offsets, data, is_opaque=True)
+def opaque_rows(table: str, keys: pa.Array, data: pa.Buffer, cuts: Ints) -> Iterator[RowBatch]:
+    """The keys are in order, and each one's row is the data from one cut to the next."""
+    for batch in slices_within(np.diff(cuts), _BATCH_BYTES):
+        own = cuts[batch.start : batch.stop + 1]
+        offsets = np.repeat(own - own[0], 2)[1:].astype("<u4").tobytes()  # with empty tails
+        rows = data[own[0] : own[-1]].to_pybytes()
+        yield RowBatch(table, keys[batch].to_pylist(), offsets, rows, is_opaque=True)
 
 
 class RowPacker:

@@ -10,16 +10,17 @@ from prometheus_client import Counter
 from mixer.recalls import Outcome, Query
 from mixer.replicas import Replica, Replicas
 from protos.limits import MAX_BATCH
+from protos.names import ITEM_SERVICE, STRATEGY_SERVICE, USER_SERVICE
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from serving.batcher import Batcher
 from serving.errors import Code, ServiceError
 from serving.grpc_host import STATUS_OF
 
 _CALLS = {
-    ItemQueries: ("tinyrec.v1.RecallItem", MAX_BATCH),
-    UserQueries: ("tinyrec.v1.RecallUser", MAX_BATCH),
+    ItemQueries: (ITEM_SERVICE, MAX_BATCH),
+    UserQueries: (USER_SERVICE, MAX_BATCH),
     # This many of the longest visits still fit in a message.
-    StrategyQueries: ("tinyrec.v1.RecallStrategy", 32),
+    StrategyQueries: (STRATEGY_SERVICE, 32),
 }
 _PATIENCE_SECONDS = 0.05
 _MOST_ANSWERS = 2

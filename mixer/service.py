@@ -56,10 +56,8 @@ class Mixer:
                 _FAILURES.labels(name).inc()
             elif outcome.refusal:
                 raise ServiceError(Code.INVALID_ARGUMENT, outcome.refusal)
-            elif outcome.not_built and source in own_sources(
-                request
-            ):  # a mere fill is done without
-                raise ServiceError(Code.NOT_BUILT, outcome.not_built)
+            elif outcome.not_built and source in own_sources(request):
+                raise ServiceError(Code.NOT_BUILT, outcome.not_built)  # a fill is done without
             else:
                 lists[source] = outcome
         if all(outcome.not_built for outcome in lists.values()):

@@ -60,6 +60,17 @@ def places_in_runs(sorted_keys: Ints) -> Ints:
     return places
 
 
+def left_in_runs(sorted_keys: Ints) -> Ints:
+    """How many rows with its key come after each row."""
+    return places_in_runs(sorted_keys[::-1])[::-1]
+
+
+def ties(opens: Mask) -> tuple[Ints, Ints]:
+    """The rows in runs of more than one, and a number for the run of each. `opens` is `changes`."""
+    tied = np.flatnonzero(~(opens & np.append(opens[1:], True)))
+    return tied, np.cumsum(opens[tied], dtype=np.int64)
+
+
 def number_pairs(group: Ints, value: Ints) -> tuple[Ints, Ints]:
     """Number the distinct (group, value)s as they first appear. Also return where each does."""
     order = order_by(group, value)

@@ -23,7 +23,7 @@ from ranking.fitting import choices_of, fit
 from ranking.lists import VISIT_CLICKS
 from ranking.session import STARTING_WEIGHTS, signals_of
 from ranking.shelf import Shelf
-from ranking.sorting import number_pairs, places_in_runs
+from ranking.sorting import left_in_runs, number_pairs, places_in_runs
 
 _MOST_HIDDEN, _SHARE_HIDDEN = 3000, 0.2
 _MOST_OF_A_USER = 30
@@ -39,8 +39,7 @@ def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
             ids = trails.items.take(known).to_pylist()
             sink(listing(key, zip(visitors[known].tolist(), ids, strict=True)))
 
-    before = places_in_runs(trails.user)
-    after = places_in_runs(trails.user[::-1])[::-1]
+    before, after = places_in_runs(trails.user), left_in_runs(trails.user)
     by_time = order_by(ticks(trails.time))
     can_hide = np.flatnonzero(
         ((before > 0) & (after < _MOST_OF_A_USER) & (trails.count > 0))[by_time]

@@ -60,7 +60,8 @@ def write_popular_rows(counts: Iterable[tuple[pa.Array, Ints]], sink: Sink) -> N
 def listing(key: bytes, counted: Iterable[tuple[int, str]]) -> RowBatch:
     """One row, of entries with these scores and ids."""
     row = "".join(f"{count}{SEPARATOR}{item}{SEPARATOR}" for count, item in counted).encode()
-    return next(opaque_rows(POPULAR_ITEMS, pa.array([key]), pa.array([row])))
+    cuts = np.array([0, len(row)])
+    return next(opaque_rows(POPULAR_ITEMS, pa.array([key]), pa.py_buffer(row), cuts))
 
 
 def _merged(blocks: list[pa.Table]) -> tuple[pa.Array, Ints]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from mapreduce.arrays import Mask, changes, encode_in_order, order_by, run_bounds
 from mapreduce.clicks.rules import Rules
 from mapreduce.clicks.timeline import Thinned, Timeline, thin
+from ranking.sorting import ties
 
 LONGEST_DAY = 5000
 """A user's day with more events than this is left out, so that no trail can fill memory."""
@@ -38,19 +39,12 @@ def trails_of(timeline: Timeline, thinned: Thinned) -> Timeline:
 
 def with_ties_in_order(timeline: Timeline) -> Timeline:
     """A user's events of one moment go by id, and a click before another event of its item."""
-    untied = changes(timeline.user, timeline.time)
-    if untied.all():
+    tied, run = ties(changes(timeline.user, timeline.time))
+    if not len(tied):
         return timeline
-    tied = np.flatnonzero(~untied | np.append(~untied[1:], False))
     by_id, _ = encode_in_order(timeline.items.take(timeline.item[tied]))
-    keys = (
-        np.cumsum(untied[tied], dtype=np.int64),
-        by_id,
-        1 - timeline.count[tied],
-        timeline.weight[tied],
-    )
-    order = np.arange(len(untied))
-    order[tied] = tied[order_by(*keys)]
+    order = np.arange(len(timeline.user))
+    order[tied] = tied[order_by(run, by_id, 1 - timeline.count[tied], timeline.weight[tied])]
     return timeline.take(order)
 
 

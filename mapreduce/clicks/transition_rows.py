@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.strategies import END, HEADER, SHARES_BYTES, TRANSITIONS
-from mapreduce.arrays import Ints, buckets_of, in_groups, order_by, ranges, run_bounds
+from mapreduce.arrays import Ints, buckets_of, in_groups, offsets_of, order_by, ranges, run_bounds
 from mapreduce.clicks.pairs import Pairs
 from mapreduce.clicks.transitions import ONE_LINK
 from mapreduce.packing import BYTES_PACKED_AT_ONCE, Sink, opaque_rows, row_keys
@@ -43,7 +43,9 @@ def write_transition_rows(finished: Iterable[Pairs], sink: Sink) -> None:
         keys = row_keys(buckets_of(ids), ids)
         order = pc.sort_indices(keys)
         packed = _packed(rows, first.items).take(order)
-        for batch in opaque_rows(TRANSITIONS, keys.take(order), packed):
+        for batch in opaque_rows(
+            TRANSITIONS, keys.take(order), packed.buffers()[2], offsets_of(packed)
+        ):
             sink(batch)
 
 

@@ -12,7 +12,7 @@ from mapreduce.arrays import Ints, Mask, changes, encode_in_order, order_by, ran
 from mapreduce.clicks.timeline import Timeline, ticks
 from mapreduce.packing import RowPacker
 from ranking.lists import TOP_CLICKS
-from ranking.sorting import places_in_runs
+from ranking.sorting import left_in_runs, ties
 
 
 class _Entries(NamedTuple):
@@ -45,10 +45,10 @@ def _top_clicks(timeline: Timeline) -> _Entries:
     order = order_by(user, count.max() - count, latest.max() - latest)
     item, count = item[order], count[order]
     # Comparing ids is slow, so it is left for the few rows that still tie.
-    untied = changes(user, count, latest[order])
-    if (tied := np.flatnonzero(~untied | np.append(~untied[1:], False))).size:
+    tied, run = ties(changes(user, count, latest[order]))
+    if len(tied):
         by_id, _ = encode_in_order(timeline.items.take(item[tied]))
-        item[tied] = item[tied][order_by(np.cumsum(untied[tied]), by_id)]
+        item[tied] = item[tied][order_by(run, by_id)]
 
     bounds = run_bounds(user)
     top = ranges(bounds[:-1], np.diff(bounds).clip(max=TOP_CLICKS))
@@ -57,7 +57,7 @@ def _top_clicks(timeline: Timeline) -> _Entries:
 
 def _latest_clicks(trails: Timeline, wanted_users: Mask) -> tuple[pa.Array, _Entries]:
     """Newest first. Also return the items, followed by the ids that stand for weights."""
-    are_late = places_in_runs(trails.user[::-1])[::-1] < LATEST_CLICKS
+    are_late = left_in_runs(trails.user) < LATEST_CLICKS
     rows = np.flatnonzero(are_late & wanted_users[trails.user])[::-1]
     rows = rows[order_by(trails.user[rows])]
     user, item, weight = trails.user[rows], trails.item[rows], trails.weight[rows]

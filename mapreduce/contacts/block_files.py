@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mapreduce.arrays import Ints
+from mapreduce.arrays import Ints, offsets_of
 from mapreduce.contacts.channels import TEXT, Channel
 from mapreduce.errors import JobError
 
@@ -109,7 +109,3 @@ def read_texts(channel: Channel, stretches: Sequence[Stretch]) -> pa.Array:
     offsets = np.concatenate(ends)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers).cast(pa.binary())
-
-
-def offsets_of(texts: pa.Array) -> Ints:
-    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)

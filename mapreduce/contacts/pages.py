@@ -5,23 +5,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.contacts import ID_DIGITS, PAGE_BYTES, PAGE_DIGITS, PAGES
-from hbase_schema.rows import SEPARATOR, RowBatch
+from hbase_schema.rows import SEPARATOR
 from mapreduce.arrays import (
     Ints,
     changes,
     encode_in_order,
+    offsets_of,
     order_by,
     ranges,
     run_bounds,
     slices_within,
 )
-from mapreduce.contacts.block_files import offsets_of
 from mapreduce.contacts.channels import CARD_TIME, PARTS, REPEATS, buckets_of_ids
 from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.repeats import are_first
-from mapreduce.packing import Sink, row_keys
+from mapreduce.packing import Sink, opaque_rows, row_keys
+from ranking.sorting import ties
 
-_BATCH_BYTES = 4 << 20
 _SEPARATOR = pa.scalar(SEPARATOR)
 
 
@@ -44,11 +44,8 @@ def write_pages(inbox: Inbox, sink: Sink) -> None:
         stop = part_starts.searchsorted(cuts[-1])
         texts = inbox.texts(PARTS, rows[first:stop])
         cuts = cuts - part_starts[first] + offsets_of(texts)[0]
-        for batch in slices_within(np.diff(cuts), _BATCH_BYTES):
-            own = cuts[batch.start : batch.stop + 1]
-            offsets = np.repeat(own - own[0], 2)[1:].astype("<u4").tobytes()  # with empty tails
-            data = texts.buffers()[2][own[0] : own[-1]].to_pybytes()
-            sink(RowBatch(PAGES, keys[some][batch].to_pylist(), offsets, data, is_opaque=True))
+        for batch in opaque_rows(PAGES, keys[some], texts.buffers()[2], cuts):
+            sink(batch)
 
 
 def page_keys(users: Ints, pages: Ints) -> pa.Array:
@@ -74,8 +71,7 @@ def _in_order(inbox: Inbox) -> tuple[Ints, Ints]:
     rows = rows[are_first(place, *inbox.columns(REPEATS, "place"))[rows]]
 
     # Most pairs have one tweet, so the wide keys are sorted only for the rest.
-    opens = changes(*(key[rows] for key in keys))
-    tied = np.flatnonzero(~(opens & np.append(opens[1:], True)))
+    tied, run = ties(changes(*(key[rows] for key in keys)))
     among = rows[tied]
-    rows[tied] = among[np.lexsort((~tweet_id[among], -time[among], np.cumsum(opens)[tied]))]
+    rows[tied] = among[np.lexsort((~tweet_id[among], -time[among], run))]
     return rows, user[rows]

@@ -7,7 +7,7 @@ from hbase_schema.rows import Row, row_key
 from mapreduce.arrays import order_by
 from mapreduce.budget import Budget, partitions
 from mapreduce.packing import RowPacker
-from ranking.sorting import best_in_groups, number_pairs
+from ranking.sorting import best_in_groups, changes, left_in_runs, number_pairs, ties
 from tests.batches import batch_of
 
 _keys = st.integers(0, 3) | st.integers(0, 2**62)
@@ -66,3 +66,12 @@ def test_numbering_and_choosing_in_groups_equal_plain_python(pairs, most):
     in_order = sorted(range(len(pairs)), key=lambda n: -pairs[n][1])
     best = [[n for n in in_order if pairs[n][0] == wanted][:most] for wanted in range(4)]
     assert best_in_groups(group, value - 2.5, most).tolist() == [n for some in best for n in some]
+
+
+@given(st.lists(st.integers(0, 9), min_size=1).map(sorted))
+def test_runs_equal_plain_python(keys):
+    after = [keys[n + 1 :].count(key) for n, key in enumerate(keys)]
+    assert left_in_runs(np.array(keys)).tolist() == after
+    repeated = sorted({key for key in keys if keys.count(key) > 1})
+    expected = [(n, repeated.index(key) + 1) for n, key in enumerate(keys) if key in repeated]
+    assert list(zip(*ties(changes(np.array(keys))), strict=True)) == expected

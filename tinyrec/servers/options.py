@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from database.urls import DEFAULT_URL
+from protos.names import ITEM_SERVICE, USER_SERVICE
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
-GRPC_NAMES = {"recall_item": "tinyrec.v1.RecallItem", "recall_user": "tinyrec.v1.RecallUser"}
-STRATEGY_SERVICE = "tinyrec.v1.RecallStrategy"
-"""recall_user hosts it too."""
+GRPC_NAMES = {"recall_item": ITEM_SERVICE, "recall_user": USER_SERVICE}
 
 
 @dataclass(frozen=True, kw_only=True)

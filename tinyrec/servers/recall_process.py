@@ -7,6 +7,7 @@ from typing import Any
 
 from hbase_schema.rows import CLICKS, FORMAT
 from protos.limits import STORE_HEALTH
+from protos.names import STRATEGY_SERVICE
 from recall.front import Front
 from recall.lists import Lists
 from recall.reads import Reads
@@ -24,7 +25,7 @@ from serving.status_routes import status_routes
 from stores.live import Live
 from stores.urls import open_store
 from tinyrec.servers.following import following
-from tinyrec.servers.options import GRPC_NAMES, STRATEGY_SERVICE
+from tinyrec.servers.options import GRPC_NAMES
 from tinyrec.servers.settings import ChildSettings
 
 _NOTICE_SECONDS = 1.0
