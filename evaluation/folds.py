@@ -54,6 +54,9 @@ def given(train: pa.Table, test: pa.Table) -> tuple[Fold, list[str]]:
             f"{later:,} events of --train are later than the start of --test. "
             "A live build cannot see the future, so these scores may be too good."
         )
+    trained, tested = (item_ids(log["shop"], log["item"]) for log in (kept, test))
+    if not pc.any(pc.is_in(tested, trained)).as_py():
+        hints.append("No item of --test is in --train. Check that both have the same columns.")
     return Fold(kept, test), hints
 
 
@@ -71,9 +74,14 @@ def without_robots(events: pa.Table, job: ClickJob) -> pa.Table:
 
 
 def by_user(events: pa.Table, most_users: int | None) -> pa.Table:
-    """Each user's events by time, ties as in the files. A sample of the users is seeded."""
-    user, users = encode(events["user"])
-    order = order_by(user, events["time"].to_numpy())
-    if most_users is not None and most_users < len(users):
-        order = order[np.random.default_rng(0).permutation(len(users))[user[order]] < most_users]
-    return events.take(order)
+    """Each user's events by time, ties as in the files."""
+    if most_users is not None:
+        events = events.filter(pc.is_in(events["user"], _sample(events, most_users)))
+    return events.take(order_by(encode(events["user"])[0], events["time"].to_numpy()))
+
+
+def _sample(events: pa.Table, count: int) -> pa.Array:
+    """Users with a click to predict. Only clicks decide, so event weights change nobody."""
+    clicks = pc.value_counts(clicks_in(events)["user"])
+    users = clicks.field("values").filter(pc.greater(clicks.field("counts"), 1)).sort()
+    return users.take(np.random.default_rng(0).permutation(len(users))[:count])

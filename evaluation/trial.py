@@ -59,7 +59,7 @@ class Trial:
                 store, warnings = self.build(write_log(fold.train, self.job, path), path)
                 hints += warnings
                 popularity = _clicks_by_item(without_robots(fold.train, self.job))
-                self.progress.begin("Predicting", size.predictions)
+                self.progress.begin(f"Predicting fold {number + 1}", size.predictions)
                 asyncio.run(self._ask(store, number, test, sheets, popularity))
         if not (users := sheets[0].users):
             raise InputError("no user has two clicks in the test, so there is nothing to predict")

@@ -108,7 +108,9 @@ def _clicks(batch: Batch, log: LogFormat, report: PieceReport) -> pa.Table:
     doubt_times(sieve, columns["time"], time, "a user's clicks that day all count together")
     table = pa.table(clicks | {"time": time})
     if log.event_weights:
-        table = table.append_column("event", _event_numbers(batch, log.events))
+        numbers = _event_numbers(batch, log.events)
+        report.note_events_read(pa.array(log.events).take(numbers.unique().drop_null()).to_pylist())
+        table = table.append_column("event", numbers)
     return table if sieve.kept.all() else table.filter(sieve.kept)
 
 

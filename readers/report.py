@@ -40,6 +40,8 @@ class Report(Struct, kw_only=True):
     bad: dict[str, Finding] = field(default_factory=dict)
     doubts: dict[str, Finding] = field(default_factory=dict)
     other_events: list[str] = field(default_factory=list)
+    events_read: list[str] = field(default_factory=list)
+    """Which of the wanted events were met, where a reader tells them apart."""
     excused: dict[str, Finding] = field(default_factory=dict)
     """Unreadable, in a way that the format expects. These are not held against `--max-bad`."""
 
@@ -49,6 +51,9 @@ class Report(Struct, kw_only=True):
 
     def note_other_events(self, events: Iterable[str]) -> None:
         self.other_events = sorted({*self.other_events, *events})[:_EVENTS_SHOWN]
+
+    def note_events_read(self, events: Iterable[str]) -> None:
+        self.events_read = sorted({*self.events_read, *events})
 
     def add_findings(self, other: "Report", lines_before: int = 0) -> None:
         kinds = (other.bad, self.bad), (other.doubts, self.doubts), (other.excused, self.excused)
@@ -109,6 +114,7 @@ def merge_reports(pieces: Iterable[PieceReport]) -> Report:
             total.records += piece.records
             left_out.update(piece.left_out)
             total.note_other_events(piece.other_events)
+            total.note_events_read(piece.events_read)
             total.add_findings(piece, lines_before)
             lines_before += piece.lines
     total.left_out = dict(left_out)

@@ -44,6 +44,10 @@ def _key_of(query: StrategyQuery, generation: Generation) -> bytes:
     if query.strategy == POPULAR:
         shopid = query.shopid and checked_id("shopid", query.shopid)
         return msgspec.msgpack.encode(_Popular(shopid, limit))
+    if generation.summary["has_shops"] and not all(click.shopid for click in query.recent):
+        raise ServiceError(
+            Code.INVALID_ARGUMENT, "this data has shops, so recent must be SHOP:ITEM"
+        )
     weights = generation.summary["event_weights"]
     recent = [
         (_id(c.shopid, c.itemid, generation), weights.get(c.event.casefold(), 1.0))

@@ -10,10 +10,10 @@ from evaluation.logs import read_log
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from readers.progress import Progress
-from readers.report import count_line
 from stores.sqlite_store import SqliteStore
 from stores.store import Store
 from tinyrec.building import Build
+from tinyrec.cli.click_summary import records_left_out
 from tinyrec.cli.findings import finding_sections, in_sections
 
 _BUILD_MEMORY = 2 << 30
@@ -36,7 +36,7 @@ class Inputs:
     def _read(self, paths: Sequence[str], stage: str) -> pa.Table:
         events, reading = read_log(paths, self._job, self._progress, stage)
         report = reading.report
-        left_out = [count_line(n, f"records: {reason}") for reason, n in report.left_out.items()]
+        left_out = records_left_out(report.left_out, report.other_events)
         sections = {"Left out": left_out, **finding_sections(report.bad, report.doubts)}
         self._note(in_sections(reading.mappings, sections))
         self.hints += reading.hints

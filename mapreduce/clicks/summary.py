@@ -83,7 +83,7 @@ def summarise(report: Report, tally: Tally, job: ClickJob) -> Summary:
         hints=[
             *_timezone_hints(tally, rules),
             *_last_day_hints(tally, rules),
-            *_weight_hints(tally, log),
+            *_weight_hints(report, log),
         ],
         strategies=rules.strategies,
         event_weights={event: log.weights[event] for event in map(fold_event, log.event_weights)},
@@ -146,10 +146,12 @@ def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
     ]
 
 
-def _weight_hints(tally: Tally, log: LogFormat) -> list[str]:
-    if tally.weighted_events or log.are_clicks.all():
-        return []
-    return ["No event in the log has a name from --event-weights, so the weights changed nothing."]
+def _weight_hints(report: Report, log: LogFormat) -> list[str]:
+    return [
+        f"--event-weights names {event!r}, but the build met no such event."
+        for event in log.event_weights
+        if fold_event(event) not in report.events_read
+    ]
 
 
 def _last_day_hints(tally: Tally, rules: Rules) -> list[str]:

@@ -87,6 +87,14 @@ def test_one_user_and_no_hit_still_make_a_report(tmp_path, tinyrec, example_log)
     degree = json.loads(done.stdout)["strategies"]["degree"]
     assert (degree["mrr"], degree["popularity_bias"], degree["intervals"]["mrr"]) == (0, None, None)
     assert "later than the start of --test" in (tmp_path / "a.html").read_text()
+    assert "No item of --test is in --train" in done.stderr
+
+
+def test_events_that_go_unused_are_named(tmp_path, tinyrec):
+    write_events(tmp_path / "log", with_events(event[:4] for event in habits(seed=6, visits=100)))
+    said = tinyrec("evaluate", "log", "--strategy=degree", "--event-weights=cart=2").stderr
+    assert "--event-weights is ignored" in said
+    assert "not a click (buy, cart, share)" in said
 
 
 @pytest.mark.parametrize(
@@ -101,9 +109,9 @@ def test_one_user_and_no_hit_still_make_a_report(tmp_path, tinyrec, example_log)
         (["example.jsonl", "--event-weights=cart=0"], 2, "EVENT=WEIGHT"),
         (["--html", "example.jsonl", "example.jsonl"], 2, "does not end in .html"),
         (["example.jsonl", "--html=no/such.html"], 2, "cannot be written"),
-        (["example.jsonl", "--lists=example.jsonl"], 1, "File exists"),
+        (["example.jsonl", "--lists=example.jsonl"], 2, "--lists never overwrites"),
         (["example.jsonl", "--click=buy"], 1, "Say which are clicks"),
-        (["example.jsonl"], 1, "nothing to predict"),
+        (["example.jsonl", "--sample=5", "--lists=lists"], 1, "nothing to predict"),
         (["example.jsonl", "--folds=5"], 1, "too few clicks"),
         (["--train=example.jsonl", "--test=example.jsonl"], 1, "nothing is left to train on"),
     ],
@@ -112,3 +120,4 @@ def test_a_mistake_is_named_and_costs_nothing(tinyrec, example_log, arguments, s
     before = example_log.read_bytes()
     assert cause in tinyrec("evaluate", *arguments, status=status).stderr
     assert example_log.read_bytes() == before
+    assert not example_log.with_name("lists").exists()

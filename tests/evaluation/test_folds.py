@@ -56,6 +56,18 @@ def test_a_question_knows_only_what_came_before(rows):
     ]
 
 
+@given(events, st.integers(1, 3))
+def test_a_sample_is_of_users_with_a_click_to_predict_whatever_else_they_did(rows, count):
+    clicks = [row for row in rows if row["is_click"]]
+    askable = {user for user in "uvw" if sum(row["user"] == user for row in clicks) > 1}
+    with_events, without = (
+        {q.user for q in questions_in(folds.by_user(pa.Table.from_pylist(log), count))}
+        for log in (rows, clicks[::-1])
+    )
+    assert with_events == without <= askable
+    assert len(without) == min(count, len(askable))
+
+
 @pytest.mark.parametrize(("max_items", "kept"), [(2, "v"), (3, "uuuv"), (None, "uuuv")])
 def test_robots_are_not_tested(max_items, kept):
     columns = {"user": list("uuuv"), "shop": ["0"] * 4, "item": list("abca"), "time": [1] * 4}

@@ -211,7 +211,7 @@ def test_a_short_list_says_why(server, query, notes):
         ({"strategy": "best"}, "one of degree, session, popular"),
         ({"fill": "true"}, "give itemid, userid or both"),
         ({"userid": "1", "fill": "yes please"}, "fill must be true or false"),
-        ({"strategy": "session", "recent": "7"}, "this data has shops"),
+        ({"strategy": "session", "recent": "7", "shopid": "1"}, "recent must be SHOP:ITEM"),
         ({"strategy": "session", "recent": "1:"}, "recent must be SHOP:ITEM"),
         ({"strategy": "session", "recent": "1:a\0b"}, "NUL"),
         ({"strategy": "session", "recent": b"1:\xff"}, "not UTF-8"),

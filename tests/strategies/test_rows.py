@@ -110,6 +110,9 @@ def test_a_late_order_does_not_move_the_days_that_are_kept(tmp_path):
     assert run_raw(write_events(tmp_path / "log", log), job)[1].clicks == 1
 
 
-def test_weights_that_match_no_event_get_a_warning(example_log):
-    _, summary = run_raw(example_log, click_job(event_weights={"crat": 3}))
-    assert "--event-weights" in summary.hints[-1]
+@pytest.mark.parametrize("runner", [(), (1 << 15, run_simulated)])
+def test_each_weight_that_matches_no_event_gets_a_warning(tmp_path, runner):
+    log = [Event("u", "s", "a", MIDNIGHT), Event("u", "s", "b", MIDNIGHT + 1, "cart")]
+    job = click_job(event_weights={"Cart": 3, "bye": 3, "click": 2})
+    _, summary = run_raw(write_events(tmp_path / "log", log), job, *runner)
+    assert summary.hints == ["--event-weights names 'bye', but the build met no such event."]

@@ -7,6 +7,7 @@ import click
 
 from ranking.lists import DEGREE, SESSION, STRATEGIES
 from tinyrec.cli import values
+from tinyrec.cli.output import note
 from tinyrec.cli.reading import (
     columns_option,
     encoding_option,
@@ -83,7 +84,10 @@ def take_job(
     from mapreduce.clicks.rules import Rules
     from readers.clicks import LogFormat
 
-    event_weights = options.pop("event_weights")
+    event_weights = options.pop("event_weights") or {}
+    if event_weights and SESSION not in strategies:
+        note(f"Warning: --event-weights is ignored, since only {SESSION} uses it.")
+        event_weights = {}
     log = LogFormat(
         click_events=options.pop("click_events"),
         anonymous_users=options.pop("anonymous"),
@@ -91,7 +95,7 @@ def take_job(
         timezone=options.pop("timezone"),
         time_format=options.pop("time_format"),
         encoding=options.pop("encoding"),
-        event_weights=event_weights if event_weights and SESSION in strategies else {},
+        event_weights=event_weights,
     )
     rules = Rules(
         window=options.pop("window"),

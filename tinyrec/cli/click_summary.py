@@ -24,11 +24,7 @@ def render(summary: Summary) -> str:
     ]
     if summary.weighted_events:
         lines.insert(2, count_line(summary.weighted_events, "other events with a weight"))
-    details = {NOT_A_CLICK: f" ({', '.join(map(printable, summary.other_events))})"}
-    left_out = [
-        count_line(count, f"records: {reason}{details.get(reason, '')}")
-        for reason, count in summary.left_out.items()
-    ]
+    left_out = records_left_out(summary.left_out, summary.other_events)
     if summary.clicks_on_other_days:
         left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))
     sections = {
@@ -39,6 +35,14 @@ def render(summary: Summary) -> str:
         "Learned for session": _learned(summary.session),
     }
     return in_sections(lines, sections)
+
+
+def records_left_out(counts: dict[str, int], other_events: list[str]) -> list[str]:
+    details = {NOT_A_CLICK: f" ({', '.join(map(printable, other_events))})"}
+    return [
+        count_line(count, f"records: {reason}{details.get(reason, '')}")
+        for reason, count in counts.items()
+    ]
 
 
 def _robots(summary: Summary) -> list[str]:

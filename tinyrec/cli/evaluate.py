@@ -2,9 +2,10 @@
 
 import os
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -75,9 +76,9 @@ def _output(*suffixes: str) -> Parsed:
     "--sample",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Test only this many users in each fold, drawn at random.",
+    help="Test only this many users in each fold, drawn from those with two clicks or more.",
 )
-@option("--html", type=_output(".html", ".htm"), help="Also write a report with charts.")
+@option("--html", type=_output(".html", ".htm"), help="Also write a report with charts, as *.html.")
 @option(
     "--lists",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -111,6 +112,7 @@ def evaluate(
     job = take_job(options, (*strategies, POPULAR) if fill else strategies)
     with ExitStack() as stack:
         progress = stack.enter_context(ProgressDisplay())
+        lists_file = stack.enter_context(_new_lists_file(lists)) if lists else None
         inputs = Inputs(job, progress, note)
         cut = inputs.by_time(paths, split, folds) if paths else inputs.given(train, test)
         folder = stack.enter_context(spill_folder(Path(tempfile.gettempdir())))
@@ -123,7 +125,7 @@ def evaluate(
             k=k,
             fill=fill,
             most_users=sample,
-            lists=stack.enter_context(lists.open("xb")) if lists else None,
+            lists=lists_file,
         ).run(cut, inputs.hints)
     if as_json:
         print_json(evaluation)
@@ -150,6 +152,19 @@ def _check_inputs(
         raise click.UsageError("--split and --folds cut a PATH, not --train and --test")
     if not 0 < split < 1:
         raise click.UsageError("--split must leave clicks on both sides, as 80% does")
+
+
+@contextmanager
+def _new_lists_file(path: Path) -> Iterator[IO[bytes]]:
+    """A failed run removes it, so that the same command can be tried again."""
+    if path.exists():
+        raise click.UsageError(f"--lists never overwrites, and {path} exists; give a new name")
+    with path.open("xb") as file:
+        try:
+            yield file
+        except BaseException:
+            path.unlink()
+            raise
 
 
 def _render(evaluation: "Evaluation") -> str:

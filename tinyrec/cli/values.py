@@ -44,7 +44,7 @@ def memory(text: str) -> int:
 def share(text: str) -> float:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", text.strip())
     if not match or (value := float(match[1]) / (100 if match[2] else 1)) > 1:
-        raise ValueError(f"{text!r} is not a share from 0 to 1, such as 0.05 or 5%")
+        raise ValueError(f"{text!r} is not a share: give 0 to 1, or 0% to 100%")
     return value
 
 
