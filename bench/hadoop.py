@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -19,6 +19,7 @@ import click
 
 from bench.measure import ENVIRONMENT, ITEMS, LINES, TINYREC, generate, scratch, warm
 from bench.servers import cluster, serving
+from ranking.lists import STRATEGIES
 from tinyrec.demo.day import FIRST_USER
 
 _TEXTBOOK = Path(__file__).absolute().with_name("peers") / "textbook.py"
@@ -76,21 +77,25 @@ def textbook(rounds: int) -> None:
 @main.command()
 @click.option("--days", default=1, help="The log's length and items, in multiples of the usual.")
 @click.option("--reducers", default=[_REDUCERS], multiple=True, help="Repeat it for more runs.")
-def path(days: int, reducers: tuple[int, ...]) -> None:
+@click.option("--strategies", default=[",".join(STRATEGIES)], multiple=True, help="Likewise.")
+def path(days: int, reducers: tuple[int, ...], strategies: tuple[str, ...]) -> None:
     """From a log on disk to the first answer from HBase, with the servers already running."""
     with scratch() as folder, cluster(folder) as store:
         log = generate(folder, days * LINES, days * ITEMS)
         click.echo(f"{log}: {(folder / log).stat().st_size / 1e9:.2f} GB")
-        for number, count in enumerate(reducers):
+        for number, (count, names) in enumerate(product(reducers, strategies)):
             own_store = f"--store={store}/run{number}"
+            options = [own_store, f"--strategies={names}", *_on_hadoop(count)]
             with serving(folder, own_store) as server:
                 warm(folder / log)
                 started = time.perf_counter()
-                timed = _time([*TINYREC, "build", log, own_store, *_on_hadoop(count)], folder)
+                timed = _time([*TINYREC, "build", log, *options], folder)
                 while not _recommends(server.address):
                     time.sleep(0.02)
                 served = time.perf_counter() - started
-            click.echo(f"{count} reducers: served after {served:.1f} s. The build: {timed}")
+            click.echo(
+                f"{count} reducers, {names}: served after {served:.1f} s. The build: {timed}"
+            )
 
 
 def _on_hadoop(reducers: int) -> list[str]:
