@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from database.connections import Database
 from database.errors import DatabaseError
-from database.tables import METADATA, sales_keys, sales_state
+from database.tables import METADATA, documents, sales_keys, sales_state
 from database.urls import SqliteUrl
 from database.versions import migrate, stored_version
 
@@ -27,10 +27,11 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
     """The file has its name only once it is whole. Returns the rows of each table."""
     if file.exists():
         raise DatabaseError(f"{file}: exists already, and a backup replaces nothing")
-    _open(database)
+    version = _version_of(database)
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=file.parent) as folder:
         with closing(Database(SqliteUrl(draft := Path(folder, "backup")))) as copy:
+            migrate(copy, version)  # so that the release that wrote it can still restore it
             rows = _copy(database, copy, begin)
             copy.seal()
         draft.rename(file)
@@ -41,25 +42,31 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
 def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
     with closing(Database(SqliteUrl(file))) as backup:
-        _open(backup)
+        _version_of(backup)
+        migrate(database)
         return _copy(backup, database, begin)
 
 
-def _open(database: Database) -> None:
-    if not stored_version(database):
+def _version_of(database: Database) -> int:
+    if not (version := stored_version(database)):
         raise DatabaseError(f"{database}: holds no tinyrec data")
-    migrate(database)
+    return version
 
 
 def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
-    migrate(target)
+    """The source is only read. It may be of an older version, which has fewer tables."""
     with source.reading() as old, target.writing() as new:
-        new.execute(sales_state.delete())  # which also waits for any writer of sales
-        if any(new.scalar(sa.select(1).select_from(t).limit(1)) for t in METADATA.sorted_tables):
+        tables = _tables_in(old)
+        # A migration makes their rows. Taking them also waits for any writer.
+        new.execute(sales_state.delete())
+        if documents in tables:
+            new.execute(documents.delete())
+        with_data = [table for table in _tables_in(new) if table is not documents]
+        if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
             raise DatabaseError(f"{target}: holds data already. Restore into a new database")
-        rows = {table.name: _count(old, table) for table in METADATA.sorted_tables}
+        rows = {table.name: _count(old, table) for table in tables}
         advance = begin(sum(rows.values()))
-        for table in METADATA.sorted_tables:
+        for table in tables:
             at_once = _KEYS_AT_ONCE if table is sales_keys else _ROWS_AT_ONCE
             found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
             for some in found.partitions(at_once):
@@ -67,7 +74,14 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
                 advance(len(some))
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
+        if documents in _tables_in(new):
+            new.execute(documents.update().values(stamp=secrets.token_hex(8)))
     return rows
+
+
+def _tables_in(connection: sa.Connection) -> list[sa.Table]:
+    names = sa.inspect(connection).get_table_names()
+    return [table for table in METADATA.sorted_tables if table.name in names]
 
 
 def _count(connection: sa.Connection, table: sa.Table) -> int:

@@ -33,6 +33,15 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
+    def visited(self) -> Iterator[None]:
+        """For a server's look at it. A file is let go after, so one put in its place is read."""
+        try:
+            yield
+        finally:
+            if isinstance(self.url, SqliteUrl):
+                self.close()
+
+    @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """Everything read in the block is of one moment."""
         if is_absent(self.url):

@@ -49,3 +49,18 @@ sales_checkpoints = sa.Table(
     sa.Column("source", sa.String(64), primary_key=True),
     sa.Column("settled", sa.Text, nullable=False),
 )
+
+documents = sa.Table(
+    "documents",
+    METADATA,
+    sa.Column("name", sa.String(32), primary_key=True),
+    sa.Column("stamp", sa.String(32), nullable=False),
+)
+
+document_parts = sa.Table(
+    "document_parts",
+    METADATA,
+    sa.Column("name", sa.String(32), primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)

@@ -6,39 +6,40 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import mysql
 
+from database.migrations.creating import BLOB, create
+
 revision = "1"
 down_revision = None
 
-_BLOB = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
 _DIGEST = sa.LargeBinary().with_variant(mysql.BINARY(16), "mysql")
 
 
 def upgrade() -> None:
     counts = ("batch", "sales", "units", "catalog", "purged_before", "purged_batch")
-    state = _create(
+    state = create(
         "sales_state",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("ledger", sa.String(32), nullable=False),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in counts),
     )
-    _create("sales_keys", sa.Column("digest", _DIGEST, primary_key=True), with_rowid=False)
-    _create(
+    create("sales_keys", sa.Column("digest", _DIGEST, primary_key=True), with_rowid=False)
+    create(
         "sales_blocks",
         sa.Column("span", sa.Integer, primary_key=True),
         sa.Column("hour", sa.BigInteger, primary_key=True),
         sa.Column("batch", sa.BigInteger, primary_key=True),
         sa.Column("part", sa.Integer, primary_key=True),
         sa.Column("size", sa.Integer, nullable=False),
-        sa.Column("data", _BLOB, nullable=False),
+        sa.Column("data", BLOB, nullable=False),
         sa.UniqueConstraint("batch", "span", "hour", "part", name="sales_blocks_by_batch"),
     )
-    _create(
+    create(
         "sales_catalog",
         sa.Column("name", sa.String(32), primary_key=True),
         sa.Column("part", sa.Integer, primary_key=True),
-        sa.Column("data", _BLOB, nullable=False),
+        sa.Column("data", BLOB, nullable=False),
     )
-    _create(
+    create(
         "sales_checkpoints",
         sa.Column("source", sa.String(64), primary_key=True),
         sa.Column("settled", sa.Text, nullable=False),
@@ -47,10 +48,3 @@ def upgrade() -> None:
         op.bulk_insert(
             state, [{"id": 1, "ledger": secrets.token_hex(8)} | dict.fromkeys(counts, 0)]
         )
-
-
-def _create(name: str, *parts: sa.schema.SchemaItem, with_rowid: bool = True) -> sa.Table:
-    """MySQL commits each table as it is made, so a killed migration must be able to run again."""
-    return op.create_table(
-        name, *parts, if_not_exists=True, mysql_engine="InnoDB", sqlite_with_rowid=with_rowid
-    )

@@ -1,0 +1,58 @@
+"""Read and change the stored documents."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from database.connections import Database
+from database.records import Document, Packed, Record
+from database.tables import document_parts, documents
+from database.versions import migrate, stored_version
+
+_FIRST_VERSION = 2
+
+
+def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
+    """The parts are left out if the stamp is the known one. Nothing is created."""
+    if stored_version(database) < _FIRST_VERSION:
+        return Packed("")
+    with database.reading() as connection:
+        stamp = connection.scalar(sa.select(documents.c.stamp).where(documents.c.name == name))
+        if not stamp or stamp == known_stamp:
+            return Packed(stamp or "")
+        return Packed(stamp, _parts(connection, name))
+
+
+def read(database: Database, document: Document[Record]) -> list[Record]:
+    return document.unpack(read_packed(database, document.name).parts)
+
+
+@contextmanager
+def changing(database: Database, document: Document[Record]) -> Iterator[list[Record]]:
+    """Change the list in place. Writers take turns, and an error changes nothing."""
+    migrate(database)
+    name, columns = document.name, document_parts.c
+    with database.writing() as connection:
+        # First, since this takes the lock, and MySQL's snapshot begins with the next read.
+        head = documents.update().where(documents.c.name == name)
+        connection.execute(head.values(stamp=secrets.token_hex(8)))
+        old = _parts(connection, name)
+        yield (records := document.unpack(old))
+        new = document.pack(records)
+        # By whole keys: MySQL would lock the gap after a range, where another document may grow.
+        for part in range(max(len(old), len(new))):
+            if old[part : part + 1] == new[part : part + 1]:
+                continue
+            if part < len(old):
+                which = (columns.name == name) & (columns.part == part)
+                connection.execute(document_parts.delete().where(which))
+            if part < len(new):
+                row = {"name": name, "part": part, "data": new[part]}
+                connection.execute(document_parts.insert(), row)
+
+
+def _parts(connection: sa.Connection, name: str) -> list[bytes]:
+    query = sa.select(document_parts.c.data).where(document_parts.c.name == name)
+    return list(connection.scalars(query.order_by(document_parts.c.part)))

@@ -1,0 +1,14 @@
+"""How every migration makes a table."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import mysql
+
+BLOB = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
+
+
+def create(name: str, *parts: sa.schema.SchemaItem, with_rowid: bool = True) -> sa.Table:
+    """MySQL commits each table as it is made, so a killed migration must be able to run again."""
+    return op.create_table(
+        name, *parts, if_not_exists=True, mysql_engine="InnoDB", sqlite_with_rowid=with_rowid
+    )
