@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from mixer.options import Item
+from mixer.items import Item
 from ranking.lists import DEGREE, SESSION, VISIT_CLICKS
 
 Parameters = list[tuple[str, str]]

@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluation.questions import Parameters
 from hbase_schema.rows import CLICKS, FORMAT
-from mixer.options import Item
+from mixer.items import Item
 from mixer.recalls import Outcome, Query
 from mixer.request import Request
 from mixer.service import Mixer

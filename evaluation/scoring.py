@@ -11,7 +11,7 @@ import numpy as np
 from evaluation.intervals import Estimate, around, mean, ratio
 from evaluation.questions import Question
 from evaluation.results import Gain, Scores
-from mixer.options import Item
+from mixer.items import Item
 from ranking.metrics import discounted_gain, hit, reciprocal_rank
 from ranking.sorting import Floats, Ints
 

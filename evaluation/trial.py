@@ -20,7 +20,7 @@ from evaluation.replay import replaying
 from evaluation.results import Evaluation, FoldSize
 from evaluation.scoring import Sheet
 from mapreduce.clicks.job import ClickJob
-from mixer.options import Item
+from mixer.items import Item
 from readers.errors import InputError
 from readers.progress import Progress
 from readers.times import SECOND

@@ -1,15 +1,18 @@
 """`explain=true`, in words: why each item is listed, and why there are no more."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from mixer.choosing import SHOP_POPULAR, Because, Chosen, Offer, own_sources
-from mixer.options import Item
+from mixer.choosing import Cause, Chosen
+from mixer.items import Item
+from mixer.offers import PINNED, SHOP_POPULAR, Because, Offer
+from mixer.queries import own_sources
 from mixer.request import Request
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Reason
-from ranking.lists import DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
+from ranking.lists import BESTSELLERS, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
 
 _IN_SESSION = {
     Reason.IN_VISIT: "It is in this visit, and people go back to what they have seen.",
@@ -17,12 +20,36 @@ _IN_SESSION = {
     Reason.CLICKED_BEFORE: "People click it shortly before {}, which is in this visit.",
     Reason.ONE_STEP_ON: "People click it near {}, and that near an item of this visit.",
 }
+_PERIODS = {"day": "24 hours", "week": "7 days", "month": "30 days"}
+_LEFT_OUT = {
+    Cause.MIN_DEGREE: "min_degree={min_degree} left out {items}.",
+    Cause.EXCLUDE: "exclude left out {items}.",
+    Cause.REQUESTED: "A slot never lists the requested item.",
+    Cause.HIDDEN: "The rules hide {items}.",
+    Cause.CLICKED: "A rule dropped {items} that the user has clicked.",
+    Cause.CATEGORY: "A rule left out {items} of other categories.",
+    Cause.CAP: "The cap of {cap} for each shop left out {items}.",
+}
 
 
 def explained(
     request: Request, lists: Mapping[str, ColumnResult], chosen: Chosen, degraded: list[str]
 ) -> tuple[list[Offer], list[str]]:
     """The offers with their reasons, and notes if the strategy alone did not fill the list."""
+    offers = with_reasons(request, lists, chosen.offers)
+    notes = [f"{name} failed, so its list is missing." for name in degraded]
+    own = own_sources(request)
+    filled = sum(offer.source not in (*own, PINNED) for offer in offers)
+    if len(offers) - filled < request.limit:
+        notes += [_about(source, lists[source], request) for source in own if source in lists]
+        notes += _left_out(request, chosen)
+        notes += _about_fill(request, lists, filled, len(offers))
+    return offers, notes
+
+
+def with_reasons(
+    request: Request, lists: Mapping[str, ColumnResult], offers: Iterable[Offer]
+) -> list[Offer]:
     reasons = {
         (source, shopid, itemid): reason
         for source, result in lists.items()
@@ -30,18 +57,10 @@ def explained(
             result.items.shopids, result.items.itemids, result.items.reasons, strict=False
         )
     }
-    offers = [
+    return [
         _with_reason(offer, reasons.get((offer.source, offer.shopid, offer.itemid)), request)
-        for offer in chosen.offers
+        for offer in offers
     ]
-    notes = [f"{name} failed, so its list is missing." for name in degraded]
-    own = own_sources(request)
-    filled = sum(offer.source not in own for offer in offers)
-    if len(offers) - filled < request.limit:
-        notes += [_about(source, lists[source], request) for source in own if source in lists]
-        notes += _left_out(request, chosen, len(offers) - filled)
-        notes += _about_fill(request, lists, filled, len(offers))
-    return offers, notes
 
 
 def _with_reason(offer: Offer, reason: Reason | None, request: Request) -> Offer:
@@ -50,11 +69,18 @@ def _with_reason(offer: Offer, reason: Reason | None, request: Request) -> Offer
     if offer.source == SESSION and reason:
         words = _IN_SESSION[reason.kind].format(origin)
     elif offer.source == "item":
-        origin = Item(request.shopid, request.itemid).with_shop
+        origin = request.item
         words = f"{visitors} clicked both it and {origin}."
     elif offer.source == "user":
         other = origin or "another item"  # an earlier release of recall_user does not say
         words = f"{visitors} clicked both it and {other}, which this user has clicked."
+    elif offer.source == PINNED:
+        words = "A rule pins it here."
+    elif offer.source == BESTSELLERS:
+        period = _PERIODS[request.options.period]
+        words = (
+            f"It is a best seller, with {_count(offer.score or 0, 'unit')} in the last {period}."
+        )
     else:
         where = f"shop {offer.shopid}" if offer.source == SHOP_POPULAR else "all"
         words = f"It is among the most visited items of {where}, with {visitors}."
@@ -83,15 +109,23 @@ def _about(source: str, result: ColumnResult, request: Request) -> str:
         others = sum(reason.kind != Reason.IN_VISIT for reason in result.items.reasons)
         clicks = _count(result.made_from, "click")
         return f"In the last build, this visit's {clicks} led to {_count(others, 'other item')}."
+    if source == BESTSELLERS:
+        where = f" in shop {request.shopid}" if request.shopid else ""
+        where += " in the category" if request.rules.categories else ""
+        return f"{_count(size, 'item')} sold{where} in the last {_PERIODS[request.options.period]}."
     owner = f"Shop {request.shopid}" if source == SHOP_POPULAR else "The log"
     return f"{owner} had {_count(size, 'clicked item')} in the last build."
 
 
-def _left_out(request: Request, chosen: Chosen, own: int) -> Iterator[str]:
-    if weak := chosen.below_min_degree - {(o.shopid, o.itemid) for o in chosen.offers[:own]}:
-        yield f"min_degree={request.min_degree} left out {_count(len(weak), 'item')}."
-    if chosen.excluded:
-        yield f"exclude left out {_count(len(chosen.excluded), 'item')}."
+def _left_out(request: Request, chosen: Chosen) -> Iterator[str]:
+    own = (*own_sources(request), PINNED)
+    listed = {(offer.shopid, offer.itemid) for offer in chosen.offers if offer.source in own}
+    causes = {name: cause for (_, name), cause in chosen.left_out.items() if name not in listed}
+    counts = Counter(causes.values())
+    for cause, note in _LEFT_OUT.items():
+        if counts[cause]:
+            items = _count(counts[cause], "item")
+            yield note.format(items=items, min_degree=request.min_degree, cap=request.rules.cap)
 
 
 def _about_fill(

@@ -1,42 +1,16 @@
 """The options of a request, all of which are off unless asked for."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from hbase_schema.rows import NO_SHOP
+from mixer.items import Item
 from protos.limits import MAX_ID_BYTES
-from ranking.lists import DEGREE, STRATEGIES, VISIT_CLICKS
+from ranking.lists import BESTSELLERS, DEGREE, PERIODS, SERVED_STRATEGIES, VISIT_CLICKS
 from serving.arguments import Arguments, checked_text, flag_argument, invalid, text_argument
 
-_NAMES = frozenset(["strategy", "recent", "recent_event", "exclude", "fill", "explain"])
-_SHOP_AND_ITEM = re.compile(rb"((?:[^:\\]|\\.)*):(.*)", re.DOTALL)
-_ESCAPED = re.compile(rb"\\([:\\])")
-
-
-class Item(NamedTuple):
-    shopid: str
-    """Empty if the request left it out."""
-    itemid: str
-
-    @classmethod
-    def parse(cls, value: bytes, name: str) -> "Item":
-        r"""`SHOP:ITEM`, with a `\` before a shop's own `:` or `\`."""
-        match = _SHOP_AND_ITEM.fullmatch(value)
-        shop, item = match.groups() if match else (b"", value)
-        if not item:
-            raise invalid(f"{name} must be SHOP:ITEM, and has no item")
-        shop = _ESCAPED.sub(rb"\1", shop) if b"\\" in shop else shop
-        what = f"an id in {name}"
-        return cls(checked_text(shop, what, MAX_ID_BYTES), checked_text(item, what, MAX_ID_BYTES))
-
-    @property
-    def with_shop(self) -> "Item":
-        return self if self.shopid else Item(NO_SHOP, self.itemid)
-
-    def __str__(self) -> str:
-        shop = re.sub(r"[:\\]", r"\\\g<0>", self.shopid or NO_SHOP)
-        return f"{shop}:{self.itemid}"
+_NAMES = frozenset(
+    ["strategy", "recent", "recent_event", "exclude", "fill", "explain", "details", "period"]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,24 +21,33 @@ class Options:
     exclude: frozenset[Item] = frozenset()
     fill: bool = False
     explain: bool = False
+    details: bool = False
+    period: str = PERIODS[0]
 
     @classmethod
     def parse(cls, arguments: Arguments) -> "Options":
         if _NAMES.isdisjoint(arguments):
             return NO_OPTIONS
-        strategy = text_argument(arguments, "strategy", MAX_ID_BYTES) or DEGREE
-        if strategy not in STRATEGIES:
-            raise invalid(f"strategy must be one of {', '.join(STRATEGIES)}")
+        strategy = _choice(arguments, "strategy", SERVED_STRATEGIES)
         return cls(
             strategy,
             _recent(arguments),
             frozenset(Item.parse(item, "exclude") for item in arguments.get("exclude", ()) if item),
             flag_argument(arguments, "fill"),
             flag_argument(arguments, "explain"),
+            flag_argument(arguments, "details"),
+            _choice(arguments, "period", PERIODS) if strategy == BESTSELLERS else PERIODS[0],
         )
 
 
 NO_OPTIONS = Options()
+
+
+def _choice(arguments: Arguments, name: str, choices: Sequence[str]) -> str:
+    """The first is the default."""
+    if (value := text_argument(arguments, name, MAX_ID_BYTES) or choices[0]) not in choices:
+        raise invalid(f"{name} must be one of {', '.join(choices)}")
+    return value
 
 
 def _recent(arguments: Arguments) -> tuple[tuple[Item, str], ...]:

@@ -1,16 +1,70 @@
 """The mixer's HTTP routes."""
 
+from collections.abc import Iterable
+
 import msgspec
+from msgspec.structs import replace
 
+from mixer.details.index import NO_DETAILS, Details, Index
+from mixer.followed import Followed
+from mixer.items import Item
+from mixer.mixing import Recommendation
+from mixer.offers import Offer
 from mixer.request import Request
-from mixer.service import Mixer
-from serving.http_messages import HttpRequest, Response, Route
+from mixer.rules.in_force import InForce
+from mixer.rules.kinds import Rule, Slot
+from mixer.service import Mixer, Reply, reply_of
+from mixer.tracing import traced
+from serving.http_messages import HttpRequest, Response, Route, json_reply
 
 
-def routes(mixer: Mixer) -> dict[str, Route]:
+def routes(
+    mixer: Mixer, rules: Followed[Rule | Slot, InForce], details: Followed[Details, Index]
+) -> dict[str, Route]:
+    def finished(reply: Reply, in_force: InForce | None, with_details: bool) -> Reply:
+        if with_details:
+            reply = replace(reply, items=detailed(reply.items))
+        if in_force is None:
+            reply = replace(reply, degraded=[*reply.degraded, "rules"])
+        return reply
+
+    def detailed(offers: Iterable[Offer | Recommendation]) -> list[Offer]:
+        of = (details.value or NO_DETAILS).of
+        return [_with_details(offer, of(offer.shopid, offer.itemid)) for offer in offers]
+
     async def recommend(http: HttpRequest) -> Response:
-        reply = await mixer.recommend(Request.parse(http.arguments), http.id, http.arrived)
+        request = Request.parse(http.arguments, in_force := rules.value)
+        reply = await mixer.recommend(request, http.id, http.arrived)
+        reply = finished(reply, in_force, request.options.details)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
         return Response(msgspec.json.encode(reply), trouble=trouble)
 
-    return {"/api/v1/recommend": recommend}
+    async def trace(http: HttpRequest) -> Response:
+        request = Request.parse({**http.arguments, "explain": [b"true"]}, in_force := rules.value)
+        gathered, chosen = await mixer.choose(request, http.id, http.arrived, in_full=True)
+        reply = finished(reply_of(request, http.id, gathered, chosen), in_force, with_details=True)
+        lists = traced(request, gathered.lists, chosen, detailed)
+        return json_reply({**msgspec.to_builtins(reply), "lists": lists})
+
+    async def look_up(http: HttpRequest) -> Response:
+        index = details.value or NO_DETAILS
+        items = [Item.parse(item, "item") for item in http.arguments.get("item", ())]
+        found = (
+            index.of(*item) if item.shopid else index.in_any_shop(item.itemid) for item in items
+        )
+        return json_reply({"items": list(map(_fields, found))})
+
+    return {"/api/v1/recommend": recommend, "/admin/v1/trace": trace, "/admin/v1/details": look_up}
+
+
+def _with_details(offer: Offer | Recommendation, details: Details) -> Offer:
+    assert isinstance(offer, Offer)  # a request for details has options
+    return replace(offer, **_fields(details))
+
+
+def _fields(details: Details) -> dict[str, str | None]:
+    return {
+        "title": details.title or None,
+        "picture": details.picture or None,
+        "link": details.link or None,
+    }

@@ -1,20 +1,21 @@
 """Answer a request: ask for all of its lists at once, and use those that come back in time."""
 
 import asyncio
-from collections.abc import Iterator
 
 from msgspec import Struct
 from prometheus_client import Counter
 
-from mixer.choosing import Offer, choose, own_sources, popular_lists
+from mixer.choosing import Chosen, choose
 from mixer.explaining import explained
 from mixer.mixing import Recommendation, mix
+from mixer.offers import Offer
 from mixer.options import NO_OPTIONS
-from mixer.recalls import Query, Recall
+from mixer.queries import own_sources, queries
+from mixer.recalls import Recall
 from mixer.request import Request
-from protos.columns_pb2 import ColumnResult
-from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
-from ranking.lists import DEGREE, POPULAR, SESSION
+from mixer.sales import Sales
+from protos.columns_pb2 import ColumnResult, Columns
+from ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST
 from serving.errors import Code, ServiceError
 
 _NO_LIST = ColumnResult()
@@ -23,106 +24,151 @@ _FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed"
 _DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
 
 
+class Tracking(Struct, frozen=True, gc=False):
+    request_id: str
+    slot: str
+    strategy: str
+    experiment: str | None = None
+    variant: str | None = None
+
+
 class Reply(Struct, frozen=True, gc=False, omit_defaults=True):
     items: list[Recommendation] | list[Offer]
     degraded: list[str]
     notes: list[str] | None = None
+    tracking: Tracking | None = None
+
+
+class Gathered(Struct, frozen=True, gc=False):
+    lists: dict[str, ColumnResult]
+    degraded: list[str]
+    clicked: Columns | None
 
 
 class Mixer:
     def __init__(
-        self, items: Recall, users: Recall, strategies: Recall, deadline_seconds: float
+        self,
+        items: Recall,
+        users: Recall,
+        strategies: Recall,
+        deadline_seconds: float,
+        sales: Sales | None = None,
     ) -> None:
-        self._items = items
-        self._users = users
+        self._by_degree = {"item": items, "user": users}
         self._strategies = strategies
         self._deadline_seconds = deadline_seconds
+        self._given_sales = sales
         for counter in (_FAILURES, _DEGRADED):  # so that the first failure shows as a rise
             counter.labels(items.name)
             counter.labels(users.name)
 
     async def recommend(self, request: Request, request_id: str, arrived: float) -> Reply:
         """A service that fails is left out and named. If all that were asked fail, so does this."""
-        deadline = arrived + self._deadline_seconds
-        asked = [
-            (source, recall.name, recall.ask(query, deadline))
-            for source, recall, query in self._queries(request, request_id)
-        ]
-        lists: dict[str, ColumnResult] = {}
-        failures: dict[str, ServiceError] = {}
-        for source, name, future in asked:
-            if isinstance(outcome := await future, ServiceError):
-                failures[name] = outcome
-                _FAILURES.labels(name).inc()
-            elif outcome.refusal:
-                raise ServiceError(Code.INVALID_ARGUMENT, outcome.refusal)
-            elif outcome.not_built and source in own_sources(request):
-                raise ServiceError(Code.NOT_BUILT, outcome.not_built)  # a fill is done without
-            else:
-                lists[source] = outcome
-        if all(outcome.not_built for outcome in lists.values()):
-            raise _total_failure(failures)
-        for name in failures:
-            _DEGRADED.labels(name).inc()
-        return _reply(request, lists, list(failures))
+        if request.options is NO_OPTIONS and request.rules.only_hides:
+            gathered = await self._gather(request, request_id, arrived, request.limit)
+            lists, hidden = gathered.lists, request.rules.hidden
+            by_item, by_user = lists.get("item", _NO_LIST), lists.get("user", _NO_LIST)
+            items = mix(by_item.items, by_user.items, request.limit, hidden)
+            return Reply(items, gathered.degraded)
+        return reply_of(request, request_id, *await self.choose(request, request_id, arrived))
+
+    async def choose(
+        self, request: Request, request_id: str, arrived: float, in_full: bool = False
+    ) -> tuple[Gathered, Chosen]:
+        """`in_full` asks for more of each list than the choice needs."""
+        rules, in_category = request.rules, None
+        if rules.categories:
+            in_category = self._sales.within(rules.categories, request.itemid)
+        wanted = request.limit + len(request.options.exclude) + bool(request.slot)
+        spare = DEEPEST_LIST if in_full else rules.spare.items(request.limit)
+        length = min(wanted + spare, DEEPEST_LIST)
+        gathered = await self._gather(request, request_id, arrived, length)
+        chosen = choose(request, gathered.lists, gathered.clicked, in_category)
+        if rules.is_empty or not any(result.items.scores for result in gathered.lists.values()):
+            return gathered, chosen
+        ran_out = length < DEEPEST_LIST and any(
+            len(gathered.lists[source].items.scores) >= length for source in chosen.used_up
+        )
+        rules.spare.note(ran_out)
+        if ran_out:
+            gathered = await self._gather(request, request_id, arrived, DEEPEST_LIST)
+            chosen = choose(request, gathered.lists, gathered.clicked, in_category)
+        return gathered, chosen
 
     async def unready(self) -> list[str]:
-        recalls = (self._items, self._users)
+        recalls = self._by_degree.values()
         ready = await asyncio.gather(*(recall.is_ready() for recall in recalls))
         return [recall.name for recall, is_up in zip(recalls, ready, strict=True) if not is_up]
 
-    def _queries(self, request: Request, request_id: str) -> Iterator[tuple[str, Recall, Query]]:
-        """Each with the source of its list, in the order in which the lists are used."""
-        options, itemid, shopid = request.options, request.itemid, request.shopid
-        # An explanation says how many `min_degree` left out, so it needs the whole lists.
-        min_degree = 0 if options.explain else request.min_degree
-        if options.strategy == DEGREE and itemid:
-            by_item = ItemQuery(
-                itemid=itemid, shopid=shopid, min_degree=min_degree, request_id=request_id
-            )
-            yield "item", self._items, by_item
-        if options.strategy == DEGREE and request.userid:
-            by_user = UserQuery(userid=request.userid, min_degree=min_degree, request_id=request_id)
-            by_user.explain = options.explain
-            yield "user", self._users, by_user
-        if options.strategy == SESSION:
-            yield SESSION, self._strategies, _session_query(request, request_id)
-        if options.strategy == POPULAR or options.fill:
-            for source, of_shop, limit in popular_lists(request):
-                popular = StrategyQuery(
-                    strategy=POPULAR, shopid=of_shop, limit=limit, request_id=request_id
-                )
-                yield source, self._strategies, popular
+    @property
+    def _sales(self) -> Sales:
+        if self._given_sales is None:
+            raise ServiceError(Code.NOT_BUILT, "this mixer has no sales")
+        return self._given_sales
+
+    async def _gather(
+        self, request: Request, request_id: str, arrived: float, length: int
+    ) -> Gathered:
+        lists: dict[str, ColumnResult] = {}
+        if request.options.strategy == BESTSELLERS:
+            lists[BESTSELLERS] = self._best_sellers(request, length)
+        deadline, asked = arrived + self._deadline_seconds, []
+        for source, query in queries(request, request_id, length):
+            recall = self._by_degree.get(source, self._strategies)
+            asked.append((source, recall.name, recall.ask(query, deadline)))
+        failures: dict[str, ServiceError] = {}
+        for source, name, future in asked:
+            outcome = _as_it_counts(request, source, await future)
+            if isinstance(outcome, ServiceError):
+                failures[name] = outcome
+                _FAILURES.labels(name).inc()
+            else:
+                lists[source] = outcome
+        clicked = lists.pop(CLICKED).items if CLICKED in lists else None
+        if all(outcome.not_built for outcome in lists.values()):
+            raise _total_failure(failures, lists)
+        for name in failures:
+            _DEGRADED.labels(name).inc()
+        return Gathered(lists, list(failures), clicked)
+
+    def _best_sellers(self, request: Request, length: int) -> ColumnResult:
+        best = self._sales.best_sellers(
+            request.shopid, request.options.period, request.rules.categories, request.itemid
+        )
+        shopids, itemids, units = zip(*best[:length], strict=True) if best else ((), (), ())
+        return ColumnResult(items=Columns(itemids=itemids, shopids=shopids, scores=units))
 
 
-def _session_query(request: Request, request_id: str) -> StrategyQuery:
-    query = StrategyQuery(
-        strategy=SESSION,
-        userid=request.userid,
-        itemid=request.itemid,
-        shopid=request.shopid,
-        limit=request.limit + len(request.options.exclude),
-        explain=request.options.explain,
-        request_id=request_id,
-    )
-    for item, event in request.options.recent:
-        click = query.recent.add()
-        (click.shopid, click.itemid), click.event = item, event
-    return query
+def reply_of(request: Request, request_id: str, gathered: Gathered, chosen: Chosen) -> Reply:
+    offers, notes, tracking = chosen.offers, None, None
+    if request.options.explain:
+        offers, notes = explained(request, gathered.lists, chosen, gathered.degraded)
+    if request.slot:
+        tracking = Tracking(request_id, request.slot, request.options.strategy)
+    return Reply(offers, gathered.degraded, notes, tracking)
 
 
-def _reply(request: Request, lists: dict[str, ColumnResult], degraded: list[str]) -> Reply:
-    if request.options is NO_OPTIONS:
-        by_item, by_user = lists.get("item", _NO_LIST), lists.get("user", _NO_LIST)
-        return Reply(mix(by_item.items, by_user.items, request.limit), degraded)
-    chosen = choose(request, lists)
-    if not request.options.explain:
-        return Reply(chosen.offers, degraded)
-    offers, notes = explained(request, lists, chosen, degraded)
-    return Reply(offers, degraded, notes)
+def _as_it_counts(
+    request: Request, source: str, outcome: ColumnResult | ServiceError
+) -> ColumnResult | ServiceError:
+    """Raise for what fails the whole request. What is not built is done without, if it can be."""
+    if isinstance(outcome, ServiceError):
+        is_spared = outcome.code is Code.NOT_BUILT and source not in own_sources(request)
+        return ColumnResult(not_built=str(outcome)) if is_spared else outcome
+    if outcome.refusal and source == CLICKED:  # an earlier release of recall_user
+        return ServiceError(Code.UNAVAILABLE, outcome.refusal)
+    if outcome.refusal:
+        raise ServiceError(Code.INVALID_ARGUMENT, outcome.refusal)
+    if outcome.not_built and source in own_sources(request):
+        raise ServiceError(Code.NOT_BUILT, outcome.not_built)
+    return outcome
 
 
-def _total_failure(failures: dict[str, ServiceError]) -> ServiceError:
+def _total_failure(
+    failures: dict[str, ServiceError], lists: dict[str, ColumnResult]
+) -> ServiceError:
+    if not failures:
+        return ServiceError(Code.NOT_BUILT, next(iter(lists.values())).not_built)
     for error in failures.values():
         if error.code is Code.NOT_BUILT:
             return ServiceError(error.code, str(error))  # the original is a whole batch's

@@ -127,7 +127,7 @@ class StrategyQuery(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     strategy: _builtins.str
-    """"session" or "popular"."""
+    """"session" or "popular". Or "clicked", for the items that the build keeps of `userid`'s clicks."""
     userid: _builtins.str
     """For session: whose stored clicks to take, if `recent` is empty."""
     itemid: _builtins.str

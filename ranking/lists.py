@@ -13,9 +13,19 @@ VISIT_CLICKS = 50
 """How many of a visit's last clicks `session` looks at."""
 
 DEEPEST_LIST = 250
-"""The most items that `session` or `popular` gives, so that `exclude` leaves a full list."""
+"""The most items that a strategy gives, so that `exclude` and the rules leave a full list."""
 
 DEGREE, SESSION, POPULAR = STRATEGIES = ("degree", "session", "popular")
+"""Those that a build makes."""
+
+BESTSELLERS = "bestsellers"
+SERVED_STRATEGIES = (*STRATEGIES, BESTSELLERS)
+
+PERIODS = ("day", "week", "month")
+"""Over which `bestsellers` can count."""
+
+CLICKED = "clicked"
+"""No ranking, but asked for like one: the items that a user's row names."""
 
 
 def merge_by_highest_degree(

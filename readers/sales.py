@@ -12,6 +12,7 @@ from readers.report import PieceReport
 from readers.times import TimeReader
 
 ITEM = Role("item", ("item_id", "product_id", "item", "product", "sku"), required=True)
+SHOP = Role("shop", ("shop_id", "shop", "store_id", "store"))
 ROLES = (
     Role("id", ("sale_id", "id", "transaction_id", "txn_id", "order_id")),
     Role(
@@ -19,7 +20,7 @@ ROLES = (
         ("timestamp", "time", "event_time", "datetime", "ts", "sold_at", "created_at", "date"),
         required=True,
     ),
-    Role("shop", ("shop_id", "shop", "store_id", "store")),
+    SHOP,
     ITEM,
     Role("quantity", ("quantity", "qty", "units")),
 )

@@ -1,16 +1,17 @@
 """recall_strategy: a query of `session` or `popular`, checked, and handed to that strategy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import msgspec
 
-from hbase_schema.rows import SEPARATOR, entries, row_key
+from hbase_schema.rows import SEPARATOR, USERS, entries, row_key
 from hbase_schema.strategies import EVERYONE, POPULAR_ITEMS
 from protos.recall_pb2 import Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
-from ranking.lists import DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION, VISIT_CLICKS
+from ranking.lists import CLICKED, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION, VISIT_CLICKS
 from recall.service import RecallService, checked_id, checked_item
 from recall_user.session import Session, Visit
 from serving.errors import Code, ServiceError
@@ -23,7 +24,11 @@ class _Popular(msgspec.Struct, frozen=True, array_like=True, tag=1):
     limit: int
 
 
-_decode = msgspec.msgpack.Decoder(Visit | _Popular).decode
+class _Clicked(msgspec.Struct, frozen=True, array_like=True, tag=2):
+    userid: str
+
+
+_decode = msgspec.msgpack.Decoder(Visit | _Popular | _Clicked).decode
 
 
 def recall_strategy(row_cache_bytes: int) -> RecallService[StrategyQuery]:
@@ -33,8 +38,11 @@ def recall_strategy(row_cache_bytes: int) -> RecallService[StrategyQuery]:
 
 def _key_of(query: StrategyQuery, generation: Generation) -> bytes:
     """The key is all that the list depends on."""
+    if query.strategy == CLICKED:
+        return msgspec.msgpack.encode(_Clicked(checked_id("userid", query.userid)))
     if query.strategy not in (SESSION, POPULAR):
-        raise ServiceError(Code.INVALID_ARGUMENT, f"strategy must be {SESSION} or {POPULAR}")
+        message = f"strategy must be {SESSION} or {POPULAR}, or else {CLICKED}"
+        raise ServiceError(Code.INVALID_ARGUMENT, message)
     if query.strategy not in generation.summary.get("strategies", ()):
         raise ServiceError(
             Code.NOT_BUILT,
@@ -66,9 +74,23 @@ def _id(shopid: str, itemid: str, generation: Generation) -> bytes:
 
 def _find(session: Session, snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
     asked = list(map(_decode, keys))
-    by_session = iter(session.find(snapshot, [one for one in asked if isinstance(one, Visit)]))
-    by_popular = iter(_popular(snapshot, [one for one in asked if isinstance(one, _Popular)]))
-    return [next(by_session if isinstance(one, Visit) else by_popular) for one in asked]
+    finders: dict[type, Callable[[Snapshot, Any], list[Recalled]]]
+    finders = {Visit: session.find, _Popular: _popular, _Clicked: _clicked}
+    found = {
+        kind: iter(finders[kind](snapshot, [one for one in asked if type(one) is kind]))
+        for kind in set(map(type, asked))
+    }
+    return [next(found[type(one)]) for one in asked]
+
+
+def _clicked(snapshot: Snapshot, asked: list[_Clicked]) -> list[Recalled]:
+    """The most clicked items, and then the latest. An entry with no shop is a weight."""
+    found = [Recalled() for _ in asked]
+    heads = snapshot.reader.heads(USERS, [row_key(one.userid) for one in asked])
+    for head, into in zip(heads, found, strict=True):
+        for shopid, itemid in dict.fromkeys(entry[:2] for entry in entries(head) if entry[0]):
+            into.items.add(shopid=shopid, itemid=itemid)
+    return found
 
 
 def _popular(snapshot: Snapshot, asked: list[_Popular]) -> list[Recalled]:

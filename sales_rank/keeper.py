@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
 
 import pyarrow as pa
 
 from database.connections import Database
-from database.urls import SqliteUrl, Url
+from database.urls import Url
 from database.versions import migrate, stored_version
 from sales_rank.purging import Retention
 from sales_rank.standings import Standings, advance
@@ -25,9 +24,7 @@ class Keeper:
 
     def refresh(self, old: Standings | None) -> Standings | None:
         """Nothing, while the database has no tables."""
-        # A file is let go each time, so that one restored in its place is the one read.
-        is_file = isinstance(self._database.url, SqliteUrl)
-        with closing(self._database) if is_file else nullcontext():
+        with self._database.visited():
             if not stored_version(self._database):
                 return None
             migrate(self._database)

@@ -83,7 +83,7 @@ def read_between(connection: sa.Connection, old: Moment, new: Moment) -> Iterato
     if seen >= 0 and (runs := edges(old, new)):
         # The sum keeps the planner off the index of batches, which would be the whole ledger.
         others = sales_blocks.c.batch + 0 <= seen if old.batch != new.batch else sa.true()
-        yield from read_blocks(connection, _in_runs(runs) & others)
+        yield from read_blocks(connection, in_runs(runs) & others)
 
 
 def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[pa.Table]:
@@ -101,7 +101,8 @@ def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Ite
         yield pa.concat_tables(held).combine_chunks()
 
 
-def _in_runs(runs: list[tuple[int, int]]) -> sa.ColumnElement[bool]:
+def in_runs(runs: list[tuple[int, int]]) -> sa.ColumnElement[bool]:
+    """The blocks that can hold these minutes, given as the first and last of each run."""
     span, hour = sales_blocks.c.span, sales_blocks.c.hour
     return sa.or_(
         *(

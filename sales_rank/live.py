@@ -27,16 +27,18 @@ class Live:
 
     def __init__(self, url: Url, clock: Callable[[], float], retain_days: int | None) -> None:
         self.standings: Standings | None = None
+        self.with_catalog: Standings | None = None
+        """The last that had one. It outlives a file that is moved away, as the rules do."""
         self.was_read = False
         self.trouble = "it is still being read"
-        self._url = url
+        self.url = url
         self._retain_days = retain_days
         self._clock = clock
         self._keeper: Keeper | None = None
 
     def refresh(self) -> None:
         try:
-            self.standings = None if is_absent(self._url) else self._read()
+            self.standings = None if is_absent(self.url) else self._read()
         except (DatabaseError, OSError) as error:
             if str(error) != self.trouble:
                 _log.warning("cannot read sales: %s", error)
@@ -44,6 +46,8 @@ class Live:
             return
         if self.was_read and self.trouble:
             _log.info("reading sales again")
+        if self.standings and self.standings.state.catalog:
+            self.with_catalog = self.standings
         self.was_read, self.trouble = True, ""
         _READ_AT.labels("mixer").set_to_current_time()
 
@@ -55,5 +59,5 @@ class Live:
         if self._keeper is None:
             from sales_rank.keeper import Keeper
 
-            self._keeper = Keeper(self._url, self._retain_days, self._clock)
+            self._keeper = Keeper(self.url, self._retain_days, self._clock)
         return self._keeper.refresh(self.standings)

@@ -16,6 +16,10 @@ class Top(Struct, frozen=True, gc=False):
     as_of: datetime
 
 
+class ShopEntry(Entry, frozen=True, gc=False):
+    shopid: str
+
+
 class Page(Top, frozen=True, gc=False):
     total: int
 
@@ -31,6 +35,11 @@ class ItemSales(Struct, frozen=True, gc=False):
     month: int
     lifetime: int
     ranks: list[Place]
+
+
+class Day(Struct, frozen=True, gc=False):
+    until: datetime
+    sold: int
 
 
 class Child(Struct, frozen=True, gc=False):

@@ -1,18 +1,22 @@
 """Answer for the ranks: from Redis if it holds this very moment, and else from memory."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 
+from database.errors import DatabaseError
 from sales_rank.live import Live
-from sales_rank.replies import Children, ItemSales, Page, Top
+from sales_rank.replies import Children, Day, Entry, ItemSales, Page, ShopEntry, Top
 from serving.background import Repeating
+from serving.blocking import off_loop
 from serving.errors import Code, ServiceError
 
 if TYPE_CHECKING:
+    from sales_rank.best_sellers import Seller
     from sales_rank.sorted_sets.mirror import Mirror
     from sales_rank.standings import Standings
 
@@ -53,6 +57,12 @@ class SalesRanks:
         self._count(found)
         return Top(found or standings.ranks.top(shopid, limit), standings.as_of)
 
+    def top_of_all(self, limit: int) -> Top:
+        standings = self._standings()
+        best = enumerate(standings.best_sellers.listed("", "day", ())[:limit], 1)
+        entries: list[Entry] = [ShopEntry(n, item, sold, shop) for n, (shop, item, sold) in best]
+        return Top(entries, standings.as_of)
+
     async def page(self, name: str, offset: int, limit: int) -> Page:
         standings = self._standings(needs_catalog=True)
         if (category := standings.ranks.members.categories.find(name)) is None:
@@ -74,6 +84,31 @@ class SalesRanks:
         ranks = self._standings(needs_sales=False, needs_catalog=True).ranks
         parent = ranks.members.categories.find(name) if name else ""
         return Children([], 0) if parent is None else ranks.children(parent, offset, limit)
+
+    async def history(self, itemid: str, shopid: str) -> list[Day]:
+        moment = self._standings().moment
+        from sales_rank.history import daily_sales
+
+        read = partial(daily_sales, self._live.url, moment, itemid, shopid)
+        return await off_loop(read, DatabaseError)
+
+    def best_sellers(
+        self, shopid: str, period: str, categories: Sequence[str], beside: str
+    ) -> list["Seller"]:
+        best = self._standings().best_sellers
+        return best.listed(shopid, period, best.wanted(categories, beside))
+
+    def within(self, categories: Sequence[str], beside: str) -> Callable[[str], bool]:
+        best = self._cataloged().best_sellers
+        return best.test_of(best.wanted(categories, beside))
+
+    def is_category(self, name: str) -> bool:
+        """An empty name asks only that there be a catalog."""
+        categories = self._cataloged().ranks.members.categories
+        return not name or categories.find(name) is not None
+
+    def _cataloged(self) -> "Standings":
+        return self._live.with_catalog or self._standings(needs_sales=False, needs_catalog=True)
 
     def _standings(self, needs_sales: bool = True, needs_catalog: bool = False) -> "Standings":
         if not self._live.was_read:

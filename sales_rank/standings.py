@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from database.errors import DatabaseError
 from sales_rank import ledger
+from sales_rank.best_sellers import BestSellers
 from sales_rank.catalog import read_catalog
 from sales_rank.members import Members
 from sales_rank.ranks import Ranks
@@ -20,6 +21,7 @@ class Standings:
     state: ledger.State
     moment: Moment
     as_of: datetime
+    best_sellers: BestSellers
 
     @property
     def stamp(self) -> str:
@@ -44,7 +46,8 @@ def advance(
     totals = totals.moved(start, moment, ledger.read_between(connection, start, moment))
     is_same = old and totals is old.ranks.totals and members is old.ranks.members
     ranks = old.ranks if old and is_same else Ranks(totals, members)
-    return Standings(ranks, state, moment, datetime.fromtimestamp(int(now), UTC))
+    best_sellers = old.best_sellers if old and is_same else BestSellers(ranks)
+    return Standings(ranks, state, moment, datetime.fromtimestamp(int(now), UTC), best_sellers)
 
 
 def earliest_minute(state: ledger.State) -> int:

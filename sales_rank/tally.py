@@ -64,6 +64,15 @@ class Tally:
     def between(self, first: int, end: int) -> Counts:
         return self.settled.between(first, end).plus(self.recent.between(first, end))
 
+    def above_zero(self, first: int, end: int, column: int) -> tuple[Ints, Ints]:
+        """Those keys and their counts in one column. It copies no other, as `between` would."""
+        old, new = self.settled.between(first, end), self.recent.between(first, end)
+        keys, counts = Counts(old.keys, old.rows[:, column]).plus(
+            Counts(new.keys, new.rows[:, column])
+        )
+        kept = np.flatnonzero(counts > 0)
+        return keys.take(kept), counts.take(kept)
+
     def at(self, keys: Ints) -> Ints:
         return self.settled.at(keys) + self.recent.at(keys)
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 
+from serving.admin import Admin, bearer
 from serving.errors import Code, ServiceError
 
 PREFLIGHT_HEADERS = {
@@ -12,21 +13,24 @@ PREFLIGHT_HEADERS = {
 
 
 class Access:
-    def __init__(self, api_keys: Iterable[str] = (), origins: Iterable[str] = ()) -> None:
+    def __init__(
+        self, api_keys: Iterable[str] = (), origins: Iterable[str] = (), admin: Admin | None = None
+    ) -> None:
+        self.admin = admin or Admin()
         # How long it takes to compare digests says nothing about a key.
         self._digests = frozenset(map(_digest, api_keys))
         self._origins = frozenset(origins)
 
     def check_key(self, headers: Mapping[str, str]) -> None:
-        """With no keys set, anyone may call."""
+        """With no keys set, anyone may call. An admin needs none."""
         if not self._digests:
             return
-        scheme, _, token = headers.get("Authorization", "").partition(" ")
-        key = headers.get("X-API-Key") or (token.strip() if scheme.lower() == "bearer" else "")
+        key = headers.get("X-API-Key") or bearer(headers)
+        if _digest(key) in self._digests or self.admin.is_signed_in(headers):
+            return
         if not key:
             raise ServiceError(Code.UNAUTHENTICATED, "send an API key: `Authorization: Bearer KEY`")
-        if _digest(key) not in self._digests:
-            raise ServiceError(Code.UNAUTHENTICATED, "the API key is not one of this server's")
+        raise ServiceError(Code.UNAUTHENTICATED, "the API key is not one of this server's")
 
     def cross_origin_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         if not self._origins:

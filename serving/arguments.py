@@ -1,10 +1,14 @@
 """A request's parameters, checked. One that is empty counts as missing."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import msgspec
 
 from serving.errors import Code, ServiceError
 
 Arguments = Mapping[str, Sequence[bytes]]
+_Body = TypeVar("_Body")
 
 
 def text_argument(arguments: Arguments, name: str, max_bytes: int) -> str:
@@ -35,6 +39,13 @@ def flag_argument(arguments: Arguments, name: str) -> bool:
     if value not in (b"true", b"1", b"false", b"0", b""):
         raise invalid(f"{name} must be true or false")
     return value in (b"true", b"1")
+
+
+def json_body(body: bytes, shape: type[_Body]) -> _Body:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise invalid(f"the body is not the JSON that this route takes: {error}") from None
 
 
 def invalid(message: str) -> ServiceError:

@@ -26,9 +26,8 @@ from tornado.httputil import (
 from tornado.iostream import IOStream, StreamClosedError
 
 from serving.errors import Code, ServiceError
-from serving.http_site import MAX_URL_BYTES, Site
+from serving.http_site import MAX_BODY_BYTES, MAX_URL_BYTES, Site
 
-MAX_BODY_BYTES = 64 << 10
 _MAX_HEAD_BYTES = 2 * MAX_URL_BYTES
 _MAX_CONNECTIONS = 10_000
 _SPARE_FILES = 200
@@ -125,6 +124,7 @@ class _Exchange(HTTPMessageDelegate):
     def __init__(self, exchanges: _Exchanges, connection: HTTP1Connection) -> None:
         self._exchanges = exchanges
         self._connection = connection
+        self._chunks: list[bytes] = []
 
     def headers_received(
         self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
@@ -132,10 +132,24 @@ class _Exchange(HTTPMessageDelegate):
         assert isinstance(start_line, RequestStartLine)
         self._line, self._headers = start_line, headers
         del self._exchanges.idle_since[self._connection.stream]
-        if "Content-Length" in headers and _is_too_long(headers["Content-Length"]):
-            message = f"a body may have {MAX_BODY_BYTES} bytes"
-            return self._start(ServiceError(Code.BODY_TOO_LARGE, message))
+        if "Content-Length" in headers or "Transfer-Encoding" in headers:
+            try:
+                self._allow_body()
+            except ServiceError as error:
+                return self._start(error)
         return None
+
+    def data_received(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+
+    def _allow_body(self) -> None:
+        length = self._headers.get("Content-Length")
+        if length is not None and not _is_over(length, MAX_BODY_BYTES):
+            return
+        limit = self._exchanges.site.body_limit(self._line.method, self._line.path, self._headers)
+        if length is not None and _is_over(length, limit):
+            raise ServiceError(Code.BODY_TOO_LARGE, f"a body may have {limit} bytes")
+        self._connection.set_max_body_size(limit)
 
     def finish(self) -> None:
         self._start(None)
@@ -147,7 +161,9 @@ class _Exchange(HTTPMessageDelegate):
 
     async def _answer(self, refused: ServiceError | None) -> None:
         (method, url, version), exchanges = self._line, self._exchanges
-        response, headers = await exchanges.site.respond(method, url, self._headers, refused)
+        response, headers = await exchanges.site.respond(
+            method, url, self._headers, refused, b"".join(self._chunks)
+        )
         asked = self._headers["Connection"].lower() if "Connection" in self._headers else ""
         keeps_alive = asked != "close" if version == "HTTP/1.1" else asked == "keep-alive"
         if refused or exchanges.is_draining or not keeps_alive:
@@ -176,6 +192,6 @@ def _head(status: HTTPStatus, headers: dict[str, str]) -> bytes:
     return f"{_STATUS_LINES[status]}\r\n{lines}\r\n\r\n".encode("latin-1")
 
 
-def _is_too_long(length: str) -> bool:
+def _is_over(length: str, limit: int) -> bool:
     """Tornado refuses a length that is no number."""
-    return length.isdecimal() and (len(length) > 20 or int(length) > MAX_BODY_BYTES)
+    return length.isdecimal() and (len(length) > 20 or int(length) > limit)

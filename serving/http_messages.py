@@ -11,6 +11,7 @@ from serving.errors import Code, ServiceError
 _STATUS_OF = {
     Code.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
     Code.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
+    Code.FORBIDDEN: HTTPStatus.FORBIDDEN,
     Code.NOT_FOUND: HTTPStatus.NOT_FOUND,
     Code.METHOD_NOT_ALLOWED: HTTPStatus.METHOD_NOT_ALLOWED,
     Code.BODY_TOO_LARGE: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
@@ -22,7 +23,6 @@ _STATUS_OF = {
 }
 _HEADERS_OF = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
-    HTTPStatus.METHOD_NOT_ALLOWED: {"Allow": "GET, HEAD, OPTIONS"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
 
@@ -32,6 +32,8 @@ class HttpRequest(Struct, frozen=True, gc=False):
     arrived: float
     """On `time.monotonic`."""
     arguments: Mapping[str, list[bytes]]
+    headers: Mapping[str, str] = {}
+    body: bytes = b""
 
 
 class Response(Struct, frozen=True, gc=False):
@@ -45,6 +47,10 @@ class Response(Struct, frozen=True, gc=False):
 
 Route = Callable[[HttpRequest], Awaitable[Response]]
 """It may raise ServiceError."""
+
+
+def json_reply(answer: object) -> Response:
+    return Response(msgspec.json.encode(answer))
 
 
 def refusal(error: ServiceError) -> Response:

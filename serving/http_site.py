@@ -1,4 +1,4 @@
-"""From a request to its response: limits, keys, the route, then headers, metrics and the log."""
+"""From a request to its response: limits, access, the route, then headers, metrics and the log."""
 
 import logging
 import random
@@ -15,13 +15,18 @@ from tornado.httputil import HTTPHeaders, format_timestamp
 from serving.access import PREFLIGHT_HEADERS, Access
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, refusal
-from serving.http_paths import Paths
+from serving.http_paths import Methods, Paths
 from serving.logs import RequestLog
 from serving.metrics import SECONDS_BUCKETS
 
 MAX_URL_BYTES = 64 << 10
+MAX_BODY_BYTES = 64 << 10
+MAX_ADMIN_BODY_BYTES = 64 << 20
+_MAX_ADMIN_REQUESTS = 32
 _MAX_PARAMETERS = 1000
 _REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
+_ADMIN = "/admin/"
+_PRIVATE = (_ADMIN, "/console/")
 
 _SECONDS = Histogram(
     "tinyrec_http_request_seconds",
@@ -34,8 +39,25 @@ _date = lru_cache(maxsize=1)(format_timestamp)
 _log = logging.getLogger(__name__)
 
 
+class _Room:
+    def __init__(self, most: int) -> None:
+        self._free = most
+
+    async def call(self, route: Route, request: HttpRequest) -> Response:
+        if self._free <= 0:
+            raise ServiceError(Code.OVERLOADED, "too many requests are under way; try again soon")
+        self._free -= 1
+        try:
+            return await route(request)
+        finally:
+            self._free += 1
+
+
 class Site:
-    """The API's routes need a key and are shed under load. The others always answer."""
+    """The API's routes need a key and are shed under load, which leaves the admin's their room.
+
+    No other site's page may use the admin routes, `/` or the console's files. The rest is open.
+    """
 
     def __init__(
         self,
@@ -46,66 +68,60 @@ class Site:
         api_prefixes: tuple[str, ...] = ("/api/",),
     ) -> None:
         self._api_prefixes = api_prefixes
-        self._routes = routes
         self._paths = Paths(routes)
         self._log = log
         self._access = access
-        self._max_requests = max_requests
-        self._requests = 0
+        self._for_api, self._for_admin = _Room(max_requests), _Room(_MAX_ADMIN_REQUESTS)
+
+    def body_limit(self, method: str, url: str, headers: HTTPHeaders) -> int:
+        """Only an admin may send much. Raise ServiceError for someone who poses as one."""
+        if not url.startswith(_ADMIN):
+            return MAX_BODY_BYTES
+        self._access.admin.check_site(method, headers)
+        self._access.admin.check_caller(headers)
+        return MAX_ADMIN_BODY_BYTES
 
     async def respond(
-        self, method: str, url: str, headers: HTTPHeaders, refused: ServiceError | None = None
+        self,
+        method: str,
+        url: str,
+        headers: HTTPHeaders,
+        refused: ServiceError | None = None,
+        body: bytes = b"",
     ) -> tuple[Response, dict[str, str]]:
         """`refused` is a fault that the host has already found in the request."""
         arrived, request_id = time.monotonic(), _request_id(headers)
         path, _, query = url.partition("?")
-        route, in_path = self._paths.find(path)
+        name, methods, in_path = self._paths.find(path)
+        is_private = path == "/" or path.startswith(_PRIVATE)
         try:
             if refused:
                 raise refused
-            answer = self._route_for(method, url, route)
-            request = HttpRequest(request_id, arrived, _arguments(query) | in_path)
-            if method == "OPTIONS":
-                response = Response(b"", HTTPStatus.NO_CONTENT, PREFLIGHT_HEADERS)
+            if len(url) > MAX_URL_BYTES:
+                raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
+            if is_private:
+                self._access.admin.check_site(method, headers)
+            request = HttpRequest(request_id, arrived, _arguments(query) | in_path, headers, body)
+            if not (route := methods.get(method)):
+                response = _without_route(method, methods)
             elif path.startswith(self._api_prefixes):
-                response = await self._call_api(answer, request, headers)
+                self._access.check_key(headers)
+                response = await self._for_api.call(route, request)
+            elif path.startswith(_ADMIN):
+                self._access.admin.check_caller(headers)
+                response = await self._for_admin.call(route, request)
             else:
-                response = await answer(request)
+                response = await route(request)
         except ServiceError as error:
             response = refusal(error)
         except Exception:  # noqa: BLE001 - the client still gets a reply
             _log.exception("a route failed", extra={"fields": {"request_id": request_id}})
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))
-        self._record(request_id, route or "other", response, time.monotonic() - arrived)
-        return response, self._headers(request_id, headers, response)
-
-    def _route_for(self, method: str, url: str, route: str | None) -> Route:
-        if len(url) > MAX_URL_BYTES:
-            raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
-        if route is None:
-            raise ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
-        if method not in ("GET", "HEAD", "OPTIONS"):
-            raise ServiceError(Code.METHOD_NOT_ALLOWED, "this route takes GET")
-        return self._routes[route]
-
-    async def _call_api(self, route: Route, request: HttpRequest, headers: HTTPHeaders) -> Response:
-        self._access.check_key(headers)
-        if self._requests >= self._max_requests:
-            raise ServiceError(Code.OVERLOADED, "too many requests are under way; try again soon")
-        self._requests += 1
-        try:
-            return await route(request)
-        finally:
-            self._requests -= 1
-
-    def _headers(self, request_id: str, asked: HTTPHeaders, response: Response) -> dict[str, str]:
-        headers = {"Date": _date(int(time.time())), "X-Request-Id": request_id}
-        if response.body:
-            headers["Content-Type"] = "application/json"
-            headers["Content-Length"] = str(len(response.body))
-            headers["X-Content-Type-Options"] = "nosniff"
-        headers.update(response.headers or ())
-        return headers | self._access.cross_origin_headers(asked)
+        self._record(request_id, name or "other", response, time.monotonic() - arrived)
+        sent = _headers(request_id, response)
+        if is_private:
+            return response, {"Cache-Control": "no-store", **sent}
+        return response, sent | self._access.cross_origin_headers(headers)
 
     def _record(self, request_id: str, route: str, response: Response, seconds: float) -> None:
         """The query is never logged: it names people, and a client may put its key there."""
@@ -114,6 +130,26 @@ class Site:
         if self._log.wants(failed):
             fields = {"route": route, "status": status, "ms": round(1000 * seconds, 1)}
             self._log.write(response.trouble or "answered", failed, request_id=request_id, **fields)
+
+
+def _without_route(method: str, methods: Methods) -> Response:
+    if not methods:
+        raise ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
+    if method == "OPTIONS":
+        return Response(b"", HTTPStatus.NO_CONTENT, PREFLIGHT_HEADERS)
+    taken = " or ".join(name for name in methods if name != "HEAD")
+    refused = refusal(ServiceError(Code.METHOD_NOT_ALLOWED, f"this route takes {taken}"))
+    return Response(refused.body, refused.status, {"Allow": ", ".join([*methods, "OPTIONS"])})
+
+
+def _headers(request_id: str, response: Response) -> dict[str, str]:
+    headers = {"Date": _date(int(time.time())), "X-Request-Id": request_id}
+    if response.body:
+        headers["Content-Type"] = "application/json"
+        headers["Content-Length"] = str(len(response.body))
+        headers["X-Content-Type-Options"] = "nosniff"
+    headers.update(response.headers or ())
+    return headers
 
 
 def _request_id(headers: HTTPHeaders) -> str:

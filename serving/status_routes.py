@@ -2,11 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
-import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from serving.errors import Code, ServiceError
-from serving.http_messages import HttpRequest, Response, Route
+from serving.http_messages import HttpRequest, Response, Route, json_reply
 from serving.metrics import metrics_text
 
 
@@ -16,13 +15,13 @@ def status_routes(unready: Callable[[], Awaitable[list[str]]]) -> dict[str, Rout
     async def ready(_: HttpRequest) -> Response:
         if names := await unready():
             raise ServiceError(Code.UNAVAILABLE, f"not ready: {', '.join(names)}")
-        return Response(msgspec.json.encode({"status": "ready"}))
+        return json_reply({"status": "ready"})
 
     return {"/healthz": constant({"status": "alive"}), "/readyz": ready, "/metrics": _metrics}
 
 
 def constant(document: object) -> Route:
-    response = Response(msgspec.json.encode(document))
+    response = json_reply(document)
 
     async def route(_: HttpRequest) -> Response:
         return response

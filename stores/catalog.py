@@ -38,6 +38,12 @@ class Catalog(Struct, frozen=True):
     def live(self) -> Generation | None:
         return self.find(self.live_id)
 
+    @property
+    def listed(self) -> dict[str, Any]:
+        """As users get it in JSON."""
+        every = [{**msgspec.to_builtins(g), "live": g is self.live} for g in self.generations]
+        return {"live": self.live_id, "generations": every}
+
     def find(self, generation_id: str | None) -> Generation | None:
         return next((found for found in self.generations if found.id == generation_id), None)
 

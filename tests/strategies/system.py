@@ -4,7 +4,7 @@ import asyncio
 from contextlib import contextmanager
 
 from evaluation.replay import replaying
-from mixer.options import Item
+from mixer.items import Item
 from stores.urls import open_store
 from tests.jobs import build_into
 

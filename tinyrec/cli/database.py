@@ -15,7 +15,7 @@ _file_argument = click.argument("file", type=click.Path(dir_okay=False, path_typ
 
 @click.group()
 def database() -> None:
-    """Back up and restore the database of sales, which no log can rebuild."""
+    """Back up and restore the database of sales, rules and details, which no log can rebuild."""
 
 
 @database.command()

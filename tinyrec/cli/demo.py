@@ -4,9 +4,10 @@ import shlex
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -16,13 +17,18 @@ from tinyrec.cli.build import build
 from tinyrec.cli.contacts.build import build as build_contacts
 from tinyrec.cli.contacts.generate import generate as generate_tweets
 from tinyrec.cli.inspect import open_live
+from tinyrec.cli.items import load as load_details
 from tinyrec.cli.output import ProgressDisplay, create_file, note, table
+from tinyrec.cli.rules.changing import edit
 from tinyrec.cli.sales.catalog import catalog
 from tinyrec.cli.sales.load import load
 from tinyrec.cli.serve import host_option
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
+
+if TYPE_CHECKING:
+    from mixer.rules.rulebook import Change, Rulebook
 
 _DAY = date(2025, 3, 14)
 _DEMO_LINES = 60_000
@@ -65,6 +71,7 @@ def demo(host: str, port: int) -> None:
     It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
     """
     from tinyrec.servers import parent
+    from tinyrec.servers.admin_token import token_in
 
     with tempfile.TemporaryDirectory(prefix="tinyrec-demo-") as folder:
         log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
@@ -72,22 +79,40 @@ def demo(host: str, port: int) -> None:
             _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
         click.Context(build).invoke(build, paths=(log,), store_url=store_url)
-        database_url = _load_sales(Path(folder))
+        database_url = _load_shop(Path(folder))
         _build_contacts(f"{folder}/tweets.jsonl", store_url)
-        options = ServeOptions(store_url=store_url, database_url=database_url, host=host, port=port)
+        edit(database_url, _make_slots)
+        options = ServeOptions(
+            store_url=store_url, database_url=database_url, rules_copy=folder, host=host, port=port
+        )
+        if not options.is_local:
+            options = replace(options, admin_token=token_in(kept := Path(folder, "admin-token")))
+            note(f"The console's admin token is in {kept}")
         parent.serve(options, lambda url: _suggest(url, store_url))
 
 
-def _load_sales(folder: Path) -> str:
+def _load_shop(folder: Path) -> str:
+    from tinyrec.demo.details import write_details
     from tinyrec.demo.sales import write_sales
 
-    write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, int(time.time()), seed=0)
+    itemids = write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, int(time.time()), seed=0)
     url, tree = f"sqlite:///{folder}/state.db", f"{folder}/tree.csv"
     click.echo()
     click.Context(load).invoke(load, paths=(f"{folder}/sales.csv",), database_url=url)
     paths = (f"{folder}/catalog.csv",)
     click.Context(catalog).invoke(catalog, paths=paths, tree=tree, database_url=url)
+    write_details(details := folder / "details.csv", itemids)
+    click.echo()
+    click.Context(load_details).invoke(load_details, paths=(str(details),), database_url=url)
     return url
+
+
+def _make_slots(rulebook: "Rulebook") -> "Change":
+    from mixer.rules.kinds import Cap, Slot
+
+    rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
+    rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
+    return rulebook.change(add=[Cap(2, slot="best-sellers")])
 
 
 def _build_contacts(path: str, store_url: str) -> None:
@@ -121,11 +146,12 @@ def _suggest(url: str, store_url: str) -> None:
     click.echo(
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
         f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
-        "Try these in another terminal:\n\n"
+        f"Open the console at {url}/ or try these in another terminal:\n\n"
         f"  curl '{recommend}?{item}&limit=5'\n"
         f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
         f"  curl '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
+        f"  curl '{recommend}?slot=also-viewed&{item}'\n"
         f"  curl '{url}/api/v1/shops/{shop}/top'\n"
         f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"

@@ -18,16 +18,11 @@ def generations_of(dataset: Dataset) -> click.Command:
 
         Three are kept. --json adds each one's settings and whole summary.
         """
-        import msgspec
-
         from stores.urls import open_store
 
         catalog = open_store(store_url).catalog(dataset.name)
         if as_json:
-            listed = [
-                {**msgspec.to_builtins(g), "live": g is catalog.live} for g in catalog.generations
-            ]
-            print_json({"live": catalog.live_id, "generations": listed})
+            print_json(catalog.listed)
         elif catalog.generations:
             rows = [
                 [

@@ -10,7 +10,7 @@ from database.errors import DatabaseError
 from mapreduce.errors import JobError
 from mapreduce.tuning import tune_libraries
 from readers.errors import InputError
-from serving.errors import StartError
+from serving.errors import Code, ServiceError, StartError
 from stores.errors import StoreError
 from tinyrec.cli.build import build
 from tinyrec.cli.cluster import cluster
@@ -22,10 +22,13 @@ from tinyrec.cli.evaluate import evaluate
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations_of, rollback_of
 from tinyrec.cli.inspect import inspect
+from tinyrec.cli.items import items
 from tinyrec.cli.load import load
+from tinyrec.cli.rules import rules
 from tinyrec.cli.sales import sales
 from tinyrec.cli.serve import serve
 from tinyrec.cli.settings import defaults_from_file
+from tinyrec.cli.slots import slots
 from tinyrec.datasets import CLICK_DATA
 
 _HELP = """Exact, explainable recommendations from a shop's click log.
@@ -35,6 +38,7 @@ Try it:         tinyrec demo
 Your own log:   tinyrec build clicks.csv && tinyrec serve
 Score a log:    tinyrec evaluate clicks.csv
 Best sellers:   tinyrec sales load sales.csv && tinyrec serve
+Overrule it:    tinyrec rules hide SHOP:ITEM
 Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
@@ -49,6 +53,9 @@ class _Tinyrec(click.Group):
             return super().invoke(ctx)
         except (DatabaseError, InputError, JobError, StartError, StoreError) as error:
             raise click.ClickException(str(error)) from None
+        except ServiceError as error:
+            is_misuse = error.code is Code.INVALID_ARGUMENT
+            raise (click.UsageError if is_misuse else click.ClickException)(str(error)) from None
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly, as `tinyrec export | head` should
@@ -71,10 +78,13 @@ class _Tinyrec(click.Group):
         generate,
         generations_of(CLICK_DATA),
         inspect,
+        items,
         load,
         rollback_of(CLICK_DATA),
+        rules,
         sales,
         serve,
+        slots,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

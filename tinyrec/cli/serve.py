@@ -2,6 +2,7 @@
 
 import logging
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ from tinyrec.cli.state import database_option, now_option, read_now, redis_optio
 from tinyrec.cli.values import Parsed, store_option
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
-_HELP = """Serve recommendations, sales ranks and contacts until Ctrl-C.
+_HELP = """Serve recommendations, sales ranks, contacts and the console until Ctrl-C.
 
 With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
 processes, and restarts any that dies. Servers move to each new build by themselves.
@@ -23,6 +24,7 @@ processes, and restarts any that dies. Servers move to each new build by themsel
 Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
 """
 
+_SHORTEST_GOOD_TOKEN = 16
 _Repeated = tuple[tuple[str, ...], ...]
 
 host_option = option("--host", default=ServeOptions.host, help="The address to listen on.")
@@ -104,6 +106,31 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     "a flag, so prefer TINYREC_API_KEY.",
 )
 @option(
+    "--admin-token",
+    type=Parsed("TOKEN", values.admin_token),
+    help="The console and the admin routes need this. Without one, they are closed unless --host "
+    "is loopback and there is no API key. Other users can see a flag, so prefer "
+    "TINYREC_ADMIN_TOKEN.",
+)
+@option(
+    "--admin-token-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Read the admin token here, unless one is given. A missing file is made, with a new one.",
+)
+@option(
+    "--allow-host",
+    "hosts",
+    type=Parsed("NAME", values.host_names),
+    multiple=True,
+    help="A name by which the console may be reached, beside localhost and addresses. Repeatable.",
+)
+@option(
+    "--rules-copy",
+    metavar="DIR",
+    default=ServeOptions.rules_copy,
+    help="Where a mixer keeps the last known rules, for a start while the database is away.",
+)
+@option(
     "--log-format",
     type=click.Choice(["text", "json"]),
     default=ServeOptions.log_format,
@@ -120,16 +147,42 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
 @timezone_option("The zone of a --now that names none.")
 @retain_option
 def serve(
-    origins: _Repeated, keys: _Repeated, now: str | None, timezone: str, **settings: Any
+    origins: _Repeated,
+    keys: _Repeated,
+    hosts: _Repeated,
+    admin_token: str | None,
+    admin_token_file: Path | None,
+    now: str | None,
+    timezone: str,
+    **settings: Any,
 ) -> None:
     from tinyrec.servers import parent
+    from tinyrec.servers.admin_token import token_in
 
+    has_console = settings["service"] in (None, "mixer")
+    if has_console and admin_token_file and not admin_token:
+        admin_token = token_in(admin_token_file)
     options = ServeOptions(
         allowed_origins=tuple(chain(*origins)),
         api_keys=tuple(chain(*keys)),
+        allowed_hosts=tuple(chain(*hosts)),
+        admin_token=admin_token or "",
         now=read_now(now, timezone),
         **settings,
     )
     say = logging.info if options.log_format == "json" else note
     name = options.service or "recommendations"
-    parent.serve(options, lambda address: say(f"Serving {name} at {address}. Ctrl-C stops."))
+
+    def announce(address: str) -> None:
+        if has_console:
+            say(_about_console(options, address))
+        say(f"Serving {name} at {address}. Ctrl-C stops.")
+
+    parent.serve(options, announce)
+
+
+def _about_console(options: ServeOptions, address: str) -> str:
+    if not (options.admin_token or options.is_local):
+        return "The console is closed. Set TINYREC_ADMIN_TOKEN or --admin-token-file to open it."
+    is_weak = 0 < len(options.admin_token) < _SHORTEST_GOOD_TOKEN
+    return f"The console is {address}/" + (", and its token is easy to guess." if is_weak else "")

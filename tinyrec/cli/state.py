@@ -1,4 +1,4 @@
-"""The options that say where sales live, and at what time to look at them."""
+"""The options that say where sales and rules live, and at what time to look at them."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -52,8 +52,9 @@ database_option = option(
     "database_url",
     type=SQL_URL,
     default=DEFAULT_URL,
-    help="Where sales live: sqlite:///DIR/FILE or mysql://USER:PASSWORD@HOST/DB. Other users can "
-    "see a flag, so put a password in TINYREC_DATABASE.",
+    help="Where sales, rules and item details live: sqlite:///DIR/FILE or "
+    "mysql://USER:PASSWORD@HOST/DB. Other users can see a flag, so put a password in "
+    "TINYREC_DATABASE.",
 )
 redis_option = option(
     "--redis",

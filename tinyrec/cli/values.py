@@ -155,6 +155,21 @@ def api_keys(text: str) -> tuple[str, ...]:
     return words(text)
 
 
+def admin_token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]*", text):
+        raise ValueError("a token is printable ASCII characters, with no space")
+    return text
+
+
+def host_names(text: str) -> tuple[str, ...]:
+    for name in words(text):
+        if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name, re.ASCII):
+            raise ValueError(
+                f"{name!r} is not a host's name, such as rec.shop.example, with no port"
+            )
+    return words(text)
+
+
 def one_line(text: str) -> str:
     if not text.isprintable():
         raise ValueError(f"{text!r} is not one line of printable text")

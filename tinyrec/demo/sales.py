@@ -19,8 +19,8 @@ _DEPARTMENTS = {
 }
 
 
-def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> None:
-    """The items and their shops are those of the click log with the same seed."""
+def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> list[str]:
+    """Return the items. They and their shops are those of the click log with the same seed."""
     random = np.random.default_rng(seed)
     catalogue = Catalogue.make(items, True, random)
     itemids = [msgspec.json.decode(itemid, type=str) for itemid in catalogue.itemids]
@@ -44,3 +44,4 @@ def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> No
     }
     for name, columns in tables.items():
         csv.write_csv(pa.table(columns), folder / f"{name}.csv")
+    return itemids

@@ -3,16 +3,27 @@
 import socket
 import time
 from contextlib import closing
+from pathlib import Path
 
+from console import generations, pages
 from contact_rank.pages import Pages
 from contact_rank.routes import Q2
 from contact_rank.routes import routes as contact_routes
 from contact_rank.service import ContactRanks
 from database.urls import parse_url
 from hbase_schema.contacts import CONTACTS, FORMAT
+from mixer.copies import Copy
+from mixer.details.index import DETAILS, Index
+from mixer.followed import Followed
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import routes as mixer_routes
+from mixer.rules.in_force import InForce
+from mixer.rules.kinds import Slot, SlotOptions
+from mixer.rules.listing import Listing
+from mixer.rules.routes import Changes
+from mixer.rules.routes import routes as rule_routes
+from mixer.rules.rulebook import RULES, Change
 from mixer.service import Mixer
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from recall.reads import Reads
@@ -20,6 +31,7 @@ from sales_rank.live import Live
 from sales_rank.routes import routes as sales_routes
 from sales_rank.service import SalesRanks
 from serving.access import Access
+from serving.admin import Admin
 from serving.cache import Cache
 from serving.http_host import host_http
 from serving.http_site import Site
@@ -33,36 +45,48 @@ from tinyrec.servers.following import following
 from tinyrec.servers.options import GRPC_NAMES, ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
+_WITH_ROUTES = ("mixer", "mixer.rules", "sales_rank", "contact_rank", "console")
+_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback)
+
 
 async def serve(settings: ChildSettings) -> None:
     options, seconds = settings.options, settings.options.deadline_seconds
     items = Replicas("recall_item", GRPC_NAMES["recall_item"], options.recall_item, seconds)
     users = Replicas("recall_user", GRPC_NAMES["recall_user"], options.recall_user, seconds)
+    sales = _sales_ranks(options)
     mixer = Mixer(
         RecallClient(items, ItemQueries, seconds),
         RecallClient(users, UserQueries, seconds),
         RecallClient(users, StrategyQueries, seconds),
         seconds,
+        sales,
     )
-    sales = _sales_ranks(options)
-    live = LiveContacts(open_store(options.store_url), CONTACTS, FORMAT)
-    reads = Reads(CONTACTS)
+    database = parse_url(options.database_url)
+    rules = Followed(database, RULES, InForce, Copy(Path(options.rules_copy), database))
+    details = Followed(database, DETAILS, Index)
+    store = open_store(options.store_url)
+    live, reads = LiveContacts(store, CONTACTS, FORMAT), Reads(CONTACTS)
     contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
     await live.poll()
 
     async def unready() -> list[str]:
         # A mixer that has never served contacts needs no way to the store.
         lost = [CONTACTS] if reads.breaker.is_open else []
+        lost += ["rules"] if rules.value is None else []
         return await mixer.unready() + sales.unready() + lost
 
+    admin = Admin(options.admin_token, options.is_local, [options.host, *options.allowed_hosts])
     routes = {
-        **mixer_routes(mixer),
+        **mixer_routes(mixer, rules, details),
+        **rule_routes(database, sales.is_category, rules.refresh),
         **sales_routes(sales),
         **contact_routes(contacts, options.q2_header),
+        **generations.routes(store),
+        **pages.routes(admin),
         **status_routes(unready),
-        "/openapi.json": constant(openapi_document("mixer", "sales_rank", "contact_rank")),
+        "/openapi.json": constant(openapi_document(_WITH_ROUTES, _SCHEMAS)),
     }
-    access = Access(options.api_keys, options.allowed_origins)
+    access = Access(options.api_keys, options.allowed_origins, admin)
     log = RequestLog(options.log_requests)
     site = Site(routes, log, access, options.max_requests, api_prefixes=("/api/", Q2))
     listener = socket.socket(fileno=settings.listener)
@@ -70,8 +94,10 @@ async def serve(settings: ChildSettings) -> None:
         async with (
             items.followed(),
             users.followed(),
+            rules.followed(),  # before any request, which might else list what is hidden
             host_http(listener, site),
             sales.followed(),
+            details.followed(),
             following(CONTACTS, live, reads),
         ):
             await until_told_to_stop()

@@ -5,6 +5,7 @@ from typing import Literal
 
 from database.urls import DEFAULT_URL
 from protos.names import ITEM_SERVICE, USER_SERVICE
+from serving.admin import is_loopback
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
@@ -27,11 +28,19 @@ class ServeOptions:
     cache_bytes: int = 64 << 20
     allowed_origins: tuple[str, ...] = ()
     api_keys: tuple[str, ...] = field(default=(), repr=False)
+    admin_token: str = field(default="", repr=False)
+    allowed_hosts: tuple[str, ...] = ()
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False
     database_url: str = field(default=DEFAULT_URL, repr=False)
+    rules_copy: str = "tinyrec-data"
     redis_url: str | None = field(default=None, repr=False)
     now: float | None = None
     """Pins the clock of the sales ranks."""
     retain_days: int | None = None
     q2_header: str = "tinyrec,0000-0000-0000"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the console needs no token. API keys say that not every caller is trusted."""
+        return is_loopback(self.host) and not self.api_keys

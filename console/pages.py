@@ -1,0 +1,82 @@
+"""The console's files, signing in to it, and the script that puts a slot on a shop's page."""
+
+from http import HTTPStatus
+from importlib.resources import files
+from pathlib import PurePath
+
+from msgspec import Struct
+
+from serving.admin import SESSION_SECONDS, Admin
+from serving.arguments import json_body, text_argument
+from serving.errors import Code, ServiceError
+from serving.http_messages import HttpRequest, Response, Route, json_reply
+
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_GUARDS = {
+    # Pictures are the shop's own, wherever it keeps them. Nothing else comes from outside.
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src * data:; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+
+class _Credentials(Struct, frozen=True):
+    token: str
+
+
+def routes(admin: Admin) -> dict[str, Route]:
+    static = {
+        file.name: file.read_bytes() for file in files("console").joinpath("static").iterdir()
+    }
+
+    def file(name: str, status: HTTPStatus = HTTPStatus.OK, **more: str) -> Response:
+        kind = f"{_TYPES[PurePath(name).suffix]}; charset=utf-8"
+        return Response(static[name], status, {"Content-Type": kind, **_GUARDS, **more})
+
+    async def home(http: HttpRequest) -> Response:
+        try:
+            admin.check_caller(http.headers)
+        except ServiceError:
+            name = "sign-in.html" if admin.has_token else "closed.html"
+            return file(name, HTTPStatus.UNAUTHORIZED, **{"WWW-Authenticate": "Bearer"})
+        return file("index.html")
+
+    async def asset(http: HttpRequest) -> Response:
+        name = text_argument(http.arguments, "file", 100)
+        if name not in static or name.endswith(".html"):
+            raise ServiceError(Code.NOT_FOUND, "the console has no such file")
+        return file(name)
+
+    async def slot_script(_: HttpRequest) -> Response:
+        return file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})
+
+    async def session(http: HttpRequest) -> Response:
+        return json_reply({"signed_in": admin.is_signed_in(http.headers)})
+
+    async def sign_in(http: HttpRequest) -> Response:
+        if not admin.is_token(json_body(http.body, _Credentials).token.strip()):
+            raise ServiceError(Code.UNAUTHENTICATED, "that is not this server's admin token")
+        return with_cookie(SESSION_SECONDS, http)
+
+    async def sign_out(http: HttpRequest) -> Response:
+        return with_cookie(0, http)
+
+    def with_cookie(seconds: int, http: HttpRequest) -> Response:
+        body = json_reply({"signed_in": bool(seconds)}).body
+        return Response(body, headers={"Set-Cookie": admin.cookie(seconds, http.headers)})
+
+    return {
+        "/": home,
+        "/console/{file}": asset,
+        "/console/session": session,
+        "POST /console/session": sign_in,
+        "DELETE /console/session": sign_out,
+        "/slot.js": slot_script,
+    }

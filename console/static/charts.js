@@ -1,0 +1,47 @@
+// Figures, bars and tables.
+
+import { h, number } from "./dom.js";
+
+export function figures(values) {
+  const cells = Object.entries(values).map(([name, value]) => h("div", h("dt", name), h("dd", number(value))));
+  return h("dl.figures", cells);
+}
+
+export function bar(value, most) {
+  return h("span.bar", { "--share": most > 0 ? value / most : 0, "aria-hidden": "true" });
+}
+
+/** The rows are stacked on a phone, where each cell shows its own heading. */
+export function table(headings, rows) {
+  const head = h("tr", headings.map((text) => h("th", { scope: "col" }, text)));
+  const body = rows.map((cells) => h("tr", cells.map((cell, n) => h("td", { "data-label": headings[n] }, cell))));
+  return h("table", h("thead", head), h("tbody", body));
+}
+
+/** A column for each `{ label, value, height }`, of which `height` is optional. It may be negative. */
+export function columns(title, points, [labelName, valueName]) {
+  const heights = points.map(({ value, height }) => height ?? value);
+  const [top, bottom] = [Math.max(...heights, 1), Math.min(...heights, 0)];
+  const share = (height) => height / (top - bottom);
+  const highest = heights.indexOf(Math.max(...heights));
+  const drawn = points.map(({ label, value }, n) =>
+    h(
+      heights[n] < 0 ? "span.column.below" : "span.column",
+      {
+        title: `${label}: ${number(value)}`,
+        "data-value": n === highest && value > 0 && number(value),
+        "--from": share(Math.min(heights[n], 0) - bottom),
+        "--share": share(Math.abs(heights[n])),
+      },
+    ),
+  );
+  const ticks = [...new Set([points[0], points[points.length >> 1], points.at(-1)])];
+  const numbers = table([labelName, valueName], points.map(({ label, value }) => [label, number(value)]));
+  return h(
+    "figure",
+    h("figcaption", title),
+    h("div.plot", { role: "img", "aria-label": title, "--zero": share(-bottom) }, drawn),
+    h("div.ticks", { "aria-hidden": "true" }, ticks.map(({ label }) => h("span", label))),
+    h("details", h("summary", "The numbers"), numbers),
+  );
+}

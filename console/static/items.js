@@ -1,0 +1,62 @@
+// How an item is shown. Its details are the shop's text, and its addresses are checked again here.
+
+import { get, orElse } from "./api.js";
+import { bar } from "./charts.js";
+import { h, number } from "./dom.js";
+import { link } from "./place.js";
+
+const LEFT_OUT = {
+  hidden: "hidden",
+  exclude: "excluded",
+  requested: "the requested item",
+  clicked: "already clicked",
+  min_degree: "degree too low",
+  category: "other category",
+  cap: "over the shop's cap",
+};
+
+/** `SHOP:ITEM`, as a request or a command takes it. Without a shop it is for people only. */
+export function spelled({ shopid, itemid }) {
+  return shopid ? `${shopid.replace(/[:\\]/g, "\\$&")}:${itemid}` : itemid;
+}
+
+export async function withDetails(items) {
+  const asked = get("admin/v1/details", { item: items.map((item) => (item.shopid ? "" : ":") + spelled(item)) });
+  const found = await orElse(asked, { items: [] });
+  return items.map((item, n) => ({ ...item, ...found.items[n] }));
+}
+
+export function neighboursOf({ shopid, itemid }, more) {
+  return link("item", { shopid, itemid, ...more });
+}
+
+/** An address that starts with one `/` is of the shop's site, which this is not. */
+export function picture(item) {
+  const blank = h("span.picture", { "aria-hidden": "true" }, [...(item.title ?? item.itemid)][0].toUpperCase());
+  if (!/^(https?:\/\/|\/\/|data:image\/)/i.test(item.picture ?? "")) return blank;
+  const onerror = (event) => event.target.replaceWith(blank);
+  return h("img.picture", { src: item.picture, alt: "", loading: "lazy", onerror });
+}
+
+export function shopLink(item) {
+  const isUsable = /^(https?:)?\/\//i.test(item.link ?? "");
+  return isUsable && h("a.button", { href: item.link, target: "_blank", rel: "noreferrer" }, "Open in the shop");
+}
+
+export function names(item, href, attributes = {}) {
+  return h("span.names", h("a", { href, ...attributes }, item.title ?? item.itemid), h("code", spelled(item)));
+}
+
+export function strength(item) {
+  return item.degree ?? item.score ?? 0;
+}
+
+export function measure(item, most) {
+  if (!item.degree && item.score === undefined) return null;
+  const text = item.source === "session" ? `${number(100 * item.score, 1)}%` : number(strength(item));
+  return h("span.measure", text, bar(strength(item), most));
+}
+
+export function leftOut(cause) {
+  return cause && h("span.tag.bad", LEFT_OUT[cause] ?? cause);
+}

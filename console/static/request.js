@@ -1,0 +1,118 @@
+// Try a request: each list that the mixer was given, beside the one that it made.
+
+import { get, orElse, query } from "./api.js";
+import { count, h } from "./dom.js";
+import { examples } from "./examples.js";
+import { check, choice, field, form, numberField, PERIODS, slotChoices, STRATEGIES } from "./forms.js";
+import { leftOut, measure, names, neighboursOf, picture, strength } from "./items.js";
+import { go } from "./place.js";
+import { empty, later, noClicks } from "./states.js";
+
+const SOURCES = {
+  item: ["By item", "recall_item, by degree"],
+  user: ["By user", "recall_user, by degree"],
+  session: ["By the visit", "chance of being next"],
+  bestsellers: ["Best sellers", "units sold"],
+  shop_popular: ["Popular in the shop", "visitors"],
+  popular: ["Popular", "visitors"],
+};
+const FOR_A_SLOT_TO_SAY = ["strategy", "period", "min_degree", "limit", "fill"];
+const LEAST_SHOWN = 10;
+
+export function request(parameters) {
+  const page = later(async () => {
+    const [{ slots }, asked] = await Promise.all([
+      orElse(get("admin/v1/slots"), { slots: [] }),
+      Object.keys(parameters).length ? parameters : anExample(),
+    ]);
+    const lacking = (error) => empty("Not built yet", error.message.replaceAll("`", ""));
+    return [h("section.card", controls(asked, slots)), later(() => answer(asked), lacking)];
+  }, noClicks);
+  return [h("p.lead", "See what a page would get, where each item came from, and what the rules left out."), page];
+}
+
+async function anExample() {
+  const { items, users } = await examples();
+  return { shopid: items[0]?.shopid, itemid: items[0]?.itemid, userid: users[0], limit: "10" };
+}
+
+function controls(asked, slots) {
+  const fields = form(
+    "Recommend",
+    (values) => go("try", values),
+    field("Shop", "shopid", asked.shopid),
+    field("Item", "itemid", asked.itemid),
+    field("User", "userid", asked.userid),
+    slots.length > 0 && choice("Slot", "slot", asked.slot, slotChoices(slots, "none")),
+    choice("Strategy", "strategy", asked.strategy, STRATEGIES),
+    field("Visit so far", "recent", asked.recent, { placeholder: "SHOP:ITEM, …" }),
+    choice("Sold in", "period", asked.period, PERIODS),
+    numberField("Min. degree", "min_degree", asked.min_degree ?? 1),
+    numberField("Limit", "limit", asked.limit ?? 10, 50),
+    check("Fill", "fill", asked.fill === "true"),
+  );
+  function showWhatMatters() {
+    const { slot, strategy } = fields.elements;
+    const ranking = slots.find(({ name }) => name === slot?.value)?.strategy ?? strategy.value;
+    const only = { recent: "session", period: "bestsellers", min_degree: "degree" };
+    for (const name of ["recent", ...FOR_A_SLOT_TO_SAY]) {
+      const control = fields.elements[name];
+      const isSlots = Boolean(slot?.value) && name !== "recent";
+      control.disabled = control.closest("label").hidden = isSlots || (only[name] ?? ranking) !== ranking;
+    }
+  }
+  fields.addEventListener("change", showWhatMatters);
+  showWhatMatters();
+  return fields;
+}
+
+async function answer(asked) {
+  const parameters = { ...asked, recent: asked.recent?.split(",").map((item) => item.trim()) };
+  const reply = await get("admin/v1/trace", parameters);
+  const given = Object.entries(reply.lists).filter(([source, list], n) => !n || isUsed(source, list));
+  const notes = [...(reply.degraded.includes("rules") ? ["The rules cannot be read."] : []), ...reply.notes];
+  const url = `api/v1/recommend${query(parameters)}`;
+  return [
+    notes.length > 0 && h(reply.degraded.length ? "p.notice.bad" : "p.notice", notes.join(" ")),
+    h("div.lists", mixed(reply.items), given.map(([source, list]) => recalled(source, list))),
+    h("p.quiet", "The request: ", h("a", { href: url }, h("code", `/${url}`))),
+  ];
+}
+
+function isUsed(source, list) {
+  return source === "user" || list.some(({ position, left_out }) => position || left_out);
+}
+
+function mixed(items) {
+  const rows = items.map((item, n) => row(item, items, n + 1, h(`span.tag.from-${item.source}`, item.source)));
+  return column("mixed", "Mixed", `the reply: ${count(items.length, "item")}`, rows);
+}
+
+function recalled(source, list) {
+  const items = list.map(({ item }) => item);
+  const rows = list.map(({ item, position, left_out }, n) => {
+    const fate = position ? h(`span.tag.from-${source}`, `no. ${position} in the reply`) : leftOut(left_out);
+    return row(item, items, n + 1, fate, !position && left_out);
+  });
+  const shown = Math.max(LEAST_SHOWN, 1 + list.findLastIndex(({ left_out }) => left_out));
+  const rest = rows.splice(shown);
+  const more = rest.length > 0 && h("details", h("summary", `${rest.length} more`), h("ol.rows", rest));
+  return column(`from-${source}`, ...SOURCES[source], rows, more);
+}
+
+function column(kind, title, subtitle, rows, more) {
+  const list = rows.length ? h("ol.rows", rows) : h("p.quiet", "Nothing.");
+  return h(`section.card.list.${kind}`, { "aria-label": title }, h("h2", title, h("small", subtitle)), list, more);
+}
+
+function row(item, among, rank, tag, isLeftOut) {
+  const most = Math.max(...among.filter(({ source }) => source === item.source).map(strength));
+  return h(
+    isLeftOut ? "li.left-out" : "li",
+    h("span.rank", rank),
+    picture(item),
+    names(item, neighboursOf(item)),
+    measure(item, most),
+    h("p.reason", tag, item.reason),
+  );
+}

@@ -1,0 +1,39 @@
+"""The last known rules on a mixer's own disk, for a start while the database is away."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+import msgspec
+
+from database.records import Packed
+from database.urls import Url
+
+_FORMAT = 1
+
+_log = logging.getLogger(__name__)
+
+
+class Copy:
+    def __init__(self, folder: Path, of: Url) -> None:
+        database = hashlib.sha256(os.fsencode(str(of))).hexdigest()[:16]
+        self._path = folder / f"rules-{database}.v{_FORMAT}"
+
+    def read(self) -> Packed | None:
+        try:
+            return msgspec.msgpack.decode(self._path.read_bytes(), type=Packed)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def write(self, packed: Packed) -> None:
+        draft = self._path.with_name(f".{self._path.name}.{os.urandom(4).hex()}")
+        try:
+            if not packed.stamp:
+                self._path.unlink(missing_ok=True)
+                return
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(msgspec.msgpack.encode(packed))
+            draft.replace(self._path)
+        except OSError as error:
+            _log.warning("cannot keep a copy of the rules; set --rules-copy: %s", error)

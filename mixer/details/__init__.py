@@ -1,0 +1,1 @@
+"""The title, picture and link of each item, for `details=true`."""

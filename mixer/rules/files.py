@@ -1,0 +1,93 @@
+"""A file of items to hide: a table with a header, or else a `SHOP:ITEM` on each line."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mixer.items import Item
+from mixer.rules.rulebook import MAX_RULES
+from readers.batch import Batch, Sieve
+from readers.columns import ColumnChoice
+from readers.csv_layout import CsvLayout
+from readers.errors import BadValueError, InputError
+from readers.ids import read_id
+from readers.inputs import Inputs
+from readers.items import ROLES, read_item_columns
+from readers.mappings import describe_mappings
+from readers.progress import Progress
+from readers.report import Finding, PieceReport, Report
+from readers.values import as_bytes, as_mask, convert_distinct
+from serving.errors import ServiceError
+
+_WITHOUT = {"shop": "no shop column, so an item counts in every shop"}
+
+
+class ItemFile(NamedTuple):
+    items: list[Item]
+    report: Report
+    mappings: list[str]
+
+    @property
+    def findings(self) -> dict[str, dict[str, Finding]]:
+        return {"bad": self.report.bad, "doubts": self.report.doubts}
+
+
+def read_items(
+    paths: Sequence[str],
+    columns: Mapping[str, str],
+    encoding: str | None,
+    max_bad: float,
+    progress: Progress,
+) -> ItemFile:
+    try:
+        inputs, no_header = Inputs.find(paths, ColumnChoice(ROLES, columns), encoding), None
+    except InputError as error:
+        inputs, no_header = _lines_of(paths, columns, encoding, error), error
+    items: dict[Item, None] = {}
+    for _, batch, piece in inputs.batches(progress, "Reading the items"):
+        found = _in_lines(batch, piece, no_header) if no_header else _in_columns(batch, piece)
+        items |= dict.fromkeys(found)
+        if len(items) > MAX_RULES:
+            raise InputError(f"{piece.path}: a list may have {MAX_RULES:,} items")
+    mappings = describe_mappings(inputs.layouts, _WITHOUT)
+    report = inputs.checked_report(max_bad, "item")
+    return ItemFile(list(items), report, ["Each line is SHOP:ITEM."] if no_header else mappings)
+
+
+def _lines_of(
+    paths: Sequence[str], columns: Mapping[str, str], encoding: str | None, no_header: InputError
+) -> Inputs:
+    if not columns:
+        inputs = Inputs.find(paths, ColumnChoice(ROLES, {"item": "1"}), encoding)
+        if all(
+            isinstance(one, CsvLayout) and one.names == ["1"] for one in inputs.layouts.values()
+        ):
+            return inputs
+    raise no_header
+
+
+def _in_columns(batch: Batch, report: PieceReport) -> list[Item]:
+    sieve = Sieve(batch, report)
+    columns = read_item_columns(batch, sieve)
+    if "shop" not in batch.columns:
+        has_colon = as_mask(pc.match_substring(columns["item"], ":"))
+        sieve.doubt("item", "has a colon, kept as part of the id; a shop needs a column", has_colon)
+    return list(map(Item, *(columns[r].filter(sieve.kept).to_pylist() for r in ("shop", "item"))))
+
+
+def _in_lines(batch: Batch, report: PieceReport, no_header: InputError) -> list[Item]:
+    lines, sieve = as_bytes(batch.columns["item"]), Sieve(batch, report)
+    if pc.match_substring_regex(lines, r"[;|\t]").true_count:  # it is a table after all
+        raise no_header
+    items = sieve.accept("item", convert_distinct(lines, _line, pa.list_(pa.string())))
+    return [Item(*ids) for ids in items.filter(sieve.kept).to_pylist()]
+
+
+def _line(text: str) -> list[str]:
+    try:
+        shopid, itemid = Item.parse(text.strip().encode(), "a line")
+    except ServiceError:
+        raise BadValueError("is not SHOP:ITEM, with ids of 1 to 128 bytes") from None
+    return [shopid and read_id(shopid), read_id(itemid)]

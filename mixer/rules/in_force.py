@@ -1,0 +1,95 @@
+"""The rulebook, arranged for answering requests."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import compress, count
+
+from mixer.items import Item
+from mixer.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule, Slot
+from mixer.rules.rulebook import Rulebook, no_such_slot
+from mixer.spare import Spare
+from serving.arguments import Arguments
+
+_EVERY_SHOP = ""
+
+
+class Hidden:
+    def __init__(self, rules: Iterable[Rule], wider: "Hidden | None" = None) -> None:
+        self._wider = wider
+        self._shops: set[str] = set()
+        self._by_shop: dict[str, set[str]] = defaultdict(set)
+        for rule in rules:
+            if isinstance(rule, Hide):
+                self._by_shop[rule.shopid].add(rule.itemid)
+            elif isinstance(rule, HideShop):
+                self._shops.add(rule.shopid)
+        self._itemids = set[str]().union(*self._by_shop.values())
+        self._everywhere = self._by_shop.pop(_EVERY_SHOP, set())
+
+    def places(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[int]:
+        """Where the hidden ones are, ascending. Only those with a hidden id cost Python a step."""
+        found = [
+            place
+            for place in compress(count(), map(self._itemids.__contains__, itemids))
+            if itemids[place] in self._by_shop.get(shopids[place], ())
+            or itemids[place] in self._everywhere
+        ]
+        if not (self._shops or self._wider):
+            return found
+        found += compress(count(), map(self._shops.__contains__, shopids))
+        return sorted({*found, *(self._wider.places(shopids, itemids) if self._wider else ())})
+
+
+class Ruleset:
+    """What holds in one slot, or outside any. A slot's rules add to the `wider` ones."""
+
+    def __init__(self, rules: Sequence[Rule] = (), wider: "Ruleset | None" = None) -> None:
+        others = [rule for rule in rules if not isinstance(rule, Hide | HideShop)]
+        self.hidden: Hidden | None = wider.hidden if wider else None
+        if len(others) < len(rules):
+            self.hidden = Hidden(rules, self.hidden)
+        self._wider = wider
+        self._pins: dict[tuple[str, str] | None, list[Pin]] = defaultdict(list)
+        for pin in (rule for rule in others if isinstance(rule, Pin)):
+            self._pins[(pin.beside.shopid, pin.beside.itemid) if pin.beside else None].append(pin)
+        self._limits: list[Rule] = [rule for rule in others if not isinstance(rule, Pin)]
+        self._limits += wider._limits if wider else []
+        self.categories = [rule.category for rule in self._limits if isinstance(rule, Category)]
+        self.cap = min((rule.per_shop for rule in self._limits if isinstance(rule, Cap)), default=0)
+        self.drops_clicked = any(isinstance(rule, DropClicked) for rule in self._limits)
+        self.only_hides: bool = not others and (wider is None or wider.only_hides)
+        """As it does when it has no rule at all."""
+        self.is_empty = self.only_hides and not self.hidden
+        self.spare = Spare()
+
+    def pins(self, beside: Item) -> list[Pin]:
+        """The narrower first, and then the older."""
+        own = [*self._pins.get(beside, ()), *self._pins.get(None, ())]
+        return own + self._wider.pins(beside) if self._wider else own
+
+
+class InForce:
+    def __init__(self, records: Sequence[Rule | Slot] = ()) -> None:
+        rulebook = Rulebook(records)
+        by_slot: dict[str, list[Rule]] = defaultdict(list)
+        for rule in rulebook.rules:
+            by_slot[rule.slot].append(rule)
+        self.everywhere = Ruleset(by_slot[""])
+        self._slots = {
+            name: (_as_arguments(slot), Ruleset(by_slot[name], self.everywhere))
+            for name, slot in rulebook.slots.items()
+        }
+
+    def slot(self, name: str) -> tuple[Arguments, Ruleset]:
+        """Its options, as a request would give them, and its rules."""
+        if name not in self._slots:
+            raise no_such_slot(name)
+        return self._slots[name]
+
+
+def _as_arguments(slot: Slot) -> Arguments:
+    names = (name for name in slot.__struct_fields__ if name != "name")
+    return {name: [str(getattr(slot, name)).encode()] for name in names}
+
+
+NO_RULES = InForce()

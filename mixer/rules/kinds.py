@@ -1,0 +1,93 @@
+"""The kinds of rule, and the slot. They are stored and sent as they are here."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+from hbase_schema.rows import NO_SHOP
+from protos.limits import MAX_DEGREE
+from ranking.lists import LIST_LENGTH
+
+_Place = Annotated[int, Meta(ge=1, le=LIST_LENGTH)]
+
+
+class _Rule(
+    Struct, frozen=True, gc=False, kw_only=True, tag_field="kind", forbid_unknown_fields=True
+):
+    slot: str = ""
+    """Empty for a rule that holds everywhere."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """A new rule replaces one with the same key."""
+        return type(self), self.slot
+
+
+class Hide(_Rule, frozen=True, tag="hide"):
+    itemid: str
+    shopid: str = ""
+    """Empty for every shop."""
+    list: str = ""
+    """The list that it came in, if any."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return Hide, self.slot, self.itemid, self.shopid, self.list
+
+
+class HideShop(_Rule, frozen=True, tag="hide_shop"):
+    shopid: str
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return HideShop, self.slot, self.shopid
+
+
+class Beside(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    itemid: str
+    shopid: str = NO_SHOP
+
+
+class Pin(_Rule, frozen=True, tag="pin"):
+    itemid: str
+    shopid: str = NO_SHOP
+    position: _Place = 1
+    beside: Beside | None = None
+    """Only in requests for this item."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return Pin, self.slot, self.itemid, self.shopid, self.beside
+
+
+class Category(_Rule, frozen=True, tag="category"):
+    category: str = ""
+    """Empty for that of the requested item."""
+
+
+class Cap(_Rule, frozen=True, tag="cap"):
+    per_shop: _Place = 1
+
+
+class DropClicked(_Rule, frozen=True, tag="drop_clicked"):
+    pass
+
+
+class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fields=True):
+    strategy: Literal["degree", "session", "popular", "bestsellers"] = "degree"
+    limit: _Place = 10
+    min_degree: Annotated[int, Meta(ge=1, le=MAX_DEGREE)] = 1
+    period: Literal["day", "week", "month"] = "day"
+    fill: bool = False
+    details: bool = True
+
+
+class Slot(SlotOptions, frozen=True, tag_field="kind", tag="slot"):
+    name: str
+
+    @classmethod
+    def named(cls, name: str, options: SlotOptions) -> "Slot":
+        return cls(name, **structs.asdict(options))
+
+
+Rule = Hide | HideShop | Pin | Category | Cap | DropClicked

@@ -1,0 +1,131 @@
+"""The admin routes that show and change the rules and slots."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from database.errors import DatabaseError
+from database.urls import Url
+from mixer.rules.checking import IsCategory, check_rule
+from mixer.rules.kinds import Rule, Slot, SlotOptions
+from mixer.rules.listing import listing
+from mixer.rules.rulebook import MAX_RULES, Change, Rulebook
+from protos.limits import MAX_ID_BYTES
+from readers.errors import InputError
+from serving.arguments import flag_argument, invalid, json_body, number_argument, text_argument
+from serving.blocking import off_loop
+from serving.http_messages import HttpRequest, Response, Route, json_reply
+
+if TYPE_CHECKING:
+    from database.connections import Database
+    from mixer.rules.files import ItemFile
+
+_PATIENCE_SECONDS = 20
+_MAX_BAD = 0.05
+
+
+class Changes(Struct, frozen=True, forbid_unknown_fields=True):
+    add: tuple[Rule, ...] = ()
+    remove: tuple[Rule, ...] = ()
+
+
+def routes(url: Url, is_category: IsCategory, on_change: Callable[[], None]) -> dict[str, Route]:
+    desk = _Desk(url, is_category, on_change)
+    handlers: dict[str, Callable[[HttpRequest], object]] = {
+        "/admin/v1/rules": desk.rules,
+        "POST /admin/v1/rules": desk.change_rules,
+        "PUT /admin/v1/lists/{name}": desk.set_list,
+        "DELETE /admin/v1/lists/{name}": desk.remove_list,
+        "/admin/v1/slots": desk.slots,
+        "PUT /admin/v1/slots/{name}": desk.set_slot,
+        "DELETE /admin/v1/slots/{name}": desk.remove_slot,
+    }
+    return {name: partial(_answer, handler) for name, handler in handlers.items()}
+
+
+async def _answer(handler: Callable[[HttpRequest], object], http: HttpRequest) -> Response:
+    return await off_loop(lambda: json_reply(handler(http)), DatabaseError, OSError)
+
+
+class _Desk:
+    """Its methods block. SQL and the readers are imported late, since they are large."""
+
+    def __init__(self, url: Url, is_category: IsCategory, on_change: Callable[[], None]) -> None:
+        self._url = url
+        self._is_category = is_category
+        self._on_change = on_change
+
+    def rules(self, http: HttpRequest) -> object:
+        about = text_argument(http.arguments, "about", 2 * MAX_ID_BYTES + 1)
+        offset = number_argument(http.arguments, "offset", default=0, least=0, most=MAX_RULES)
+        limit = number_argument(http.arguments, "limit", default=100, least=1, most=MAX_RULES)
+        rulebook = self._read()
+        if flag_argument(http.arguments, "in_slots"):
+            rulebook = Rulebook([rule for rule in rulebook.rules if rule.slot])
+        return listing(rulebook, about, offset, limit)
+
+    def change_rules(self, http: HttpRequest) -> Change:
+        changes = json_body(http.body, Changes)
+        for rule in changes.add:
+            check_rule(rule, self._is_category)
+        return self._edit(lambda rulebook: rulebook.change(changes.add, changes.remove))
+
+    def set_list(self, http: HttpRequest) -> object:
+        (name, slot), file = _names(http), _items_in(http.body)
+        change = self._edit(lambda rulebook: rulebook.set_list(name, slot, file.items))
+        return {"items": len(file.items), **change.counts, **file.findings}
+
+    def remove_list(self, http: HttpRequest) -> object:
+        return self._edit(lambda rulebook: rulebook.remove_list(*_names(http))).counts
+
+    def slots(self, _: HttpRequest) -> object:
+        return {"slots": list(self._read().slots.values())}
+
+    def set_slot(self, http: HttpRequest) -> Slot:
+        slot = Slot.named(_names(http)[0], json_body(http.body, SlotOptions))
+        self._edit(lambda rulebook: rulebook.set_slot(slot))
+        return slot
+
+    def remove_slot(self, http: HttpRequest) -> object:
+        return self._edit(lambda rulebook: rulebook.remove_slot(_names(http)[0])).counts
+
+    def _read(self) -> Rulebook:
+        from mixer.rules.stored import read_rulebook
+
+        with self._opened() as database:
+            return read_rulebook(database)
+
+    def _edit(self, edit: Callable[[Rulebook], Change]) -> Change:
+        from mixer.rules.stored import editing
+
+        with self._opened() as database, editing(database) as rulebook:
+            change = edit(rulebook)
+        self._on_change()
+        return change
+
+    def _opened(self) -> "closing[Database]":
+        from database.connections import Database
+
+        return closing(Database(self._url, _PATIENCE_SECONDS))
+
+
+def _names(http: HttpRequest) -> tuple[str, str]:
+    name, slot = (text_argument(http.arguments, one, MAX_ID_BYTES) for one in ("name", "slot"))
+    return name, slot
+
+
+def _items_in(body: bytes) -> "ItemFile":
+    from mixer.rules.files import read_items
+    from readers.progress import Unwatched
+
+    with tempfile.TemporaryDirectory(prefix="tinyrec-list-") as folder:
+        (path := Path(folder, "list")).write_bytes(body)
+        try:
+            return read_items([str(path)], {}, None, _MAX_BAD, Unwatched())
+        except InputError as error:
+            raise invalid(str(error).replace(f"{folder}/", "")) from None

@@ -1,0 +1,141 @@
+"""Every rule and slot, oldest first, and the ways to change them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+from database.records import Document
+from hbase_schema.rows import NO_SHOP
+from mixer.rules.checking import check_name
+from mixer.rules.kinds import Hide, Pin, Rule, Slot
+from serving.arguments import invalid
+from serving.errors import Code, ServiceError
+
+RULES = Document[Rule | Slot]("rules", Rule | Slot)
+
+MAX_RULES = 500_000
+MAX_PINS = 10_000
+MAX_SLOTS = 1_000
+
+
+class HiddenList(Struct, frozen=True):
+    name: str
+    slot: str
+    items: int
+
+
+class Change(Struct, frozen=True):
+    """A rule that was replaced is among the removed."""
+
+    added: list[Rule]
+    removed: list[Rule]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"added": len(self.added), "removed": len(self.removed)}
+
+
+class Rulebook:
+    def __init__(self, records: Sequence[Rule | Slot]) -> None:
+        self.slots = {one.name: one for one in records if isinstance(one, Slot)}
+        self.rules = [one for one in records if not isinstance(one, Slot)]
+
+    @property
+    def records(self) -> list[Rule | Slot]:
+        return [*self.slots.values(), *self.rules]
+
+    @property
+    def lists(self) -> list[HiddenList]:
+        sizes = Counter((r.list, r.slot) for r in self.rules if isinstance(r, Hide) and r.list)
+        return [HiddenList(*names, items) for names, items in sorted(sizes.items())]
+
+    def slot(self, name: str) -> Slot:
+        if name not in self.slots:
+            raise no_such_slot(name)
+        return self.slots[name]
+
+    def set_slot(self, slot: Slot) -> Change:
+        check_name(slot.name, "slot")
+        self.slots[slot.name] = slot
+        _check_count(len(self.slots), MAX_SLOTS, "slots")
+        return Change([], [])
+
+    def remove_slot(self, name: str) -> Change:
+        """Its rules go with it."""
+        del self.slots[self.slot(name).name]
+        return Change([], self._drop(lambda rule: rule.slot == name))
+
+    def change(self, add: Sequence[Rule] = (), remove: Sequence[Rule] = ()) -> Change:
+        self._check_slots(rule.slot for rule in [*add, *remove])
+        return self._replace(_any_of(remove), add)
+
+    def set_list(self, name: str, slot: str, items: Iterable[tuple[str, str]]) -> Change:
+        """`items` are by shop and item, and take the place of those that the list had."""
+        check_name(name, "list")
+        self._check_slots([slot])
+        return self._replace(
+            lambda rule: isinstance(rule, Hide) and (rule.list, rule.slot) == (name, slot),
+            [Hide(itemid, shopid, name, slot=slot) for shopid, itemid in items],
+        )
+
+    def remove_list(self, name: str, slot: str) -> Change:
+        if not (change := self.set_list(name, slot, [])).removed:
+            where = f" in the slot {slot}" if slot else ""
+            raise ServiceError(Code.NOT_FOUND, f"there is no list {name!r}{where}")
+        return change
+
+    def _replace(self, is_unwanted: Callable[[Rule], bool], add: Sequence[Rule]) -> Change:
+        """A rule that is there already keeps its place, and is no change."""
+        new = {rule.key: rule for rule in add}
+
+        def goes(rule: Rule) -> bool:
+            if new.get(key := rule.key) == rule:
+                del new[key]
+                return False
+            return key in new or is_unwanted(rule)
+
+        change = Change(removed=self._drop(goes), added=list(new.values()))
+        self.rules += change.added
+        _check_count(len(self.rules), MAX_RULES, "rules, counting each hidden item")
+        _check_count(sum(isinstance(rule, Pin) for rule in self.rules), MAX_PINS, "pins")
+        return change
+
+    def _drop(self, goes: Callable[[Rule], bool]) -> list[Rule]:
+        kept: list[Rule] = []
+        dropped: list[Rule] = []
+        for rule in self.rules:
+            (dropped if goes(rule) else kept).append(rule)
+        self.rules = kept
+        return dropped
+
+    def _check_slots(self, names: Iterable[str]) -> None:
+        for name in set(names) - {""}:
+            self.slot(name)
+
+
+def no_such_slot(name: str) -> ServiceError:
+    return ServiceError(Code.NOT_FOUND, f"there is no slot {name!r}; see `tinyrec slots list`")
+
+
+def _any_of(removals: Sequence[Rule]) -> Callable[[Rule], bool]:
+    """To unhide an item takes it out of every list, and out of every shop if none is named."""
+    keys = {rule.key for rule in removals}
+    itemids = {rule.itemid for rule in removals if isinstance(rule, Hide)}
+
+    def is_named(rule: Rule) -> bool:
+        if not isinstance(rule, Hide):
+            return rule.key in keys
+        # In data without shops, `7` and `0:7` are one item.
+        return rule.itemid in itemids and any(
+            Hide(rule.itemid, shopid, name, slot=rule.slot).key in keys
+            for shopid in (rule.shopid or NO_SHOP, "")
+            for name in (rule.list, "")
+        )
+
+    return is_named
+
+
+def _check_count(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise invalid(f"there may be {most:,} {what}, and this would make {count:,}")

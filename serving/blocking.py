@@ -1,0 +1,20 @@
+"""Threads for the admin routes, apart from those with which a server follows its stores."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from serving.errors import Code, ServiceError
+
+_Result = TypeVar("_Result")
+
+_THREADS = ThreadPoolExecutor(4, "admin")
+
+
+async def off_loop(work: Callable[[], _Result], *outages: type[Exception]) -> _Result:
+    """An error of one of those kinds is answered as `unavailable`, with its message."""
+    try:
+        return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+    except outages as error:
+        raise ServiceError(Code.UNAVAILABLE, str(error)) from None

@@ -1,0 +1,54 @@
+"""`tinyrec items`."""
+
+import click
+
+from tinyrec.cli import reading
+from tinyrec.cli.output import ProgressDisplay, note, print_json
+from tinyrec.cli.state import database_option, open_database
+from tinyrec.cli.values import json_option
+
+
+@click.group()
+def items() -> None:
+    """Take in the items' titles, pictures and links, for `details=true` and the console."""
+
+
+@items.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--replace", is_flag=True, help="Forget all details that PATH does not have.")
+@database_option
+@reading.columns_option("readers.details", "shop, item, title, picture or link")
+@reading.encoding_option
+@reading.max_bad_option
+@json_option
+def load(
+    paths: tuple[str, ...],
+    replace: bool,
+    database_url: str,
+    columns: dict[str, str] | None,
+    encoding: str | None,
+    max_bad: float,
+    as_json: bool,
+) -> None:
+    """Read a row for each item. Running servers follow within seconds.
+
+    Other items keep their details, and so does a field that PATH has no column for.
+    """
+    from mixer.details.loading import find_inputs, load_details
+    from readers.report import count_line
+    from tinyrec.cli.findings import finding_sections, in_sections
+
+    inputs = find_inputs(paths, columns or {}, encoding, note)
+    with open_database(database_url) as database, ProgressDisplay() as progress:
+        loaded = load_details(inputs, max_bad, replace, database, progress)
+    if as_json:
+        print_json(loaded)
+        return
+    lines = [
+        count_line(loaded.records, "records"),
+        count_line(loaded.added, "items added"),
+        count_line(loaded.changed, "changed"),
+        count_line(loaded.removed, "removed"),
+        count_line(loaded.items, "items now have details"),
+    ]
+    click.echo(in_sections(lines, finding_sections(loaded.bad, loaded.doubts)))
