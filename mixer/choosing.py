@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import repeat
 
 from hbase_schema.rows import NO_SHOP
 from mixer.offers import PINNED, SHOP_POPULAR, Offer, offers_of
 from mixer.request import Request
 from protos.columns_pb2 import ColumnResult, Columns
-from ranking.lists import DEGREE, POPULAR
+from ranking.lists import DEGREE, POPULAR, SESSION
 from serving.arguments import invalid
 
 Lists = Mapping[str, ColumnResult]
@@ -61,7 +62,7 @@ def choose(
             listed |= request.looked_at  # a fill has nothing to say for these
         if len(chosen.offers) == room:
             break
-        hidden = _hidden_places(request, result.items)
+        hidden = rules.hidden.places_in(result.items) if rules.hidden else ()
         for place, offer in enumerate(offers_of(source, result.items)):
             name = offer.shopid, offer.itemid
             if place in hidden:
@@ -93,15 +94,14 @@ def choose(
 def _less_the_hidden(request: Request, lists: Lists) -> Chosen:
     """The same as the long way, for one list and nothing else to do."""
     [(source, result)] = lists.items()
-    offers = list(offers_of(source, result.items))
-    for place in reversed(_hidden_places(request, result.items)):
-        del offers[place]
-    return Chosen(offers[: request.limit], used_up=[source] if len(offers) < request.limit else [])
-
-
-def _hidden_places(request: Request, columns: Columns) -> list[int]:
-    hidden = request.rules.hidden
-    return hidden.places(columns.shopids[:], columns.itemids[:]) if hidden else []
+    columns, limit, hidden = result.items, request.limit, request.rules.hidden
+    shopids, itemids = columns.shopids[:], columns.itemids[:]
+    offers = list(map(Offer, itemids, shopids, repeat(None), repeat(source), columns.scores[:]))
+    if hidden:
+        is_new = source == SESSION  # few visits come twice
+        for place in hidden.places(shopids, itemids) if is_new else hidden.places_in(columns):
+            del offers[place]
+    return Chosen(offers[:limit], used_up=[source] if len(offers) < limit else [])
 
 
 def _unwanted(request: Request, clicked: Columns | None) -> dict[Name, Cause]:
@@ -119,7 +119,7 @@ def _pins(request: Request, unwanted: Mapping[Name, Cause]) -> dict[int, Offer]:
     hidden, placed, seen = request.rules.hidden, {}, {request.item, *unwanted}
     for pin in request.rules.pins(request.item):
         name = pin.shopid, pin.itemid
-        if name in seen or (hidden and hidden.places([pin.shopid], [pin.itemid])):
+        if name in seen or (hidden and hidden.holds(*name)):
             continue
         seen.add(name)
         free = (n for n in range(pin.position, request.limit + 1) if n not in placed)

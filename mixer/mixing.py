@@ -1,16 +1,16 @@
 """The mixing rule: the item's list, then what the user's list adds to it, less what is hidden."""
 
+from collections.abc import Container
 from itertools import repeat
 from typing import Literal
 
 from msgspec import Struct
 
-from mixer.rules.in_force import Hidden
+from mixer.rules.hidden import Hidden
 from protos.columns_pb2 import Columns
 
 Source = Literal["item", "user"]
 _ITEM: Source = "item"
-_Lists = tuple[list[str], list[str], list[int]]
 
 
 class Recommendation(Struct, frozen=True, gc=False):
@@ -23,23 +23,28 @@ class Recommendation(Struct, frozen=True, gc=False):
 def mix(
     by_item: Columns, by_user: Columns, limit: int, hidden: Hidden | None = None
 ) -> list[Recommendation]:
-    itemids, shopids, degrees = _first(by_item, limit, hidden)
-    mixed = list(map(Recommendation, itemids, shopids, degrees, repeat(_ITEM)))
-    if len(mixed) < limit:
-        listed = set(zip(itemids, shopids, strict=True))
-        # The first `limit` are enough, since no more of them are dropped than are listed.
-        mixed += [
-            Recommendation(itemid, shopid, degree, "user")
-            for itemid, shopid, degree in zip(*_first(by_user, limit, hidden), strict=True)
-            if (itemid, shopid) not in listed
-        ]
-    return mixed[:limit]
+    gone = hidden.places_in(by_item) if hidden else b""
+    stop = limit + len(gone)
+    itemids, shopids = by_item.itemids[:stop], by_item.shopids[:stop]
+    mixed = list(map(Recommendation, itemids, shopids, by_item.degrees[:stop], repeat(_ITEM)))
+    for place in gone:
+        del mixed[place : place + 1]
+    if len(mixed) >= limit:
+        return mixed[:limit]
+    listed = _as_pairs(itemids, shopids)
+    # Often only a few are missing, so the rest of the user's list never becomes Python's objects.
+    more = zip(by_user.itemids, by_user.shopids, by_user.degrees, strict=True)
+    for itemid, shopid, degree in more:
+        if (itemid, shopid) not in listed and not (hidden and hidden.holds(shopid, itemid)):
+            mixed.append(Recommendation(itemid, shopid, degree, "user"))
+            if len(mixed) == limit:
+                break
+    return mixed
 
 
-def _first(columns: Columns, count: int, hidden: Hidden | None) -> _Lists:
-    if not hidden:
-        return columns.itemids[:count], columns.shopids[:count], columns.degrees[:count]
-    itemids, shopids, degrees = columns.itemids[:], columns.shopids[:], columns.degrees[:]
-    for place in reversed(hidden.places(shopids, itemids)):
-        del itemids[place], shopids[place], degrees[place]
-    return itemids[:count], shopids[:count], degrees[:count]
+def _as_pairs(itemids: list[str], shopids: list[str]) -> Container[tuple[str, str]]:
+    """A dictionary is the quicker to make, and will do unless two shops have the same id."""
+    shop_of = dict(zip(itemids, shopids, strict=True))
+    if len(shop_of) == len(itemids):
+        return shop_of.items()
+    return set(zip(itemids, shopids, strict=True))

@@ -84,11 +84,10 @@ class Mixer:
         length = min(wanted + spare, DEEPEST_LIST)
         gathered = await self._gather(request, request_id, arrived, length)
         chosen = choose(request, gathered.lists, gathered.clicked, in_category)
-        if rules.is_empty or not any(result.items.scores for result in gathered.lists.values()):
+        if rules.is_empty or gathered.lists.keys() <= self._by_degree.keys():
             return gathered, chosen
-        ran_out = length < DEEPEST_LIST and any(
-            len(gathered.lists[source].items.scores) >= length for source in chosen.used_up
-        )
+        cut = [name for name in chosen.used_up if len(gathered.lists[name].items.scores) >= length]
+        ran_out = bool(cut) and length < DEEPEST_LIST
         rules.spare.note(ran_out)
         if ran_out:
             gathered = await self._gather(request, request_id, arrived, DEEPEST_LIST)

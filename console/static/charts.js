@@ -2,6 +2,8 @@
 
 import { h, number } from "./dom.js";
 
+const MOST_TICKS = 8;
+
 export function figures(values) {
   const cells = Object.entries(values).map(([name, value]) => h("div", h("dt", name), h("dd", number(value))));
   return h("dl.figures", cells);
@@ -35,13 +37,13 @@ export function columns(title, points, [labelName, valueName]) {
       },
     ),
   );
-  const ticks = [...new Set([points[0], points[points.length >> 1], points.at(-1)])];
+  const ticks = points.length <= MOST_TICKS ? points : [points[0], points[points.length >> 1], points.at(-1)];
   const numbers = table([labelName, valueName], points.map(({ label, value }) => [label, number(value)]));
   return h(
     "figure",
     h("figcaption", title),
     h("div.plot", { role: "img", "aria-label": title, "--zero": share(-bottom) }, drawn),
-    h("div.ticks", { "aria-hidden": "true" }, ticks.map(({ label }) => h("span", label))),
+    h(ticks === points ? "div.ticks.each" : "div.ticks", { "aria-hidden": "true" }, ticks.map(({ label }) => h("span", label))),
     h("details", h("summary", "The numbers"), numbers),
   );
 }

@@ -21,13 +21,12 @@ const LEAST_SHOWN = 10;
 
 export function request(parameters) {
   const page = later(async () => {
-    const [{ slots }, asked] = await Promise.all([
-      orElse(get("admin/v1/slots"), { slots: [] }),
-      Object.keys(parameters).length ? parameters : anExample(),
-    ]);
+    const isGiven = Object.keys(parameters).length > 0;
+    const asking = isGiven ? Promise.resolve(parameters) : anExample();
+    const [asked, { slots }] = await Promise.all([orElse(asking, {}), orElse(get("admin/v1/slots"), { slots: [] })]);
     const lacking = (error) => empty("Not built yet", error.message.replaceAll("`", ""));
-    return [h("section.card", controls(asked, slots)), later(() => answer(asked), lacking)];
-  }, noClicks);
+    return [h("section.card", controls(asked, slots)), later(() => asking.then(answer), isGiven ? lacking : noClicks)];
+  });
   return [h("p.lead", "See what a page would get, where each item came from, and what the rules left out."), page];
 }
 
@@ -91,7 +90,7 @@ function mixed(items) {
 function recalled(source, list) {
   const items = list.map(({ item }) => item);
   const rows = list.map(({ item, position, left_out }, n) => {
-    const fate = position ? h(`span.tag.from-${source}`, `no. ${position} in the reply`) : leftOut(left_out);
+    const fate = position ? h(`span.tag.from-${source}`, `listed no. ${position}`) : leftOut(left_out);
     return row(item, items, n + 1, fate, !position && left_out);
   });
   const shown = Math.max(LEAST_SHOWN, 1 + list.findLastIndex(({ left_out }) => left_out));

@@ -24,7 +24,7 @@ export function sellers(parameters) {
       "div.sellers",
       h("section.card", { "aria-label": "Choose" }, shopForm(shopid), later(() => browser(way), noCatalog)),
       h("section.card", { "aria-label": "Rank" }, await ranking(rank, view, chosen)),
-      chosen && h("section.card", { "aria-label": "Sales" }, later(() => sales(chosen, Boolean(parameters.itemid)))),
+      chosen && h("section.card", { "aria-label": "Sales" }, later(() => sales(chosen, way, !!parameters.itemid))),
     );
   }, noSales);
   return [h("p.lead", "Units sold, less returns, within seconds of each sale."), page];
@@ -87,12 +87,13 @@ async function ranking({ title, period, as_of, items, total }, view, chosen) {
   ];
 }
 
-async function sales({ itemid, shopid }, wasAskedFor) {
+async function sales({ itemid, shopid }, way, wasAskedFor) {
   const [[item], totals] = await Promise.all([
     withDetails([{ itemid, shopid }]),
     get(path`api/v1/items/${itemid}/sales`, { shopid }),
   ]);
-  const places = totals.ranks.map(({ category, rank }) => h("span.tag", `no. ${number(rank)} in ${category}`));
+  const labelOf = (category) => new Map(way).get(category) ?? category;
+  const places = totals.ranks.map(({ category, rank }) => h("span.tag", `no. ${number(rank)} in ${labelOf(category)}`));
   return [
     h(
       "div.with-picture",

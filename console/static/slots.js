@@ -8,7 +8,7 @@ import { go, link, refresh } from "./place.js";
 import { inWords } from "./rule-changes.js";
 import { action, confirmed, empty, later, toast } from "./states.js";
 
-const NEW = { strategy: "degree", limit: 10, min_degree: 1, period: "day", fill: true, details: true };
+const NEW = { strategy: "degree", limit: 10, min_degree: 1, period: "day", fill: false, details: true };
 const MOST_RULES = 1000;
 
 export function slots({ edit }) {

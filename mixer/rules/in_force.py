@@ -1,43 +1,14 @@
 """The rulebook, arranged for answering requests."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import compress, count
+from collections.abc import Sequence
 
 from mixer.items import Item
+from mixer.rules.hidden import Hidden
 from mixer.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule, Slot
 from mixer.rules.rulebook import Rulebook, no_such_slot
 from mixer.spare import Spare
 from serving.arguments import Arguments
-
-_EVERY_SHOP = ""
-
-
-class Hidden:
-    def __init__(self, rules: Iterable[Rule], wider: "Hidden | None" = None) -> None:
-        self._wider = wider
-        self._shops: set[str] = set()
-        self._by_shop: dict[str, set[str]] = defaultdict(set)
-        for rule in rules:
-            if isinstance(rule, Hide):
-                self._by_shop[rule.shopid].add(rule.itemid)
-            elif isinstance(rule, HideShop):
-                self._shops.add(rule.shopid)
-        self._itemids = set[str]().union(*self._by_shop.values())
-        self._everywhere = self._by_shop.pop(_EVERY_SHOP, set())
-
-    def places(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[int]:
-        """Where the hidden ones are, ascending. Only those with a hidden id cost Python a step."""
-        found = [
-            place
-            for place in compress(count(), map(self._itemids.__contains__, itemids))
-            if itemids[place] in self._by_shop.get(shopids[place], ())
-            or itemids[place] in self._everywhere
-        ]
-        if not (self._shops or self._wider):
-            return found
-        found += compress(count(), map(self._shops.__contains__, shopids))
-        return sorted({*found, *(self._wider.places(shopids, itemids) if self._wider else ())})
 
 
 class Ruleset:

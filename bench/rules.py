@@ -1,0 +1,168 @@
+"""`python -m bench.rules hidden|delay|details`: what they cost, and how soon a rule holds."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from math import log, sqrt
+from pathlib import Path
+from statistics import geometric_mean, stdev
+from urllib.request import urlopen
+
+import click
+
+from bench.measure import ITEMS, LINES, TINYREC, build, generate, run, scratch, spread
+from bench.servers import Server, need_wrk, serving, wrk_paths
+from bench.workload import Workload
+from hbase_schema import rows
+from tinyrec.cli.inspect import open_live
+
+_HIDDEN = 100_000
+_PATHS = 20_000
+_WARMING = 15
+_ROUTE = "/api/v1/recommend?"
+
+
+@click.group()
+def main() -> None:
+    """Each builds the usual day in the system's temporary folder."""
+
+
+@main.command()
+@click.option("--rounds", default=60, help="Of a second for each server, since the machine drifts.")
+@click.option("--share", default=0.1, help="Of the day's items, how many are among the hidden.")
+@click.option("--kind", "kinds", multiple=True, help="Only this kind of request.")
+def hidden(rounds: int, share: float, kinds: tuple[str, ...]) -> None:
+    """Two servers take turns: one with 100,000 hidden items, and one with no rule."""
+    need_wrk()
+    with _day() as (folder, items), ExitStack() as stack:
+        load, gone = Workload(folder, 10_000, 5_000), _to_hide(items, share)
+        _write_sales(folder / "sales.csv", items)
+        for name in ("plain", "hiding"):
+            run([*TINYREC, "sales", "load", "sales.csv", _database(name)], folder)
+        _hide(folder, gone, _database("hiding"))
+        servers = [stack.enter_context(serving(folder, _database(n))) for n in ("plain", "hiding")]
+        for kind, make in _requests(load).items():
+            if kinds and kind not in kinds:
+                continue
+            paths = [_ROUTE + make() for _ in range(200)]
+            plain, hiding = ([_listed(server, path) for path in paths] for server in servers)
+            if gone.isdisjoint(set().union(*plain)) or not gone.isdisjoint(set().union(*hiding)):
+                raise click.ClickException(f"{kind}: the hidden items are not what is missing")
+            ratios = [_ratio(folder, make, servers, turn) for turn in range(-_WARMING, rounds)]
+            del ratios[:_WARMING]
+            mean, error = geometric_mean(ratios), 2 * stdev(map(log, ratios)) / sqrt(rounds)
+            click.echo(f"{kind}: {mean:.3f} ± {mean * error:.3f} times the rate with no rule")
+        for name, server in zip(("no rule", "hiding"), servers, strict=True):
+            click.echo(f"{name}: the mixer holds {_mixer_mib(server)} MiB")
+
+
+@main.command()
+@click.option("--rounds", default=20)
+@click.option("--hidden", "count", default=_HIDDEN)
+def delay(rounds: int, count: int) -> None:
+    """From typing `rules hide` or `unhide` until two mixers both follow it."""
+    with _day() as (folder, items), serving(folder) as one, serving(folder) as other:
+        _hide(folder, _to_hide(items, 0, count))
+        path = f"{_ROUTE}strategy=popular"
+        item, seconds = min(_listed(one, path)), []
+        for command in ["hide", "unhide"] * (rounds // 2):
+            started = time.perf_counter()
+            run([*TINYREC, "rules", command, item], folder)
+            while any((item in _listed(s, path)) == (command == "hide") for s in (one, other)):
+                time.sleep(0.01)
+            seconds.append(time.perf_counter() - started)
+        click.echo(f"{spread(seconds)} s")
+
+
+@main.command()
+@click.option("--items", "count", default=1_000_000)
+def details(count: int) -> None:
+    """Loading details of about 150 bytes an item, and what a mixer then holds."""
+    with _day() as (folder, items), serving(folder) as server:
+        before = _mixer_mib(server)
+        with (folder / "details.csv").open("w") as file:
+            file.write("shopid,itemid,title,picture,link\n")
+            for item in _to_hide(items, 1, count):
+                shopid, itemid = item.split(":")
+                picture, link = f"https://cdn.shop.example/{itemid}.jpg", f"/products/{itemid}"
+                title = f"Product {itemid} {'of a kind ' * 7}"
+                file.write(f"{shopid},{itemid},{title},{picture},{link}\n")
+        started = time.perf_counter()
+        run([*TINYREC, "items", "load", "details.csv"], folder)
+        click.echo(f"loaded in {time.perf_counter() - started:.1f} s")
+        while not _reply(server, f"{_ROUTE}strategy=popular&details=true")[0]["title"]:
+            time.sleep(0.05)
+        click.echo(f"served after {time.perf_counter() - started:.1f} s")
+        click.echo(f"the mixer grew from {before} to {_mixer_mib(server)} MiB")
+
+
+@contextmanager
+def _day() -> Iterator[tuple[Path, list[str]]]:
+    with scratch() as folder:
+        click.echo("Making up a day and building it ...", err=True)
+        build(folder, generate(folder, LINES, ITEMS))
+        reader = open_live(f"sqlite:///{folder}/tinyrec-data/store.db").reader
+        yield folder, [":".join(rows.ids_in(key)) for key in reader.keys(rows.ITEMS)]
+
+
+def _requests(load: Workload) -> dict[str, Callable[[], str]]:
+    def item(form: str) -> str:
+        return form.format(*random.choice(load.items).split(","))
+
+    return {
+        "default": lambda: item("shopid={}&itemid={}&userid=") + random.choice(load.users),
+        "session": lambda: "strategy=session" + "".join(item("&recent={}:{}") for _ in range(3)),
+        "popular": lambda: item("strategy=popular&shopid={}"),
+        "bestsellers": lambda: item("strategy=bestsellers&shopid={}"),
+    }
+
+
+def _ratio(folder: Path, make: Callable[[], str], servers: list[Server], turn: int) -> float:
+    """New requests each time, or `session` would answer from its cache of lists."""
+    (paths := folder / "paths").write_text("\n".join(_ROUTE + make() for _ in range(_PATHS)))
+    runs = {server: wrk_paths(paths, server, 1) for server in servers[:: -1 if turn % 2 else 1]}
+    if any(figures["failed"] for figures in runs.values()):
+        raise click.ClickException(f"requests failed: {list(runs.values())}")
+    return runs[servers[1]]["per_second"] / runs[servers[0]]["per_second"]
+
+
+def _to_hide(items: list[str], share: float, count: int = _HIDDEN) -> set[str]:
+    """The rest are of the same shops, and were not clicked that day."""
+    clicked = random.Random(0).sample(items, min(count, round(share * len(items))))
+    shops = (items[n % len(items)].partition(":")[0] for n in range(count - len(clicked)))
+    return {*clicked, *(f"{shop}:{10**10 + n}" for n, shop in enumerate(shops))}
+
+
+def _hide(folder: Path, items: set[str], *options: str) -> None:
+    (folder / "out-of-stock.txt").write_text("\n".join(items))
+    run([*TINYREC, "rules", "hide", "--file=out-of-stock.txt", *options], folder)
+
+
+def _write_sales(path: Path, items: list[str]) -> None:
+    now = int(time.time())
+    lines = (f"{now},{item.replace(':', ',')},{random.randint(1, 99)}\n" for item in items)
+    path.write_text("time,shopid,itemid,quantity\n" + "".join(lines))
+
+
+def _database(name: str) -> str:
+    return f"--database=sqlite:///{name}.db"
+
+
+def _reply(server: Server, path: str) -> list[dict[str, str]]:
+    with urlopen(server.address + path, timeout=30) as reply:
+        return list(json.load(reply)["items"])
+
+
+def _listed(server: Server, path: str) -> set[str]:
+    return {f"{item['shopid']}:{item['itemid']}" for item in _reply(server, path)}
+
+
+def _mixer_mib(server: Server) -> int:
+    [mixer] = (child for child in server.process.children() if child.cmdline()[-1] == "mixer")
+    return mixer.memory_info().rss >> 20
+
+
+if __name__ == "__main__":
+    main()
