@@ -53,15 +53,20 @@ class Client:
     def __init__(self, address):
         self.address = address
 
-    def request(self, target, method="GET", headers=None):
+    def request(self, target, method="GET", headers=None, body=None):
         with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
-            connection.request(method, target, headers=headers or {})
+            connection.request(method, target, body, headers or {})
             response = connection.getresponse()
             return response, response.read()
 
     def get(self, target):
         response, body = self.request(target)
         return response.status, json.loads(body)
+
+    def send(self, method, target, body=None, headers=None):
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        response, reply = self.request(target, method, headers, data)
+        return response.status, json.loads(reply)
 
     def ask(self, **query):
         return self.get(f"/api/v1/recommend?{urlencode(query, doseq=True)}")

@@ -1,7 +1,7 @@
 // The slots: their options, their rules, and how to put one on a page.
 
 import { get, orElse, path, send } from "./api.js";
-import { h } from "./dom.js";
+import { count, h } from "./dom.js";
 import { examples } from "./examples.js";
 import { check, choice, field, form, numberField, PERIODS, STRATEGIES } from "./forms.js";
 import { go, link, refresh } from "./place.js";
@@ -59,7 +59,7 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
   const own = [...rules.filter(isOwn).map(inWords), ...lists.filter(isOwn).map((list) => `Hide the list ${list.name}`)];
   const options = [
     strategy,
-    `${slot.limit} items`,
+    count(slot.limit, "item"),
     strategy === "degree" && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
     strategy === "bestsellers" && `last ${Object.fromEntries(PERIODS)[slot.period]}`,
     slot.fill && "filled",

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 
 from database.backup import back_up, restore
 from database.errors import DatabaseError
-from database.tables import METADATA, sales_state
+from database.tables import METADATA
+from mixer.rules.kinds import Hide
+from mixer.rules.stored import editing
 from sales_rank.verifying import verify
 from tests.sales_rank import shops
 from tests.sales_rank.brute_force import Sale
@@ -24,6 +26,8 @@ def filled(url, folder):
     load(url, write_sales(folder / "a.csv", SALES))
     shops.catalog(url, folder, {"i1": ["x"]}, {"x": ["top"]})
     shops.execute(url, "INSERT INTO sales_checkpoints VALUES ('source', '17')")
+    with opened(url) as database, editing(database) as rulebook:
+        rulebook.change(add=[Hide("i1")])
     return url
 
 
@@ -32,7 +36,7 @@ def everything(url):
         return {
             name: sorted(connection.execute(sa.select(*columns)))
             for name, table in METADATA.tables.items()
-            if (columns := [column for column in table.c if column is not sales_state.c.ledger])
+            if (columns := [column for column in table.c if column.name not in ("ledger", "stamp")])
         }
 
 

@@ -1,5 +1,6 @@
 """Migrations, and databases that earlier releases wrote."""
 
+import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from database.errors import DatabaseError
 from database.tables import METADATA, sales_state
 from database.versions import VERSION, VERSION_TABLE, migrate, stored_version
 from tests.processes import serving
-from tests.sales_rank.shops import execute, load, opened
+from tests.sales_rank.shops import execute, load, opened, stored
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -61,6 +62,7 @@ def test_version_1_opens_whole_and_knows_its_sales_again(tmp_path, tinyrec, new_
     shutil.copytree(RELEASED / "version-1", folder := tmp_path / "released")
     url = new_database()
     tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    assert (folder / "state.db").read_bytes() == (RELEASED / "version-1/state.db").read_bytes()
     for path in (folder / "sales").iterdir():
         loaded = load(url, path)
         assert (loaded.sales > 0, loaded.added) == (True, 0), path
@@ -72,3 +74,21 @@ def test_version_1_opens_whole_and_knows_its_sales_again(tmp_path, tinyrec, new_
             "lifetime": 108,
             "ranks": [{"category": "1", "rank": 1}, {"category": "2", "rank": 1}],
         }
+
+
+def test_version_1_is_backed_up_as_it_is_and_migrated_by_its_first_rule(tmp_path, tinyrec):
+    shutil.copy(RELEASED / "version-1/state.db", tmp_path)
+    url, copy = (f"sqlite:///{tmp_path}/{name}.db" for name in ("state", "copy"))
+    tinyrec("database", "backup", "copy.db", f"--database={url}")
+    tinyrec("rules", "hide", "3:7", f"--database={url}")
+    with opened(url) as migrated, opened(copy) as backup:
+        assert (stored_version(migrated), stored_version(backup)) == (VERSION, 1)
+    assert stored(url) == stored(copy) != []
+
+
+def test_version_2_opens_with_every_kind_of_rule_and_its_details(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-2", f"--database={new_database()}"
+    tinyrec("database", "restore", folder / "state.db", database)
+    with serving(tmp_path, "mixer", database) as server:
+        for target, reply in json.loads((folder / "answers.json").read_text()).items():
+            assert server.get(target) == (200, reply)

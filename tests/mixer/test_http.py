@@ -114,10 +114,16 @@ def test_wrong_routes_and_methods_get_the_same_error_shape(server):
 
 def test_every_route_in_the_openapi_document_answers(server, serve_log):
     serve_log(WORKED_EXAMPLE)
-    paths = server.get("/openapi.json")[1]["paths"]
+    paths = (document := server.get("/openapi.json")[1])["paths"]
     of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
-    others = set(paths) - of_sales - (of_contacts := {"/q2", "/api/v1/contacts"})
-    assert others == {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
+    of_admins = {path for path in paths if re.match("/(admin|console)/", path)}
+    others = set(paths) - of_sales - of_admins - (of_contacts := {"/q2", "/api/v1/contacts"})
+    assert others > {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
+    for path in of_admins - {"/console/{file}"}:
+        allowed = set(server.request(path, "PATCH")[0].getheader("Allow").lower().split(", "))
+        assert allowed - {"head", "options"} == paths[path].keys()
+    for reference in re.findall(r"'#/components/(\w+)/(\w+)'", str(document)):
+        assert reference[1] in document["components"][reference[0]]
     assert {server.request(f"{path}?userid=1")[0].status for path in others} == {200}
     assert [server.get(path)[1]["error"]["code"] for path in of_sales] == ["not_built"] * 4
     for path in of_contacts:

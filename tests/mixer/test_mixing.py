@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from hbase_schema.rows import entries
 from mixer.mixing import mix
+from mixer.rules.hidden import Hidden
+from mixer.rules.kinds import Hide
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Recalled
 from ranking.lists import merge_by_highest_degree
@@ -35,6 +37,15 @@ def as_columns(listed):
 def test_mixing_columns_equals_mixing_lists(first, second, limit):
     mixed = mix(as_columns(first), as_columns(second), limit)
     assert msgspec.to_builtins(mixed) == BruteForce.mix(first, second, limit)
+
+
+@given(lists(), lists(), st.integers(1, 50), st.sets(st.sampled_from(NAMES), max_size=40))
+def test_mixing_around_hidden_items_equals_mixing_lists_without_them(first, second, limit, gone):
+    hidden = Hidden(Hide(item, shop) for shop, item in gone)
+    shown = [[entry for entry in one if entry[:2] not in gone] for one in (first, second)]
+    for _ in ("new", "remembered"):
+        mixed = mix(as_columns(first), as_columns(second), limit, hidden)
+        assert msgspec.to_builtins(mixed) == BruteForce.mix(*shown, limit)
 
 
 @given(st.lists(lists(), max_size=5))
