@@ -95,13 +95,13 @@ def _less_the_hidden(request: Request, lists: Lists) -> Chosen:
     """The same as the long way, for one list and nothing else to do."""
     [(source, result)] = lists.items()
     columns, limit, hidden = result.items, request.limit, request.rules.hidden
-    shopids, itemids = columns.shopids[:], columns.itemids[:]
-    offers = list(map(Offer, itemids, shopids, repeat(None), repeat(source), columns.scores[:]))
+    shopids, itemids, scores = columns.shopids[:], columns.itemids[:], columns.scores[:]
     if hidden:
         is_new = source == SESSION  # few visits come twice
         for place in hidden.places(shopids, itemids) if is_new else hidden.places_in(columns):
-            del offers[place]
-    return Chosen(offers[:limit], used_up=[source] if len(offers) < limit else [])
+            del shopids[place], itemids[place], scores[place]
+    offers = list(map(Offer, itemids, shopids, repeat(None, limit), repeat(source), scores))
+    return Chosen(offers, {}, [source] if len(offers) < limit else [])
 
 
 def _unwanted(request: Request, clicked: Columns | None) -> dict[Name, Cause]:

@@ -1,5 +1,6 @@
 """The mixer's HTTP routes."""
 
+import asyncio
 from collections.abc import Iterable
 
 import msgspec
@@ -37,7 +38,11 @@ def routes(
         reply = await mixer.recommend(request, http.id, http.arrived)
         reply = finished(reply, in_force, request.options.details)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
-        return Response(msgspec.json.encode(reply), trouble=trouble)
+        body = msgspec.json.encode(reply)
+        del reply
+        # A batch's replies are all made before any is sent, while the processor's cache is warm.
+        await asyncio.sleep(0)
+        return Response(body, trouble=trouble)
 
     async def trace(http: HttpRequest) -> Response:
         request = Request.parse({**http.arguments, "explain": [b"true"]}, in_force := rules.value)

@@ -15,7 +15,7 @@ from mixer.recalls import Recall
 from mixer.request import Request
 from mixer.sales import Sales
 from protos.columns_pb2 import ColumnResult, Columns
-from ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST
+from ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST, DEGREE
 from serving.errors import Code, ServiceError
 
 _NO_LIST = ColumnResult()
@@ -84,10 +84,11 @@ class Mixer:
         length = min(wanted + spare, DEEPEST_LIST)
         gathered = await self._gather(request, request_id, arrived, length)
         chosen = choose(request, gathered.lists, gathered.clicked, in_category)
-        if rules.is_empty or gathered.lists.keys() <= self._by_degree.keys():
+        if rules.is_empty or (request.options.strategy == DEGREE and not request.options.fill):
             return gathered, chosen
-        cut = [name for name in chosen.used_up if len(gathered.lists[name].items.scores) >= length]
-        ran_out = bool(cut) and length < DEEPEST_LIST
+        ran_out = False
+        if chosen.used_up and length < DEEPEST_LIST:
+            ran_out = any(len(gathered.lists[s].items.scores) >= length for s in chosen.used_up)
         rules.spare.note(ran_out)
         if ran_out:
             gathered = await self._gather(request, request_id, arrived, DEEPEST_LIST)

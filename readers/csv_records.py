@@ -129,7 +129,10 @@ class _Parser:
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(text) + 1, column_names=names
             ),
-            pyarrow.csv.ParseOptions(delimiter=self._layout.separator),
+            # With one column, a blank line is a regular one, and must keep its place.
+            pyarrow.csv.ParseOptions(
+                delimiter=self._layout.separator, ignore_empty_lines=len(names) > 1
+            ),
             pyarrow.csv.ConvertOptions(
                 include_columns=list(set(used.values())),
                 column_types=dict.fromkeys(used.values(), pa.binary()),

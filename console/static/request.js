@@ -73,7 +73,7 @@ async function answer(asked) {
   const url = `api/v1/recommend${query(parameters)}`;
   return [
     notes.length > 0 && h(reply.degraded.length ? "p.notice.bad" : "p.notice", notes.join(" ")),
-    h("div.lists", mixed(reply.items), given.map(([source, list]) => recalled(source, list))),
+    h("div.lists", mixed(reply.items), given.map(([source, list]) => recalled(source, list, reply.items.length))),
     h("p.quiet", "The request: ", h("a", { href: url }, h("code", `/${url}`))),
   ];
 }
@@ -87,14 +87,13 @@ function mixed(items) {
   return column("mixed", "Mixed", `the reply: ${count(items.length, "item")}`, rows);
 }
 
-function recalled(source, list) {
+function recalled(source, list, listed) {
   const items = list.map(({ item }) => item);
   const rows = list.map(({ item, position, left_out }, n) => {
     const fate = position ? h(`span.tag.from-${source}`, `listed no. ${position}`) : leftOut(left_out);
     return row(item, items, n + 1, fate, !position && left_out);
   });
-  const shown = Math.max(LEAST_SHOWN, 1 + list.findLastIndex(({ left_out }) => left_out));
-  const rest = rows.splice(shown);
+  const rest = rows.splice(Math.max(LEAST_SHOWN, listed));
   const more = rest.length > 0 && h("details", h("summary", `${rest.length} more`), h("ol.rows", rest));
   return column(`from-${source}`, ...SOURCES[source], rows, more);
 }

@@ -53,7 +53,10 @@ def load_details(
     given: _Given = {}
     for _, batch, piece in inputs.batches(progress, "Reading the items"):
         for row in reader.read_details(batch, piece).to_pylist():
-            given.setdefault((row.pop("shop"), row.pop("item")), {}).update(row)
+            # Shops' exports give a product's further variants rows of their own, mostly empty.
+            fields = given.setdefault((row.pop("shop"), row.pop("item")), row)
+            if fields is not row:
+                fields |= {name: fields.get(name) or value for name, value in row.items()}
         _check_size(len(given))
     report = inputs.checked_report(max_bad, "item")
     progress.begin("Storing them", 1)

@@ -101,7 +101,7 @@ def test_a_trace_shows_both_lists_and_what_became_of_each_item(server):
 
 
 def test_a_list_that_the_rules_made_short_says_so(server):
-    _slot(server, "few", [{"kind": "cap", "per_shop": 1}, {"kind": "hide_shop", "shopid": "2"}])
+    _slot(server, "few", [{"kind": "cap", "per_shop": 1}, {"kind": "hide_shop", "shopid": "10"}])
     notes = " ".join(server.recommend(slot="few", explain="true", **ITEM)["notes"])
     assert "The rules hide" in notes
     assert "The cap of 1 for each shop" in notes
@@ -122,6 +122,7 @@ def test_details_are_added_when_asked_for_and_follow_each_load(folder, server):
         ["shopid", "itemid", "Name", "image_link", "URL"],
         [*first, ' <b>"Two"\r\nlines ', "https://a.example/1.jpg", "/p/1"],
         [*second, "Bad", "ftp://a.example/2", " JavaScript:alert(1)"],
+        [*second, "", "", ""],
     )
     assert [finding["examples"][0]["line"] for finding in loaded["doubts"].values()] == [4, 4]
     whole = ('<b>"Two" lines', "https://a.example/1.jpg", "/p/1")

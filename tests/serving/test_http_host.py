@@ -26,8 +26,8 @@ def test_a_silent_connection_is_closed_and_one_with_a_slow_reply_is_not(monkeypa
 
     async def scenario():
         listener = socket.create_server(("127.0.0.1", 0))
-        site = Site({"/": slow}, RequestLog(False), Access(), max_requests=1)
-        sent = [b"", b"GET / HTTP/1.1\r\nHost", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"]
+        site = Site({"/a": slow}, RequestLog(False), Access(), max_requests=1)
+        sent = [b"", b"GET /a HTTP/1.1\r\nHost", b"GET /a HTTP/1.1\r\nHost: a\r\n\r\n"]
         async with http_host.host_http(listener, site), asyncio.timeout(30):
             return await asyncio.gather(*(until_closed(listener.getsockname(), s) for s in sent))
 
