@@ -22,7 +22,8 @@ RUN pip wheel --quiet --no-deps --no-build-isolation --wheel-dir /wheel /source
 
 FROM python AS serve
 COPY --from=wheel /wheel /wheel
-RUN pip install --quiet --no-deps /wheel/*.whl
+RUN pip install --quiet --no-deps /wheel/*.whl \
+ && install -d -o tinyrec /home/tinyrec/tinyrec-data
 USER 10001
 WORKDIR /home/tinyrec
 CMD ["tinyrec", "serve", "--host", "0.0.0.0"]

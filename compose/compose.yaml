@@ -142,6 +142,10 @@ services:
       TINYREC_MAX_REQUESTS:
       TINYREC_API_KEY:
       TINYREC_ALLOW_ORIGIN:
+      TINYREC_ALLOW_HOST:
+      TINYREC_ADMIN_TOKEN:
+      TINYREC_ADMIN_TOKEN_FILE: tinyrec-data/admin-token # made on the first start
+    volumes: [mixer:/home/tinyrec/tinyrec-data]
     ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:8080"]
     depends_on:
       # Not required, or a log that cannot be built would keep the last good build from being served.
@@ -185,3 +189,4 @@ services:
 volumes:
   hbase:
   mariadb:
+  mixer:

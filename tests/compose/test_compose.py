@@ -109,6 +109,29 @@ def test_nothing_runs_as_root_and_only_the_mixer_is_published(deployment):
     assert published == [deployment.address]
 
 
+def test_the_console_needs_a_token_of_its_own_and_rules_outlive_the_mixer(deployment):
+    def admin():
+        token = deployment.compose("exec", "-T", "mixer", "cat", "tinyrec-data/admin-token")
+        assert token.strip() not in deployment.compose("logs")
+        return {"Authorization": f"Bearer {token.strip()}"}
+
+    assert [deployment.request(path)[0].status for path in ("/", "/admin/v1/rules")] == [401, 401]
+    before, first = admin(), deployment.recommend(**QUERY)["items"][0]
+    hide = {"kind": "hide", "shopid": first["shopid"], "itemid": first["itemid"]}
+    assert deployment.send("POST", "/admin/v1/rules", {"add": [hide]}, before)[0] == 200
+    deployment.compose("up", "--wait", "--no-deps", "--force-recreate", "mixer")
+    assert (admin(), deployment.request("/", headers=before)[0].status) == (before, 200)
+    assert first not in deployment.recommend(**QUERY)["items"]
+    deployment.tinyrec("rules", "unhide", f"{first['shopid']}:{first['itemid']}")
+    eventually(lambda: first in deployment.recommend(**QUERY)["items"], 5)
+
+    (items := deployment.logs / "_items").write_text(f"itemid,title\n{first['itemid']},Mug\n")
+    items.chmod(0o644)
+    mount = ("--rm", "-T", "--no-deps", "-v", f"{deployment.logs}:/in:ro")
+    deployment.compose("run", *mount, "mixer", "tinyrec", "items", "load", "/in/_items")
+    eventually(lambda: deployment.recommend(**QUERY, details="true")["items"][0]["title"] == "Mug")
+
+
 def test_scaling_up_and_down_uses_every_replica_and_fails_no_request(deployment, load):
     with load.watch() as seen:
         deployment.compose("scale", "recall_item=3")
@@ -223,10 +246,13 @@ def test_the_sales_profile_loads_follows_and_keeps_its_data(deployment):
 
     route, mount = "/api/v1/shops/0/top", ["-v", f"{deployment.logs}:/in:ro"]
     assert deployment.get(route)[1]["error"]["code"] == "not_built"
+    deployment.tinyrec("slots", "set", "kept", "--fill")
     (sales := deployment.logs / "sales").write_text(f"time,item,qty\n{time.time()},é,3\n")
     sales.chmod(0o644)
     deployment.settings |= {"LOGS": "", "COMPOSE_PROFILES": "sales", "DATABASE_PASSWORD": "a-1"}
     deployment.compose("up", "--build", "--wait")
+    deployment.tinyrec("database", "restore", "tinyrec-data/state.db")
+    eventually(lambda: deployment.ask(slot="kept")[0] == 200)
     tinyrec("sales", "load", "/in/sales")
     eventually(lambda: top() == [("é", 3)])
     eventually(

@@ -35,6 +35,8 @@ def test_the_demo_works_from_an_install(tmp_path, source):
     with serving(tmp_path, command=(tmp_path / "env/bin/tinyrec", "demo")) as server:
         assert server.recommend(userid="10000001")["items"]
         assert "/api/v1/recommend" in server.get("/openapi.json")[1]["paths"]
+        assert server.recommend(slot="also-viewed")["items"][0]["picture"]
+        assert server.request("/console/main.js")[0].status == 200
 
 
 @pytest.mark.install
