@@ -14,15 +14,20 @@ from database.versions import migrate, stored_version
 _FIRST_VERSION = 2
 
 
+def was_written(database: Database, name: str) -> bool:
+    if stored_version(database) < _FIRST_VERSION:
+        return False
+    with database.reading() as connection:
+        return bool(_stamp(connection, name))
+
+
 def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
     """The parts are left out if the stamp is the known one. Nothing is created."""
     if stored_version(database) < _FIRST_VERSION:
         return Packed("")
     with database.reading() as connection:
-        stamp = connection.scalar(sa.select(documents.c.stamp).where(documents.c.name == name))
-        if not stamp or stamp == known_stamp:
-            return Packed(stamp or "")
-        return Packed(stamp, _parts(connection, name))
+        stamp = _stamp(connection, name)
+        return Packed(stamp, () if stamp == known_stamp else _parts(connection, name))
 
 
 def read(database: Database, document: Document[Record]) -> list[Record]:
@@ -51,6 +56,10 @@ def changing(database: Database, document: Document[Record]) -> Iterator[list[Re
             if part < len(new):
                 row = {"name": name, "part": part, "data": new[part]}
                 connection.execute(document_parts.insert(), row)
+
+
+def _stamp(connection: sa.Connection, name: str) -> str:
+    return connection.scalar(sa.select(documents.c.stamp).where(documents.c.name == name)) or ""
 
 
 def _parts(connection: sa.Connection, name: str) -> list[bytes]:

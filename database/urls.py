@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-DEFAULT_URL = "sqlite:///tinyrec-data/state.db"
+DEFAULT_FOLDER = "tinyrec-data"
+DEFAULT_URL = f"sqlite:///{DEFAULT_FOLDER}/state.db"
 
 _SQLITE = "sqlite:///"
 _MYSQL_OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key"}

@@ -216,6 +216,8 @@ class _Parser:
         if self._layout.separator == ";":
             columns = {role: _with_decimal_points(role, cells) for role, cells in columns.items()}
         filled = np.any([pc.binary_length(cells).to_numpy() for cells in columns.values()], axis=0)
+        if len(self._layout.names) == 1:  # so a line of spaces has passed for a value
+            filled = as_mask(pc.match_substring_regex(next(iter(columns.values())), r"\S"))
         self._report.records += int(filled.sum())
         if self._every_cell:
             columns[RECORD] = join_cells([columns.pop(name) for name in self._every_cell])

@@ -15,14 +15,16 @@ _NO_EVENTS = EventChoice((), "")
 
 
 class Inputs:
-    def __init__(self, layouts: Mapping[Path, Layout]) -> None:
+    def __init__(self, layouts: Mapping[Path, Layout], place: str) -> None:
         self.layouts = layouts
+        self._place = place
         self._reports: list[PieceReport] = []
 
     @classmethod
     def find(cls, patterns: Iterable[str], choice: ColumnChoice, encoding: str | None) -> "Inputs":
         found = {path: find_layout(path, choice, encoding) for path in find_files(patterns)}
-        return cls({path: layout for path, layout in found.items() if layout})
+        place = str(*found) if len(found) == 1 else f"{len(found):,} files"
+        return cls({path: layout for path, layout in found.items() if layout}, place)
 
     def batches(
         self, progress: Progress, stage: str, whole: bool = False
@@ -42,5 +44,6 @@ class Inputs:
         report = merge_reports(self._reports)
         report.check_bad_share(max_bad)
         if report.records <= report.bad_records + sum(report.left_out.values()):
-            raise InputError("\n".join([f"found no usable {what}", *describe(report.bad)]))
+            heading = f"found no usable {what} in {self._place}"
+            raise InputError("\n".join([heading, *describe(report.bad)]))
         return report

@@ -69,5 +69,10 @@ async function ranked(asked) {
 
 function who({ user_id, screen_name, description, tweet }, href) {
   const name = h("span", h("a", { href }, screen_name || user_id), " ", h("code", user_id));
-  return h("div.names", name, h("small", description), h("q", tweet));
+  return h("div.names", name, h("small", description), h("q", unescaped(tweet)));
+}
+
+/** Twitter escapes these three in a tweet's text. */
+function unescaped(text) {
+  return text.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
 }

@@ -23,6 +23,11 @@ export function check(label, name, checked) {
   return h("label.check", h("input", { id: name, name, type: "checkbox", value: "true", checked }), label);
 }
 
+/** A control that is not shown gives no value. */
+export function showIf(control, matters) {
+  control.disabled = control.closest("label").hidden = !matters;
+}
+
 /** `submit` gets the values by name. What it throws is shown in the form, which keeps its input. */
 export function form(verb, submit, ...controls) {
   const error = h("p.error", { role: "alert" });
@@ -33,6 +38,7 @@ export function form(verb, submit, ...controls) {
       await submit(Object.fromEntries(new FormData(event.target)));
     } catch (failure) {
       fill(error, failure.message);
+      fill(document.querySelector("#toast"));
     }
   }
   const button = h("button.primary", { id: verb.toLowerCase().replaceAll(" ", "-") }, verb);

@@ -20,6 +20,12 @@ export function spelled({ shopid, itemid }) {
   return shopid ? `${shopid.replace(/[:\\]/g, "\\$&")}:${itemid}` : itemid;
 }
 
+/** From a form, whose Item may have been given as `SHOP:ITEM`, the way that it is shown. */
+export function typed(shopid, itemid) {
+  const [, shop, item] = (!shopid && itemid?.match(/^((?:[^:\\]|\\.)*):(.+)$/s)) || [];
+  return item ? { shopid: shop.replace(/\\([:\\])/g, "$1"), itemid: item } : { shopid, itemid };
+}
+
 export async function withDetails(items) {
   const asked = get("admin/v1/details", { item: items.map((item) => (item.shopid ? "" : ":") + spelled(item)) });
   const found = await orElse(asked, { items: [] });

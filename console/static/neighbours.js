@@ -4,7 +4,7 @@ import { get, orElse } from "./api.js";
 import { h } from "./dom.js";
 import { examples } from "./examples.js";
 import { field, form } from "./forms.js";
-import { leftOut, measure, names, neighboursOf, picture, shopLink, spelled, strength, withDetails } from "./items.js";
+import { leftOut, measure, names, neighboursOf, picture, shopLink, spelled, strength, typed, withDetails } from "./items.js";
 import { go, link } from "./place.js";
 import { changeRules } from "./rule-changes.js";
 import { action, empty, later, noClicks } from "./states.js";
@@ -15,7 +15,7 @@ let trail = [];
 export function neighbours({ shopid, itemid }) {
   const search = form(
     "Show",
-    (values) => go("item", values),
+    (values) => go("item", typed(values.shopid, values.itemid)),
     field("Shop", "shopid", shopid),
     field("Item", "itemid", itemid, { required: true }),
   );
@@ -29,7 +29,8 @@ export function neighbours({ shopid, itemid }) {
 async function start() {
   trail = [];
   const { items } = await examples();
-  return [h("h2", "Start from one of these"), tiles(items.map((item) => ({ item })))];
+  const about = items[0]?.score && h("small", "the most visited, with their visitors");
+  return [h("h2", "Start from one of these", about), tiles(items.map((item) => ({ item })))];
 }
 
 async function around(asked) {

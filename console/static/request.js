@@ -3,8 +3,8 @@
 import { get, orElse, query } from "./api.js";
 import { count, h } from "./dom.js";
 import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, slotChoices, STRATEGIES } from "./forms.js";
-import { leftOut, measure, names, neighboursOf, picture, strength } from "./items.js";
+import { check, choice, field, form, numberField, PERIODS, showIf, slotChoices, STRATEGIES } from "./forms.js";
+import { leftOut, measure, names, neighboursOf, picture, strength, typed } from "./items.js";
 import { go } from "./place.js";
 import { empty, later, noClicks } from "./states.js";
 
@@ -38,7 +38,7 @@ async function anExample() {
 function controls(asked, slots) {
   const fields = form(
     "Recommend",
-    (values) => go("try", values),
+    (values) => go("try", { ...values, ...typed(values.shopid, values.itemid) }),
     field("Shop", "shopid", asked.shopid),
     field("Item", "itemid", asked.itemid),
     field("User", "userid", asked.userid),
@@ -55,9 +55,8 @@ function controls(asked, slots) {
     const ranking = slots.find(({ name }) => name === slot?.value)?.strategy ?? strategy.value;
     const only = { recent: "session", period: "bestsellers", min_degree: "degree" };
     for (const name of ["recent", ...FOR_A_SLOT_TO_SAY]) {
-      const control = fields.elements[name];
       const isSlots = Boolean(slot?.value) && name !== "recent";
-      control.disabled = control.closest("label").hidden = isSlots || (only[name] ?? ranking) !== ranking;
+      showIf(fields.elements[name], !isSlots && (only[name] ?? ranking) === ranking);
     }
   }
   fields.addEventListener("change", showWhatMatters);

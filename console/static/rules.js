@@ -4,7 +4,7 @@ import { get, path, query, send } from "./api.js";
 import { table } from "./charts.js";
 import { count, fill, h, number } from "./dom.js";
 import { choice, field, form, numberField, slotChoices } from "./forms.js";
-import { neighboursOf, picture, withDetails } from "./items.js";
+import { neighboursOf, picture, typed, withDetails } from "./items.js";
 import { pager } from "./pager.js";
 import { go, refresh } from "./place.js";
 import { changeRules, inWords } from "./rule-changes.js";
@@ -45,7 +45,7 @@ export function rules({ about, offset, slot }) {
       h("section.card", h("h2", "Add a rule"), ruleForm(where("slot"))),
       h(
         "section.card",
-        h("h2", "In force", h("small", count(found.total, "rule"))),
+        h("h2", "Single rules", h("small", count(found.total, "rule"))),
         (about || found.total > 0 || found.lists.length > 0) && search,
         await ruleTable(found.rules, about),
         pager("rules", { about, offset }, found.total, PAGE),
@@ -64,31 +64,30 @@ function ruleForm(where) {
   return form("Add the rule", add, choice("Rule", "kind", lastKind, kinds, { onchange }), own, where);
 }
 
-function asRule({ beside_shop, beside_item, position, per_shop, shopid, ...rest }) {
-  return {
-    ...rest,
-    shopid: shopid || undefined,
-    position: position && Number(position),
-    per_shop: per_shop && Number(per_shop),
-    beside: beside_shop || beside_item ? { shopid: beside_shop || undefined, itemid: beside_item } : undefined,
-  };
+function asRule({ shopid, itemid, beside_shop, beside_item, position, per_shop, ...rest }) {
+  const item = typed(shopid, itemid);
+  const beside = beside_shop || beside_item ? typed(beside_shop, beside_item) : undefined;
+  if (rest.kind === "pin" && [item, beside].some((one) => one && !one.shopid)) {
+    throw new Error("A pin needs each item's shop. In data without shops, that is 0.");
+  }
+  return { ...rest, ...item, beside, position: position && Number(position), per_shop: per_shop && Number(per_shop) };
 }
 
 async function ruleTable(rules, about) {
   if (!rules.length) {
     return about
       ? empty("No such rule", `No rule or list names ${about}.`)
-      : empty("No rules yet", "Add one above, or from a terminal:", "tinyrec rules hide SHOP:ITEM");
+      : empty("No single rules yet", "Add one above, or from a terminal:", "tinyrec rules hide SHOP:ITEM");
   }
   const ofItems = rules.filter((rule) => rule.itemid);
   const items = await withDetails(ofItems);
-  const rows = rules.map((rule) => {
+  const rows = rules.map((rule, n) => {
     const known = items[ofItems.indexOf(rule)];
     const title = known?.title && (rule.shopid ? h("a", { href: neighboursOf(rule) }, known.title) : known.title);
     return [
       h("div.with-picture", known && picture(known), h("span.names", inWords(rule), title && h("small", title))),
       scope(rule),
-      action("Remove", () => changeRules({ remove: [rule] }), { "aria-label": `Remove: ${inWords(rule)}` }),
+      action("Remove", () => changeRules({ remove: [rule] }), { id: `remove-${n}`, "aria-label": `Remove: ${inWords(rule)}` }),
     ];
   });
   return table(["Rule", "Where", ""], rows);

@@ -62,7 +62,7 @@ async function browser(way) {
   });
   const below = categories.map(({ category, label, children }) => {
     const attributes = { id: `category-${category}`, href: to([...way, [category, label]]) };
-    return h("li.child", h("a", attributes, label, children > 0 && h("small", number(children))));
+    return h("li.child", h("a", attributes, label, children > 0 && h("small", { "aria-hidden": "true" }, "›")));
   });
   const rest = total > categories.length && h("p.quiet", `And ${number(total - categories.length)} more.`);
   return [h("h2", "Categories"), h("ul.tree", above, below), rest];

@@ -36,6 +36,7 @@
     url.searchParams.set("slot", dataset.tinyrecSlot);
     for (const name of GIVEN) if (dataset[name]) url.searchParams.set(name, dataset[name]);
     for (const name of ["recent", "exclude"]) {
+      if (!/^\s*(\[|$)/.test(dataset[name] ?? "")) throw new Error(`data-${name} must be a JSON array`);
       for (const item of JSON.parse(dataset[name] || "[]")) url.searchParams.append(name, item);
     }
     const response = await fetch(url, { headers: settings.key ? { "X-API-Key": settings.key } : {} });

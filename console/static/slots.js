@@ -3,7 +3,7 @@
 import { get, orElse, path, send } from "./api.js";
 import { count, h } from "./dom.js";
 import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, STRATEGIES } from "./forms.js";
+import { check, choice, field, form, numberField, PERIODS, showIf, STRATEGIES } from "./forms.js";
 import { go, link, refresh } from "./place.js";
 import { inWords } from "./rule-changes.js";
 import { action, confirmed, empty, later, toast } from "./states.js";
@@ -32,7 +32,7 @@ export function slots({ edit }) {
 
 function slotForm(edited, slots) {
   const slot = edited ?? NEW;
-  async function save({ name, strategy, limit, min_degree, period, fill, details }) {
+  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, fill, details }) {
     if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot ${name} already.`);
     const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
     await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, fill: !!fill, details: !!details });
@@ -40,7 +40,7 @@ function slotForm(edited, slots) {
     go("slots");
   }
   const isEdit = Boolean(edited);
-  return form(
+  const fields = form(
     "Save the slot",
     save,
     field("Name", "name", slot.name, { required: true, readonly: isEdit, placeholder: "also-viewed" }),
@@ -51,6 +51,14 @@ function slotForm(edited, slots) {
     check("Fill", "fill", slot.fill),
     check("Details", "details", slot.details),
   );
+  function showWhatMatters() {
+    const { strategy, min_degree, period } = fields.elements;
+    showIf(min_degree, strategy.value === "degree");
+    showIf(period, strategy.value === "bestsellers");
+  }
+  fields.addEventListener("change", showWhatMatters);
+  showWhatMatters();
+  return fields;
 }
 
 function card(slot, { rules, lists }, { shopid, itemid }) {
@@ -86,6 +94,7 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
       h("summary", "Put it on a page"),
       h("pre", snippet),
       h("p.quiet", "The server must allow that site: ", h("code", "tinyrec serve --allow-origin https://shop.example")),
+      h("p.quiet", "If it has API keys, give the script one as ", h("code", 'data-key="KEY"'), "."),
     ),
   );
 }

@@ -1,5 +1,6 @@
 """A file of items to hide: a table with a header, or else a `SHOP:ITEM` on each line."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -86,6 +87,9 @@ def _in_lines(batch: Batch, report: PieceReport, no_header: InputError) -> list[
 
 
 def _line(text: str) -> list[str]:
+    """Or an error page, saved in the list's place, would pass for one and replace it."""
+    if re.search(r'[\s<>{}"]', text.strip()):
+        raise BadValueError("holds a space or markup; for such ids, put the header itemid above")
     try:
         shopid, itemid = Item.parse(text.strip().encode(), "a line")
     except ServiceError:

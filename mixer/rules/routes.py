@@ -3,14 +3,17 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from database.errors import DatabaseError
 from database.urls import Url
+from mixer.copies import Copy
 from mixer.rules.checking import IsCategory, check_rule
 from mixer.rules.kinds import Rule, Slot, SlotOptions
 from mixer.rules.listing import listing
@@ -27,6 +30,10 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 20
 _MAX_BAD = 0.05
+_ADVICE = (
+    "\nSuch options are for the command `tinyrec rules`. To upload the file, save it as UTF-8 CSV "
+    "with the header shopid,itemid"
+)
 
 
 class Changes(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,8 +41,10 @@ class Changes(Struct, frozen=True, forbid_unknown_fields=True):
     remove: tuple[Rule, ...] = ()
 
 
-def routes(url: Url, is_category: IsCategory, on_change: Callable[[], None]) -> dict[str, Route]:
-    desk = _Desk(url, is_category, on_change)
+def routes(
+    url: Url, copy: Copy, is_category: IsCategory, on_change: Callable[[], None]
+) -> dict[str, Route]:
+    desk = _Desk(url, copy, is_category, on_change)
     handlers: dict[str, Callable[[HttpRequest], object]] = {
         "/admin/v1/rules": desk.rules,
         "POST /admin/v1/rules": desk.change_rules,
@@ -52,13 +61,14 @@ async def _answer(handler: Callable[[HttpRequest], object], http: HttpRequest) -
     return await off_loop(lambda: json_reply(handler(http)), DatabaseError, OSError)
 
 
+@dataclass(frozen=True)
 class _Desk:
     """Its methods block. SQL and the readers are imported late, since they are large."""
 
-    def __init__(self, url: Url, is_category: IsCategory, on_change: Callable[[], None]) -> None:
-        self._url = url
-        self._is_category = is_category
-        self._on_change = on_change
+    _url: Url
+    _copy: Copy
+    _is_category: IsCategory
+    _on_change: Callable[[], None]
 
     def rules(self, http: HttpRequest) -> object:
         about = text_argument(http.arguments, "about", 2 * MAX_ID_BYTES + 1)
@@ -103,7 +113,7 @@ class _Desk:
     def _edit(self, edit: Callable[[Rulebook], Change]) -> Change:
         from mixer.rules.stored import editing
 
-        with self._opened() as database, editing(database) as rulebook:
+        with self._opened() as database, editing(database, self._copy) as rulebook:
             change = edit(rulebook)
         self._on_change()
         return change
@@ -126,6 +136,10 @@ def _items_in(body: bytes) -> "ItemFile":
     with tempfile.TemporaryDirectory(prefix="tinyrec-list-") as folder:
         (path := Path(folder, "list")).write_bytes(body)
         try:
-            return read_items([str(path)], {}, None, _MAX_BAD, Unwatched())
+            file = read_items([str(path)], {}, None, _MAX_BAD, Unwatched())
         except InputError as error:
-            raise invalid(str(error).replace(f"{folder}/", "")) from None
+            message = str(error).replace(f"{folder}/", "")
+            raise invalid(message + (_ADVICE if "--" in message else "")) from None
+    for finding in (*file.report.bad.values(), *file.report.doubts.values()):
+        finding.examples = [replace(example, path=path.name) for example in finding.examples]
+    return file

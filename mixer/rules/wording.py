@@ -20,7 +20,8 @@ def _where(slot: str) -> str:
 def _what(rule: Rule) -> str:
     match rule:
         case Hide():
-            item = Item(rule.shopid, rule.itemid) if rule.shopid else f"{rule.itemid} in every shop"
+            bare = f":{rule.itemid}" if ":" in rule.itemid else rule.itemid  # as `unhide` takes it
+            item = Item(rule.shopid, rule.itemid) if rule.shopid else f"{bare} in every shop"
             return f"hide {item}" + (f", by the list {rule.list}" if rule.list else "")
         case HideShop():
             return f"hide all of shop {rule.shopid}"

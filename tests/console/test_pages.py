@@ -149,7 +149,7 @@ def test_rules_are_added_removed_and_put_back(page, server, visit):
         expect(page.locator("tbody tr").first).to_contain_text(words)
 
     visit("rules")
-    add("hide", MARKUP, shopid="3", itemid="mug")
+    add("hide", MARKUP, itemid="3:mug")
     add("pin", "Pin 3:lamp at position 2", shopid="3", itemid="lamp", position="2")
     assert _beside_tent(server) == ["stove", "lamp", ODD]
     _press(page, "Remove: Hide 3:mug")
@@ -169,6 +169,10 @@ def test_rules_are_added_removed_and_put_back(page, server, visit):
     page.get_by_label("Category", exact=True).fill("hats")
     _press(page, "Add the rule")
     expect(page.locator(".error").first).to_contain_text("no category 'hats'")
+    page.get_by_label("Rule", exact=True).select_option("pin")
+    page.locator("#itemid").fill("lamp")
+    _press(page, "Add the rule")
+    expect(page.locator(".error").first).to_contain_text("needs each item's shop")
 
 
 def test_an_out_of_stock_list_is_uploaded_searched_and_removed(page, server, visit):

@@ -62,7 +62,8 @@ def test_a_list_is_replaced_by_its_next_file_and_leaves_other_rules_alone(
 
 
 def test_unhide_says_what_still_hides_the_item(tinyrec):
-    tinyrec("rules", "hide", "3:7", "7", "--shop=3")
+    assert "Made a new database" in tinyrec("rules", "hide", "3:7", "7").stderr
+    tinyrec("rules", "hide", "--shop=3")
     assert tinyrec("rules", "unhide", "3:7").stderr.splitlines() == [
         "Still in force: hide 7 in every shop",
         "Still in force: hide all of shop 3",
@@ -93,7 +94,7 @@ def test_too_many_rules_are_refused(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "items"),
     [
-        ("\ufeff3:7\r\n\r\n 3:007 \r\n8.0\r\n3:7\r\n", [("3", "7"), ("3", "007"), ("", "8")]),
+        ("\ufeff3:7\r\n\r\n  \r\n 3:007 \r\n8.0\r\n3:7\r\n", [("3", "7"), ("3", "007"), ("", "8")]),
         ("Out of stock\n\nshop_id;item_id;left\n3;7.0;0\n", [("3", "7")]),
         ("id\ngid://shop/7\n", [("", "gid://shop/7")]),
         ('{"itemid": 7, "shopid": 3}\n', [("3", "7")]),
@@ -111,10 +112,19 @@ def test_a_table_with_unknown_columns_is_not_taken_for_lines(tmp_path, text):
         read_items([f"{tmp_path}/file"], {}, None, 0, Unwatched())
 
 
+@pytest.mark.parametrize("text", ["<html>\n<h1>502</h1>\n</html>\n", "Variant SKU\n", "itemid\n"])
+def test_a_failed_export_is_not_taken_for_a_list(tmp_path, text):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(InputError, match="file"):
+        read_items([f"{tmp_path}/file"], {}, None, 0.05, Unwatched())
+
+
 @pytest.mark.parametrize(
     ("command", "status", "cause"),
     [
         ("rules hide", 2, "Give items"),
+        ("rules hide --shop=3 7", 2, "--shop is for a whole shop"),
+        ("rules hide gone.csv", 2, "put --file before it"),
         ("rules hide 3:", 2, "has no item"),
         ("rules hide --shop=", 2, "shopid must be 1 to 128"),
         ("rules hide 3:7 --slot=none", 1, "no slot 'none'"),

@@ -163,7 +163,7 @@ def test_a_long_list_is_uploaded_and_removed(server):
         ("POST rules", {"add": [{"kind": "drop_clicked", "slot": "none"}]}, 404, "no slot"),
         ("PUT slots/a%20b", {}, 400, "cannot name a slot"),
         ("PUT slots/a", {"strategy": "best"}, 400, "strategy"),
-        ("PUT lists/a", b"", 400, "no usable item"),
+        ("PUT lists/a", b"", 400, "no usable item in list"),
         ("PUT lists/a", b"a,b\n1,2\n", 400, "list: no column for item"),
         ("DELETE slots/none", None, 404, "no slot"),
         ("DELETE rules", None, 405, "GET or POST"),

@@ -97,6 +97,8 @@ def test_rules_outlive_a_missing_file_and_follow_a_restore(tmp_path, tinyrec):
             file.unlink(missing_ok=True)
         eventually(lambda: "missing or empty" in server.output)
         eventually(lambda: server.get("/api/v1/categories")[0] == 503)
+        assert "would replace" in tinyrec("rules", "hide", "1:7", status=1).stderr
+        assert server.send("POST", "/admin/v1/rules", {"add": []})[0] == 503
         assert server.recommend(strategy="popular") == mugs
         tinyrec("database", "restore", "before.db")
         eventually(lambda: server.recommend(strategy="popular") != mugs)

@@ -3,7 +3,6 @@
 import socket
 import time
 from contextlib import closing
-from pathlib import Path
 
 from console import generations, pages
 from contact_rank.pages import Pages
@@ -62,7 +61,7 @@ async def serve(settings: ChildSettings) -> None:
         sales,
     )
     database = parse_url(options.database_url)
-    rules = Followed(database, RULES, InForce, Copy(Path(options.rules_copy), database))
+    rules = Followed(database, RULES, InForce, copy := Copy(database, options.rules_copy))
     details = Followed(database, DETAILS, Index)
     store = open_store(options.store_url)
     live, reads = LiveContacts(store, CONTACTS, FORMAT), Reads(CONTACTS)
@@ -78,7 +77,7 @@ async def serve(settings: ChildSettings) -> None:
     admin = Admin(options.admin_token, options.is_local, [options.host, *options.allowed_hosts])
     routes = {
         **mixer_routes(mixer, rules, details),
-        **rule_routes(database, sales.is_category, rules.refresh),
+        **rule_routes(database, copy, sales.is_category, rules.refresh),
         **sales_routes(sales),
         **contact_routes(contacts, options.q2_header),
         **generations.routes(store),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from database.urls import DEFAULT_URL
+from database.urls import DEFAULT_FOLDER, DEFAULT_URL
 from protos.names import ITEM_SERVICE, USER_SERVICE
 from serving.admin import is_loopback
 
@@ -33,7 +33,7 @@ class ServeOptions:
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False
     database_url: str = field(default=DEFAULT_URL, repr=False)
-    rules_copy: str = "tinyrec-data"
+    rules_copy: str = DEFAULT_FOLDER
     redis_url: str | None = field(default=None, repr=False)
     now: float | None = None
     """Pins the clock of the sales ranks."""

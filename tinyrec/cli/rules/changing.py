@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from database.urls import is_absent
 from serving.errors import Code, ServiceError
 from tinyrec.cli.output import note, print_json, printable
 from tinyrec.cli.settings import all_of
@@ -50,10 +51,15 @@ rule_options = all_of(
 
 
 def edit(database_url: str, how: Callable[["Rulebook"], "Change"]) -> tuple["Change", "Rulebook"]:
+    from mixer.copies import Copy
     from mixer.rules.stored import editing
 
-    with open_database(database_url) as database, editing(database) as rulebook:
-        return how(rulebook), rulebook
+    with open_database(database_url) as database:
+        is_new = is_absent(database.url)  # as in the wrong folder, where a rule would do nothing
+        with editing(database, Copy(database.url)) as rulebook:
+            if is_new:
+                note(f"Made a new database, {database}. Servers need the same --database.")
+            return how(rulebook), rulebook
 
 
 def add_rules(rules: Sequence["Rule"], database_url: str, as_json: bool) -> "Rulebook":

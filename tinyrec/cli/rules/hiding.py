@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from mixer.rules.files import ItemFile
     from mixer.rules.kinds import Rule
 
+_FILE_ENDING = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|gz|bz2))+$")
+
 _targets = all_of(
     click.argument("items", nargs=-1, type=ITEM, metavar="[SHOP:ITEM]..."),
     click.option("--shop", "shops", type=TEXT, multiple=True, help="A whole shop. Repeatable."),
@@ -44,10 +46,16 @@ def hide(
     """Never recommend these items or shops. An ITEM with no SHOP is hidden in every shop.
 
     A --file, such as what is out of stock, becomes a list that is named after it, or by --list.
-    Hiding that list again replaces it, so what is back in stock returns.
+    Hiding that list again replaces it, so what is back in stock returns. A file with no item fails:
+    `unhide --list` empties a list.
     """
     if bool(file) == bool(items or shops):
         raise click.UsageError("Give items or --shop, or else --file")
+    for item in items:
+        if not item.shopid and _FILE_ENDING.search(item.itemid):
+            raise click.UsageError(f"For the items in {item.itemid}, put --file before it")
+        if "," in item.itemid:
+            note(f"Warning: {item.itemid!r} is taken as one id. Put spaces between several.")
     if not file:
         changing.add_rules(_rules(items, shops, list_name, slot), database_url, as_json)
         return
@@ -107,6 +115,8 @@ def _rules(
 ) -> list["Rule"]:
     from mixer.rules.kinds import Hide, HideShop
 
+    if shops and items:
+        raise click.UsageError("--shop is for a whole shop. One of its items is written SHOP:ITEM")
     if shops and list_name:
         raise click.UsageError("A list holds items, so --list does not go with --shop")
     return [
@@ -116,7 +126,7 @@ def _rules(
 
 
 def _name_of(file: str) -> str:
-    stem = re.sub(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|gz|bz2))+$", "", PurePath(file).name)
+    stem = _FILE_ENDING.sub("", PurePath(file).name)
     if not re.fullmatch(r"[A-Za-z0-9][\w. ()-]{0,63}", stem, re.ASCII):
         raise click.UsageError(f"{file} gives no name for its list. Name it with --list")
     return re.sub(r"[ ()]+", "-", stem)

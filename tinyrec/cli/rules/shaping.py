@@ -43,7 +43,12 @@ def pin(
 @rule_options
 def unpin(item: "Item", beside: "Item | None", slot: str, database_url: str, as_json: bool) -> None:
     """Remove a pin. Give the --beside and --slot that it was made with."""
-    remove_rules([_pin(item, 1, beside, slot)], database_url, as_json)
+    from mixer.rules.kinds import Pin
+
+    rulebook = remove_rules([_pin(item, 1, beside, slot)], database_url, as_json)
+    pins = [rule for rule in rulebook.rules if isinstance(rule, Pin) and rule.itemid == item.itemid]
+    for line in changing.in_lines("Still in force: ", pins):
+        note(line)
 
 
 @click.command()
@@ -67,7 +72,7 @@ def category(
 @_off_option
 @rule_options
 def cap(per_shop: int | None, off: bool, slot: str, database_url: str, as_json: bool) -> None:
-    """List at most N items of any one shop."""
+    """List at most N items of any one shop. In data without shops, that is N in all."""
     from mixer.rules.kinds import Cap
 
     if not (per_shop or off):
