@@ -15,8 +15,16 @@ export function bar(value, most) {
 
 /** The rows are stacked on a phone, where each cell shows its own heading. */
 export function table(headings, rows) {
-  const head = h("tr", headings.map((text) => h("th", { scope: "col" }, text)));
-  const body = rows.map((cells) => h("tr", cells.map((cell, n) => h("td", { "data-label": headings[n] }, cell))));
+  const head = h(
+    "tr",
+    headings.map((text) => h("th", { scope: "col" }, text)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell, n) => h("td", { "data-label": headings[n] }, cell)),
+    ),
+  );
   return h("table", h("thead", head), h("tbody", body));
 }
 
@@ -27,23 +35,27 @@ export function columns(title, points, [labelName, valueName]) {
   const share = (height) => height / (top - bottom);
   const highest = heights.indexOf(Math.max(...heights));
   const drawn = points.map(({ label, value }, n) =>
-    h(
-      heights[n] < 0 ? "span.column.below" : "span.column",
-      {
-        title: `${label}: ${number(value)}`,
-        "data-value": n === highest && value > 0 && number(value),
-        "--from": share(Math.min(heights[n], 0) - bottom),
-        "--share": share(Math.abs(heights[n])),
-      },
-    ),
+    h(heights[n] < 0 ? "span.column.below" : "span.column", {
+      title: `${label}: ${number(value)}`,
+      "data-value": n === highest && value > 0 && number(value),
+      "--from": share(Math.min(heights[n], 0) - bottom),
+      "--share": share(Math.abs(heights[n])),
+    }),
   );
   const ticks = points.length <= MOST_TICKS ? points : [points[0], points[points.length >> 1], points.at(-1)];
-  const numbers = table([labelName, valueName], points.map(({ label, value }) => [label, number(value)]));
+  const numbers = table(
+    [labelName, valueName],
+    points.map(({ label, value }) => [label, number(value)]),
+  );
   return h(
     "figure",
     h("figcaption", title),
     h("div.plot", { role: "img", "aria-label": title, "--zero": share(-bottom) }, drawn),
-    h(ticks === points ? "div.ticks.each" : "div.ticks", { "aria-hidden": "true" }, ticks.map(({ label }) => h("span", label))),
+    h(
+      ticks === points ? "div.ticks.each" : "div.ticks",
+      { "aria-hidden": "true" },
+      ticks.map(({ label }) => h("span", label)),
+    ),
     h("details", h("summary", "The numbers"), numbers),
   );
 }

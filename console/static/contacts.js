@@ -34,7 +34,11 @@ export function contacts(parameters) {
 }
 
 function noContacts() {
-  return empty("No contacts yet", "Build them from a stream of tweets, then reload:", "tinyrec contacts build tweets.jsonl");
+  return empty(
+    "No contacts yet",
+    "Build them from a stream of tweets, then reload:",
+    "tinyrec contacts build tweets.jsonl",
+  );
 }
 
 async function busiestUser() {
@@ -44,13 +48,18 @@ async function busiestUser() {
 
 async function ranked(asked) {
   const { contacts } = await get("api/v1/contacts", asked);
-  if (!contacts.length) return empty("No contacts", "Nobody has exchanged tweets of this kind with that user. Check the id.");
+  if (!contacts.length)
+    return empty("No contacts", "Nobody has exchanged tweets of this kind with that user. Check the id.");
   const offset = Number(asked.offset ?? 0);
   const shown = contacts.slice(offset, offset + PAGE);
   const part = (contact, name, decimals, ...madeOf) => {
     const most = Math.max(...shown.map((other) => other[name]));
     const figure = h("span.measure", number(contact[name], decimals), bar(contact[name], most));
-    return h("div.part", figure, madeOf.map((text) => h("small", text)));
+    return h(
+      "div.part",
+      figure,
+      madeOf.map((text) => h("small", text)),
+    );
   };
   const rows = shown.map((contact) => [
     who(contact, link("contacts", { ...asked, user_id: contact.user_id, offset: 0 })),

@@ -28,7 +28,10 @@ export function generations() {
       return live ? generations.map((one) => card(one, live)) : empty(...none);
     }),
   ]);
-  return [h("p.lead", "Each build is a generation, and three are kept. Servers follow the live one within seconds."), sections];
+  return [
+    h("p.lead", "Each build is a generation, and three are kept. Servers follow the live one within seconds."),
+    sections,
+  ];
 }
 
 function card(generation, live) {

@@ -4,7 +4,18 @@ import { get, orElse } from "./api.js";
 import { h } from "./dom.js";
 import { examples } from "./examples.js";
 import { field, form } from "./forms.js";
-import { leftOut, measure, names, neighboursOf, picture, shopLink, spelled, strength, typed, withDetails } from "./items.js";
+import {
+  leftOut,
+  measure,
+  names,
+  neighboursOf,
+  picture,
+  shopLink,
+  spelled,
+  strength,
+  typed,
+  withDetails,
+} from "./items.js";
 import { go, link } from "./place.js";
 import { changeRules } from "./rule-changes.js";
 import { action, empty, later, noClicks } from "./states.js";

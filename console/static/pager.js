@@ -10,7 +10,8 @@ export function pager(page, parameters, total, size) {
   return h(
     "div.buttons.pager",
     offset > 0 && step("Previous", Math.max(0, offset - size)),
-    offset < total && h("span.quiet", `${number(offset + 1)} to ${number(Math.min(offset + size, total))} of ${number(total)}`),
+    offset < total &&
+      h("span.quiet", `${number(offset + 1)} to ${number(Math.min(offset + size, total))} of ${number(total)}`),
     offset + size < total && step("Next", offset + size),
   );
 }

@@ -72,7 +72,11 @@ async function answer(asked) {
   const url = `api/v1/recommend${query(parameters)}`;
   return [
     notes.length > 0 && h(reply.degraded.length ? "p.notice.bad" : "p.notice", notes.join(" ")),
-    h("div.lists", mixed(reply.items), given.map(([source, list]) => recalled(source, list, reply.items.length))),
+    h(
+      "div.lists",
+      mixed(reply.items),
+      given.map(([source, list]) => recalled(source, list, reply.items.length)),
+    ),
     h("p.quiet", "The request: ", h("a", { href: url }, h("code", `/${url}`))),
   ];
 }

@@ -7,9 +7,11 @@ import { refresh } from "./place.js";
 import { toast } from "./states.js";
 
 const WORDS = {
-  hide: (rule) => `Hide ${spelled(rule)}${rule.shopid ? "" : " in every shop"}${rule.list && `, by the list ${rule.list}`}`,
+  hide: (rule) =>
+    `Hide ${spelled(rule)}${rule.shopid ? "" : " in every shop"}${rule.list && `, by the list ${rule.list}`}`,
   hide_shop: (rule) => `Hide all of shop ${rule.shopid}`,
-  pin: (rule) => `Pin ${spelled(rule)} at position ${rule.position}${rule.beside ? ` beside ${spelled(rule.beside)}` : ""}`,
+  pin: (rule) =>
+    `Pin ${spelled(rule)} at position ${rule.position}${rule.beside ? ` beside ${spelled(rule.beside)}` : ""}`,
   category: (rule) => `Keep to the category ${rule.category || "of the requested item"}`,
   cap: (rule) => `List at most ${rule.per_shop} of each shop`,
   drop_clicked: () => "Drop what the user has clicked",

@@ -53,7 +53,10 @@ export function rules({ about, offset, slot }) {
       h("section.card", h("h2", "Hidden lists"), listTable(found.lists), listForm(where("list_slot"))),
     ];
   });
-  return [h("p.lead", "Overrule the algorithm. A change is live on every mixer within seconds, for every strategy."), page];
+  return [
+    h("p.lead", "Overrule the algorithm. A change is live on every mixer within seconds, for every strategy."),
+    page,
+  ];
 }
 
 function ruleForm(where) {
@@ -87,7 +90,10 @@ async function ruleTable(rules, about) {
     return [
       h("div.with-picture", known && picture(known), h("span.names", inWords(rule), title && h("small", title))),
       scope(rule),
-      action("Remove", () => changeRules({ remove: [rule] }), { id: `remove-${n}`, "aria-label": `Remove: ${inWords(rule)}` }),
+      action("Remove", () => changeRules({ remove: [rule] }), {
+        id: `remove-${n}`,
+        "aria-label": `Remove: ${inWords(rule)}`,
+      }),
     ];
   });
   return table(["Rule", "Where", ""], rows);

@@ -22,16 +22,30 @@ export function sellers(parameters) {
     const chosen = parameters.itemid ? { itemid: parameters.itemid, shopid: parameters.of } : rank.items[0];
     return h(
       "div.sellers",
-      h("section.card", { "aria-label": "Choose" }, shopForm(shopid), later(() => browser(way), noCatalog)),
+      h(
+        "section.card",
+        { "aria-label": "Choose" },
+        shopForm(shopid),
+        later(() => browser(way), noCatalog),
+      ),
       h("section.card", { "aria-label": "Rank" }, await ranking(rank, view, chosen)),
-      chosen && h("section.card", { "aria-label": "Sales" }, later(() => sales(chosen, way, !!parameters.itemid))),
+      chosen &&
+        h(
+          "section.card",
+          { "aria-label": "Sales" },
+          later(() => sales(chosen, way, !!parameters.itemid)),
+        ),
     );
   }, noSales);
   return [h("p.lead", "Units sold, less returns, within seconds of each sale."), page];
 }
 
 function noSales() {
-  return empty("No sales yet", "Load a file with a time and an item on each line, then reload:", "tinyrec sales load sales.csv");
+  return empty(
+    "No sales yet",
+    "Load a file with a time and an item on each line, then reload:",
+    "tinyrec sales load sales.csv",
+  );
 }
 
 function noCatalog() {
@@ -39,7 +53,11 @@ function noCatalog() {
 }
 
 function shopForm(shopid) {
-  return form("Show", (values) => go("sellers", values), field("Shop", "shopid", shopid, { placeholder: "every shop" }));
+  return form(
+    "Show",
+    (values) => go("sellers", values),
+    field("Shop", "shopid", shopid, { placeholder: "every shop" }),
+  );
 }
 
 async function ofShops(shopid) {

@@ -80,7 +80,11 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
   return h(
     "section.card.slot",
     { "aria-label": name },
-    h("h2", name, options.map((text) => text && h("span.tag", text))),
+    h(
+      "h2",
+      name,
+      options.map((text) => text && h("span.tag", text)),
+    ),
     h(
       "div.buttons",
       h("a.button", { href: link("try", { slot: name, ...(needsItem && { shopid, itemid }) }) }, "Try it"),
@@ -88,7 +92,12 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
       h("a.button", { href: link("rules", { slot: name }) }, "Add a rule"),
       action("Remove", () => remove(name)),
     ),
-    own.length ? h("ul", own.map((words) => h("li", words))) : h("p.quiet", "It has no rules of its own."),
+    own.length
+      ? h(
+          "ul",
+          own.map((words) => h("li", words)),
+        )
+      : h("p.quiet", "It has no rules of its own."),
     h(
       "details",
       h("summary", "Put it on a page"),
