@@ -80,20 +80,19 @@ class Mixer:
         if rules.categories:
             in_category = self._sales.within(rules.categories, request.itemid)
         wanted = request.limit + len(request.options.exclude) + bool(request.slot)
-        spare = DEEPEST_LIST if in_full else rules.spare.items(request.limit)
-        length = min(wanted + spare, DEEPEST_LIST)
+        spare = 0 if rules.is_empty else rules.spare.items(request.limit)
+        length = DEEPEST_LIST if in_full else min(wanted + spare, DEEPEST_LIST)
         gathered = await self._gather(request, request_id, arrived, length)
         chosen = choose(request, gathered.lists, gathered.clicked, in_category)
         if rules.is_empty or (request.options.strategy == DEGREE and not request.options.fill):
             return gathered, chosen
-        ran_out = False
-        if chosen.used_up and length < DEEPEST_LIST:
-            ran_out = any(len(gathered.lists[s].items.scores) >= length for s in chosen.used_up)
-        rules.spare.note(ran_out)
-        if ran_out:
-            gathered = await self._gather(request, request_id, arrived, DEEPEST_LIST)
-            chosen = choose(request, gathered.lists, gathered.clicked, in_category)
-        return gathered, chosen
+        cut = [name for name in chosen.used_up if len(gathered.lists[name].items.scores) >= length]
+        if not cut or length == DEEPEST_LIST:
+            rules.spare.was_enough()
+            return gathered, chosen
+        rules.spare.ran_out(request.limit, spare)
+        gathered = await self._gather(request, request_id, arrived, DEEPEST_LIST)
+        return gathered, choose(request, gathered.lists, gathered.clicked, in_category)
 
     async def unready(self) -> list[str]:
         recalls = self._by_degree.values()
