@@ -48,7 +48,8 @@ def hidden(rounds: int, share: float, kinds: tuple[str, ...]) -> None:
                 continue
             paths = [_ROUTE + make() for _ in range(200)]
             plain, hiding = ([_listed(server, path) for path in paths] for server in servers)
-            if gone.isdisjoint(set().union(*plain)) or not gone.isdisjoint(set().union(*hiding)):
+            seen = [not gone.isdisjoint(set().union(*lists)) for lists in (plain, hiding)]
+            if seen != [share > 0, False]:
                 raise click.ClickException(f"{kind}: the hidden items are not what is missing")
             ratios = [_ratio(folder, make, servers, turn) for turn in range(-_WARMING, rounds)]
             del ratios[:_WARMING]
