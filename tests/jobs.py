@@ -11,16 +11,9 @@ from mapreduce.clicks.rules import Rules
 from mapreduce.inputs import find_layouts
 from ranking.lists import STRATEGIES
 from readers.clicks import LogFormat
+from readers.progress import Unwatched
 from stores.urls import open_store
 from tinyrec.building import Build
-
-
-class NoProgress:
-    def begin(self, stage, total):
-        pass
-
-    def advance(self, amount):
-        pass
 
 
 def log_format(**settings):
@@ -49,7 +42,7 @@ def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):
     with tempfile.TemporaryDirectory() as folder:
         layouts = find_layouts([str(path)], job.log)
         budget = Budget(workers=1, block_bytes=block_bytes)
-        summary = drive(job, layouts, budget, Path(folder), batches.append, NoProgress())
+        summary = drive(job, layouts, budget, Path(folder), batches.append, Unwatched())
     rows = {table: {} for table in ("items", "users", "transitions", "popular")}
     last_keys = dict.fromkeys(rows, b"")
     for batch in sorted(batches):
@@ -78,4 +71,4 @@ def run_job(*arguments, **options):
 
 def build_into(store_url, path, job=None):
     build = Build(job=job or click_job(), store=open_store(store_url), budget=Budget(1, 1 << 24))
-    return build.run([str(path)], NoProgress(), lambda _: None)[0]
+    return build.run([str(path)], Unwatched(), lambda _: None)[0]

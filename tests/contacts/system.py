@@ -12,6 +12,7 @@ from hbase_schema.contacts import CONTACTS, FORMAT, PAGES
 from mapreduce.budget import Budget
 from mapreduce.contacts.job import ContactJob
 from mapreduce.hadoop.options import HadoopOptions
+from readers.progress import Unwatched
 from readers.tweets import StreamFormat
 from recall.reads import Reads
 from serving.cache import Cache
@@ -19,7 +20,6 @@ from serving.http_messages import HttpRequest
 from stores.live import Live
 from stores.urls import open_store
 from tests.contacts.brute_force import HEADER, LANGUAGES
-from tests.jobs import NoProgress
 from tinyrec.contact_building import ContactBuild
 from tinyrec.datasets import CONTACT_DATA
 from tinyrec.loading import Load
@@ -31,7 +31,7 @@ def build(store_url, *paths, block_bytes=1 << 24, **settings):
     job = ContactJob(stream=StreamFormat(languages=tuple(LANGUAGES)), max_bad=0.05, **settings)
     runner = Runner("local", Budget(1, block_bytes), HadoopOptions())
     store = open_store(store_url)
-    load = Load(store=store, progress=NoProgress(), note=print, dataset=CONTACT_DATA)
+    load = Load(store=store, progress=Unwatched(), note=print, dataset=CONTACT_DATA)
     return ContactBuild(job, runner, load).run(list(map(str, paths)))[1]
 
 

@@ -10,6 +10,7 @@ from database.errors import DatabaseError
 from database.tables import METADATA
 from mixer.rules.kinds import Hide
 from mixer.rules.stored import editing
+from readers.progress import Unwatched
 from sales_rank.verifying import verify
 from tests.sales_rank import shops
 from tests.sales_rank.brute_force import Sale
@@ -63,7 +64,7 @@ def test_a_backup_is_of_one_moment_while_sales_arrive(tmp_path, new_database):
     copy = f"sqlite:///{tmp_path}/copy"
     assert len(stored(url)) > len(stored(copy)) == len(SALES)
     with opened(copy) as database:
-        assert not any(check.wrong for check in verify(database, NOON, shops.Quiet())[0].checks)
+        assert not any(check.wrong for check in verify(database, NOON, Unwatched())[0].checks)
 
 
 def test_nothing_is_replaced_and_a_failed_restore_can_run_again(tmp_path, new_database):

@@ -9,6 +9,7 @@ from database.connections import Database
 from database.urls import parse_url
 from readers.columns import ColumnChoice
 from readers.inputs import Inputs
+from readers.progress import Unwatched
 from readers.sales import ROLES
 from readers.times import TimeReader
 from sales_rank import ledger
@@ -17,14 +18,6 @@ from sales_rank.loading import load_sales
 from tests.sales_rank.brute_force import Sale
 
 NOON = 1_700_049_600
-
-
-class Quiet:
-    def begin(self, stage, total):
-        pass
-
-    def advance(self, amount):
-        pass
 
 
 def opened(url):
@@ -44,7 +37,7 @@ def write_sales(path, sales):
 def load(url, *paths, max_bad=0.05, **columns):
     inputs = Inputs.find(map(str, paths), ColumnChoice(ROLES, columns), None)
     with opened(url) as database:
-        return load_sales(inputs, TimeReader(), max_bad, database, Quiet())
+        return load_sales(inputs, TimeReader(), max_bad, database, Unwatched())
 
 
 def catalog(url, folder, placed=None, parents=None, replace=False):
@@ -61,7 +54,7 @@ def catalog(url, folder, placed=None, parents=None, replace=False):
         max_bad=0,
     )
     with opened(url) as database:
-        return load_catalog(files, replace, database, Quiet(), lambda _: None)
+        return load_catalog(files, replace, database, Unwatched(), lambda _: None)
 
 
 def stored(url):

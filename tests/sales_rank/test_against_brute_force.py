@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from database.urls import parse_url
+from readers.progress import Unwatched
 from sales_rank import blocks, keys, ledger, staging, tally
 from sales_rank.live import Live
 from sales_rank.purging import purge
@@ -61,10 +62,10 @@ class History:
                 await event()
             await self.check()
         with shops.opened(self.url) as database:
-            verified, standings = verify(database, self.now, shops.Quiet())
+            verified, standings = verify(database, self.now, Unwatched())
             if self.mirror:
                 url = self.redis_server.url
-                in_redis = check_sorted_sets(url, database, standings, None, shops.Quiet())
+                in_redis = check_sorted_sets(url, database, standings, None, Unwatched())
                 verified.checks.append(in_redis)
                 await self.mirror.close()
         assert [check.examples for check in verified.checks if check.wrong] == []

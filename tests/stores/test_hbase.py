@@ -14,6 +14,7 @@ from thriftpy2.transport import TTransportException
 from hbase_schema.bulk_load import BulkLoadError, RowFiles, bulk_load
 from hbase_schema.rows import row_key
 from hbase_schema.tables import Tables
+from readers.progress import Unwatched
 from stores import hbase_catalog
 from stores.deadline import within
 from stores.errors import StoreError
@@ -21,7 +22,7 @@ from stores.urls import open_store
 from tests.batches import batch_of
 from tests.brute_force import BruteForce
 from tests.clusters import OwnGateway
-from tests.jobs import NoProgress, build_into
+from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv
 from tests.processes import eventually, serving
 from tests.stores.test_contract import draft, live, one, publish, roll_back, value, values
@@ -199,7 +200,7 @@ def test_the_loader_refuses_a_cluster_that_does_not_hold_its_lease(cluster, monk
     monkeypatch.setenv("PATH", cluster.env["PATH"])
     rows, tables = RowFiles("file:///nowhere", 0, {}), Tables("elsewhere", "things")
     with pytest.raises(BulkLoadError, match="another cluster"):
-        bulk_load(rows, tables, "20260101-000000-abcdef", ["t"], "lease", NoProgress())
+        bulk_load(rows, tables, "20260101-000000-abcdef", ["t"], "lease", Unwatched())
     assert cluster.tables(f"{cluster.url}/elsewhere") == []
 
 
