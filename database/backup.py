@@ -56,12 +56,12 @@ def _version_of(database: Database) -> int:
 def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
     """The source is only read. It may be of an older version, which has fewer tables."""
     with source.reading() as old, target.writing() as new:
-        tables = _tables_in(old)
+        tables, in_target = _tables_in(old), _tables_in(new)
         # A migration makes their rows. Taking them also waits for any writer.
         new.execute(sales_state.delete())
         if documents in tables:
             new.execute(documents.delete())
-        with_data = [table for table in _tables_in(new) if table is not documents]
+        with_data = [table for table in in_target if table is not documents]
         if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
             raise DatabaseError(f"{target}: holds data already. Restore into a new database")
         rows = {table.name: _count(old, table) for table in tables}
@@ -74,7 +74,7 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
                 advance(len(some))
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
-        if documents in _tables_in(new):
+        if documents in in_target:
             new.execute(documents.update().values(stamp=secrets.token_hex(8)))
     return rows
 
