@@ -9,9 +9,9 @@ from msgspec import Struct
 from hbase_schema.contacts import CONTACTS
 from hbase_schema.rows import CLICKS, ITEMS, USERS, ids_in
 from serving.arguments import invalid, json_body, text_argument
-from serving.blocking import off_loop
+from serving.blocking import blocking_route
 from serving.errors import Code, ServiceError
-from serving.http_messages import HttpRequest, Response, Route, json_reply
+from serving.http_messages import HttpRequest, Route
 from stores.catalog import Catalog, Generation
 from stores.deadline import within
 from stores.errors import NotBuiltError, StoreError
@@ -32,17 +32,17 @@ def routes(store: Store) -> dict[str, Route]:
         "POST /admin/v1/rollback/{dataset}": _rollback,
         "/admin/v1/samples": _samples,
     }
-    return {name: partial(_answer, store, handler) for name, handler in handlers.items()}
+    return {
+        name: blocking_route(partial(_in_time, handler, store), StoreError)
+        for name, handler in handlers.items()
+    }
 
 
-async def _answer(
-    store: Store, handler: Callable[[Store, HttpRequest], object], http: HttpRequest
-) -> Response:
-    def work() -> object:
-        with within(_PATIENCE_SECONDS):
-            return handler(store, http)
-
-    return json_reply(await off_loop(work, StoreError))
+def _in_time(
+    handler: Callable[[Store, HttpRequest], object], store: Store, http: HttpRequest
+) -> object:
+    with within(_PATIENCE_SECONDS):
+        return handler(store, http)
 
 
 def _generations(store: Store, http: HttpRequest) -> object:

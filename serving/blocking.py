@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from serving.errors import Code, ServiceError
+from serving.http_messages import HttpRequest, Response, Route, json_reply
 
 _Result = TypeVar("_Result")
 
@@ -18,3 +19,12 @@ async def off_loop(work: Callable[[], _Result], *outages: type[Exception]) -> _R
         return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
     except outages as error:
         raise ServiceError(Code.UNAVAILABLE, str(error)) from None
+
+
+def blocking_route(answer: Callable[[HttpRequest], object], *outages: type[Exception]) -> Route:
+    """A route that sends, as JSON, what `answer` gives off the loop."""
+
+    async def route(http: HttpRequest) -> Response:
+        return await off_loop(lambda: json_reply(answer(http)), *outages)
+
+    return route

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,8 +20,8 @@ from mixer.rules.rulebook import MAX_RULES, Change, Rulebook
 from protos.limits import MAX_ID_BYTES
 from readers.errors import InputError
 from serving.arguments import flag_argument, invalid, json_body, number_argument, text_argument
-from serving.blocking import off_loop
-from serving.http_messages import HttpRequest, Response, Route, json_reply
+from serving.blocking import blocking_route
+from serving.http_messages import HttpRequest, Route
 
 if TYPE_CHECKING:
     from database.connections import Database
@@ -54,11 +53,7 @@ def routes(
         "PUT /admin/v1/slots/{name}": desk.set_slot,
         "DELETE /admin/v1/slots/{name}": desk.remove_slot,
     }
-    return {name: partial(_answer, handler) for name, handler in handlers.items()}
-
-
-async def _answer(handler: Callable[[HttpRequest], object], http: HttpRequest) -> Response:
-    return await off_loop(lambda: json_reply(handler(http)), DatabaseError, OSError)
+    return {name: blocking_route(one, DatabaseError, OSError) for name, one in handlers.items()}
 
 
 @dataclass(frozen=True)
