@@ -31,14 +31,20 @@ class _Credentials(Struct, frozen=True):
     token: str
 
 
+def file_response(
+    name: str, body: bytes, status: HTTPStatus = HTTPStatus.OK, **more: str
+) -> Response:
+    kind = f"{_TYPES[PurePath(name).suffix]}; charset=utf-8"
+    return Response(body, status, {"Content-Type": kind, **_GUARDS, **more})
+
+
 def routes(admin: Admin) -> dict[str, Route]:
     static = {
         file.name: file.read_bytes() for file in files("console").joinpath("static").iterdir()
     }
 
     def file(name: str, status: HTTPStatus = HTTPStatus.OK, **more: str) -> Response:
-        kind = f"{_TYPES[PurePath(name).suffix]}; charset=utf-8"
-        return Response(static[name], status, {"Content-Type": kind, **_GUARDS, **more})
+        return file_response(name, static[name], status, **more)
 
     async def home(http: HttpRequest) -> Response:
         try:

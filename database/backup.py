@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from database.connections import Database
 from database.errors import DatabaseError
-from database.tables import METADATA, documents, sales_keys, sales_state
+from database.tables import METADATA, documents, event_log_ends, event_state, sales_state
 from database.urls import SqliteUrl
 from database.versions import migrate, stored_version
 
@@ -19,8 +19,9 @@ Advance = Callable[[int], None]
 Begin = Callable[[int], Advance]
 """Told how many rows there are to copy, it gives what is told of each few that are done."""
 
-_KEYS_AT_ONCE = 20_000
-_ROWS_AT_ONCE = 100  # which may each hold a large block
+_ROWS_AT_ONCE = 20_000
+_BLOCKS_AT_ONCE = 100
+_MADE_BY_MIGRATIONS = (event_state, sales_state, documents, event_log_ends)
 
 
 def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
@@ -57,17 +58,16 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
     """The source is only read. It may be of an older version, which has fewer tables."""
     with source.reading() as old, target.writing() as new:
         tables, in_target = _tables_in(old), _tables_in(new)
-        # A migration makes their rows. Taking them also waits for any writer.
-        new.execute(sales_state.delete())
-        if documents in tables:
-            new.execute(documents.delete())
-        with_data = [table for table in in_target if table is not documents]
+        for table in _MADE_BY_MIGRATIONS:
+            if table in tables:
+                new.execute(table.delete())  # which also waits for any writer
+        with_data = [table for table in in_target if table not in _MADE_BY_MIGRATIONS]
         if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
             raise DatabaseError(f"{target}: holds data already. Restore into a new database")
         rows = {table.name: _count(old, table) for table in tables}
         advance = begin(sum(rows.values()))
         for table in tables:
-            at_once = _KEYS_AT_ONCE if table is sales_keys else _ROWS_AT_ONCE
+            at_once = _BLOCKS_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
             found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
             for some in found.partitions(at_once):
                 new.execute(table.insert(), [row._asdict() for row in some])

@@ -64,3 +64,94 @@ document_parts = sa.Table(
     sa.Column("part", sa.Integer, primary_key=True),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
+
+
+def _numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
+    return [sa.Column(name, sa.BigInteger, primary_key=key, autoincrement=False) for name in names]
+
+
+def _bytes(*names: str, key: bool = False) -> list[sa.Column[bytes]]:
+    return [sa.Column(name, sa.LargeBinary, primary_key=key) for name in names]
+
+
+event_log_ends = sa.Table(
+    "event_log_ends", METADATA, *_numbers("part", key=True), *_numbers("position")
+)
+
+event_log = sa.Table(
+    "event_log",
+    METADATA,
+    *_numbers("part", "position", key=True),
+    *_numbers("size", "appended"),
+    *_bytes("data"),
+)
+
+event_positions = sa.Table(
+    "event_positions",
+    METADATA,
+    sa.Column("log", sa.String(64), primary_key=True),
+    *_numbers("part", key=True),
+    *_numbers("position"),
+)
+
+event_checkpoints = sales_checkpoints.to_metadata(METADATA, name="event_checkpoints")
+
+event_ids = sales_keys.to_metadata(METADATA, name="event_ids")
+
+event_blocks = sa.Table(
+    "event_blocks",
+    METADATA,
+    *_numbers("id", key=True),
+    *_numbers("day", "size", "earliest", "latest"),
+    *_bytes("data"),
+)
+
+event_rejects = sa.Table(
+    "event_rejects",
+    METADATA,
+    *_numbers("id", key=True),
+    *_numbers("day"),
+    *_bytes("origin", "reason", "data"),
+)
+
+event_links = sa.Table(
+    "event_links", METADATA, *_bytes("visitor", "user", key=True), *_numbers("day")
+)
+
+event_clicks = sa.Table(
+    "event_clicks",
+    METADATA,
+    *_bytes("actor", key=True),
+    *_numbers("time", key=True),
+    *_bytes("item", "place", key=True),
+    *_numbers("day"),
+)
+
+event_lines = sa.Table(
+    "event_lines",
+    METADATA,
+    *_bytes("line", key=True),
+    *_bytes("actor"),
+    *_numbers("time", "paid"),
+    *_bytes("revenue"),
+    *_numbers("click_time"),
+    *_bytes("place"),
+    *_numbers("day"),
+)
+
+event_counts = sa.Table(
+    "event_counts",
+    METADATA,
+    *_numbers("span", "minute", key=True),
+    *_bytes("platform", "slot", "strategy", "experiment", "variant", key=True),
+    *_numbers("views", "impressions", "delivered", "clicks", "orders", "payments"),
+    *_numbers("revenue", "revenue_millionths"),
+)
+
+event_state = sa.Table(
+    "event_state",
+    METADATA,
+    *_numbers("id", key=True),
+    *_numbers("counted", "repeated", "set_aside", "counted_at"),
+    *_numbers("feeds_sales", "delay_ms", "keep_days"),
+)

@@ -33,7 +33,7 @@ class Request:
         request = cls(
             text_argument(arguments, "itemid", MAX_ID_BYTES),
             text_argument(arguments, "shopid", MAX_ID_BYTES),
-            text_argument(arguments, "userid", MAX_ID_BYTES),
+            text_argument(arguments, "userid", MAX_ID_BYTES) or _visitorid(arguments),
             number_argument(arguments, "min_degree", default=1, least=0, most=MAX_DEGREE),
             number_argument(arguments, "limit", default=LIST_LENGTH, least=1, most=LIST_LENGTH),
             Options.parse(arguments),
@@ -53,6 +53,11 @@ class Request:
     @property
     def looked_at(self) -> set[Item]:
         return {self.item, *(item.with_shop for item, _ in self.options.recent)}
+
+
+def _visitorid(arguments: Arguments) -> str:
+    """A log exported from the tracker knows those who never signed in by this."""
+    return text_argument(arguments, "visitorid", MAX_ID_BYTES) if "visitorid" in arguments else ""
 
 
 def _in_slot(

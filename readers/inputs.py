@@ -1,13 +1,13 @@
 """Read some files from start to end in this process, and keep the report on them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from readers.batch import Batch, EventChoice
 from readers.columns import ColumnChoice
 from readers.errors import InputError
 from readers.files import find_files
-from readers.pieces import Layout, cut, find_layout, read_batches
+from readers.pieces import Layout, Piece, cut, find_layout, read_batches
 from readers.progress import Progress
 from readers.report import PieceReport, Report, describe, merge_reports
 
@@ -15,30 +15,26 @@ _NO_EVENTS = EventChoice((), "")
 
 
 class Inputs:
-    def __init__(self, layouts: Mapping[Path, Layout], place: str) -> None:
+    def __init__(self, layouts: Mapping[Path, Layout], paths: Sequence[Path]) -> None:
+        """`paths` has the empty files too."""
         self.layouts = layouts
-        self._place = place
+        self._place = str(*paths) if len(paths) == 1 else f"{len(paths):,} files"
         self._reports: list[PieceReport] = []
 
     @classmethod
     def find(cls, patterns: Iterable[str], choice: ColumnChoice, encoding: str | None) -> "Inputs":
         found = {path: find_layout(path, choice, encoding) for path in find_files(patterns)}
-        place = str(*found) if len(found) == 1 else f"{len(found):,} files"
-        return cls({path: layout for path, layout in found.items() if layout}, place)
+        return cls({path: layout for path, layout in found.items() if layout}, list(found))
 
     def batches(
         self, progress: Progress, stage: str, whole: bool = False
     ) -> Iterator[tuple[int, Batch, PieceReport]]:
         """Yield each batch with its file's number, and the report for its bad records."""
-        sizes = {path: path.stat().st_size for path in self.layouts}
-        progress.begin(stage, sum(sizes.values()))
-        for number, (path, layout) in enumerate(self.layouts.items()):
-            # One piece even if the file is growing, so that its lines are numbered in order.
-            for piece in cut(path, layout, piece_bytes=1 << 62):
-                self._reports.append(report := PieceReport(path=piece.path, start=0))
-                for batch in read_batches(piece, _NO_EVENTS, report, progress.advance, whole):
-                    if len(batch.lines):
-                        yield number, batch, report
+        progress.begin(stage, sum(path.stat().st_size for path in self.layouts))
+        for number, piece, report in self._pieces():
+            for batch in read_batches(piece, _NO_EVENTS, report, progress.advance, whole):
+                if len(batch.lines):
+                    yield number, batch, report
 
     def checked_report(self, max_bad: float, what: str) -> Report:
         report = merge_reports(self._reports)
@@ -46,4 +42,14 @@ class Inputs:
         if report.records <= report.bad_records + sum(report.left_out.values()):
             heading = f"found no usable {what} in {self._place}"
             raise InputError("\n".join([heading, *describe(report.bad)]))
+        return report
+
+    def _pieces(self) -> Iterator[tuple[int, Piece, PieceReport]]:
+        for number, (path, layout) in enumerate(self.layouts.items()):
+            # One piece even if the file is growing, so that its lines are numbered in order.
+            for piece in cut(path, layout, piece_bytes=1 << 62):
+                yield number, piece, self._report_on(piece.path)
+
+    def _report_on(self, path: str) -> PieceReport:
+        self._reports.append(report := PieceReport(path=path, start=0))
         return report

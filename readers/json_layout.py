@@ -10,7 +10,7 @@ from readers.errors import InputError
 from readers.text import Block, TextFile
 
 _ENTRIES = "items"
-_ENTRY_ROLES = ("item", "shop", "quantity")
+_ENTRY_ROLES = ("item", "shop", "quantity", "amount")
 
 
 class JsonLayout(msgspec.Struct, frozen=True, tag="json"):

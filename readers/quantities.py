@@ -1,4 +1,4 @@
-"""Quantities: whole numbers of units, below zero for a return."""
+"""Quantities of units and amounts of money, both below zero for a return."""
 
 import re
 from decimal import Decimal
@@ -11,19 +11,29 @@ from readers.errors import BadValueError
 from readers.values import Converted, as_bytes, as_mask, convert_distinct
 
 MAX_QUANTITY = 10**9
+_LONGEST_AMOUNT = 64
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?"
 
 
 def read_quantity(text: str) -> int:
     """An empty cell is one unit."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-") or "1"
-    if not re.fullmatch(_NUMBER, text, re.ASCII):
-        raise BadValueError("is not a plain number such as 3 or -1200")
-    if abs(number := Decimal(text)) > MAX_QUANTITY:
+    if abs(number := _read_number(text.strip() or "1", "3 or -1200")) > MAX_QUANTITY:
         raise BadValueError(f"is beyond {MAX_QUANTITY:,}")
     if number != int(number):
         raise BadValueError("is not a whole number")
     return int(number)
+
+
+def read_amount(text: str) -> Decimal:
+    if len(text) > _LONGEST_AMOUNT:
+        raise BadValueError(f"has more than {_LONGEST_AMOUNT} characters")
+    return _read_number(text.strip(), "19.99 or -1200, with no sign of a currency")
+
+
+def _read_number(text: str, examples: str) -> Decimal:
+    if not re.fullmatch(_NUMBER, text := text.replace("\N{MINUS SIGN}", "-"), re.ASCII):
+        raise BadValueError(f"is not a plain number such as {examples}")
+    return Decimal(text)
 
 
 def read_quantities(column: pa.Array) -> Converted:

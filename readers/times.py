@@ -32,13 +32,13 @@ class TimeReader:
     """A `strptime` format for dates that are not written year first."""
 
     def read(self, text: str) -> int:
-        text = text.strip()
-        if not text:
-            raise BadValueError("is missing")
-        time = self._read_date(text) if self.pattern else self._read_number_or_date(text)
-        if not 0 <= time < _END:
+        if not 0 <= (time := self._read_any(text)) < _END:
             raise BadValueError(_OUT_OF_RANGE)
         return round(time)
+
+    def read_bound(self, text: str) -> int:
+        """One end of a range, which may lie beyond every time that `read` gives."""
+        return round(min(max(self._read_any(text), 0), _END))
 
     def read_column(self, column: pa.Array) -> Converted:
         """`read` for a column of any type."""
@@ -52,6 +52,11 @@ class TimeReader:
                 if np.all((times >= 0) & (times < _END)):
                     return Converted(pa.array(np.rint(times).astype(np.int64)), {})
         return convert_distinct(as_bytes(column), self.read, pa.int64())
+
+    def _read_any(self, text: str) -> float:
+        if not (text := text.strip()):
+            raise BadValueError("is missing")
+        return self._read_date(text) if self.pattern else self._read_number_or_date(text)
 
     def _read_uniform(self, column: pa.Array) -> np.ndarray:
         """Read a column whose values are all written alike; raise ArrowInvalid for any other."""

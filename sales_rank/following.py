@@ -1,52 +1,24 @@
-"""Pull new sales from a shop's table, and those that commit late.
+"""Put a table's new sales in the ledger, in one transaction with the checkpoint."""
 
-Rows older than the lookback are read a last time, and the checkpoint moves past them in the
-transaction that stores them. Newer ones are kept track of in stretches, each read again only when
-its number of rows changes. The ledger ignores a sale that it has, so reading twice does no harm.
-"""
-
-import hashlib
-import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from collections.abc import Callable
 
-import msgspec
-import pyarrow as pa
 import pyarrow.compute as pc
-import sqlalchemy as sa
 
+from database.checkpoints import Checkpoint
 from database.connections import Database
 from database.tables import sales_checkpoints
-from database.versions import migrate
-from readers.errors import BadValueError, InputError
+from polling.puller import Pulled, Puller
+from polling.table import Position, Rows
 from readers.report import PieceReport
 from readers.sales import read_sales
-from readers.times import SECOND, TimeReader
-from readers.values import spell
+from readers.times import TimeReader
 from sales_rank import ledger
 from sales_rank.identity import with_digests, with_keys
-from sales_rank.source import Position, Rows, Source, Stretch
-
-_OPEN_ROWS = 5_000
-_SETTLED_ROWS = 50_000
-_FEW_BAD = 100
-_LONGEST_CLOCK_CHANGE = 2 * 3600
+from sales_rank.source import Source
 
 
-@dataclass(frozen=True)
-class Pulled:
-    """What came of reading one stretch."""
-
-    added: int
-    known: int
-    complaints: list[str]
-
-
-class Follower:
+class Follower(Puller):
     def __init__(
         self,
         source: Source,
@@ -57,136 +29,26 @@ class Follower:
         max_bad: float,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._source = source
-        self._database = database
-        self._times = self._in_zone_of(source.columns["time"], times)
-        self._cursor_times = self._in_zone_of(source.cursor, TimeReader(times.timezone))
-        self._lookback_seconds = lookback_seconds
+        reading: list[object] = [
+            source.name,
+            source.cursor,
+            source.since,
+            id_prefix,
+            lookback_seconds,
+        ]
+        checkpoint = Checkpoint(database, sales_checkpoints, reading)
+        super().__init__(source, checkpoint, times, lookback_seconds, max_bad, clock)
         self._id_prefix = id_prefix
-        self._max_bad = max_bad
-        self._clock = clock
-        reading = [source.name, source.cursor, source.since, id_prefix, lookback_seconds]
-        self._name = hashlib.sha256(msgspec.json.encode(reading)).hexdigest()
-        self._has_used_a_row = False
-        self._counts: dict[Stretch, int | None] = {}
-        """All that lies past the checkpoint, in order, with the rows last seen in each."""
-
-    def pull(self) -> Iterator[Pulled]:
-        """After a failure it can be called again, and loses nothing."""
-        counts, self._counts = self._counts or self._resume(), {}
-        horizon = self._horizon()
-        still_open: dict[Stretch, int | None] = {}
-        for known, count in counts.items():
-            if not self._is_over(known.through, horizon) and self._source.count(known) == count:
-                still_open[known] = count
-                continue
-            for stretch in self._cut(known, horizon):
-                settles = not still_open and self._is_over(stretch.through, horizon)
-                rows = self._source.read(stretch)
-                yield self._store(rows, stretch.through if settles else None)
-                if not settles:
-                    still_open[stretch] = rows.is_inside.true_count
-        self._counts = still_open
-
-    def _resume(self) -> dict[Stretch, int | None]:
-        self._check_cursor()
-        self._check_since()
-        migrate(self._database)
-        stored = sa.select(sales_checkpoints.c.settled)
-        with self._database.reading() as connection:
-            settled = connection.scalar(stored.where(sales_checkpoints.c.source == self._name))
-        self._has_used_a_row |= bool(settled)
-        return {Stretch(msgspec.json.decode(settled) if settled else None, None): None}
-
-    def _check_cursor(self) -> None:
-        """Day-first dates can be read with a pattern, but SQL would sort them wrongly."""
-        newest = self._source.newest()
-        if self._times.pattern and newest is not None and self._seconds(newest) is None:
-            raise InputError(
-                f"{self._source.name}: {self._source.cursor} has values such as {newest!r}, which "
-                "do not sort by time. Give --cursor a column of dates, epoch numbers or ISO text"
-            )
-
-    def _check_since(self) -> None:
-        """SQLite compares it as text, so one written another way would skip rows in silence."""
-        if (since := self._source.since) is None:
-            return
-        newest = self._source.newest()
-        ours, theirs = (re.sub(r"\d", "0", spell(value)) for value in (since, newest))
-        fits = theirs.partition(".")[0] == ours if ours.isdecimal() else theirs.startswith(ours)
-        is_comparable = self._seconds(newest) is not None
-        if self._seconds(since) is None or (is_comparable and not fits):
-            example = f", such as {spell(newest)!r}" if is_comparable else ""
-            cursor = self._source.cursor
-            raise InputError(f"--since must be a time written as {cursor} is in the table{example}")
-
-    def _horizon(self) -> float:
-        """By the table's own time, so that a replica's lag or a wrong zone loses nothing."""
-        now = self._clock()
-        return min(self._seconds(self._source.newest()) or now, now) - self._lookback_seconds
-
-    def _is_over(self, position: Position | None, horizon: float) -> bool:
-        if (seconds := self._seconds(position)) is None:
-            return False
-        # When the clocks go back, rows still to come will carry times that have passed.
-        zone = ZoneInfo(self._cursor_times.timezone)
-        then, later = (
-            datetime.fromtimestamp(seconds + ahead, zone).utcoffset()
-            for ahead in (0, _LONGEST_CLOCK_CHANGE)
-        )
-        assert then is not None
-        assert later is not None
-        return seconds + max(0, (then - later).total_seconds()) < horizon
-
-    def _cut(self, rest: Stretch, horizon: float) -> Iterator[Stretch]:
-        while True:
-            end = self._source.cursor_of_row(_SETTLED_ROWS, rest)
-            if not self._is_over(end, horizon):
-                end = self._source.cursor_of_row(_OPEN_ROWS, rest)
-            if end is None or end in rest:
-                yield rest
-                return
-            yield Stretch(rest.after, end)
-            rest = Stretch(end, rest.through)
 
     def _store(self, rows: Rows, settled: Position | None) -> Pulled:
         report = PieceReport(path="", start=0)
         sales = with_digests(read_sales(rows.batch, self._times, self._id_prefix, report))
         usable = pc.and_(sales["usable"], rows.is_inside.take(sales["line"]))
         sales = sales.set_column(sales.schema.get_field_index("usable"), "usable", usable)
-        complaints = self._complaints(rows, report, sales)
+        complaints = self._complaints(rows, report, bool(pc.any(sales["usable"]).as_py()))
         keyed = with_keys(sales)
-        with self._database.writing() as connection:
+        with self._checkpoint.database.writing() as connection:
             added = ledger.append(connection, keyed)
             if settled is not None:
-                checkpoint = {
-                    "source": self._name,
-                    "settled": msgspec.json.encode(settled).decode(),
-                }
-                ours = sales_checkpoints.c.source == self._name
-                connection.execute(sales_checkpoints.delete().where(ours))
-                connection.execute(sales_checkpoints.insert(), checkpoint)
+                self._checkpoint.write(connection, settled)
         return Pulled(len(added), len(keyed) - len(added), complaints)
-
-    def _complaints(self, rows: Rows, report: PieceReport, sales: pa.Table) -> list[str]:
-        """A few bad rows must not stop a shop's ranks. Many mean that something is set wrongly."""
-        complaints = [
-            f"{outcome} the row with {rows.names[example.line]}: {reason} {example.detail}".rstrip()
-            for outcome, findings in (("Skipped", report.bad), ("Counted", report.doubts))
-            for reason, finding in findings.items()
-            for example in finding.examples
-        ]
-        bad, total = report.bad_records, len(rows.names)
-        self._has_used_a_row |= bool(pc.any(sales["usable"]).as_py())
-        if bad > self._max_bad * total and (bad > _FEW_BAD or not self._has_used_a_row):
-            problem = f"{bad:,} of {total:,} rows are bad, more than --max-bad {self._max_bad:.0%}"
-            raise InputError("\n  ".join([f"{self._source.name}: {problem}:", *complaints]))
-        return complaints
-
-    def _seconds(self, position: Position | None) -> float | None:
-        with suppress(BadValueError):
-            return self._cursor_times.read(spell(position)) / SECOND
-        return None
-
-    def _in_zone_of(self, column: str, times: TimeReader) -> TimeReader:
-        return replace(times, timezone="UTC") if self._source.is_utc(column) else times

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from database.tables import sales_blocks, sales_state
+from database.keys import claim
+from database.tables import sales_blocks, sales_keys, sales_state
 from sales_rank import blocks
 from sales_rank.identity import joined_keys
-from sales_rank.keys import claim
 from sales_rank.windows import HOUR, Moment, edges
 
 _SLOTS_AT_ONCE = 10_000
@@ -45,7 +45,7 @@ def read_state(connection: sa.Connection, lock: bool = False) -> State:
 def append(connection: sa.Connection, sales: pa.Table) -> pa.Table:
     """Add those of the sales whose keys are new, and return them."""
     state = read_state(connection, lock=True)
-    new = sales.filter(claim(connection, joined_keys(sales)))
+    new = sales.filter(claim(connection, sales_keys, joined_keys(sales)))
     # The first batch may be empty: it says that a shop with no sales yet is being followed.
     if len(new) or not state.batch:
         batch = state.batch + 1

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from database.connections import Database
+from database.keys import count_new
+from database.tables import sales_keys
 from database.versions import migrate, stored_version
 from readers.inputs import Inputs
 from readers.mappings import disagreements
@@ -18,7 +20,6 @@ from readers.sales import WITHOUT, read_sales
 from readers.times import TimeReader
 from sales_rank import ledger
 from sales_rank.identity import joined_keys, with_digests
-from sales_rank.keys import count_new
 from sales_rank.staging import Staging
 from sales_rank.windows import DAY, HOUR
 
@@ -93,7 +94,7 @@ def _count_new(staging: Staging, database: Database, progress: Progress) -> int:
     new = 0
     for sales in staging.batches():
         with database.reading() as connection:
-            new += count_new(connection, joined_keys(sales))
+            new += count_new(connection, sales_keys, joined_keys(sales))
         progress.advance(len(sales))
     return new
 

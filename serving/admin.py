@@ -41,7 +41,7 @@ class Admin:
                 f"the console does not answer to the name {name[:100]!r}. If it is this server's, "
                 "start `tinyrec serve` with --allow-host NAME",
             )
-        if method not in _READS and _is_cross_site(headers):
+        if method not in _READS and is_cross_site(headers):
             raise ServiceError(Code.FORBIDDEN, "a page of another site may change nothing here")
 
     def check_caller(self, headers: Headers) -> None:
@@ -109,7 +109,7 @@ def _is_direct(headers: Headers) -> bool:
     return is_loopback(_host_name(headers)) and not any(name in headers for name in _FROM_A_PROXY)
 
 
-def _is_cross_site(headers: Headers) -> bool:
+def is_cross_site(headers: Headers) -> bool:
     """A client that sends neither header is no browser."""
     if headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
         return True

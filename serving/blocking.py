@@ -13,10 +13,12 @@ _Result = TypeVar("_Result")
 _THREADS = ThreadPoolExecutor(4, "admin")
 
 
-async def off_loop(work: Callable[[], _Result], *outages: type[Exception]) -> _Result:
+async def off_loop(
+    work: Callable[[], _Result], *outages: type[Exception], threads: ThreadPoolExecutor = _THREADS
+) -> _Result:
     """An error of one of those kinds is answered as `unavailable`, with its message."""
     try:
-        return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
     except outages as error:
         raise ServiceError(Code.UNAVAILABLE, str(error)) from None
 

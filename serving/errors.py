@@ -11,6 +11,7 @@ class Code(StrEnum):
     METHOD_NOT_ALLOWED = "method_not_allowed"
     BODY_TOO_LARGE = "body_too_large"
     URL_TOO_LONG = "url_too_long"
+    RATE_LIMITED = "rate_limited"
     INTERNAL = "internal_server_error"
     NOT_BUILT = "not_built"
     UNAVAILABLE = "unavailable"

@@ -161,8 +161,9 @@ class _Exchange(HTTPMessageDelegate):
 
     async def _answer(self, refused: ServiceError | None) -> None:
         (method, url, version), exchanges = self._line, self._exchanges
+        peer = getattr(self._connection.context, "remote_ip", "")
         response, headers = await exchanges.site.respond(
-            method, url, self._headers, refused, b"".join(self._chunks)
+            method, url, self._headers, refused, b"".join(self._chunks), peer
         )
         asked = self._headers["Connection"].lower() if "Connection" in self._headers else ""
         keeps_alive = asked != "close" if version == "HTTP/1.1" else asked == "keep-alive"

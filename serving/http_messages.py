@@ -16,6 +16,7 @@ _STATUS_OF = {
     Code.METHOD_NOT_ALLOWED: HTTPStatus.METHOD_NOT_ALLOWED,
     Code.BODY_TOO_LARGE: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     Code.URL_TOO_LONG: HTTPStatus.REQUEST_URI_TOO_LONG,
+    Code.RATE_LIMITED: HTTPStatus.TOO_MANY_REQUESTS,
     Code.INTERNAL: HTTPStatus.INTERNAL_SERVER_ERROR,
     Code.NOT_BUILT: HTTPStatus.SERVICE_UNAVAILABLE,
     Code.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
@@ -34,6 +35,8 @@ class HttpRequest(Struct, frozen=True, gc=False):
     arguments: Mapping[str, list[bytes]]
     headers: Mapping[str, str] = {}
     body: bytes = b""
+    peer: str = ""
+    """The address that it came from, which is never logged or stored."""
 
 
 class Response(Struct, frozen=True, gc=False):

@@ -12,7 +12,7 @@ from prometheus_client import Histogram
 from tornado.escape import parse_qs_bytes
 from tornado.httputil import HTTPHeaders, format_timestamp
 
-from serving.access import PREFLIGHT_HEADERS, Access
+from serving.access import Access, preflight_headers
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, refusal
 from serving.http_paths import Methods, Paths
@@ -21,6 +21,7 @@ from serving.metrics import SECONDS_BUCKETS
 
 MAX_URL_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 10
+MAX_EVENTS_BODY_BYTES = 2 << 20
 MAX_ADMIN_BODY_BYTES = 64 << 20
 _MAX_ADMIN_REQUESTS = 32
 _MAX_PARAMETERS = 1000
@@ -57,6 +58,7 @@ class Site:
     """The API's routes need a key and are shed under load, which leaves the admin's their room.
 
     No other site's page may use the admin routes, `/` or the console's files. The rest is open.
+    The collector checks its own callers, and has its own room, which an outage of the log may fill.
     """
 
     def __init__(
@@ -66,7 +68,9 @@ class Site:
         access: Access,
         max_requests: int,
         api_prefixes: tuple[str, ...] = ("/api/",),
+        collector: str | None = None,
     ) -> None:
+        self._collector, self._for_collector = collector, _Room(max_requests)
         self._api_prefixes = api_prefixes
         self._paths = Paths(routes)
         self._log = log
@@ -74,7 +78,9 @@ class Site:
         self._for_api, self._for_admin = _Room(max_requests), _Room(_MAX_ADMIN_REQUESTS)
 
     def body_limit(self, method: str, url: str, headers: HTTPHeaders) -> int:
-        """Only an admin may send much. Raise ServiceError for someone who poses as one."""
+        """Only the trusted may send much. Raise ServiceError for one who poses as an admin."""
+        if url.partition("?")[0] == self._collector and self._access.is_server(headers):
+            return MAX_EVENTS_BODY_BYTES
         if not url.startswith(_ADMIN):
             return MAX_BODY_BYTES
         self._access.admin.check_site(method, headers)
@@ -88,6 +94,7 @@ class Site:
         headers: HTTPHeaders,
         refused: ServiceError | None = None,
         body: bytes = b"",
+        peer: str = "",
     ) -> tuple[Response, dict[str, str]]:
         """`refused` is a fault that the host has already found in the request."""
         arrived, request_id = time.monotonic(), _request_id(headers)
@@ -101,9 +108,12 @@ class Site:
                 raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
             if is_private:
                 self._access.admin.check_site(method, headers)
-            request = HttpRequest(request_id, arrived, _arguments(query) | in_path, headers, body)
+            arguments = _arguments(query) | in_path
+            request = HttpRequest(request_id, arrived, arguments, headers, body, peer)
             if not (route := methods.get(method)):
                 response = _without_route(method, methods)
+            elif path == self._collector:
+                response = await self._for_collector.call(route, request)
             elif path.startswith(self._api_prefixes):
                 self._access.check_key(headers)
                 response = await self._for_api.call(route, request)
@@ -136,7 +146,7 @@ def _without_route(method: str, methods: Methods) -> Response:
     if not methods:
         raise ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
     if method == "OPTIONS":
-        return Response(b"", HTTPStatus.NO_CONTENT, PREFLIGHT_HEADERS)
+        return Response(b"", HTTPStatus.NO_CONTENT, preflight_headers(methods))
     taken = " or ".join(name for name in methods if name != "HEAD")
     refused = refusal(ServiceError(Code.METHOD_NOT_ALLOWED, f"this route takes {taken}"))
     return Response(refused.body, refused.status, {"Allow": ", ".join([*methods, "OPTIONS"])})

@@ -5,7 +5,8 @@ import { h, number } from "./dom.js";
 const MOST_TICKS = 8;
 
 export function figures(values) {
-  const cells = Object.entries(values).map(([name, value]) => h("div", h("dt", name), h("dd", number(value))));
+  const shown = (value) => (typeof value === "number" ? number(value) : value);
+  const cells = Object.entries(values).map(([name, value]) => h("div", h("dt", name), h("dd", shown(value))));
   return h("dl.figures", cells);
 }
 
@@ -29,15 +30,16 @@ export function table(headings, rows) {
 }
 
 /** A column for each `{ label, value, height }`, of which `height` is optional. It may be negative. */
-export function columns(title, points, [labelName, valueName]) {
+export function columns(title, points, [labelName, valueName], format = number) {
   const heights = points.map(({ value, height }) => height ?? value);
   const [top, bottom] = [Math.max(...heights, 1), Math.min(...heights, 0)];
   const share = (height) => height / (top - bottom);
   const highest = heights.indexOf(Math.max(...heights));
   const drawn = points.map(({ label, value }, n) =>
     h(heights[n] < 0 ? "span.column.below" : "span.column", {
-      title: `${label}: ${number(value)}`,
-      "data-value": n === highest && value > 0 && number(value),
+      title: `${label}: ${format(value)}`,
+      "data-value": n === highest && value > 0 && format(value),
+      "--along": (n + 0.5) / points.length,
       "--from": share(Math.min(heights[n], 0) - bottom),
       "--share": share(Math.abs(heights[n])),
     }),
@@ -45,12 +47,12 @@ export function columns(title, points, [labelName, valueName]) {
   const ticks = points.length <= MOST_TICKS ? points : [points[0], points[points.length >> 1], points.at(-1)];
   const numbers = table(
     [labelName, valueName],
-    points.map(({ label, value }) => [label, number(value)]),
+    points.map(({ label, value }) => [label, format(value)]),
   );
   return h(
     "figure",
     h("figcaption", title),
-    h("div.plot", { role: "img", "aria-label": title, "--zero": share(-bottom) }, drawn),
+    h("div.plot", { role: "img", "aria-label": title, "--zero": share(-bottom), "--points": points.length }, drawn),
     h(
       ticks === points ? "div.ticks.each" : "div.ticks",
       { "aria-hidden": "true" },

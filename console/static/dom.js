@@ -27,6 +27,14 @@ export function number(value, decimals = 0) {
   return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }
 
+export function money(value) {
+  return number(value, 2);
+}
+
+export function percent(share) {
+  return share === null ? "–" : `${number(100 * share, share < 0.1 ? 2 : 1)}%`;
+}
+
 export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }

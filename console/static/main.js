@@ -7,6 +7,7 @@ import { generations } from "./generations.js";
 import { neighbours } from "./neighbours.js";
 import { here, link } from "./place.js";
 import { request } from "./request.js";
+import { results } from "./results.js";
 import { rules } from "./rules.js";
 import { sellers } from "./sellers.js";
 import { slots } from "./slots.js";
@@ -14,6 +15,7 @@ import { settled } from "./states.js";
 
 const PAGES = {
   try: ["Try a request", request],
+  results: ["Results", results],
   item: ["Neighbours", neighbours],
   sellers: ["Best sellers", sellers],
   contacts: ["Contacts", contacts],

@@ -30,11 +30,20 @@
     return item;
   }
 
+  /** With the attributes that tracker.js reads. */
+  function list({ items, tracking: { slot, strategy, experiment, variant, request_id } }) {
+    const element = make("ol", { className: "tinyrec-items" }, ...items.map(entry));
+    const marks = { tinyrecList: slot, strategy, experiment, variant, requestId: request_id };
+    for (const [name, value] of Object.entries(marks)) if (value) element.dataset[name] = value;
+    return element;
+  }
+
   async function show(place) {
     const { dataset } = place;
     const url = new URL("api/v1/recommend", src);
     url.searchParams.set("slot", dataset.tinyrecSlot);
     for (const name of GIVEN) if (dataset[name]) url.searchParams.set(name, dataset[name]);
+    if (window.tinyrec?.visitorid) url.searchParams.set("visitorid", window.tinyrec.visitorid);
     for (const name of ["recent", "exclude"]) {
       if (!/^\s*(\[|$)/.test(dataset[name] ?? "")) throw new Error(`data-${name} must be a JSON array`);
       for (const item of JSON.parse(dataset[name] || "[]")) url.searchParams.append(name, item);
@@ -43,7 +52,7 @@
     const reply = await response.json();
     if (!response.ok) throw new Error(reply.error.message);
     place.querySelector(":scope > .tinyrec-items")?.remove();
-    place.append(make("ol", { className: "tinyrec-items" }, ...reply.items.map(entry)));
+    place.append(list(reply));
     place.hidden = !reply.items.length;
     place.dispatchEvent(new CustomEvent("tinyrec:shown", { bubbles: true, detail: reply }));
   }

@@ -18,6 +18,35 @@ export function later(load, ifNotBuilt) {
   return box;
 }
 
+/** Like `later`, but it loads again and again, and draws what has changed, until the page is left. */
+export function polled(load, draw, everyMs) {
+  let shown;
+  let isLeft = false;
+  addEventListener("hashchange", () => (isLeft = true), { once: true });
+
+  async function again() {
+    // Not under someone who is reading the numbers, or has the focus in it.
+    if (!document.hidden && !box.querySelector("details[open], :focus-visible")) {
+      const found = await load().catch((error) => error);
+      const now = found instanceof Error ? found.message : JSON.stringify(found);
+      if (now !== shown) fill(box, found instanceof Error ? failure(found.message) : draw(found));
+      shown = now;
+    }
+    if (!isLeft) setTimeout(again, everyMs);
+  }
+
+  const box = later(async () => {
+    try {
+      const found = await load();
+      shown = JSON.stringify(found);
+      return draw(found);
+    } finally {
+      setTimeout(again, everyMs);
+    }
+  });
+  return box;
+}
+
 export async function settled(view) {
   let box;
   while ((box = view.querySelector(".later[aria-busy]"))) await pending.get(box);

@@ -20,8 +20,8 @@ def check_url(url: str) -> None:
         ) from None
 
 
-def connect(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, **_options(_WRITE_SECONDS))
+def connect(url: str, timeout_seconds: float = _WRITE_SECONDS) -> redis.Redis:
+    return redis.Redis.from_url(url, **_options(timeout_seconds))
 
 
 def connect_async(url: str, timeout_seconds: float) -> redis.asyncio.Redis:

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from database import keys
 from database.urls import parse_url
 from readers.progress import Unwatched
-from sales_rank import blocks, keys, ledger, staging, tally
+from sales_rank import blocks, ledger, staging, tally
 from sales_rank.live import Live
 from sales_rank.purging import purge
 from sales_rank.service import SalesRanks

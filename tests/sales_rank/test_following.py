@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 import pytest
 import sqlalchemy as sa
 
+from polling import puller
 from readers.errors import InputError
 from readers.times import TimeReader
-from sales_rank import following
 from sales_rank.following import Follower
 from sales_rank.source import Source
 from tests.processes import ENVIRONMENT, TINYREC, eventually
@@ -74,8 +74,8 @@ class Shop:
 
 @pytest.fixture
 def short_stretches(monkeypatch):
-    monkeypatch.setattr(following, "_OPEN_ROWS", 3)
-    monkeypatch.setattr(following, "_SETTLED_ROWS", 8)
+    monkeypatch.setattr(puller, "_OPEN_ROWS", 3)
+    monkeypatch.setattr(puller, "_SETTLED_ROWS", 8)
 
 
 @pytest.mark.parametrize(

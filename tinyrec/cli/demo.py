@@ -16,6 +16,7 @@ from tinyrec.cli import values
 from tinyrec.cli.build import build
 from tinyrec.cli.contacts.build import build as build_contacts
 from tinyrec.cli.contacts.generate import generate as generate_tweets
+from tinyrec.cli.events.load import load as load_events
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.items import load as load_details
 from tinyrec.cli.output import ProgressDisplay, create_file, note, table
@@ -24,17 +25,20 @@ from tinyrec.cli.sales.catalog import catalog
 from tinyrec.cli.sales.load import load
 from tinyrec.cli.serve import host_option
 from tinyrec.cli.settings import option
+from tinyrec.cli.state import open_database
 from tinyrec.cli.values import Parsed
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
 if TYPE_CHECKING:
     from mixer.rules.rulebook import Change, Rulebook
+    from readers.events import Item
 
 _DAY = date(2025, 3, 14)
 _DEMO_LINES = 60_000
 _DEMO_ITEMS = 2_000
 _DEMO_SALES = 50_000
 _DEMO_TWEETS = 5_000
+_DEMO_VISITS = 4_000
 _DEMO_ITEM = "espresso-maker-1"
 
 
@@ -65,11 +69,19 @@ def generate(path: str, lines: int, items: int, day: date, seed: int, named_item
     metavar="PORT",
     help="0 takes a free one.",
 )
-def demo(host: str, port: int) -> None:
-    """Make up a day of clicks, some weeks of sales and some tweets, and serve them.
+@option(
+    "--shoppers",
+    type=click.IntRange(0, 6000),
+    default=30,
+    metavar="N",
+    help="Simulated shoppers who come each minute.",
+)
+def demo(host: str, port: int, shoppers: int) -> None:
+    """Make up clicks, sales, tweets and shoppers, and serve them, with a small shop.
 
     It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
     """
+    from tinyrec.demo.shoppers import keep_shopping
     from tinyrec.servers import parent
     from tinyrec.servers.admin_token import token_in
 
@@ -82,13 +94,24 @@ def demo(host: str, port: int) -> None:
         database_url = _load_shop(Path(folder))
         _build_contacts(f"{folder}/tweets.jsonl", store_url)
         edit(database_url, _make_slots)
+        items = _load_events(f"{folder}/events.jsonl", database_url)
         options = ServeOptions(
-            store_url=store_url, database_url=database_url, rules_copy=folder, host=host, port=port
+            store_url=store_url,
+            database_url=database_url,
+            rules_copy=folder,
+            host=host,
+            port=port,
+            demo_shop=True,
         )
         if not options.is_local:
             options = replace(options, admin_token=token_in(kept := Path(folder, "admin-token")))
             note(f"The console's admin token is in {kept}")
-        parent.serve(options, lambda url: _suggest(url, store_url))
+
+        def on_ready(url: str) -> None:
+            keep_shopping(url, items, shoppers)
+            _suggest(url, store_url)
+
+        parent.serve(options, on_ready)
 
 
 def _load_shop(folder: Path) -> str:
@@ -113,6 +136,23 @@ def _make_slots(rulebook: "Rulebook") -> "Change":
     rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
     rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
     return rulebook.change(add=[Cap(2, slot="best-sellers")])
+
+
+def _load_events(path: str, database_url: str) -> "list[Item]":
+    from analytics.raw import encode_lines
+    from analytics.state import configure
+    from tinyrec.demo.shoppers import history, on_sale
+
+    items = on_sale(_DEMO_ITEMS, seed=0)
+    note("Simulating a month of shoppers ...")
+    Path(path).write_bytes(encode_lines(history(items, time.time(), 30, _DEMO_VISITS, seed=0)))
+    click.echo()
+    click.Context(load_events).invoke(
+        load_events, paths=(path,), database_url=database_url, settings=()
+    )
+    with open_database(database_url) as database:
+        configure(database, keep_days=None, feeds_sales=True)
+    return items
 
 
 def _build_contacts(path: str, store_url: str) -> None:
@@ -146,7 +186,8 @@ def _suggest(url: str, store_url: str) -> None:
     click.echo(
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
         f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
-        f"Open the console at {url}/ or try these in another terminal:\n\n"
+        f"Open the console at {url}/ and the shop at {url}/shop\n"
+        "The other shoppers there are simulated. Or try these in another terminal:\n\n"
         f"  curl '{recommend}?{item}&limit=5'\n"
         f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
@@ -155,6 +196,7 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{url}/api/v1/shops/{shop}/top'\n"
         f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
+        f"  curl '{url}/api/v1/reports?by=slot'\n"
         f"  curl '{url}/q2?{contacts}'\n"
         f"  curl '{url}/api/v1/contacts?{contacts}'\n"
         f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"

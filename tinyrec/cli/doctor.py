@@ -10,7 +10,7 @@ from tinyrec.cli import values
 from tinyrec.cli.output import print_json, printable
 from tinyrec.cli.running import RUNNERS
 from tinyrec.cli.settings import option
-from tinyrec.cli.state import database_option, redis_option
+from tinyrec.cli.state import database_option, kafka_option, redis_option
 from tinyrec.cli.values import json_option, store_option
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @store_option
 @database_option
 @redis_option
+@kafka_option
 @option("--recall-item", type=values.ADDRESSES, help="Check these replicas.")
 @option("--recall-user", type=values.ADDRESSES, help="Check these replicas.")
 @option("--runner", type=RUNNERS, help="hadoop checks what a build on Hadoop needs.")
@@ -50,7 +51,7 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
 
 
 def _check_all(ctx: click.Context) -> Iterator["Finding"]:
-    from tinyrec.doctor.sales import check_database, check_redis
+    from tinyrec.doctor.sales import check_database, check_kafka, check_redis
     from tinyrec.doctor.store import check_store
 
     build_store = _setting(ctx, "build", "store_url")
@@ -59,6 +60,8 @@ def _check_all(ctx: click.Context) -> Iterator["Finding"]:
     yield from check_database(_setting(ctx, "serve", "database_url"))
     if redis_url := _setting(ctx, "serve", "redis_url"):
         yield check_redis(redis_url)
+    if kafka := _setting(ctx, "serve", "kafka"):
+        yield check_kafka(kafka)
     for name in ("recall_item", "recall_user"):
         if addresses := _setting(ctx, "serve", name):
             from tinyrec.doctor.recall import check_replicas

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import click
 
 from hbase_schema.rows import HASH_BYTES, ITEMS, Row, ids_in, unpack
+from readers.spreadsheets import FORMULA
 from stores.store import Reader
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import store_option
 
-_FORMULA = re.compile(r"(?![-+]?[0-9.]+\Z)[-+=@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _MAY_NEED_CARE = re.compile(rb'[",\r\n]|\0[-+=@\t]')
 _ROWS_AT_ONCE = 200
@@ -33,7 +33,7 @@ def export(store_url: str, raw: bool) -> None:
 
     def cell(text: str) -> str:
         nonlocal guarded
-        if not raw and _FORMULA.match(text):
+        if not raw and FORMULA.match(text):
             text, guarded = f"'{text}", True
         return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
 

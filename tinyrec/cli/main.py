@@ -19,6 +19,7 @@ from tinyrec.cli.database import database
 from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.doctor import doctor
 from tinyrec.cli.evaluate import evaluate
+from tinyrec.cli.events import events
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations_of, rollback_of
 from tinyrec.cli.inspect import inspect
@@ -39,6 +40,7 @@ Your own log:   tinyrec build clicks.csv && tinyrec serve
 Score a log:    tinyrec evaluate clicks.csv
 Best sellers:   tinyrec sales load sales.csv && tinyrec serve
 Overrule it:    tinyrec rules hide SHOP:ITEM
+Does it sell:   tinyrec events load events.jsonl && tinyrec events report --by slot
 Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
@@ -74,6 +76,7 @@ class _Tinyrec(click.Group):
         demo,
         doctor,
         evaluate,
+        events,
         export,
         generate,
         generations_of(CLICK_DATA),

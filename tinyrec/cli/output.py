@@ -39,11 +39,15 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str | int]]) -> str:
-    """Numbers are aligned right."""
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str | int]], names: int | None = None
+) -> str:
+    """Numbers are aligned right, as is every column after the first `names`."""
     cells = [[f"{c:,}" if isinstance(c, int) else printable(c) for c in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     aligns = [">" if isinstance(cell, int) else "<" for cell in (rows[0] if rows else header)]
+    if names is not None:
+        aligns[names:] = ">" * (len(header) - names)
     layout = "  ".join(f"{{:{a}{width}}}" for a, width in zip(aligns, widths, strict=True))
     return "\n".join(layout.format(*row).rstrip() for row in (header, *cells))
 

@@ -11,14 +11,22 @@ from tinyrec.cli import values
 from tinyrec.cli.output import note
 from tinyrec.cli.reading import timezone_option
 from tinyrec.cli.settings import option
-from tinyrec.cli.state import database_option, now_option, read_now, redis_option, retain_option
+from tinyrec.cli.state import (
+    database_option,
+    kafka_option,
+    now_option,
+    read_now,
+    redis_option,
+    retain_option,
+)
 from tinyrec.cli.values import Parsed, store_option
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
-_HELP = """Serve recommendations, sales ranks, contacts and the console until Ctrl-C.
+_HELP = """Serve recommendations, sales ranks, contacts, reports and the console until Ctrl-C.
 
 With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
-processes, and restarts any that dies. Servers move to each new build by themselves.
+processes, with a worker that counts events, and restarts any that dies. Servers move to each new
+build by themselves.
 
 \b
 Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
@@ -28,6 +36,12 @@ _SHORTEST_GOOD_TOKEN = 16
 _Repeated = tuple[tuple[str, ...], ...]
 
 host_option = option("--host", default=ServeOptions.host, help="The address to listen on.")
+log_format_option = option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default=ServeOptions.log_format,
+    help="json writes an object on each line.",
+)
 
 
 @click.command(help=_HELP)
@@ -35,6 +49,7 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
 @store_option
 @database_option
 @redis_option
+@kafka_option
 @host_option
 @option(
     "--port",
@@ -106,10 +121,18 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     "a flag, so prefer TINYREC_API_KEY.",
 )
 @option(
+    "--server-key",
+    "server_keys",
+    type=Parsed("KEY", values.api_keys),
+    multiple=True,
+    help="A key that stays on your servers. With any set, only those can send orders and payments "
+    "or read reports. Repeatable. Prefer TINYREC_SERVER_KEY.",
+)
+@option(
     "--admin-token",
     type=Parsed("TOKEN", values.admin_token),
     help="The console and the admin routes need this. Without one, they are closed unless --host "
-    "is loopback and there is no API key. Other users can see a flag, so prefer "
+    "is loopback and there is no key. Other users can see a flag, so prefer "
     "TINYREC_ADMIN_TOKEN.",
 )
 @option(
@@ -131,11 +154,21 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
     help="Where a mixer keeps the last known rules, for a start while the database is away.",
 )
 @option(
-    "--log-format",
-    type=click.Choice(["text", "json"]),
-    default=ServeOptions.log_format,
-    help="json writes an object on each line.",
+    "--event-workers",
+    type=click.IntRange(0, 64),
+    default=ServeOptions.event_workers,
+    metavar="N",
+    help="Processes beside the mixer that count events. With 0, run `tinyrec events work`.",
 )
+@option(
+    "--event-rate",
+    type=click.IntRange(min=0),
+    default=ServeOptions.event_rate,
+    metavar="N",
+    help="Events a second that one address may send to a mixer process. 0 lifts the limit.",
+)
+@option("--demo-shop", is_flag=True, help="Also serve the demo's shop page, at /shop.")
+@log_format_option
 @option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
 @option(
     "--q2-header",
@@ -149,6 +182,7 @@ host_option = option("--host", default=ServeOptions.host, help="The address to l
 def serve(
     origins: _Repeated,
     keys: _Repeated,
+    server_keys: _Repeated,
     hosts: _Repeated,
     admin_token: str | None,
     admin_token_file: Path | None,
@@ -165,6 +199,7 @@ def serve(
     options = ServeOptions(
         allowed_origins=tuple(chain(*origins)),
         api_keys=tuple(chain(*keys)),
+        server_keys=tuple(chain(*server_keys)),
         allowed_hosts=tuple(chain(*hosts)),
         admin_token=admin_token or "",
         now=read_now(now, timezone),

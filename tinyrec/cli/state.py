@@ -1,10 +1,11 @@
-"""The options that say where sales and rules live, and at what time to look at them."""
+"""The options that say where sales, events and rules live, and at what time to look at them."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
 
+from analytics.log.addresses import KafkaAddress
 from database.urls import DEFAULT_URL, parse_url
 from readers.errors import BadValueError
 from tinyrec.cli import values
@@ -45,6 +46,11 @@ def _redis_url(text: str) -> str:
     return text
 
 
+def _kafka_address(text: str) -> str:
+    KafkaAddress.parse(text)
+    return text
+
+
 SQL_URL = Parsed("URL", _sql_url)
 
 database_option = option(
@@ -52,7 +58,7 @@ database_option = option(
     "database_url",
     type=SQL_URL,
     default=DEFAULT_URL,
-    help="Where sales, rules and item details live: sqlite:///DIR/FILE or "
+    help="Where sales, events, rules and item details live: sqlite:///DIR/FILE or "
     "mysql://USER:PASSWORD@HOST/DB. Other users can see a flag, so put a password in "
     "TINYREC_DATABASE.",
 )
@@ -60,7 +66,13 @@ redis_option = option(
     "--redis",
     "redis_url",
     type=Parsed("URL", _redis_url),
-    help="Where the ranks' sorted sets are kept: redis://[:PASSWORD@]HOST[:PORT][/DB].",
+    help="Where the ranks' sorted sets and the live figures are kept: "
+    "redis://[:PASSWORD@]HOST[:PORT][/DB].",
+)
+kafka_option = option(
+    "--kafka",
+    type=Parsed("HOSTS", _kafka_address),
+    help="Keep the event log in Kafka, and not in the database: HOST:PORT[,HOST:PORT...][/TOPIC].",
 )
 now_option = option(
     "--now",

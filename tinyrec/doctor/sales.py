@@ -1,4 +1,4 @@
-"""Whether the database and Redis can be reached."""
+"""Whether the database, Redis and Kafka can be reached."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -42,3 +42,14 @@ def check_redis(url: str) -> Finding:
     except redis.RedisError as error:
         return Finding("warning", "redis", str(error), "Check --redis, and that it is running")
     return Finding("ok", "redis", "it answers")
+
+
+def check_kafka(address: str) -> Finding:
+    from analytics.log.addresses import KafkaAddress
+    from analytics.log.kafka import count_brokers
+
+    try:
+        brokers = count_brokers(KafkaAddress.parse(address))
+    except DatabaseError as error:
+        return Finding("failed", "kafka", str(error), "Check --kafka, and that it is running")
+    return Finding("ok", "kafka", f"it answers. Brokers: {brokers}")

@@ -16,6 +16,8 @@ def main() -> None:
     write_metrics_as(settings.slot)
     if settings.name == "mixer":
         from tinyrec.servers.mixer_process import serve
+    elif settings.name == "events":
+        from tinyrec.servers.events_process import serve
     else:
         from tinyrec.servers.recall_process import serve
     # Requests leave few cycles, and looking for them among the modules would stall every client.

@@ -4,6 +4,8 @@ import socket
 import time
 from contextlib import closing
 
+from analytics import collector
+from analytics.status import Pipeline
 from console import generations, pages
 from contact_rank.pages import Pages
 from contact_rank.routes import Q2
@@ -25,6 +27,7 @@ from mixer.rules.routes import routes as rule_routes
 from mixer.rules.rulebook import RULES, Change
 from mixer.service import Mixer
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
+from readers.events import Event
 from recall.reads import Reads
 from sales_rank.live import Live
 from sales_rank.routes import routes as sales_routes
@@ -40,12 +43,14 @@ from serving.processes import until_told_to_stop
 from serving.status_routes import constant, status_routes
 from stores.live import Live as LiveContacts
 from stores.urls import open_store
+from tinyrec.demo import shop
+from tinyrec.servers.event_routes import EventRoutes
 from tinyrec.servers.following import following
 from tinyrec.servers.options import GRPC_NAMES, ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
-_WITH_ROUTES = ("mixer", "mixer.rules", "sales_rank", "contact_rank", "console")
-_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback)
+_WITH_ROUTES = ("mixer", "mixer.rules", "sales_rank", "contact_rank", "console", "analytics")
+_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback, Event, Pipeline)
 
 
 async def serve(settings: ChildSettings) -> None:
@@ -72,22 +77,25 @@ async def serve(settings: ChildSettings) -> None:
         # A mixer that has never served contacts needs no way to the store.
         lost = [CONTACTS] if reads.breaker.is_open else []
         lost += ["rules"] if rules.value is None else []
-        return await mixer.unready() + sales.unready() + lost
+        return await mixer.unready() + sales.unready() + await events.unready() + lost
 
     admin = Admin(options.admin_token, options.is_local, [options.host, *options.allowed_hosts])
+    access = Access(options.api_keys, options.allowed_origins, admin, options.server_keys)
+    events = EventRoutes(options, access)
     routes = {
         **mixer_routes(mixer, rules, details),
         **rule_routes(database, copy, sales.is_category, rules.refresh),
         **sales_routes(sales),
         **contact_routes(contacts, options.q2_header),
+        **events.routes,
+        **(shop.routes() if options.demo_shop else {}),
         **generations.routes(store),
         **pages.routes(admin),
         **status_routes(unready),
         "/openapi.json": constant(openapi_document(_WITH_ROUTES, _SCHEMAS)),
     }
-    access = Access(options.api_keys, options.allowed_origins, admin)
     log = RequestLog(options.log_requests)
-    site = Site(routes, log, access, options.max_requests, api_prefixes=("/api/", Q2))
+    site = Site(routes, log, access, options.max_requests, ("/api/", Q2), collector.PATH)
     listener = socket.socket(fileno=settings.listener)
     with closing(reads):
         async with (

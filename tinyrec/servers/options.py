@@ -38,9 +38,14 @@ class ServeOptions:
     now: float | None = None
     """Pins the clock of the sales ranks."""
     retain_days: int | None = None
+    kafka: str | None = None
+    event_workers: int = 1
+    event_rate: int = 1000
+    server_keys: tuple[str, ...] = field(default=(), repr=False)
+    demo_shop: bool = False
     q2_header: str = "tinyrec,0000-0000-0000"
 
     @property
     def is_local(self) -> bool:
-        """Whether the console needs no token. API keys say that not every caller is trusted."""
-        return is_loopback(self.host) and not self.api_keys
+        """Whether the console needs no token. Keys say that not every caller is trusted."""
+        return is_loopback(self.host) and not self.api_keys and not self.server_keys

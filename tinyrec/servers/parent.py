@@ -58,7 +58,10 @@ class _Plan:
             options = replace(
                 options, recall_item=(at["recall_item"],), recall_user=(at["recall_user"],)
             )
-        waves.append([self._child("mixer", options, listener) for listener in listeners])
+        mixers = [self._child("mixer", options, listener) for listener in listeners]
+        waves.append(
+            mixers + [self._child("events", options, None) for _ in range(options.event_workers)]
+        )
         return f"http://{address_of(held)}", waves
 
     def _take(

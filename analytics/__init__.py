@@ -1,0 +1,1 @@
+"""Measure live traffic: the collector, the event log, the counts and the reports."""

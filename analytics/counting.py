@@ -1,0 +1,91 @@
+"""Count a batch of events exactly once: all that it changes commits together, or none of it."""
+
+import time
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from itertools import compress
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from analytics import counts, raw
+from analytics.crediting import credit
+from analytics.figures import tally_traffic
+from analytics.log import positions
+from analytics.log.contract import Stretch
+from analytics.state import read_state
+from database.connections import Database
+from database.keys import KEY_BYTES, claim
+from database.tables import event_ids, event_state
+from readers.events import Event
+
+BATCH_EVENTS = 20_000
+DAY_SECONDS = 86_400
+
+
+class Sales(Protocol):
+    """Where orders go, once they are to feed the sales ranks."""
+
+    def lock(self, connection: sa.Connection) -> None: ...
+
+    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None: ...
+
+
+class Batch:
+    """It does beforehand what it can, since writers take turns."""
+
+    def __init__(self, events: Sequence[Event], rejects: Sequence[raw.Reject] = ()) -> None:
+        # Stored ids are these digests, so a change here would count old events again.
+        first_of = {
+            blake2b(event.id.encode(), digest_size=KEY_BYTES).digest(): event
+            for event in reversed(events)
+        }
+        self.keys, self.events = list(first_of)[::-1], list(first_of.values())[::-1]
+        self.size, self.rejects = len(events), rejects
+
+    def claim(self, connection: sa.Connection) -> list[Event]:
+        """The events that were never seen before."""
+        in_order = sorted(self.keys)  # so that each page of the index is visited once
+        are_new = claim(connection, event_ids, b"".join(in_order), expect_mixed=True)
+        known = set(compress(in_order, ~are_new))
+        return [
+            event for key, event in zip(self.keys, self.events, strict=True) if key not in known
+        ]
+
+
+class Counter:
+    def __init__(
+        self, database: Database, sales: Sales, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.database = database
+        self.clock = clock
+        self._sales = sales
+
+    def count(self, batch: Batch, log: str = "", stretches: Sequence[Stretch] = ()) -> int:
+        """Return how many were new. If it is of a log, this moves the log's positions too."""
+        with self.database.writing() as connection:
+            state = read_state(connection, lock=True)
+            if state.feeds_sales:
+                self._sales.lock(connection)
+            if stretches:
+                positions.move(connection, log, stretches)
+            day = int(self.clock() // DAY_SECONDS)
+            if new := batch.claim(connection):
+                tally = tally_traffic(new)
+                credit(connection, new, day, tally)
+                counts.add_tally(connection, tally)
+                raw.store(connection, new, day)
+            if state.feeds_sales and (orders := [e for e in new if e.type == "order"]):
+                self._sales.add(connection, orders)
+            if batch.rejects:
+                raw.set_aside(connection, batch.rejects, state.set_aside, day)
+            now = self.clock()
+            totals = event_state.update().values(
+                counted=state.counted + len(new),
+                repeated=state.repeated + batch.size - len(new),
+                set_aside=state.set_aside + len(batch.rejects),
+                counted_at=int(now),
+                delay_ms=int(1000 * (now - min([now, *(s.appended for s in stretches)]))),
+            )
+            connection.execute(totals)
+        return len(new)

@@ -1,0 +1,86 @@
+"""Put a SQL table's new rows in the event log.
+
+The checkpoint moves only after the append. A row's id is the same each time that it is read, so
+one that is appended twice is counted once.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import pyarrow as pa
+
+from analytics.log.contract import Log
+from analytics.records import records_of
+from database.checkpoints import Checkpoint
+from database.connections import Database
+from database.tables import event_checkpoints
+from polling.puller import Pulled, Puller
+from polling.table import Position, Rows, Table
+from readers.batch import RECORD, Batch
+from readers.columns import ColumnChoice, Role
+from readers.event_fields import ROLES, EventReader, Numbering
+from readers.event_files import check_type_is_told
+from readers.event_records import from_rows
+from readers.report import PieceReport
+from readers.values import join_cells
+
+# A column named `id` is the table's own, and another table has the same ones.
+_ROLES = tuple(Role("id", ("event_id",)) if role.name == "id" else role for role in ROLES)
+
+
+class EventTable(Table):
+    def __init__(
+        self,
+        database: Database,
+        table: str,
+        reader: EventReader,
+        cursor: str | None,
+        since: str | None,
+    ) -> None:
+        super().__init__(database, table, ColumnChoice(_ROLES, reader.columns), cursor, since)
+        check_type_is_told(self.name, self.columns, reader)
+        self.table = table
+        self._record = self.key or list(self.columns.values())
+
+    def describe(self) -> list[str]:
+        known_by = "its primary key" if self.key else "these columns"
+        return self._describe([] if "id" in self.columns else [f"a row is known by {known_by}"], [])
+
+
+class TableFollower(Puller):
+    def __init__(
+        self,
+        source: EventTable,
+        database: Database,
+        log: Log,
+        reader: EventReader,
+        lookback_seconds: int,
+        max_bad: float,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        reading = [source.name, source.cursor, source.since, lookback_seconds]
+        fixed = sorted(reader.fixed.items())
+        checkpoint = Checkpoint(database, event_checkpoints, [*reading, reader.id_prefix, fixed])
+        super().__init__(source, checkpoint, reader.times, lookback_seconds, max_bad, clock)
+        self._table = source.table
+        self._log = log
+        self._reader = replace(reader, times=self._times)
+        self._sent: set[bytes] = set()
+
+    def _store(self, rows: Rows, settled: Position | None) -> Pulled:
+        columns, report = rows.batch.columns, PieceReport(path="", start=0)
+        named = join_cells([pa.repeat(self._table, len(rows.names)), columns[RECORD]])
+        batch = Batch(columns | {RECORD: named}, rows.batch.lines)
+        events = list(from_rows([batch], self._reader, Numbering(self._reader), report))
+        complaints = self._complaints(rows, report, bool(events))
+        # The newest stretch is read again whenever it grows.
+        records = records_of(events)
+        if new := [record for record in records if record[1] not in self._sent]:
+            self._log.append(new)
+            self._sent.update(value for _, value in new)
+        if settled is not None:
+            with self._checkpoint.database.writing() as connection:
+                self._checkpoint.write(connection, settled)
+            self._sent.difference_update(value for _, value in records)
+        return Pulled(len(new), len(records) - len(new), complaints)

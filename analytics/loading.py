@@ -1,0 +1,63 @@
+"""Load files of events: read and judge all of them, and only then store any."""
+
+import tempfile
+from collections import Counter as Counts
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import islice
+
+from msgspec import Struct
+
+from analytics import raw
+from analytics.counting import BATCH_EVENTS
+from readers.event_files import EventFiles
+from readers.events import TYPES, Event
+from readers.progress import Progress
+from readers.report import Finding
+
+_STAGED_BYTES_AT_ONCE = 8 << 20
+
+
+class Loaded(Struct, kw_only=True):
+    records: int
+    events: int
+    types: dict[str, int]
+    first: datetime
+    last: datetime
+    added: int | None
+    """None if they were not counted here."""
+    bad: dict[str, Finding]
+    doubts: dict[str, Finding]
+
+
+def load_events(
+    files: EventFiles,
+    max_bad: float,
+    store: Callable[[list[Event]], int | None] | None,
+    progress: Progress,
+) -> Loaded:
+    """`store` says how many were new, if it can. A load that is cut short can be run again."""
+    types, times, added = Counts[str](), [], []
+    with tempfile.TemporaryFile(prefix="tinyrec-events-") as staged:
+        events = files.events(progress)
+        while some := list(islice(events, BATCH_EVENTS)):
+            staged.write(raw.encode_lines(some))
+            types.update(event.type for event in some)
+            times += [end(event.time for event in some) for end in (min, max)]
+        report = files.checked_report(max_bad, "event")
+        if store:
+            progress.begin("Storing", types.total())
+            staged.seek(0)
+            while lines := staged.readlines(_STAGED_BYTES_AT_ONCE):
+                added.append(store(raw.decode_lines(b"".join(lines))))
+                progress.advance(len(lines))
+    return Loaded(
+        records=report.records,
+        events=types.total(),
+        types={name: types[name] for name in TYPES},
+        first=datetime.fromtimestamp(min(times), UTC),
+        last=datetime.fromtimestamp(max(times), UTC),
+        added=None if None in added or not store else sum(filter(None, added)),
+        bad=report.bad,
+        doubts=report.doubts,
+    )

@@ -1,0 +1,223 @@
+"""The event log in a Kafka topic, a message for each record.
+
+The consumer group only shares out the partitions. Where to read from is the database's to say, and
+offsets are committed to Kafka just so that its own tools show the lag.
+"""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from analytics.log import positions
+from analytics.log.addresses import KafkaAddress
+from analytics.log.contract import PARTITIONS, Stretch
+from database.connections import Database
+from database.errors import UnreachableError
+from database.versions import migrate
+
+RETENTION_DAYS = 7
+
+_ASK_SECONDS = 5
+_DELIVERY_SECONDS = 10
+_READ_SECONDS = 0.2
+_MESSAGES_AT_ONCE = 20_000
+_log = logging.getLogger(__name__)
+
+
+class KafkaLog:
+    def __init__(self, database: Database, address: KafkaAddress) -> None:
+        self._database = database
+        self._address = address
+        self._settings = _settings(address)
+        self._admin = AdminClient(self._settings)
+        self._producer: Producer | None = None
+        self._appending = threading.Lock()
+
+    def append(self, records: Sequence[tuple[bytes, bytes]]) -> None:
+        with self._appending, _reaching(self._address):
+            # One that has failed is not used again, since the topic may be gone.
+            producer, self._producer = self._producer or self._new_producer(), None
+            for first in range(0, len(records), _MESSAGES_AT_ONCE):
+                _deliver(producer, self._address.topic, records[first : first + _MESSAGES_AT_ONCE])
+            self._producer = producer
+
+    def reader(self, shares: bool = True) -> "_Reader":
+        migrate(self._database)
+        with _reaching(self._address):
+            name, partitions = self._topic()
+        reader = _Reader(self._database, self._address, name, self._settings)
+        try:
+            reader.begin(None if shares else partitions)
+        except BaseException:
+            reader.close()
+            raise
+        return reader
+
+    def ends(self) -> tuple[str, dict[int, int]]:
+        with _reaching(self._address):
+            name, partitions = self._topic()
+            asked = {
+                TopicPartition(self._address.topic, p): OffsetSpec.latest() for p in partitions
+            }
+            found = self._admin.list_offsets(asked, request_timeout=_ASK_SECONDS)
+            return name, {part.partition: end.result().offset for part, end in found.items()}
+
+    def _new_producer(self) -> Producer:
+        self._topic()
+        durable = {"enable.idempotence": True, "acks": "all"}
+        quick = {"delivery.timeout.ms": 1000 * _DELIVERY_SECONDS, "compression.type": "lz4"}
+        return Producer(self._settings | durable | quick)
+
+    def _topic(self) -> tuple[str, list[int]]:
+        """Its id, which one made again under its name would not share, and its partitions."""
+        topics = TopicCollection([self._address.topic])
+        try:
+            [asked] = self._admin.describe_topics(topics, request_timeout=_ASK_SECONDS).values()
+            topic = asked.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise
+            return self._make_topic()
+        return f"kafka {topic.topic_id}", [partition.id for partition in topic.partitions]
+
+    def _make_topic(self) -> tuple[str, list[int]]:
+        copies = min(3, count_brokers(self._address))
+        settings = {"retention.ms": str(RETENTION_DAYS * 86_400_000)}
+        # Kafka leaves flushing to the system, which is safe only with a copy elsewhere.
+        settings |= {"flush.messages": "1"} if copies < 3 else {"min.insync.replicas": "2"}
+        topic = NewTopic(self._address.topic, PARTITIONS, copies, config=settings)
+        try:
+            [made] = self._admin.create_topics([topic], request_timeout=_ASK_SECONDS).values()
+            made.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+        return self._topic()
+
+
+class _Reader:
+    def __init__(
+        self, database: Database, address: KafkaAddress, name: str, settings: dict[str, Any]
+    ) -> None:
+        self.name = name
+        self._database = database
+        self._address = address
+        self._positions: dict[int, int] = {}
+        self._shares = False
+        group = {
+            "group.id": address.topic,
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "session.timeout.ms": 6000,  # how long a killed worker's partitions wait
+            "heartbeat.interval.ms": 1000,
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 20,
+        }
+        self._consumer = Consumer(settings | group)
+
+    def begin(self, partitions: list[int] | None) -> None:
+        """With none, it takes those that the group gives it."""
+        self._shares = partitions is None
+        if partitions is None:
+            self._consumer.subscribe(
+                [self._address.topic],
+                on_assign=lambda _, given: self._take([one.partition for one in given]),
+                on_revoke=lambda *_: self._positions.clear(),
+            )
+        else:
+            self._take(partitions)
+
+    def read(self, most: int) -> list[Stretch]:
+        by_partition: defaultdict[Any, list[Message]] = defaultdict(list)
+        with _reaching(self._address):
+            for message in self._consumer.consume(most, _READ_SECONDS):
+                if error := message.error():
+                    raise KafkaException(error)
+                by_partition[message.partition()].append(message)
+        # A rebalance within that call may have taken some away.
+        ours = by_partition.keys() & self._positions.keys()
+        return [self._stretch(partition, by_partition[partition]) for partition in ours]
+
+    def release(self, counted: Sequence[Stretch]) -> None:
+        self._positions |= {stretch.partition: stretch.end for stretch in counted}
+        if self._shares:
+            done = [TopicPartition(self._address.topic, s.partition, s.end) for s in counted]
+            with suppress(KafkaException):
+                self._consumer.commit(offsets=done, asynchronous=True)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _take(self, partitions: list[int]) -> None:
+        with self._database.reading() as connection:
+            stored = positions.stored(connection, self.name)
+        self._positions = {partition: stored[partition] for partition in partitions}
+        self._consumer.assign(
+            [
+                TopicPartition(self._address.topic, partition, position or OFFSET_BEGINNING)
+                for partition, position in self._positions.items()
+            ]
+        )
+
+    def _stretch(self, partition: int, messages: list[Any]) -> Stretch:
+        start, first, last = self._positions[partition], messages[0], messages[-1]
+        # One offset is skipped for the marker that ends another producer's transaction.
+        if (lost := first.offset() - start) > 1:
+            _log.warning("Kafka no longer has %d records of partition %d", lost, partition)
+        records = [message.value() or b"" for message in messages]
+        return Stretch(partition, start, last.offset() + 1, records, first.timestamp()[1] / 1000)
+
+
+def count_brokers(address: KafkaAddress) -> int:
+    with _reaching(address):
+        return len(AdminClient(_settings(address)).list_topics(timeout=_ASK_SECONDS).brokers)
+
+
+def _settings(address: KafkaAddress) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": address.hosts,
+        "client.id": "tinyrec",
+        "log_level": 0,  # it would write lines of its own, many a second, through an outage
+        "reconnect.backoff.max.ms": 1000,
+        "allow.auto.create.topics": False,
+    }
+
+
+def _deliver(producer: Producer, topic: str, records: Sequence[tuple[bytes, bytes]]) -> None:
+    outcomes: list[KafkaError | None] = []
+
+    def note(error: KafkaError | None, _: Message) -> None:
+        outcomes.append(error)
+
+    for key, value in records:
+        producer.produce(topic, value, key, on_delivery=note)
+    if producer.flush(_DELIVERY_SECONDS + 1):
+        outcomes.append(KafkaError(KafkaError._MSG_TIMED_OUT))
+    if error := next(filter(None, outcomes), None):
+        raise KafkaException(error)
+
+
+@contextmanager
+def _reaching(address: KafkaAddress) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        [cause] = error.args
+        is_silent = cause.code() in (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT)
+        reason = "it does not answer" if is_silent else cause.str()
+        raise UnreachableError(f"Kafka at {address.hosts}: {reason}") from None

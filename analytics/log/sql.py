@@ -1,0 +1,111 @@
+"""The event log in the database. A row holds neighbouring records, and goes once they are counted.
+
+Appenders take turns on the partitions' ends, so positions commit in order. Auto-increment ids would
+not. Readers need no assignment: each begins at a random partition, and of two that take the same
+records only one can commit.
+"""
+
+import random
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from analytics.log import positions
+from analytics.log.contract import PARTITIONS, Stretch
+from database.connections import Database
+from database.tables import event_log, event_log_ends
+from database.versions import migrate
+
+NAME = "database"
+
+_ROW_BYTES = 256 << 10
+_ROWS_AT_ONCE = 2_000
+_RECORDS = msgspec.msgpack.Decoder(list[bytes])
+
+
+class SqlLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(self, records: Sequence[tuple[bytes, bytes]]) -> None:
+        by_partition = defaultdict(list)
+        for key, value in records:
+            by_partition[zlib.crc32(key) % PARTITIONS].append(value)
+        migrate(self._database)
+        with self._database.writing() as connection:
+            ends, now_ms, rows = _ends(connection, lock=True), int(1000 * time.time()), []
+            for part, values in by_partition.items():
+                for some in _in_rows(values):
+                    place = {"part": part, "position": ends[part], "size": len(some)}
+                    rows.append(place | {"appended": now_ms, "data": msgspec.msgpack.encode(some)})
+                    ends[part] += len(some)
+                end = event_log_ends.update().where(event_log_ends.c.part == part)
+                connection.execute(end.values(position=ends[part]))
+            if rows:
+                connection.execute(event_log.insert(), rows)
+
+    def reader(self, shares: bool = True) -> "_Reader":
+        migrate(self._database)
+        return _Reader(self._database)
+
+    def ends(self) -> tuple[str, dict[int, int]]:
+        with self._database.reading() as connection:
+            return NAME, _ends(connection)
+
+
+class _Reader:
+    name = NAME
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._has_trimmed = False
+
+    def read(self, most: int) -> list[Stretch]:
+        if not self._has_trimmed:  # the last reader may have died between counting and releasing
+            self.release([])
+        stretches = []
+        with self._database.reading() as connection:
+            starts = positions.stored(connection, NAME)
+            behind = [part for part, end in _ends(connection).items() if end > starts[part]]
+            for part in random.sample(behind, len(behind)):
+                if most > 0:
+                    stretches.append(_stretch(connection, part, starts[part], most))
+                    most -= len(stretches[-1].records)
+        return stretches
+
+    def release(self, counted: Sequence[Stretch]) -> None:
+        with self._database.writing() as connection:
+            _ends(connection, lock=True)  # or the gaps that this locks could deadlock an appender
+            for part, position in positions.stored(connection, NAME).items():
+                old = (event_log.c.part == part) & (event_log.c.position < position)
+                connection.execute(event_log.delete().where(old))
+        self._has_trimmed = True
+
+    def close(self) -> None:
+        pass
+
+
+def _ends(connection: sa.Connection, lock: bool = False) -> dict[int, int]:
+    query = sa.select(event_log_ends).order_by(event_log_ends.c.part)
+    return dict(connection.execute(query.with_for_update() if lock else query).tuples().all())
+
+
+def _stretch(connection: sa.Connection, part: int, start: int, most: int) -> Stretch:
+    columns = event_log.c
+    wanted = (columns.part == part) & columns.position.between(start, start + most - 1)
+    query = sa.select(columns.appended, columns.data).where(wanted).order_by(columns.position)
+    rows = connection.execute(query.limit(_ROWS_AT_ONCE)).all()
+    records = [record for row in rows for record in _RECORDS.decode(row.data)]
+    return Stretch(part, start, start + len(records), records, rows[0].appended / 1000)
+
+
+def _in_rows(values: list[bytes]) -> Iterator[list[bytes]]:
+    first = size = 0
+    for number, value in enumerate(values, 1):
+        if (size := size + len(value)) >= _ROW_BYTES or number == len(values):
+            yield values[first:number]
+            first, size = number, 0

@@ -1,0 +1,114 @@
+"""The raw events, each once, as blocks of JSON Lines, and the records that were set aside."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from analytics.figures import time_of
+from database.connections import Database
+from database.tables import event_blocks, event_rejects
+from readers.events import Event
+
+_BLOCK_EVENTS = 4096
+_BLOCK_BYTES = 4 << 20  # within MySQL's packet, even if it does not compress
+_SMALL_BLOCK = 256
+_BLOCKS_AT_ONCE = 16
+_REJECT_BYTES = 64 << 10
+_ENCODER = msgspec.json.Encoder()
+_DECODER = msgspec.json.Decoder(Event)
+
+encode = _ENCODER.encode
+encode_lines = _ENCODER.encode_lines
+decode_lines = _DECODER.decode_lines
+
+
+class Reject(NamedTuple):
+    origin: str
+    reason: str
+    data: bytes
+
+
+def store(connection: sa.Connection, events: Sequence[Event], day: int) -> None:
+    """Take in the last block if it is small, so that a trickle makes few. It needs the lock."""
+    columns = event_blocks.c
+    newest = sa.select(columns.id, columns.day, columns.size).order_by(columns.id.desc()).limit(1)
+    number, last_day, size = connection.execute(newest).first() or (0, None, 0)
+    if last_day == day and size + len(events) < _SMALL_BLOCK:
+        events = [*read_block(connection, number), *events]
+        connection.execute(event_blocks.delete().where(columns.id == number))
+        number -= 1
+    for first in range(0, len(events), _BLOCK_EVENTS):
+        for block in _blocks(events[first : first + _BLOCK_EVENTS]):
+            number += 1
+            connection.execute(event_blocks.insert(), {"id": number, "day": day, **block})
+
+
+def rewrite(connection: sa.Connection, number: int, events: Sequence[Event]) -> None:
+    """With some of the events that it had."""
+    which = event_blocks.c.id == number
+    if events:
+        [block] = _blocks(events)
+        connection.execute(event_blocks.update().where(which).values(block))
+    else:
+        connection.execute(event_blocks.delete().where(which))
+
+
+def read_block(connection: sa.Connection, number: int) -> list[Event]:
+    data = connection.scalar(sa.select(event_blocks.c.data).where(event_blocks.c.id == number))
+    return decode_lines(zlib.decompress(data)) if data else []
+
+
+def block_numbers(database: Database, first: int = 0, end: int = 1 << 62) -> list[int]:
+    """Of those that may hold an event of that time, oldest first."""
+    columns = event_blocks.c
+    query = sa.select(columns.id).where(columns.latest >= first, columns.earliest < end)
+    with database.reading() as connection:
+        return list(connection.scalars(query.order_by(columns.id)))
+
+
+def texts(database: Database, numbers: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+    """Each block's number and lines. No transaction stays open meanwhile."""
+    columns = event_blocks.c
+    for first in range(0, len(numbers), _BLOCKS_AT_ONCE):
+        some = columns.id.in_(numbers[first : first + _BLOCKS_AT_ONCE])
+        with database.reading() as connection:
+            query = sa.select(columns.id, columns.data).where(some).order_by(columns.id)
+            rows = connection.execute(query).all()
+        for number, data in rows:
+            yield number, zlib.decompress(data)
+
+
+def newest_events(connection: sa.Connection) -> list[Event]:
+    """Those of the last two blocks, in the order in which they were counted."""
+    query = sa.select(event_blocks.c.id).order_by(event_blocks.c.id.desc()).limit(2)
+    numbers = connection.scalars(query).all()
+    return [event for number in reversed(numbers) for event in read_block(connection, number)]
+
+
+def set_aside(connection: sa.Connection, rejects: Sequence[Reject], last: int, day: int) -> None:
+    """They are numbered on from `last`."""
+    rows = [
+        {"id": number, "day": day, "origin": origin.encode(), "reason": reason.encode()}
+        | {"data": data[:_REJECT_BYTES]}
+        for number, (origin, reason, data) in enumerate(rejects, last + 1)
+    ]
+    connection.execute(event_rejects.insert(), rows)
+
+
+def newest_rejects(connection: sa.Connection, most: int) -> list[Reject]:
+    rows = connection.execute(
+        event_rejects.select().order_by(event_rejects.c.id.desc()).limit(most)
+    )
+    return [Reject(row.origin.decode(), row.reason.decode(), row.data) for row in rows]
+
+
+def _blocks(events: Sequence[Event]) -> Iterator[dict[str, object]]:
+    if len(text := encode_lines(events)) > _BLOCK_BYTES and (half := len(events) // 2):
+        yield from _blocks(events[:half])
+        yield from _blocks(events[half:])
+        return
+    first, last = (time_of(end(events, key=lambda event: event.time)) for end in (min, max))
+    yield {"size": len(events), "earliest": first, "latest": last, "data": zlib.compress(text, 1)}

@@ -1,0 +1,48 @@
+"""Events to the log's records, and back. Anyone may have written to a Kafka topic."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import msgspec
+
+from analytics import raw
+from analytics.counting import Batch
+from analytics.log.contract import Stretch, key_of
+from readers.event_fields import BadEventError, EventReader, decode
+from readers.events import Event, fault_of
+
+_PLAIN = msgspec.json.Decoder(Event).decode
+_LENIENT = EventReader()
+
+
+def records_of(events: Sequence[Event]) -> list[tuple[bytes, bytes]]:
+    return [(key_of(event), raw.encode(event)) for event in events]
+
+
+def batch_of(stretches: Sequence[Stretch]) -> Batch:
+    events, rejects = [], []
+    for stretch in stretches:
+        for position, record in enumerate(stretch.records, stretch.end - len(stretch.records)):
+            if event := _plain(record):
+                events.append(event)
+                continue
+            try:
+                events += _LENIENT.read(_LENIENT.fields_of(decode(record)), _no_id)
+            except BadEventError as error:
+                origin = f"partition {stretch.partition}, position {position}"
+                rejects.append(raw.Reject(origin, str(error), record))
+    return Batch(events, rejects)
+
+
+def _plain(record: bytes) -> Event | None:
+    """The decoder counts characters and not bytes, and allows NUL, so it is given only ASCII."""
+    if record.isascii() and b"\\u" not in record:
+        with suppress(msgspec.DecodeError, RecursionError):
+            event = _PLAIN(record)
+            return None if fault_of(event) else event
+    return None
+
+
+def _no_id() -> NoReturn:
+    raise BadEventError("id is missing")

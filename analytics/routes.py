@@ -1,0 +1,107 @@
+"""The routes of live evaluation."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from analytics.collector import PATH, Collector
+from analytics.log.contract import Log
+from analytics.replies import as_csv, encode
+from analytics.reports import Question, live_rows, report
+from analytics.state import has_tables
+from analytics.status import status
+from database.connections import Database
+from database.errors import DatabaseError
+from serving.access import Access
+from serving.arguments import invalid, text_argument
+from serving.blocking import off_loop
+from serving.http_messages import HttpRequest, Response, Route
+
+_Result = TypeVar("_Result")
+_CSV = {
+    "Content-Type": "text/csv; charset=utf-8",
+    "Content-Disposition": 'attachment; filename="tinyrec-report.csv"',
+}
+_SCRIPT = {"Content-Type": "text/javascript; charset=utf-8", "Cache-Control": "max-age=300"}
+
+
+def routes(
+    database: Database,
+    log: Log,
+    published: Callable[[], Awaitable[bytes | None]] | None,
+    access: Access,
+    rate: int,
+) -> dict[str, Route]:
+    """`published` gives the live figures from Redis, if they are there."""
+    tracker = Response(files("analytics").joinpath("tracker.js").read_bytes(), headers=_SCRIPT)
+    # Their own, so that neither many reports nor a silent Kafka holds up a change of the rules.
+    threads = ThreadPoolExecutor(4, "reports")
+
+    async def looking(work: Callable[[], _Result]) -> _Result:
+        return await off_loop(work, DatabaseError, threads=threads)
+
+    @contextmanager
+    def counts() -> Iterator[sa.Connection | None]:
+        with database.visited():
+            if has_tables(database):
+                with database.reading() as connection:
+                    yield connection
+            else:
+                yield None
+
+    async def reports(http: HttpRequest) -> Response:
+        access.check_server(http.headers, "reports")
+        by, first, end, timezone, form = (
+            text_argument(http.arguments, name, 200)
+            for name in ("by", "from", "to", "timezone", "format")
+        )
+        question = Question.parse(by, first, end, timezone)
+        if form not in ("", "json", "csv"):
+            raise invalid("format must be json or csv")
+
+        def answer() -> Response:
+            with counts() as connection:
+                rows = report(connection, question)
+            if form == "csv":
+                return Response(as_csv(question.by, rows), headers=_CSV)
+            return Response(encode({"rows": rows}))
+
+        return await looking(answer)
+
+    async def live(http: HttpRequest) -> Response:
+        access.check_server(http.headers, "reports")
+        now, source = time.time(), b"redis"
+
+        def from_database() -> bytes:
+            with counts() as connection:
+                return encode(live_rows(connection, now))
+
+        if not (published and (rows := await published())):
+            rows, source = await looking(from_database), b"database"
+        return Response(b'{"rows":%b,"now":%.3f,"source":"%b"}' % (rows, now, source))
+
+    async def pipeline(_: HttpRequest) -> Response:
+        def answer() -> Response:
+            with database.visited():
+                return Response(encode(status(database, log)))
+
+        async with one_at_a_time:  # since each may wait for Kafka
+            return await looking(answer)
+
+    async def script(_: HttpRequest) -> Response:
+        return tracker
+
+    one_at_a_time = asyncio.Lock()
+    return {
+        f"POST {PATH}": Collector(log, database, access, rate).collect,
+        "/api/v1/reports": reports,
+        "/api/v1/reports/live": live,
+        "/admin/v1/events": pipeline,
+        "/tracker.js": script,
+    }

@@ -1,0 +1,97 @@
+"""How the pipeline is doing."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from analytics import raw
+from analytics.log.contract import Log
+from analytics.log.positions import waiting
+from analytics.state import State, has_tables, read_state
+from database.connections import Database
+from database.errors import UnreachableError
+
+SIMULATED = "simulated-"
+"""How the visitor ids of made-up shoppers begin."""
+
+_LATEST = 8
+_REJECTS = 5
+_SHOWN_BYTES = 200
+
+
+class Action(Struct):
+    """A click, order or payment, without whose it was."""
+
+    time: datetime
+    type: str
+    shopid: str
+    itemid: str
+    platform: str
+    slot: str
+    simulated: bool
+
+
+class SetAside(Struct):
+    origin: str
+    reason: str
+    begins: str
+
+
+class Pipeline(Struct):
+    waiting: int | None
+    """Records in the log that are not yet counted. None if it cannot be reached."""
+    trouble: str | None
+    delay_seconds: float
+    counted_at: datetime | None
+    counted: int
+    repeated: int
+    set_aside: int
+    keep_days: int
+    feeds_sales: bool
+    latest: list[Action]
+    latest_set_aside: list[SetAside]
+
+
+def status(database: Database, log: Log) -> Pipeline:
+    state, events, rejects = State(), [], []
+    left: int | None = 0
+    trouble = None
+    if has_tables(database):
+        try:
+            left = waiting(database, log)
+        except UnreachableError as error:
+            left, trouble = None, str(error)
+        with database.reading() as connection:
+            state = read_state(connection)
+            events, rejects = (
+                raw.newest_events(connection),
+                raw.newest_rejects(connection, _REJECTS),
+            )
+    acts = [event for event in events if event.type not in ("view", "impression")]
+    return Pipeline(
+        waiting=left,
+        trouble=trouble,
+        delay_seconds=state.delay_ms / 1000,
+        counted_at=datetime.fromtimestamp(state.counted_at, UTC) if state.counted_at else None,
+        counted=state.counted,
+        repeated=state.repeated,
+        set_aside=state.set_aside,
+        keep_days=state.keep_days,
+        feeds_sales=state.feeds_sales,
+        latest=[
+            Action(
+                datetime.fromtimestamp(event.time, UTC),
+                event.type,
+                event.items[0].shopid,
+                event.items[0].itemid,
+                event.platform,
+                event.slot,
+                event.visitorid.startswith(SIMULATED),
+            )
+            for event in sorted(acts, key=lambda event: -event.time)[:_LATEST]
+        ],
+        latest_set_aside=[
+            SetAside(origin, reason, data[:_SHOWN_BYTES].decode(errors="replace"))
+            for origin, reason, data in rejects
+        ],
+    )

@@ -1,0 +1,172 @@
+// Reports page views, the lists of recommendations that were really seen, and clicks on them.
+(() => {
+  if (window.tinyrec) return;
+  const { src, dataset: settings } = document.currentScript;
+  const LIST = "[data-tinyrec-list]";
+  const VISITOR = "tinyrec-visitor";
+  const UNSENT = "tinyrec-unsent";
+  const SEEN_MS = 1000;
+  const BATCH_MS = 1000;
+  const BATCH_BYTES = 30_000; // a page that is closing may send only 64 KiB
+  const MOST_UNSENT = 200;
+
+  let allowed = false;
+  let refused = false;
+  let userid = settings.userid || undefined;
+  let visitorid;
+  let unsent = [];
+  let timer;
+  let failures = 0;
+  const underWay = new Set();
+
+  const newId = () =>
+    Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+  /** A browser may refuse its storage, and then only this page is known. */
+  function stored(kind, use) {
+    try {
+      return use(window[kind]);
+    } catch {
+      return null;
+    }
+  }
+
+  function remember() {
+    if (allowed) stored("sessionStorage", (storage) => storage.setItem(UNSENT, JSON.stringify(unsent)));
+  }
+
+  function track(type, fields) {
+    if (refused) return;
+    const platform = settings.platform || "web";
+    unsent.push({ id: newId(), time: Date.now() / 1000, type, userid, visitorid, platform, ...fields });
+    unsent = unsent.slice(-MOST_UNSENT);
+    remember();
+    timer ??= setTimeout(send, BATCH_MS);
+  }
+
+  /** An event is dropped only once it is answered. One that goes twice is counted once. */
+  async function send() {
+    timer = clearTimeout(timer);
+    if (!allowed) return;
+    let bytes = 0;
+    const ready = unsent.filter((event) => !underWay.has(event));
+    const batch = ready.filter((event, n) => (bytes += JSON.stringify(event).length) < BATCH_BYTES || n === 0);
+    if (!batch.length) return;
+    for (const event of batch) underWay.add(event);
+    const url = new URL(`api/v1/events?sent=${Date.now() / 1000}`, src);
+    const options = { method: "POST", body: JSON.stringify(batch), keepalive: true, credentials: "omit" };
+    const response = await fetch(url, { ...options, referrerPolicy: "strict-origin" }).catch(() => null);
+    for (const event of batch) underWay.delete(event);
+    if (!response || response.status === 429 || response.status >= 500) {
+      timer ??= setTimeout(send, Math.min(BATCH_MS * 2 ** failures++, 60_000));
+      return;
+    }
+    failures = 0;
+    unsent = unsent.filter((event) => !batch.includes(event));
+    remember();
+    if (batch.length < ready.length) send();
+    if (!response.ok) console.warn(`tinyrec: events were refused: ${await response.text()}`);
+  }
+
+  function consent(given) {
+    if (given && allowed) return;
+    [allowed, refused] = [given, !given];
+    if (!given) {
+      [visitorid, unsent] = [undefined, []];
+      stored("localStorage", (storage) => storage.removeItem(VISITOR));
+      stored("sessionStorage", (storage) => storage.removeItem(UNSENT));
+      return;
+    }
+    visitorid = stored("localStorage", (storage) => storage.getItem(VISITOR)) || newId();
+    stored("localStorage", (storage) => storage.setItem(VISITOR, visitorid));
+    for (const event of unsent) event.visitorid = visitorid;
+    unsent.unshift(...(stored("sessionStorage", (storage) => JSON.parse(storage.getItem(UNSENT))) ?? []));
+    remember();
+    send();
+  }
+
+  const itemOf = ({ itemid, shopid }) => ({ itemid, shopid: shopid || undefined });
+
+  function view(product) {
+    track("view", { items: product?.itemid ? [itemOf(product)] : undefined });
+  }
+
+  function entriesOf(list) {
+    return [...list.querySelectorAll("[data-itemid]:not([data-itemid=''])")];
+  }
+
+  function trackList(type, list, entries) {
+    const { tinyrecList: slot, strategy, experiment, variant, requestId } = list.dataset;
+    const items = entries.map((entry) => itemOf(entry.dataset));
+    track(type, { slot, strategy, experiment, variant, request_id: requestId, items });
+  }
+
+  // A list is seen once half of it, or enough to fill half the window, has shown for a second.
+  const reported = new WeakMap();
+  const inView = new Map();
+  const contentOf = (list) => JSON.stringify([list.dataset.requestId, entriesOf(list).map((e) => e.dataset.itemid)]);
+
+  function seen(list) {
+    const entries = entriesOf(list);
+    if (!entries.length || reported.get(list) === contentOf(list)) return;
+    reported.set(list, contentOf(list));
+    trackList("impression", list, entries);
+  }
+
+  function watchFor(list) {
+    clearTimeout(inView.get(list)?.timer);
+    const content = contentOf(list);
+    inView.set(list, { content, timer: setTimeout(() => document.hidden || seen(list), SEEN_MS) });
+  }
+
+  function lostSight(list) {
+    clearTimeout(inView.get(list)?.timer);
+    inView.delete(list);
+  }
+
+  const sight = new IntersectionObserver(
+    (changes) => {
+      for (const { target, intersectionRatio, intersectionRect, isIntersecting } of changes) {
+        const shows = isIntersecting && (intersectionRatio >= 0.5 || intersectionRect.height >= innerHeight / 2);
+        if (!shows) lostSight(target);
+        else if (!inView.has(target)) watchFor(target);
+      }
+    },
+    { threshold: Array.from({ length: 21 }, (_, n) => n / 20) },
+  );
+
+  function findLists() {
+    for (const list of document.querySelectorAll(LIST)) sight.observe(list);
+    for (const [list, { content }] of inView) if (content !== contentOf(list)) watchFor(list);
+  }
+
+  function clicked({ target, type, button }) {
+    const entry = target.closest?.(`${LIST} [data-itemid]:not([data-itemid=''])`);
+    if (!entry || (type === "auxclick" && button !== 1)) return;
+    const list = entry.parentElement.closest(LIST);
+    seen(list);
+    trackList("click", list, [entry]);
+    send();
+  }
+
+  new MutationObserver(findLists).observe(document, {
+    subtree: true,
+    childList: true,
+    attributeFilter: ["data-tinyrec-list", "data-itemid", "data-request-id"],
+  });
+  for (const type of ["click", "auxclick"]) addEventListener(type, clicked, true);
+  addEventListener("pagehide", send);
+  document.addEventListener("visibilitychange", () => (document.hidden ? send() : [...inView.keys()].map(watchFor)));
+
+  window.tinyrec = {
+    view,
+    consent: (given) => consent(Boolean(given)),
+    identify: (id) => void (userid = id || undefined),
+    get visitorid() {
+      return visitorid;
+    },
+  };
+  if (settings.view !== "manual") view(settings);
+  if (settings.consent !== "wait") consent(true);
+  findLists();
+})();

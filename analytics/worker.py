@@ -1,0 +1,92 @@
+"""A worker: it counts what the logs hold, keeps Redis fresh, and expires old events."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+
+from analytics.counting import BATCH_EVENTS, Counter
+from analytics.log.contract import Log, Reader
+from analytics.log.positions import OvertakenError, waiting
+from analytics.records import batch_of
+from database.errors import DatabaseError
+from readers.progress import Progress
+
+_IDLE_SECONDS = 0.3
+_RETRY_SECONDS = 1
+_log = logging.getLogger(__name__)
+
+
+class Intake:
+    """One log's way into the counts. After any failure it begins again at the stored positions."""
+
+    def __init__(self, log: Log, counter: Counter, shares: bool = True) -> None:
+        self._log = log
+        self._counter = counter
+        self._shares = shares
+        self._reader: Reader | None = None
+
+    def step(self) -> int:
+        """Count a batch, and return how many records it had."""
+        reader = self._reader = self._reader or self._log.reader(self._shares)
+        try:
+            if stretches := reader.read(BATCH_EVENTS):
+                self._counter.count(batch := batch_of(stretches), reader.name, stretches)
+                reader.release(stretches)
+                if batch.rejects:
+                    _log.warning("set aside as unreadable: %d", len(batch.rejects))
+        except OvertakenError:
+            self.close()
+            return 0
+        except BaseException:
+            self.close()
+            raise
+        return sum(len(stretch.records) for stretch in stretches)
+
+    def close(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader:
+            with suppress(DatabaseError):  # Kafka may hand it partitions as it leaves
+                reader.close()
+
+
+def catch_up(log: Log, counter: Counter, progress: Progress) -> None:
+    """Count all that the log holds now, beside any workers."""
+    ends = log.ends()
+    if left := waiting(counter.database, log, ends):
+        progress.begin("Counting the events that wait in the log", left)
+    with closing(Intake(log, counter, shares=False)) as intake:
+        while left:
+            intake.step()
+            before, left = left, waiting(counter.database, log, ends)
+            progress.advance(before - left)
+
+
+def work(
+    counter: Counter,
+    logs: Sequence[Log],
+    chores: Sequence[Callable[[], None]],
+    stop: threading.Event,
+) -> None:
+    """Until stopped. The database and Kafka may be away for any time."""
+    intakes, trouble = [Intake(log, counter) for log in logs], ""
+    try:
+        while not stop.is_set():
+            try:
+                records = sum(intake.step() for intake in intakes)
+                for chore in chores:
+                    chore()
+            except DatabaseError as error:
+                if str(error) != trouble:
+                    _log.warning("%s. Trying again", error)
+                trouble, pause = str(error), float(_RETRY_SECONDS)
+            else:
+                if trouble:
+                    _log.info("counting events again")
+                trouble, pause = "", _IDLE_SECONDS if records < BATCH_EVENTS // 20 else 0
+            if pause:
+                with counter.database.visited():
+                    stop.wait(pause)
+    finally:
+        for intake in intakes:
+            intake.close()

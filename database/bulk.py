@@ -1,0 +1,70 @@
+"""Read and write many small rows at once, in tables of bytes and integers.
+
+Values go into the statement as hexadecimal and decimal literals, which nothing can break out of.
+Binding them one by one would take longer than the database does.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+Row = tuple[Any, ...]
+"""With every column, in the table's order."""
+
+_VALUES_AT_ONCE = 900  # from 1,000 on, MariaDB makes a temporary table of the list
+_ROWS_AT_ONCE = 1_000
+
+
+def rows_with(
+    connection: sa.Connection, column: sa.Column[bytes], values: Iterable[bytes], also: str = "1"
+) -> list[Row]:
+    """The rows that have one of the values in the column, and meet the SQL condition `also`."""
+    found: list[Any] = []
+    for condition in _conditions(column, values):
+        query = f"SELECT * FROM {column.table.name} WHERE {condition} AND {also}"
+        found += connection.exec_driver_sql(query).all()
+    return found
+
+
+def delete_with(
+    connection: sa.Connection, column: sa.Column[bytes], values: Iterable[bytes], also: str = "1"
+) -> None:
+    for condition in _conditions(column, values):
+        connection.exec_driver_sql(f"DELETE FROM {column.table.name} WHERE {condition} AND {also}")
+
+
+def put(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """Each replaces any row with its key."""
+    _upsert(connection, table, rows, "{name} = {new}")
+
+
+def add_up(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """Each is added, column by column, to any row with its key."""
+    _upsert(connection, table, rows, "{name} = {name} + {new}")
+
+
+def _conditions(column: sa.Column[bytes], values: Iterable[bytes]) -> Iterator[str]:
+    spelled = sorted(map(bytes.hex, values))
+    for first in range(0, len(spelled), _VALUES_AT_ONCE):
+        listed = "',x'".join(spelled[first : first + _VALUES_AT_ONCE])
+        yield f"`{column.name}` IN (x'{listed}')"
+
+
+def _upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row], change: str) -> None:
+    is_sqlite = connection.dialect.name == "sqlite"
+    clash = "ON CONFLICT DO UPDATE SET" if is_sqlite else "ON DUPLICATE KEY UPDATE"
+    names = [f"`{column.name}`" for column in table.c if not column.primary_key]
+    changes = ", ".join(
+        change.format(name=name, new=f"excluded.{name}" if is_sqlite else f"VALUES({name})")
+        for name in names
+    )
+    are_bytes = [isinstance(column.type, sa.LargeBinary) for column in table.c]
+    template = "({})".format(",".join("x'%s'" if is_bytes else "%d" for is_bytes in are_bytes))
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        columns = zip(
+            are_bytes, zip(*rows[first : first + _ROWS_AT_ONCE], strict=True), strict=True
+        )
+        spelled = [map(bytes.hex, values) if is_bytes else values for is_bytes, values in columns]
+        values = ",".join(map(template.__mod__, zip(*spelled, strict=True)))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values} {clash} {changes}")

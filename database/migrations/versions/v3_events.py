@@ -1,0 +1,127 @@
+"""The event log, the raw events, what credits an order to a click, and the counts."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import mysql
+
+from database.migrations.creating import BLOB, create
+
+revision = "3"
+down_revision = "2"
+
+_PARTITIONS = 8
+_ACTOR, _ITEM, _PLACE, _LINE, _NAME = 129, 257, 644, 386, 128
+
+
+def upgrade() -> None:
+    _make_log()
+    _make_raw_events()
+    _make_credit()
+    _make_counts()
+
+
+def _make_log() -> None:
+    ends = create("event_log_ends", *_numbers("part", key=True), *_numbers("position"))
+    create(
+        "event_log",
+        *_numbers("part", "position", key=True),
+        *_numbers("size", "appended"),
+        sa.Column("data", BLOB, nullable=False),
+    )
+    create(
+        "event_positions",
+        sa.Column("log", sa.String(64), primary_key=True),
+        *_numbers("part", key=True),
+        *_numbers("position"),
+    )
+    create(
+        "event_checkpoints",
+        sa.Column("source", sa.String(64), primary_key=True),
+        sa.Column("settled", sa.Text().with_variant(mysql.LONGTEXT(), "mysql"), nullable=False),
+    )
+    if op.get_bind().scalar(sa.select(ends.c.part)) is None:
+        op.bulk_insert(ends, [{"part": part, "position": 0} for part in range(_PARTITIONS)])
+
+
+def _make_raw_events() -> None:
+    digest = sa.LargeBinary().with_variant(mysql.BINARY(16), "mysql")
+    create("event_ids", sa.Column("digest", digest, primary_key=True), with_rowid=False)
+    create(
+        "event_blocks",
+        *_numbers("id", key=True),
+        *_numbers("day", "size", "earliest", "latest"),
+        sa.Column("data", BLOB, nullable=False),
+    )
+    create(
+        "event_rejects",
+        *_numbers("id", key=True),
+        *_numbers("day"),
+        *(sa.Column(name, BLOB, nullable=False) for name in ("origin", "reason", "data")),
+    )
+
+
+def _make_credit() -> None:
+    create(
+        "event_links",
+        _bytes("visitor", _ACTOR, key=True),
+        _bytes("user", _ACTOR, key=True),
+        *_numbers("day"),
+        with_rowid=False,
+    )
+    create(
+        "event_clicks",
+        _bytes("actor", _ACTOR, key=True),
+        *_numbers("time", key=True),
+        _bytes("item", _ITEM, key=True),
+        _bytes("place", _PLACE, key=True),
+        *_numbers("day"),
+        with_rowid=False,
+    )
+    create(
+        "event_lines",
+        _bytes("line", _LINE, key=True),
+        _bytes("actor", _ACTOR),
+        *_numbers("time", "paid"),
+        _bytes("revenue", 40),
+        *_numbers("click_time"),
+        _bytes("place", _PLACE),
+        *_numbers("day"),
+        with_rowid=False,
+    )
+    _index("event_links", "user")
+    _index("event_lines", "actor", "time")
+
+
+def _make_counts() -> None:
+    names = ("platform", "slot", "strategy", "experiment", "variant")
+    create(
+        "event_counts",
+        *_numbers("span", "minute", key=True),
+        *(_bytes(name, _NAME, key=True) for name in names),
+        *_numbers("views", "impressions", "delivered", "clicks", "orders", "payments"),
+        *_numbers("revenue", "revenue_millionths"),
+        with_rowid=False,
+    )
+    start = dict.fromkeys(("counted", "repeated", "set_aside", "counted_at", "feeds_sales"), 0)
+    start |= {"delay_ms": 0, "keep_days": 90}
+    state = create("event_state", *_numbers("id", key=True), *_numbers(*start))
+    if op.get_bind().scalar(sa.select(state.c.id)) is None:
+        op.bulk_insert(state, [{"id": 1, **start}])
+
+
+def _numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
+    return [
+        sa.Column(name, sa.BigInteger, primary_key=key, nullable=False, autoincrement=False)
+        for name in names
+    ]
+
+
+def _bytes(name: str, most: int, key: bool = False) -> sa.Column[bytes]:
+    kind = sa.LargeBinary().with_variant(mysql.VARBINARY(most), "mysql")
+    return sa.Column(name, kind, primary_key=key, nullable=False)
+
+
+def _index(table: str, *columns: str) -> None:
+    """MySQL has no `CREATE INDEX IF NOT EXISTS`."""
+    if not sa.inspect(op.get_bind()).get_indexes(table):
+        op.create_index(f"{table}_by_{columns[0]}", table, list(columns))

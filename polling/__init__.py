@@ -1,0 +1,1 @@
+"""Follow a shop's own SQL table from a checkpoint, and catch the rows that commit late."""

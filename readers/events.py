@@ -1,0 +1,64 @@
+"""An event of live traffic, in the plain form in which it is logged and stored."""
+
+from decimal import Decimal
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+
+from readers.ids import MAX_ID_BYTES
+from readers.quantities import MAX_QUANTITY
+from readers.sales import NO_SHOP
+
+MAX_ITEMS = 500
+MAX_AMOUNT = 10**11
+
+EventType = Literal["view", "impression", "click", "order", "payment"]
+TYPES: tuple[EventType, ...] = get_args(EventType)
+OF_MONEY = ("order", "payment")
+
+_Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
+_OptionalId = Annotated[str, Meta(max_length=MAX_ID_BYTES)]
+
+
+class Item(Struct, frozen=True, gc=False, omit_defaults=True):
+    itemid: _Id
+    shopid: _Id = NO_SHOP
+    quantity: Annotated[int, Meta(ge=-MAX_QUANTITY, le=MAX_QUANTITY)] = 1
+    amount: Decimal | None = None
+
+
+class Event(Struct, frozen=True, gc=False, omit_defaults=True):
+    """What is not known is empty."""
+
+    id: _Id
+    time: Annotated[float, Meta(ge=0, lt=4_102_444_800)]
+    type: EventType
+    userid: _OptionalId = ""
+    visitorid: _OptionalId = ""
+    platform: _OptionalId = ""
+    slot: _OptionalId = ""
+    strategy: _OptionalId = ""
+    experiment: _OptionalId = ""
+    variant: _OptionalId = ""
+    request_id: _OptionalId = ""
+    order_id: _OptionalId = ""
+    items: Annotated[tuple[Item, ...], Meta(max_length=MAX_ITEMS)] = ()
+
+
+def fault_of(event: Event) -> str:
+    """What makes an event unusable, though each of its fields can be read."""
+    if event.type in ("view", "impression"):
+        return ""
+    if not event.items:
+        return f"{event.type} has no items"
+    if event.type == "click":
+        return ""
+    if not event.order_id:
+        return f"{event.type} has no order_id"
+    for item in event.items:
+        if item.amount is None:
+            if event.type == "payment":
+                return "payment has a line with no amount"
+        elif not (item.amount.is_finite() and item.amount.copy_abs() <= MAX_AMOUNT):
+            return f"amount is beyond {MAX_AMOUNT:,}"
+    return ""

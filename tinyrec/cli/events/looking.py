@@ -1,0 +1,99 @@
+"""`tinyrec events report` and `tinyrec events status`."""
+
+import sys
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+import click
+
+from tinyrec.cli import reading
+from tinyrec.cli.output import print_json, printable, table
+from tinyrec.cli.settings import all_of, option
+from tinyrec.cli.state import database_option, kafka_option, open_database
+from tinyrec.cli.values import json_option
+
+if TYPE_CHECKING:
+    from analytics.status import Pipeline
+
+range_options = all_of(
+    option("--from", "first", metavar="TIME", default="", help="The first moment, such as a date."),
+    option("--to", "end", metavar="TIME", default="", help="The first moment that is left out."),
+)
+
+
+@click.command()
+@database_option
+@option(
+    "--by",
+    metavar="NAME,...",
+    default="",
+    help="minute, hour or day, and any of channel, platform, slot, strategy, experiment, variant.",
+)
+@range_options
+@reading.timezone_option("The zone of hours, days, and times that name none.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
+@json_option
+def report(
+    database_url: str, by: str, first: str, end: str, timezone: str, as_csv: bool, as_json: bool
+) -> None:
+    """Print the figures, as `GET /api/v1/reports` gives them."""
+    from analytics import replies, reports
+    from analytics.figures import COUNTS, RATES
+    from analytics.state import has_tables
+
+    question = reports.Question.parse(by, first, end, timezone)
+    with (
+        open_database(database_url) as database,
+        database.reading() if has_tables(database) else nullcontext() as connection,
+    ):
+        rows = reports.report(connection, question)
+    if as_csv:
+        sys.stdout.buffer.write(replies.as_csv(question.by, rows))
+    elif as_json:
+        click.echo(replies.encode({"rows": rows}))
+    else:
+        header = [*question.by, *COUNTS, *RATES]
+        click.echo(
+            table(header, [list(map(_cell, row.values())) for row in rows], len(question.by))
+        )
+
+
+def _cell(value: object) -> str | int:
+    if isinstance(value, str | int):
+        return value
+    return "-" if value is None else f"{value:.2%}" if isinstance(value, float) else f"{value:,.2f}"
+
+
+@click.command()
+@database_option
+@kafka_option
+@json_option
+def status(database_url: str, kafka: str | None, as_json: bool) -> None:
+    """Say how far behind the workers are, and what was set aside."""
+    from analytics.log.addresses import open_log
+    from analytics.status import status as status_of
+
+    with open_database(database_url) as database:
+        found = status_of(database, open_log(database, kafka))
+    if as_json:
+        print_json(found)
+    else:
+        click.echo("\n".join(_lines(found)))
+    if found.trouble:
+        raise click.ClickException(found.trouble)
+
+
+def _lines(found: "Pipeline") -> list[str]:
+    from readers.report import count_line, example_line
+
+    last = found.counted_at and f", the last at {found.counted_at:%F %T} UTC"
+    return [
+        *([] if found.waiting is None else [count_line(found.waiting, "waiting in the log")]),
+        count_line(found.counted, f"counted{last or ''}"),
+        count_line(found.repeated, "ignored, as seen before"),
+        count_line(found.set_aside, "set aside, as unreadable"),
+        *(
+            example_line(printable(f"{one.origin}: {one.reason}: {one.begins}"))
+            for one in found.latest_set_aside
+        ),
+    ]

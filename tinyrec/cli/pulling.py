@@ -1,0 +1,101 @@
+"""What `sales follow` and `events follow` share: their options, and pulling until Ctrl-C."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from database.errors import UnreachableError
+from tinyrec.cli import values
+from tinyrec.cli.output import note
+from tinyrec.cli.settings import all_of, option
+from tinyrec.cli.values import Parsed
+
+if TYPE_CHECKING:
+    from polling.puller import Pulled
+
+_SECONDS_BETWEEN_LINES = 5
+_COMPLAINTS_REMEMBERED = 10_000
+
+pull_options = all_of(
+    option(
+        "--cursor",
+        metavar="COLUMN",
+        show_default="the time column",
+        help="The column that says when each row was written. It should begin an index.",
+    ),
+    option(
+        "--lookback",
+        type=Parsed("SECONDS", values.seconds),
+        default="300",
+        help="How much later than its cursor's time a row may commit, and still be caught.",
+    ),
+    option(
+        "--since",
+        metavar="VALUE",
+        help="Ignore rows with a cursor below this. Write it as the table does.",
+    ),
+    option(
+        "--interval",
+        type=click.FloatRange(0.01, 86400),
+        default=1.0,
+        metavar="SECONDS",
+        help="From one pull to the next.",
+    ),
+    click.option("--once", is_flag=True, help="Pull what is there, and stop."),
+)
+
+
+class Pulls:
+    def __init__(
+        self, pull: Callable[[], Iterable["Pulled"]], counted_as: str, then: Callable[[], None]
+    ) -> None:
+        """`then` follows each pull."""
+        from cachetools import FIFOCache
+
+        self.added = 0
+        self._pull = pull
+        self._counted_as = counted_as
+        self._then = then
+        self._last_line = time.monotonic()
+        self._said = FIFOCache[str, None](_COMPLAINTS_REMEMBERED)
+
+    def pull(self) -> int:
+        """Returns how many of those read were known already."""
+        known = 0
+        for pulled in self._pull():
+            known += pulled.known
+            self.added += pulled.added
+            for complaint in pulled.complaints:
+                if complaint not in self._said:
+                    self._said[complaint] = None
+                    note(complaint)
+            if pulled.added and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                note(f"{self._counted_as} so far: {self.added:,}")
+        self._then()
+        return known
+
+    def repeat(self, source: str, interval: float) -> None:
+        note(f"Following {source}. Ctrl-C stops.")
+        with suppress(KeyboardInterrupt):
+            self._repeat(interval)
+
+    def _repeat(self, interval: float) -> None:
+        """Any server may be away for any time."""
+        started, trouble = time.monotonic(), ""
+        while True:
+            time.sleep(max(0, started + interval - time.monotonic()))
+            started = time.monotonic()
+            try:
+                self.pull()
+            except UnreachableError as error:
+                if str(error) != trouble:
+                    note(f"Warning: {error}. Trying again.")
+                trouble = str(error)
+            else:
+                if trouble:
+                    note("Following again.")
+                trouble = ""

@@ -1,0 +1,23 @@
+"""A small shop that shows two slots and uses the tracker, at `/shop`."""
+
+from importlib.resources import files
+
+from console.pages import file_response
+from serving.http_messages import HttpRequest, Response, Route
+
+
+def routes() -> dict[str, Route]:
+    return {
+        "/shop": _file("shop.html"),
+        "/shop.js": _file("shop.js"),
+        "/shop.css": _file("shop.css"),
+    }
+
+
+def _file(name: str) -> Route:
+    response = file_response(name, files(__name__).joinpath(name).read_bytes())
+
+    async def route(_: HttpRequest) -> Response:
+        return response
+
+    return route

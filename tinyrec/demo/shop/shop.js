@@ -1,0 +1,53 @@
+// The demo shop's one page: a product, if the address names one, and two slots.
+
+import { query } from "./console/api.js";
+import { fill, h } from "./console/dom.js";
+
+const PRICE = "24.90";
+const main = document.querySelector("main");
+const { shopid, itemid } = Object.fromEntries(new URLSearchParams(location.search));
+
+/** A real shop sends these from its server, with a key. */
+async function buy() {
+  const order = {
+    order_id: `demo-${Date.now()}-${tinyrec.visitorid.slice(0, 8)}`,
+    visitorid: tinyrec.visitorid,
+    platform: "web",
+    items: [{ shopid, itemid, quantity: 1, amount: PRICE }],
+  };
+  const events = ["order", "payment"].map((type) => ({ id: `${order.order_id}-${type}`, type, ...order }));
+  const response = await fetch("api/v1/events", { method: "POST", body: JSON.stringify(events) });
+  return response.ok ? "Ordered and paid." : (await response.json()).error.message;
+}
+
+function product() {
+  const [title, outcome, picture] = [h("h1", itemid), h("p", { role: "status" }), h("div")];
+  // The console's own route, so elsewhere than on this machine the page has only the id.
+  fetch(`admin/v1/details${query({ item: `${shopid}:${itemid}` })}`)
+    .then((response) => response.json())
+    .then(({ items: [details] = [] }) => {
+      fill(title, details?.title ?? itemid);
+      fill(picture, details?.picture && h("img", { src: details.picture, alt: "" }));
+    });
+  const button = h("button.primary", { onclick: async () => fill(outcome, await buy()) }, `Buy for ${PRICE}`);
+  return h("section.card.product", picture, h("div", title, button, outcome));
+}
+
+function slot(name, title, attributes = {}) {
+  return h("section.card", { "data-tinyrec-slot": name, "aria-label": title, ...attributes }, h("h2", title));
+}
+
+// The items' own links lead to a real shop, so here each leads to this page.
+main.addEventListener("tinyrec:shown", ({ target }) => {
+  for (const entry of target.querySelectorAll(".tinyrec-item")) {
+    const href = `shop${query({ shopid: entry.dataset.shopid, itemid: entry.dataset.itemid })}`;
+    fill(entry, h("a", { href }, [...entry.firstChild.children]));
+  }
+});
+
+tinyrec.view({ shopid, itemid });
+main.append(
+  itemid ? product() : h("h1", "Welcome"),
+  slot("also-viewed", itemid ? "Others also viewed" : "Popular now", { "data-shopid": shopid, "data-itemid": itemid }),
+  slot("best-sellers", "Best sellers"),
+);

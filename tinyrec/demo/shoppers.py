@@ -1,0 +1,118 @@
+"""Simulated shoppers. Their ids say so, and their chances are made up: they prove nothing."""
+
+import heapq
+import http.client
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from decimal import Decimal
+from random import Random
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from analytics.status import SIMULATED
+from readers.events import Event, EventType, Item
+from tinyrec.demo.catalogue import Catalogue
+
+Recommend = Callable[[str, Item], Sequence[Item]]
+"""The items of a slot, on an item's page."""
+
+_PLATFORMS = {"web": 5, "ios": 3, "android": 2}
+_SLOTS = {  # its strategy, and the chances of being seen and then clicked
+    "also-viewed": ("degree", 0.75, 0.3),
+    "best-sellers": ("bestsellers", 0.4, 0.16),
+}
+_DAY = 86_400
+
+
+def on_sale(items: int, seed: int) -> list[Item]:
+    """Those of the click log with the same seed."""
+    catalogue = Catalogue.make(items, True, np.random.default_rng(seed))
+    ids = zip(catalogue.itemids, catalogue.shopids, strict=True)
+    return [Item(msgspec.json.decode(itemid), shopid) for itemid, shopid in ids]
+
+
+def visit(random: Random, start: float, items: Sequence[Item], recommend: Recommend) -> list[Event]:
+    [platform] = random.choices(list(_PLATFORMS), list(_PLATFORMS.values()))
+    visitorid = f"{SIMULATED}{random.getrandbits(64):016x}"
+    shopper = Event("", start, "view", visitorid=visitorid, platform=platform)
+    events: list[Event] = []
+
+    def act(kind: EventType, shown: Sequence[Item], **more: str) -> None:
+        then = round((events[-1].time if events else start) + random.uniform(1, 4), 3)
+        event_id = f"{random.getrandbits(128):032x}"
+        events.append(
+            replace(shopper, id=event_id, time=then, type=kind, items=tuple(shown), **more)
+        )
+
+    item = random.choice(items)
+    while True:
+        act("view", [item])
+        if random.random() < 0.09:
+            shopper = replace(shopper, userid=visitorid[:-8])
+            price = Decimal(zlib.crc32(item.itemid.encode()) % 80) + Decimal("4.90")
+            line, order_id = replace(item, amount=price), f"{random.getrandbits(48):012x}"
+            act("order", [line], order_id=order_id)
+            if random.random() < 0.85:
+                act("payment", [line], order_id=order_id)
+        for slot, (strategy, seen, clicked) in _SLOTS.items():
+            if random.random() < seen and (shown := recommend(slot, item)):
+                act("impression", shown, slot=slot, strategy=strategy)
+                if random.random() < clicked:
+                    act("click", [item := random.choice(shown)], slot=slot, strategy=strategy)
+                    break
+        else:
+            if random.random() < 0.6:
+                return events
+            item = random.choice(items)
+
+
+def history(
+    items: Sequence[Item], now: float, days: int, visits: int, seed: int
+) -> Iterator[Event]:
+    """In the order of the visits, which grow in number and are fewer on some days of the week."""
+    random = Random(seed)
+    starts = (now - 60 - days * _DAY * (1 - random.random() ** 0.85) for _ in range(visits))
+    for start in sorted(starts):
+        if start // _DAY % 7 not in (2, 3) or random.random() < 0.7:
+            events = visit(random, start, items, lambda *_: random.sample(items, 6))
+            yield from (event for event in events if event.time < now)
+
+
+def keep_shopping(url: str, items: Sequence[Item], per_minute: int) -> None:
+    """From now on, in a thread: each asks the server for its lists, and sends it events."""
+    if per_minute:
+        arguments = urlsplit(url).netloc, items, per_minute / 60
+        threading.Thread(target=_shop, args=arguments, daemon=True).start()
+
+
+def _shop(address: str, items: Sequence[Item], per_second: float) -> None:
+    def call(method: str, target: str, body: bytes | None = None) -> bytes:
+        with closing(http.client.HTTPConnection(address, timeout=10)) as connection:
+            connection.request(method, target, body)
+            return connection.getresponse().read()
+
+    def recommend(slot: str, item: Item) -> list[Item]:
+        about = {"shopid": item.shopid, "itemid": item.itemid} if slot == "also-viewed" else {}
+        reply = call("GET", f"/api/v1/recommend?{urlencode({'slot': slot, **about})}")
+        return msgspec.convert(msgspec.json.decode(reply).get("items", []), list[Item])
+
+    random, next_visit = Random(), time.time()
+    to_come: list[tuple[float, bytes]] = []
+    while True:
+        with suppress(OSError, http.client.HTTPException):  # the server is restarting, or stopping
+            while next_visit < (now := time.time()):
+                next_visit = max(next_visit, now - 1) + random.expovariate(per_second)
+                for event in visit(random, now, items, recommend):
+                    heapq.heappush(to_come, (event.time, msgspec.json.encode(event)))
+            due = []
+            while to_come and to_come[0][0] < time.time():
+                due.append(heapq.heappop(to_come)[1])
+            if due:
+                call("POST", "/api/v1/events", b"\n".join(due))
+        time.sleep(0.5)

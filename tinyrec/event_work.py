@@ -1,0 +1,62 @@
+"""A worker of live evaluation, put together, and the way from its orders to the sales ranks."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from analytics.counting import Counter
+from analytics.erasing import Expiry
+from analytics.figures import time_of
+from analytics.log.addresses import open_logs
+from analytics.worker import work
+from database.connections import Database
+from database.urls import parse_url
+from readers.events import Event
+from sales_rank import ledger
+from sales_rank.identity import with_digests, with_keys
+
+
+class _Ledger:
+    def lock(self, connection: sa.Connection) -> None:
+        ledger.read_state(connection, lock=True)
+
+    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None:
+        """A line is known as in a file of sales whose id is the order's, so the two may overlap."""
+        lines = [
+            {
+                "source": number,
+                "time": time_of(order),
+                "shop": item.shopid,
+                "item": item.itemid,
+                "quantity": item.quantity,
+                "known_as": f"i{order.order_id}" if item.quantity >= 0 else f"e{order.id}",
+                "line": line,
+                "usable": True,
+            }
+            for number, order in enumerate(orders)
+            for line, item in enumerate(order.items)
+        ]
+        sales = with_digests(table := pa.Table.from_pylist(lines))
+        sales = sales.set_column(sales.schema.get_field_index("source"), "source", table["source"])
+        ledger.append(connection, with_keys(sales))
+
+
+def counter_of(database: Database) -> Counter:
+    return Counter(database, _Ledger())
+
+
+def run_worker(
+    database_url: str, kafka: str | None, redis_url: str | None, stop: threading.Event
+) -> None:
+    with closing(Database(parse_url(database_url))) as database:
+        counter = counter_of(database)
+        chores: list[Callable[[], None]] = [Expiry(database, counter.clock)]
+        if redis_url:
+            from analytics.live import REDIS_SECONDS, Publisher
+            from sales_rank.sorted_sets.clients import connect
+
+            chores.insert(0, Publisher(database, connect(redis_url, REDIS_SECONDS), counter.clock))
+        work(counter, open_logs(database, kafka), chores, stop)

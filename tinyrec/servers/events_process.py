@@ -1,0 +1,38 @@
+"""The worker that `tinyrec serve` keeps beside its mixers."""
+
+import asyncio
+import logging
+import os
+import threading
+
+from database.urls import is_absent, parse_url
+from serving.processes import until_told_to_stop
+from tinyrec.servers.options import ServeOptions
+from tinyrec.servers.settings import ChildSettings
+
+_LOOK_SECONDS = 0.3
+_STOP_SECONDS = 3
+
+
+async def serve(settings: ChildSettings) -> None:
+    stop = threading.Event()
+    # A daemon, so that a silent server cannot keep the process from ending.
+    worker = threading.Thread(target=_work, args=(settings.options, stop), daemon=True)
+    worker.start()
+    await until_told_to_stop()
+    stop.set()
+    await asyncio.to_thread(worker.join, _STOP_SECONDS)
+
+
+def _work(options: ServeOptions, stop: threading.Event) -> None:
+    # A shop that has no database yet pays for none of the imports.
+    while is_absent(parse_url(options.database_url)) and not options.kafka:
+        if stop.wait(_LOOK_SECONDS):
+            return
+    try:
+        from tinyrec.event_work import run_worker
+
+        run_worker(options.database_url, options.kafka, options.redis_url, stop)
+    except Exception:
+        logging.exception("the worker failed")
+        os._exit(1)  # and the parent starts another
