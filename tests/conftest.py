@@ -29,6 +29,12 @@ def mariadb():
         yield server
 
 
+@pytest.fixture(scope="session")
+def kafka():
+    with daemons.running(daemons.Kafka) as server:
+        yield server
+
+
 @pytest.fixture
 def redis_server():
     with daemons.running(daemons.Redis) as server:

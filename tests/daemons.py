@@ -1,4 +1,4 @@
-"""Real MariaDB and Redis servers, each with a port and a folder of its own."""
+"""Real MariaDB, Redis and Kafka servers, each with a port and a folder of its own."""
 
 import getpass
 import os
@@ -12,7 +12,13 @@ from urllib.parse import quote
 import pymysql
 import redis
 
+from analytics.log.addresses import KafkaAddress
+from analytics.log.kafka import count_brokers
+from database.errors import UnreachableError
+from readers.progress import Unwatched
+from tests.clusters import QUICK_JVM
 from tests.processes import eventually, free_port
+from tinyrec.cluster.artifacts import fetch_jars
 
 PASSWORD = "s3cr@t/pä#ss"
 _ENVIRONMENT = os.environ | {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
@@ -33,7 +39,7 @@ class _Daemon:
             assert self.process.poll() is None, (self.home / "log").read_text()
             try:
                 return self._ping()
-            except (pymysql.OperationalError, redis.ConnectionError):
+            except (pymysql.OperationalError, redis.ConnectionError, UnreachableError):
                 return False
 
         eventually(answers, 120)
@@ -101,6 +107,24 @@ class Redis(_Daemon):
 
     def _ping(self):
         return self.call("PING")
+
+
+class Kafka(_Daemon):
+    def __init__(self, home):
+        super().__init__(home)
+        self._jars, self._controller_port = fetch_jars("kafka", Unwatched()), free_port()
+
+    def new_topic(self):
+        """As `--kafka` takes it."""
+        return f"127.0.0.1:{self.port}/test-{secrets.token_hex(4)}"
+
+    def _command(self):
+        script = Path(__file__).parents[1] / "compose/kafka"
+        where = [self._jars, self.home, "127.0.0.1", str(self.port), str(self._controller_port)]
+        return ["env", f"JAVA_TOOL_OPTIONS={QUICK_JVM}", script, *where]
+
+    def _ping(self):
+        return count_brokers(KafkaAddress.parse(self.new_topic()))
 
 
 @contextmanager

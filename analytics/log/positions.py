@@ -17,7 +17,7 @@ class OvertakenError(Exception):
 def stored(connection: sa.Connection, log: str) -> defaultdict[int, int]:
     columns = event_positions.c
     rows = connection.execute(sa.select(columns.part, columns.position).where(columns.log == log))
-    return defaultdict(int, rows.tuples().all())
+    return defaultdict(int, rows.all())
 
 
 def move(connection: sa.Connection, log: str, stretches: Sequence[Stretch]) -> None:

@@ -91,7 +91,7 @@ class _Reader:
 
 def _ends(connection: sa.Connection, lock: bool = False) -> dict[int, int]:
     query = sa.select(event_log_ends).order_by(event_log_ends.c.part)
-    return dict(connection.execute(query.with_for_update() if lock else query).tuples().all())
+    return dict(connection.execute(query.with_for_update() if lock else query).all())
 
 
 def _stretch(connection: sa.Connection, part: int, start: int, most: int) -> Stretch:

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.browser
 
 PAGES = {
     "try": "tinyrec build clicks.csv",
+    "results": "tinyrec events load events.jsonl",
     "item": "tinyrec build clicks.csv",
     "sellers": "tinyrec sales load sales.csv",
     "contacts": "tinyrec contacts build tweets.jsonl",

@@ -148,7 +148,7 @@ def test_workers_share_a_pool_of_connections_whichever_wakes_first(folder):
         return sum(c.status == "ESTABLISHED" for c in worker.net_connections())
 
     with serving(folder, "mixer", "--recall-item=127.0.0.1:1", "--workers=2") as mixer:
-        quick, slow = mixer.children()
+        quick, slow = mixer.children("mixer")
         slow.suspend()
         with ExitStack() as held:
             for _ in range(100):

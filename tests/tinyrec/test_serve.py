@@ -117,7 +117,7 @@ def test_a_mixer_pointed_at_the_wrong_service_is_not_ready(built):
 def test_no_process_is_left_behind(built, stop):
     with serving(built, "--workers=2") as server:
         children = server.children()
-        assert len(children) == 4
+        assert len(children) == 5
         server.process.send_signal(stop)
         if stop == signal.SIGKILL:
             eventually(lambda: all(map(is_gone, children)))
@@ -140,11 +140,11 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
     with serving(tmp_path, command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
         targets = [line.partition(server.address)[2].rstrip("'") for line in suggested]
-        assert len(targets) == 10
+        assert len(targets) == 11
         for target in targets:
             if target.startswith("/q2"):
                 assert b"\t" in server.request(target)[1]
             else:
                 reply = server.get(target)[1]
-                assert reply.get("items") or reply.get("ranks") or reply["contacts"]
+                assert any(reply.get(name) for name in ("items", "ranks", "contacts", "rows"))
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

@@ -38,7 +38,7 @@ _DEMO_LINES = 60_000
 _DEMO_ITEMS = 2_000
 _DEMO_SALES = 50_000
 _DEMO_TWEETS = 5_000
-_DEMO_VISITS = 4_000
+_DEMO_VISITS = 6_000
 _DEMO_ITEM = "espresso-maker-1"
 
 
@@ -72,7 +72,7 @@ def generate(path: str, lines: int, items: int, day: date, seed: int, named_item
 @option(
     "--shoppers",
     type=click.IntRange(0, 6000),
-    default=30,
+    default=5,
     metavar="N",
     help="Simulated shoppers who come each minute.",
 )

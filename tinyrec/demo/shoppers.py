@@ -24,8 +24,8 @@ Recommend = Callable[[str, Item], Sequence[Item]]
 
 _PLATFORMS = {"web": 5, "ios": 3, "android": 2}
 _SLOTS = {  # its strategy, and the chances of being seen and then clicked
-    "also-viewed": ("degree", 0.75, 0.3),
-    "best-sellers": ("bestsellers", 0.4, 0.16),
+    "also-viewed": ("degree", 0.6, 0.3),
+    "best-sellers": ("bestsellers", 0.3, 0.16),
 }
 _DAY = 86_400
 
@@ -75,10 +75,11 @@ def visit(random: Random, start: float, items: Sequence[Item], recommend: Recomm
 def history(
     items: Sequence[Item], now: float, days: int, visits: int, seed: int
 ) -> Iterator[Event]:
-    """In the order of the visits, which grow in number and are fewer on some days of the week."""
+    """Visits grow in number, are fewer at weekends, and are many in the last hour."""
     random = Random(seed)
     starts = (now - 60 - days * _DAY * (1 - random.random() ** 0.85) for _ in range(visits))
-    for start in sorted(starts):
+    lately = (now - 3600 * random.random() for _ in range(visits // days // 2))
+    for start in sorted([*starts, *lately]):
         if start // _DAY % 7 not in (2, 3) or random.random() < 0.7:
             events = visit(random, start, items, lambda *_: random.sample(items, 6))
             yield from (event for event in events if event.time < now)
