@@ -16,7 +16,7 @@ from database import bulk
 from database.tables import event_counts
 
 SPANS = (1, 15, 60, 1440)
-_RUNS_AT_ONCE = 200  # SQLite limits how deep a condition is
+_RUNS_AT_ONCE = 200  # SQLite limits the parts of a UNION
 
 Key = tuple[int, tuple[bytes, ...]]
 """A bucket's number, and a value of each dimension."""
@@ -60,14 +60,8 @@ def add_up(
 ) -> dict[Key, list[int]]:
     """The counts in each bucket of minutes between two edges. It stops once past `most_rows`."""
     sums: defaultdict[Key, list[int]] = defaultdict(no_counts)
-    # With one bucket, the database can add up the cells too.
-    groups = [*dimensions, "minute"] if len(edges) > 2 else list(dimensions)
-    added = [f"CAST(SUM({name}) AS SIGNED)" for name in (*COUNTS, "revenue_millionths")]
-    select = f"SELECT {', '.join(['MIN(minute)', *dimensions, *added])} FROM event_counts"
-    grouping = f"GROUP BY {', '.join(reversed(groups))}" if groups else "HAVING COUNT(*) > 0"
-    for cells in _conditions(edges):
-        query = f"{select} WHERE {cells} {grouping}"
-        for minute, *row, millionths in connection.exec_driver_sql(query):
+    for query in _queries(edges, dimensions):
+        for minute, *row, millionths in connection.execute(sa.text(query)):
             key = bisect_right(edges, minute) - 1, tuple(row[: len(dimensions)])
             row[-1] = row[-1] * MILLION + millionths
             sums[key] = list(map(add, sums[key], row[len(dimensions) :]))
@@ -76,18 +70,31 @@ def add_up(
     return sums
 
 
-def _conditions(edges: Sequence[int]) -> Iterator[str]:
-    runs: dict[int, list[list[int]]] = {span: [] for span in SPANS}
+def _queries(edges: Sequence[int], dimensions: Sequence[str]) -> Iterator[str]:
+    """The database adds up each bucket's cells, since a row costs most once it has left there."""
+    added = [f"CAST(SUM({name}) AS SIGNED)" for name in (*COUNTS, "revenue_millionths")]
+    selects = []
+    for span, first, end, step in _runs(edges):
+        groups = [*([f"minute - (minute - {first}) % {step}"] * (end - first > step)), *dimensions]
+        selects.append(
+            f"SELECT {', '.join(['MIN(minute)', *dimensions, *added])} FROM event_counts "
+            f"WHERE span = {span} AND minute BETWEEN {first} AND {end - 1} "
+            f"GROUP BY {', '.join(groups) or 'span'}"
+        )
+    for start in range(0, len(selects), _RUNS_AT_ONCE):
+        yield " UNION ALL ".join(selects[start : start + _RUNS_AT_ONCE])
+
+
+def _runs(edges: Sequence[int]) -> list[tuple[int, int, int, int]]:
+    """A span, a first minute, an end, and how many minutes of the run each bucket has."""
+    runs: list[tuple[int, int, int, int]] = []
     for bucket in pairwise(edges):
         for span, first, end in _cover(*bucket, SPANS):
-            if runs[span] and runs[span][-1][1] == first:
-                runs[span][-1][1] = end
-            else:
-                runs[span].append([first, end])
-    for span, of_span in runs.items():
-        for start in range(0, len(of_span), _RUNS_AT_ONCE):
-            some = of_span[start : start + _RUNS_AT_ONCE]
-            yield " OR ".join(f"span = {span} AND minute BETWEEN {a} AND {b - 1}" for a, b in some)
+            step = end - first
+            if runs and (runs[-1][0], *runs[-1][2:]) == (span, first, step):
+                first = runs.pop()[1]
+            runs.append((span, first, end, step))
+    return runs
 
 
 def _cover(first: int, end: int, spans: Sequence[int]) -> Iterator[tuple[int, int, int]]:

@@ -1,7 +1,6 @@
 """Events to the log's records, and back. Anyone may have written to a Kafka topic."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 import msgspec
@@ -37,11 +36,13 @@ def batch_of(stretches: Sequence[Stretch]) -> Batch:
 
 def _plain(record: bytes) -> Event | None:
     """The decoder counts characters and not bytes, and allows NUL, so it is given only ASCII."""
-    if record.isascii() and b"\\u" not in record:
-        with suppress(msgspec.DecodeError, RecursionError):
-            event = _PLAIN(record)
-            return None if fault_of(event) else event
-    return None
+    if not record.isascii() or b"\\u" in record:
+        return None
+    try:
+        event = _PLAIN(record)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return None if fault_of(event) else event
 
 
 def _no_id() -> NoReturn:

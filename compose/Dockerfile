@@ -1,6 +1,6 @@
-# Three images: `serve` runs the mixer and the recall services, `hadoop` runs HBase, its Thrift
-# gateway and the build, and `databases` runs MariaDB and Redis. What is slow to fetch comes before
-# the source, so an edit rebuilds little.
+# Four images: `serve` runs the mixer and the recall services, `hadoop` runs HBase, its Thrift
+# gateway and the build, `databases` runs MariaDB and Redis, and `kafka` runs Kafka. What is slow to
+# fetch comes before the source, so an edit rebuilds little.
 
 FROM debian:bookworm-slim AS python
 RUN apt-get update \
@@ -37,16 +37,27 @@ RUN apt-get update \
 COPY compose/mariadb /usr/local/bin/start-mariadb
 USER 10001
 
-FROM debian:bookworm-slim AS jars
+FROM debian:bookworm-slim AS java
 RUN mkdir -p /usr/share/man/man1 \
  && apt-get update \
- && apt-get install -y --no-install-recommends openjdk-17-jre-headless maven
+ && apt-get install -y --no-install-recommends openjdk-17-jre-headless \
+ && rm -rf /var/lib/apt/lists/*
+
+FROM java AS jars
+RUN apt-get update && apt-get install -y --no-install-recommends maven
 COPY tinyrec/cluster/files/*.pom /
-RUN for name in servers shell; do \
+RUN for name in servers shell kafka; do \
         mvn --batch-mode --quiet --strict-checksums --file /$name.pom \
             org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
             -DincludeScope=runtime -DoutputDirectory=/jars/$name || exit; \
-    done
+    done \
+ && mv /jars/kafka /kafka
+
+FROM java AS kafka
+RUN useradd --uid 10001 tinyrec && install -d -o tinyrec /var/lib/kafka
+COPY --from=jars /kafka /opt/kafka
+COPY compose/kafka /usr/local/bin/start-kafka
+USER 10001
 
 FROM python AS hadoop
 RUN mkdir -p /usr/share/man/man1 \

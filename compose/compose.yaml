@@ -28,6 +28,7 @@ x-serving: &serving
 x-sales: &sales
   TINYREC_DATABASE: ${DATABASE_PASSWORD:+mysql://tinyrec:${DATABASE_PASSWORD}@mariadb/tinyrec}
   TINYREC_REDIS: ${DATABASE_PASSWORD:+redis://redis}
+  TINYREC_KAFKA:
 
 x-checks: &checks
   interval: 3s
@@ -54,7 +55,7 @@ x-recall: &recall
 
 x-database: &database
   <<: *any
-  profiles: [sales]
+  profiles: [sales, events]
   image: tinyrec-databases
   read_only: true
   tmpfs: [/tmp]
@@ -141,6 +142,10 @@ services:
       TINYREC_DEADLINE:
       TINYREC_MAX_REQUESTS:
       TINYREC_API_KEY:
+      TINYREC_SERVER_KEY:
+      TINYREC_EVENT_RATE:
+      TINYREC_EVENT_WORKERS:
+      TINYREC_DEMO_SHOP:
       TINYREC_ALLOW_ORIGIN:
       TINYREC_ALLOW_HOST:
       TINYREC_ADMIN_TOKEN:
@@ -153,6 +158,7 @@ services:
       recall_item: { condition: service_healthy }
       recall_user: { condition: service_healthy }
       mariadb: { condition: service_healthy, required: false }
+      kafka: { condition: service_healthy, required: false }
 
   mariadb:
     <<: *database
@@ -174,6 +180,32 @@ services:
       <<: *checks
       test: [CMD, redis-cli, ping]
 
+  kafka:
+    <<: *any
+    profiles: [events]
+    image: tinyrec-kafka
+    build: { <<: *image, target: kafka }
+    hostname: kafka
+    command: start-kafka /opt/kafka /var/lib/kafka kafka 9092 9093
+    environment:
+      KAFKA_HEAP:
+    volumes: [kafka:/var/lib/kafka]
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *checks
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/kafka/9092"]
+
+  worker:
+    <<: *any
+    profiles: [events]
+    image: tinyrec-serve
+    read_only: true
+    command: tinyrec events work --kafka kafka:9092 --log-format json
+    environment: *sales
+    depends_on:
+      mariadb: { condition: service_healthy }
+      kafka: { condition: service_healthy }
+
   # For `docker compose run --rm tinyrec sales load ...` and the like. `up` never starts it.
   tinyrec:
     <<: *intake
@@ -188,5 +220,6 @@ services:
 
 volumes:
   hbase:
+  kafka:
   mariadb:
   mixer:

@@ -119,7 +119,8 @@ def test_tables_with_the_same_ids_are_followed_and_a_late_row_is_caught(new_data
         "CREATE TABLE app (id INT PRIMARY KEY, ts BIGINT, event TEXT, user_id INT, items TEXT)",
         "CREATE TABLE sold (id INT PRIMARY KEY, ts BIGINT, paid_at BIGINT, order_id INT, "
         "user_id INT, sku TEXT, amount DECIMAL(9, 2))",
-        f"INSERT INTO sold VALUES (1, {NOON}, NULL, 7, 5, 'A', 19.90), (2, {NOON}, NULL, 7, 5, 'B', 1)",
+        f"INSERT INTO sold VALUES (1, {NOON}, NULL, 7, 5, 'A', 19.90)",
+        f"INSERT INTO sold VALUES (2, {NOON}, NULL, 7, 5, 'B', 1)",
     )
     readers = [
         ("app", EventReader()),

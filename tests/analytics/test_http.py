@@ -97,8 +97,12 @@ def test_numbers_become_ids_and_nothing_else_of_the_sender_is_kept(server):
         "items": [{"itemid": "007", "amount": 12345678901.123456}]}"""
     assert post(server, sent, X_Forwarded_For="203.0.113.9") == (202, {"accepted": 1})
     assert stored(server, "18446744073709551615") == {
-        **{"id": "18446744073709551615", "time": NOON + 0.5, "type": "payment", "userid": "7"},
-        **{"order_id": "1", "platform": "ios"},
+        "id": "18446744073709551615",
+        "time": NOON + 0.5,
+        "type": "payment",
+        "userid": "7",
+        "order_id": "1",
+        "platform": "ios",
         "items": [{"itemid": "007", "amount": "12345678901.123456"}],
     }
     assert "203.0.113.9" not in server.output

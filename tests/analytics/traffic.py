@@ -1,4 +1,4 @@
-"""Made-up events, with every kind of trouble: repeats, disorder, logins, shared devices, refunds."""
+"""Made-up events, with much trouble: repeats, disorder, logins, shared devices, refunds."""
 
 import itertools
 import random

@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.analytics.brute_force import BruteForce as Recount
+from tests.analytics.pipeline import EVENTS, lines_of, served
+from tests.analytics.traffic import tangle
 from tests.brute_force import BruteForce
 from tests.contacts.streams import tweet, write_stream
 from tests.load import under_load
@@ -276,6 +279,27 @@ def test_the_sales_profile_loads_follows_and_keeps_its_data(deployment):
     eventually(lambda: top() == [("é", 3), ("e", 1)])
     deployment.docker("rm", "--force", follower)
     assert "All agrees" in tinyrec("sales", "verify")
+
+
+def test_the_events_profile_counts_through_kafka_and_loses_nothing_in_a_restart(deployment):
+    def send(some):
+        eventually(lambda: deployment.send("POST", EVENTS, lines_of(some))[0] == 202, 60)
+
+    events, by = tangle(1), ("day", "slot")
+    deployment.settings |= {"COMPOSE_PROFILES": "events", "TINYREC_KAFKA": "kafka:9092"}
+    deployment.settings |= {"TINYREC_EVENT_WORKERS": "0", "TINYREC_DEMO_SHOP": "true"}
+    deployment.settings.setdefault("DATABASE_PASSWORD", "a-1")
+    deployment.compose("up", "--build", "--wait")
+    assert deployment.request("/shop")[0].status == 200
+    deployment.compose("stop", "worker")
+    send(events[:60])
+    assert deployment.tinyrec("events", "status")["waiting"] == 60
+    deployment.compose("kill", "kafka")
+    deployment.compose("up", "--wait", "--scale", "worker=2", "kafka", "worker")
+    send(events[60:])
+    eventually(lambda: served(deployment, by) == Recount(events).report(by), 90)
+    eventually(lambda: deployment.get("/api/v1/reports/live")[1]["source"] == "redis")
+    assert {check["status"] for check in deployment.tinyrec("doctor")["checks"]} == {"ok"}
 
 
 def test_with_no_log_and_no_data_it_serves_the_demo_day(deployment):

@@ -1,5 +1,10 @@
 """A small shop whose every text tries to be markup."""
 
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 from database import documents
 from mixer.details.index import DETAILS, Details
 from tests.brute_force import Click
@@ -41,6 +46,19 @@ def stock(folder):
     tweets = [tweet(n, user(2, "second", MARKUP), f"the {MARKUP}", reply=1) for n in (1, 2)]
     tweets.append(tweet(3, 3, reply=1))
     run(folder, "contacts", "build", write_stream(folder / "tweets", tweets))
+
+
+@contextmanager
+def site(folder):
+    """A plain file server, on an origin of its own."""
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as files:
+        threading.Thread(target=files.serve_forever).start()
+        try:
+            yield f"http://localhost:{files.server_port}"
+        finally:
+            files.shutdown()
 
 
 def has_no_markup(page):

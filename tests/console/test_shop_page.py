@@ -1,14 +1,9 @@
 """A shop's own page, on another origin, with nothing behind it but a file server."""
 
-import threading
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.shop import DOT, MARKUP, ODD, has_no_markup, stock
+from tests.console.shop import DOT, MARKUP, ODD, has_no_markup, site, stock
 from tests.processes import run, serving
 
 pytestmark = pytest.mark.browser
@@ -21,18 +16,6 @@ PAGE = """<!doctype html>
 """
 
 
-@contextmanager
-def _site(folder):
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
-    ) as site:
-        threading.Thread(target=site.serve_forever).start()
-        try:
-            yield f"http://localhost:{site.server_port}"
-        finally:
-            site.shutdown()
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     stock(folder := tmp_path_factory.mktemp("shop"))
@@ -43,7 +26,7 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("key", ["", "public"])
 def test_a_page_of_an_allowed_origin_shows_a_slot_and_another_does_not(page, folder, key):
-    with _site(folder / "site") as allowed, _site(folder / "site") as other:
+    with site(folder / "site") as allowed, site(folder / "site") as other:
         options = [f"--allow-origin={allowed}", *([f"--api-key={key}"] if key else [])]
         with serving(folder, *options, "--deadline=20") as server:
             (folder / "site/index.html").write_text(PAGE.format(mixer=server.address, key=key))
@@ -65,8 +48,8 @@ def test_a_page_of_an_allowed_origin_shows_a_slot_and_another_does_not(page, fol
 
 
 def test_even_an_allowed_origin_cannot_change_a_rule(page, folder):
-    with _site(folder / "site") as site, serving(folder, "mixer", "--allow-origin=*") as server:
-        page.goto(f"{site}/nothing")
+    with site(folder / "site") as address, serving(folder, "mixer", "--allow-origin=*") as server:
+        page.goto(f"{address}/nothing")
         write = """url => fetch(url, {method: "POST", mode: "no-cors",
             body: '{"add": [{"kind": "hide_shop", "shopid": "3"}]}'})"""
         page.evaluate(write, f"http://{server.address}/admin/v1/rules")

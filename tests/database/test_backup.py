@@ -5,6 +5,7 @@ import threading
 import pytest
 import sqlalchemy as sa
 
+from analytics.log.addresses import open_log
 from database.backup import back_up, restore
 from database.errors import DatabaseError
 from database.tables import METADATA
@@ -12,6 +13,8 @@ from mixer.rules.kinds import Hide
 from mixer.rules.stored import editing
 from readers.progress import Unwatched
 from sales_rank.verifying import verify
+from tests.analytics.pipeline import append, count, event
+from tests.analytics.traffic import tangle
 from tests.sales_rank import shops
 from tests.sales_rank.brute_force import Sale
 from tests.sales_rank.shops import NOON, load, opened, stored, write_sales
@@ -29,6 +32,10 @@ def filled(url, folder):
     shops.execute(url, "INSERT INTO sales_checkpoints VALUES ('source', '17')")
     with opened(url) as database, editing(database) as rulebook:
         rulebook.change(add=[Hide("i1")])
+    count(url, [*tangle(0), {"id": "unreadable"}])
+    shops.execute(url, "INSERT INTO event_checkpoints VALUES ('source', '17')")
+    with opened(url) as database:
+        append(open_log(database, None), [event("waiting")])
     return url
 
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from database.errors import DatabaseError
 from database.tables import METADATA, sales_state
 from database.versions import VERSION, VERSION_TABLE, migrate, stored_version
+from tests.analytics.pipeline import count, figures, raw_events, total
 from tests.processes import serving
 from tests.sales_rank.shops import execute, load, opened, stored
 
@@ -92,3 +93,16 @@ def test_version_2_opens_with_every_kind_of_rule_and_its_details(tmp_path, tinyr
     with serving(tmp_path, "mixer", database) as server:
         for target, reply in json.loads((folder / "answers.json").read_text()).items():
             assert server.get(target) == (200, reply)
+
+
+def test_version_3_knows_its_events_again_and_goes_on_crediting(tmp_path, tinyrec, new_database):
+    """It has a click and a payment, and the login and the order that join them wait in its log."""
+    folder, url = RELEASED / "version-3", new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    again = tinyrec("events", "load", folder / "events", f"--database={url}", "--json")
+    assert (json.loads(again.stdout)["events"], json.loads(again.stdout)["added"]) == (6, 0)
+    assert total(url, "views", "delivered", "clicks", "orders") == [1, 2, 2, 0]
+    count(url)
+    credited = figures(url, ["minute", "slot"])["2023-11-15T12:00:00+00:00", "café"]
+    assert (credited["orders"], credited["payments"], credited["revenue"]) == (1, 1, 2.5)
+    assert len(raw_events(url)) == 8
