@@ -91,24 +91,18 @@ def forget(database: Database, who: str, is_visitor: bool, progress: Progress) -
     for number, text in raw.texts(database, numbers):
         if any(name in text for name in spellings) and any(map(is_theirs, raw.decode_lines(text))):
             with database.writing() as connection:
-                _lock_to_erase(connection)
+                read_state(connection, lock=True)
                 events = raw.read_block(connection, number)
                 raw.rewrite(connection, number, kept := [e for e in events if not is_theirs(e)])
             forgotten.events += len(events) - len(kept)
         progress.advance(1)
 
     with database.writing() as connection:
-        _lock_to_erase(connection)
+        read_state(connection, lock=True)
         forgotten.set_aside = _erase_rejects(connection, users | visitors)
         for column in (event_clicks.c.actor, event_lines.c.actor, event_links.c.user):
             bulk.delete_with(connection, column, actors)
     return forgotten
-
-
-def _lock_to_erase(connection: sa.Connection) -> None:
-    read_state(connection, lock=True)
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA secure_delete = ON").close()
 
 
 def _erase_rejects(connection: sa.Connection, names: set[str]) -> int:

@@ -54,13 +54,11 @@ class Pipeline(Struct):
 
 def status(database: Database, log: Log) -> Pipeline:
     state, events, rejects = State(), [], []
-    left: int | None = 0
-    trouble = None
+    try:
+        left, trouble = waiting(database, log), None
+    except UnreachableError as error:
+        left, trouble = None, str(error)
     if has_tables(database):
-        try:
-            left = waiting(database, log)
-        except UnreachableError as error:
-            left, trouble = None, str(error)
         with database.reading() as connection:
             state = read_state(connection)
             events, rejects = (

@@ -56,9 +56,11 @@ def catch_up(log: Log, counter: Counter, progress: Progress) -> None:
     if left := waiting(counter.database, log, ends):
         progress.begin("Counting the events that wait in the log", left)
     with closing(Intake(log, counter, shares=False)) as intake:
-        while left:
-            intake.step()
+        while True:
+            intake.step()  # at least once, which lets go of what a killed worker had counted
             before, left = left, waiting(counter.database, log, ends)
+            if not left:
+                return
             progress.advance(before - left)
 
 
@@ -67,19 +69,25 @@ def work(
     logs: Sequence[Log],
     chores: Sequence[Callable[[], None]],
     stop: threading.Event,
+    is_ready: Callable[[], bool],
 ) -> None:
-    """Until stopped. The database and Kafka may be away for any time."""
-    intakes, trouble = [Intake(log, counter) for log in logs], ""
+    """Until stopped. The database and Kafka may be away for any time.
+
+    It waits until `is_ready` says that there are tables, at the start and after any failure.
+    """
+    intakes, trouble, ready = [Intake(log, counter) for log in logs], "", False
     try:
         while not stop.is_set():
             try:
-                records = sum(intake.step() for intake in intakes)
-                for chore in chores:
-                    chore()
+                records = 0
+                if ready := ready or is_ready():
+                    records = sum(intake.step() for intake in intakes)
+                    for chore in chores:
+                        chore()
             except DatabaseError as error:
                 if str(error) != trouble:
                     _log.warning("%s. Trying again", error)
-                trouble, pause = str(error), float(_RETRY_SECONDS)
+                trouble, ready, pause = str(error), False, float(_RETRY_SECONDS)
             else:
                 if trouble:
                     _log.info("counting events again")

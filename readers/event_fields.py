@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from readers.batch import fold_event
 from readers.columns import Role, fold
 from readers.errors import BadValueError
 from readers.events import MAX_ITEMS, OF_MONEY, TYPES, Event, EventType, Item, fault_of
@@ -41,9 +43,9 @@ Fields = dict[str, Any]
 """A record's values, by role."""
 
 _NOBODY = {"", "na", "n/a", "#n/a", "nan", "none", "null", "undefined", "\\n"}
-_WAS_CLICKED = {
-    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", ""), False),
+_CLICK_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y"), "1"),
+    **dict.fromkeys(("false", "f", "no", "n", ""), "0"),
 }
 # A number with a point stays as it was written, so that an amount loses no digit.
 _JSON = msgspec.json.Decoder(float_hook=str)
@@ -217,7 +219,7 @@ def _amount(text: str) -> Decimal | None:
 
 
 def _type(text: str) -> EventType:
-    if (name := text.strip().lower()) not in TYPES:
+    if (name := fold_event(text)) not in TYPES:
         raise BadValueError(f"is not one of {', '.join(TYPES)}" if name else "is missing")
     return name
 
@@ -227,6 +229,7 @@ def _type_beside_click(text: str) -> EventType:
 
 
 def _was_clicked(text: str) -> bool:
-    if (was := _WAS_CLICKED.get(text.strip().lower())) is None:
-        raise BadValueError("is neither 0 nor 1")
-    return was
+    with suppress(BadValueError):
+        if (clicks := read_quantity(_CLICK_WORDS.get(fold_event(text), text))) in (0, 1):
+            return bool(clicks)
+    raise BadValueError("is neither 0 nor 1")

@@ -11,9 +11,11 @@ from analytics.counting import Counter
 from analytics.erasing import Expiry
 from analytics.figures import time_of
 from analytics.log.addresses import open_logs
+from analytics.state import has_tables
 from analytics.worker import work
 from database.connections import Database
 from database.urls import parse_url
+from database.versions import migrate
 from readers.events import Event
 from sales_rank import ledger
 from sales_rank.identity import with_digests, with_keys
@@ -59,4 +61,11 @@ def run_worker(
             from sales_rank.sorted_sets.clients import connect
 
             chores.insert(0, Publisher(database, connect(redis_url, REDIS_SECONDS), counter.clock))
-        work(counter, open_logs(database, kafka), chores, stop)
+
+        def is_ready() -> bool:
+            """Without Kafka, whoever appends the first event makes the tables."""
+            if kafka:
+                migrate(database)
+            return has_tables(database)
+
+        work(counter, open_logs(database, kafka), chores, stop, is_ready)

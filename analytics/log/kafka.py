@@ -6,6 +6,7 @@ offsets are committed to Kafka just so that its own tools show the lag.
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,7 +29,6 @@ from analytics.log.addresses import KafkaAddress
 from analytics.log.contract import PARTITIONS, Stretch
 from database.connections import Database
 from database.errors import UnreachableError
-from database.versions import migrate
 
 RETENTION_DAYS = 7
 
@@ -57,7 +57,6 @@ class KafkaLog:
             self._producer = producer
 
     def reader(self, shares: bool = True) -> "_Reader":
-        migrate(self._database)
         with _reaching(self._address):
             name, partitions = self._topic()
         reader = _Reader(self._database, self._address, name, self._settings)
@@ -123,6 +122,7 @@ class _Reader:
             "group.id": address.topic,
             "enable.auto.commit": False,
             "auto.offset.reset": "earliest",
+            "enable.partition.eof": True,  # so that it moves past records that have expired
             "session.timeout.ms": 6000,  # how long a killed worker's partitions wait
             "heartbeat.interval.ms": 1000,
             "fetch.wait.max.ms": 100,
@@ -143,15 +143,19 @@ class _Reader:
             self._take(partitions)
 
     def read(self, most: int) -> list[Stretch]:
-        by_partition: defaultdict[Any, list[Message]] = defaultdict(list)
+        messages: defaultdict[Any, list[Message]] = defaultdict(list)
+        last: dict[Any, Any] = {}
         with _reaching(self._address):
             for message in self._consumer.consume(most, _READ_SECONDS):
-                if error := message.error():
+                last[partition := message.partition()] = message
+                if not (error := message.error()):
+                    messages[partition].append(message)
+                elif error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
-                by_partition[message.partition()].append(message)
         # A rebalance within that call may have taken some away.
-        ours = by_partition.keys() & self._positions.keys()
-        return [self._stretch(partition, by_partition[partition]) for partition in ours]
+        ends = {p: last[p].offset() + (not last[p].error()) for p in last if p in self._positions}
+        moved = {p: end for p, end in ends.items() if messages[p] or end != self._positions[p]}
+        return [self._stretch(part, messages[part], end) for part, end in moved.items()]
 
     def release(self, counted: Sequence[Stretch]) -> None:
         self._positions |= {stretch.partition: stretch.end for stretch in counted}
@@ -174,13 +178,13 @@ class _Reader:
             ]
         )
 
-    def _stretch(self, partition: int, messages: list[Any]) -> Stretch:
-        start, first, last = self._positions[partition], messages[0], messages[-1]
+    def _stretch(self, partition: int, messages: list[Any], end: int) -> Stretch:
+        start = self._positions[partition]
         # One offset is skipped for the marker that ends another producer's transaction.
-        if (lost := first.offset() - start) > 1:
+        if (lost := (messages[0].offset() if messages else end) - start) > 1:
             _log.warning("Kafka no longer has %d records of partition %d", lost, partition)
-        records = [message.value() or b"" for message in messages]
-        return Stretch(partition, start, last.offset() + 1, records, first.timestamp()[1] / 1000)
+        appended = messages[0].timestamp()[1] / 1000 if messages else time.time()
+        return Stretch(partition, start, end, [one.value() or b"" for one in messages], appended)
 
 
 def count_brokers(address: KafkaAddress) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from analytics.log.contract import Log, Stretch
+from analytics.state import has_tables
 from database.connections import Database
 from database.tables import event_positions
 
@@ -35,6 +36,8 @@ def move(connection: sa.Connection, log: str, stretches: Sequence[Stretch]) -> N
 def waiting(database: Database, log: Log, ends: tuple[str, dict[int, int]] | None = None) -> int:
     """How many records before `ends`, or else in the log, are yet to be counted."""
     name, of_partition = ends or log.ends()
+    if not has_tables(database):
+        return sum(of_partition.values())
     with database.reading() as connection:
         positions = stored(connection, name)
     return sum(max(0, end - positions[part]) for part, end in of_partition.items())

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from analytics.log import positions
 from analytics.log.contract import PARTITIONS, Stretch
+from analytics.state import has_tables
 from database.connections import Database
 from database.tables import event_log, event_log_ends
 from database.versions import migrate
@@ -49,10 +50,11 @@ class SqlLog:
                 connection.execute(event_log.insert(), rows)
 
     def reader(self, shares: bool = True) -> "_Reader":
-        migrate(self._database)
         return _Reader(self._database)
 
     def ends(self) -> tuple[str, dict[int, int]]:
+        if not has_tables(self._database):
+            return NAME, {}
         with self._database.reading() as connection:
             return NAME, _ends(connection)
 
@@ -62,11 +64,8 @@ class _Reader:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._has_trimmed = False
 
     def read(self, most: int) -> list[Stretch]:
-        if not self._has_trimmed:  # the last reader may have died between counting and releasing
-            self.release([])
         stretches = []
         with self._database.reading() as connection:
             starts = positions.stored(connection, NAME)
@@ -75,6 +74,10 @@ class _Reader:
                 if most > 0:
                     stretches.append(_stretch(connection, part, starts[part], most))
                     most -= len(stretches[-1].records)
+            any_row = sa.select(event_log.c.part).limit(1)
+            is_untidy = not behind and connection.scalar(any_row) is not None
+        if is_untidy:  # a reader died between counting and releasing
+            self.release([])
         return stretches
 
     def release(self, counted: Sequence[Stretch]) -> None:
@@ -83,7 +86,6 @@ class _Reader:
             for part, position in positions.stored(connection, NAME).items():
                 old = (event_log.c.part == part) & (event_log.c.position < position)
                 connection.execute(event_log.delete().where(old))
-        self._has_trimmed = True
 
     def close(self) -> None:
         pass

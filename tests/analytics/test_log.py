@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from analytics.log import positions
 from analytics.log.addresses import open_log
@@ -151,3 +153,19 @@ def test_an_append_that_cannot_be_stored_fails(tmp_path, monkeypatch):
         for kafka in None, "127.0.0.1:1":
             with pytest.raises(UnreachableError, match=r"127\.0\.0\.1:1"):
                 append(open_log(database, kafka), [event("1")])
+
+
+@pytest.mark.servers
+def test_records_that_kafka_has_dropped_are_reported_and_not_waited_for(kafka, tmp_path, caplog):
+    hosts, _, topic = (address := kafka.new_topic()).partition("/")
+    with opened(f"sqlite:///{tmp_path}/db") as database:
+        (log := open_log(database, address)).append([(b"k", b"{}")] * 3)
+        assert status(database, log).waiting == 3
+        admin = AdminClient({"bootstrap.servers": hosts})
+        everything = [TopicPartition(topic, part, OFFSET_END) for part in range(PARTITIONS)]
+        for deleted in admin.delete_records(everything).values():
+            deleted.result()
+        migrate(database)
+        catch_up(log, counter_of(database), Unwatched())
+        assert status(database, log).waiting == 0
+    assert "Kafka no longer has 3 records" in caplog.text

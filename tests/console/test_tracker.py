@@ -29,10 +29,9 @@ class Shop:
 
     def open(self, page, options=""):
         self._page, self._before = page, len(self._all())
-        (self._folder / "index.html").write_text(
-            PAGE.format(mixer=self.server.address, options=options)
-        )
-        page.goto(self._address)
+        name = f"{time.monotonic_ns()}.html"  # a new one, which no cache has
+        (self._folder / name).write_text(PAGE.format(mixer=self.server.address, options=options))
+        page.goto(f"{self._address}/{name}")
 
     def events(self, count):
         """Those since the page was opened, once there are so many."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from tinyrec.cli import reading
-from tinyrec.cli.output import print_json, printable, table
-from tinyrec.cli.settings import all_of, option
+from tinyrec.cli.output import note, print_json, printable, table
+from tinyrec.cli.settings import all_of
 from tinyrec.cli.state import database_option, kafka_option, open_database
 from tinyrec.cli.values import json_option
 
@@ -16,14 +16,18 @@ if TYPE_CHECKING:
     from analytics.status import Pipeline
 
 range_options = all_of(
-    option("--from", "first", metavar="TIME", default="", help="The first moment, such as a date."),
-    option("--to", "end", metavar="TIME", default="", help="The first moment that is left out."),
+    click.option(
+        "--from", "first", metavar="TIME", default="", help="The first moment, such as a date."
+    ),
+    click.option(
+        "--to", "end", metavar="TIME", default="", help="The first moment that is left out."
+    ),
 )
 
 
 @click.command()
 @database_option
-@option(
+@click.option(
     "--by",
     metavar="NAME,...",
     default="",
@@ -47,6 +51,8 @@ def report(
         database.reading() if has_tables(database) else nullcontext() as connection,
     ):
         rows = reports.report(connection, question)
+        if connection is None:
+            note(f"Note: {database} holds no events. Check --database.")
     if as_csv:
         sys.stdout.buffer.write(replies.as_csv(question.by, rows))
     elif as_json:
