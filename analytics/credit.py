@@ -50,13 +50,14 @@ class Links:
     def users_of(self, actor: bytes) -> Iterable[bytes]:
         return (actor,) if actor.startswith(USER) else self._others.get(actor, ())
 
-    def person(self, actor: bytes) -> set[bytes]:
-        """The actors that are the same person. Two users never are, even on one device."""
-        same = {actor}
-        for user in self.users_of(actor):
-            same.add(user)
-            same.update(self._others.get(user, ()))
-        return same
+    def names_of(self, actor: bytes) -> set[bytes]:
+        """Two actors are one person if they share a name. So two users never are."""
+        return {actor, *self.users_of(actor)}
+
+    def people(self, actors: Iterable[bytes]) -> set[bytes]:
+        """Every actor that is the same person as one of these."""
+        names = {name for actor in actors for name in self.names_of(actor)}
+        return names.union(*(self._others.get(name, ()) for name in names))
 
 
 class Click(NamedTuple):

@@ -51,13 +51,12 @@ def credit(connection: sa.Connection, events: Sequence[Event], day: int, tally: 
 def _offer(clicks: Iterable[Click], lines: Iterable[Line], links: Links) -> None:
     waiting = defaultdict(list)
     for line in lines:
-        waiting[line.actor, line.item].append(line)
-    items = {item for _, item in waiting}
+        for name in links.names_of(line.actor):
+            waiting[name, line.item].append(line)
     for click in clicks:
-        if click.item in items:
-            for actor in links.person(click.actor):
-                for line in waiting.get((actor, click.item), ()):
-                    line.offer(click)
+        for name in links.names_of(click.actor):
+            for line in waiting.get((name, click.item), ()):
+                line.offer(click)
 
 
 def _stored_clicks(connection: sa.Connection, actors: set[bytes], when: str = "1") -> list[Click]:
@@ -88,9 +87,6 @@ class _StoredLinks(Links):
         users = {user for actor in actors for user in self.users_of(actor)}
         for visitor, user, _ in bulk.rows_with(self._connection, event_links.c.user, users):
             self.add(visitor, user)
-
-    def people(self, actors: Iterable[bytes]) -> set[bytes]:
-        return {same for actor in actors for same in self.person(actor)}
 
     def _read_visitors(self, visitors: set[bytes]) -> dict[tuple[bytes, bytes], int]:
         unread = visitors - self._visitors_read

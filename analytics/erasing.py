@@ -31,13 +31,16 @@ class Expiry:
         self._done_before = 0
         self._reached: dict[str, bytes] = {}
 
-    def __call__(self) -> None:
+    def __call__(self) -> bool:
+        """Say whether there may be more."""
         if self._clock() - self._checked < _CHECK_SECONDS:
-            return
+            return False
         with self._database.reading() as connection:
             horizon = int(self._clock() // DAY_SECONDS) - read_state(connection).keep_days
-        if horizon == self._done_before or not self._erase_some(horizon):
-            self._checked, self._done_before, self._reached = self._clock(), horizon, {}
+        if horizon != self._done_before and self._erase_some(horizon):
+            return True
+        self._checked, self._done_before, self._reached = self._clock(), horizon, {}
+        return False
 
     def _erase_some(self, horizon: int) -> bool:
         """Rows are found by a read, which holds nobody up, and so `day` needs no index."""

@@ -67,7 +67,7 @@ def catch_up(log: Log, counter: Counter, progress: Progress) -> None:
 def work(
     counter: Counter,
     logs: Sequence[Log],
-    chores: Sequence[Callable[[], None]],
+    chores: Sequence[Callable[[], object]],
     stop: threading.Event,
     is_ready: Callable[[], bool],
 ) -> None:

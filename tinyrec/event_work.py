@@ -55,7 +55,7 @@ def run_worker(
 ) -> None:
     with closing(Database(parse_url(database_url))) as database:
         counter = counter_of(database)
-        chores: list[Callable[[], None]] = [Expiry(database, counter.clock)]
+        chores: list[Callable[[], object]] = [Expiry(database, counter.clock)]
         if redis_url:
             from analytics.live import REDIS_SECONDS, Publisher
             from sales_rank.sorted_sets.clients import connect

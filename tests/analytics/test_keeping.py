@@ -45,8 +45,8 @@ def test_raw_events_expire_by_when_they_came_and_the_figures_stay(new_database, 
     with opened(url) as database:
         configure(database, keep_days=5, feeds_sales=None)
         expiry = erasing.Expiry(database, lambda: NOON + 6 * DAY)
-        for _ in range(20):
-            expiry()
+        while expiry():
+            pass
     assert tables_that_name(url, "first") == tables_that_name(url, "second") == set()
     assert tables_that_name(url, "historic") == {*PERSONAL[1:], "raw"}
     count(url, visit("first"))

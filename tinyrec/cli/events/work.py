@@ -3,6 +3,7 @@
 import gc
 import logging
 import threading
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @database_option
 @kafka_option
 @redis_option
-@click.option("--once", is_flag=True, help="Count what is there, and stop.")
+@click.option("--once", is_flag=True, help="Count what is there, expire what is old, and stop.")
 @log_format_option
 def work(
     database_url: str, kafka: str | None, redis_url: str | None, once: bool, log_format: "LogFormat"
@@ -30,6 +31,7 @@ def work(
 
     `tinyrec serve` runs one such worker. Any number may run, on any hosts, and any may be killed.
     """
+    from analytics.erasing import Expiry
     from serving.logs import log_as
     from tinyrec.event_work import run_worker
 
@@ -39,6 +41,9 @@ def work(
     if once:
         with open_database(database_url) as database:
             count_what_waits(database, kafka)
+            expire_some = Expiry(database, time.time)
+            while expire_some():
+                pass
         return
     logging.info("Counting events. Ctrl-C stops.")
     with suppress(KeyboardInterrupt):
