@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import math
+import re
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,7 @@ BURST_SECONDS = 30
 _LEAST_COST = 5  # a request costs about as much as that many events
 _BYTES_OF_AN_EVENT = 200
 _SKEW_SECONDS = 2  # less may be only the time that the request took
+_ADVICE_FOR_FILES = re.compile(r"; [a-z ]*pass --.*")
 _READER = EventReader()
 _SPLIT_LINES = msgspec.json.Decoder(msgspec.Raw).decode_lines
 _COLLECTED = Counter("tinyrec_events_collected", "Events stored in the log", ["type"])
@@ -116,7 +118,8 @@ def _read(body: bytes, skew: float) -> list[Event]:
                     fields["time"] = _READER.times.read(str(fields["time"])) / SECOND + skew
             events += _READER.read(fields, lambda: secrets.token_hex(16))
         except BadEventError as error:
-            raise invalid(f"event {number}: {error}. None was stored") from None
+            fault = BadEventError(_ADVICE_FOR_FILES.sub("", error.reason), error.detail)
+            raise invalid(f"event {number}: {fault}. None was stored") from None
     return events
 
 

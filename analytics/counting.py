@@ -13,9 +13,9 @@ from analytics.crediting import credit
 from analytics.figures import tally_traffic
 from analytics.log import positions
 from analytics.log.contract import Stretch
-from analytics.state import read_state
+from analytics.state import has_tables, read_state
 from database.connections import Database
-from database.keys import KEY_BYTES, claim
+from database.keys import KEY_BYTES, claim, count_new
 from database.tables import event_ids, event_state
 from readers.events import Event
 
@@ -51,6 +51,22 @@ class Batch:
         return [
             event for key, event in zip(self.keys, self.events, strict=True) if key not in known
         ]
+
+
+class DryRun:
+    """Says how many of each batch would be new, and stores nothing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._seen: set[bytes] = set()
+
+    def count(self, batch: Batch) -> int:
+        keys = set(batch.keys) - self._seen
+        self._seen |= keys
+        if not has_tables(self._database):
+            return len(keys)
+        with self._database.reading() as connection:
+            return count_new(connection, event_ids, b"".join(keys))
 
 
 class Counter:

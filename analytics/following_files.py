@@ -44,7 +44,7 @@ class FileFollower:
         self, paths: Sequence[str], database: Database, log: Log, reader: EventReader
     ) -> None:
         places = sorted(os.fsencode(Path(path).expanduser().absolute()) for path in paths)
-        reading: list[object] = [places, reader.id_prefix, sorted(reader.fixed.items())]
+        reading: list[object] = [places, *reader.settings]
         self._checkpoint = Checkpoint(database, event_checkpoints, reading)
         self._paths = paths
         self._log = log
@@ -84,7 +84,10 @@ class FileFollower:
             self._marks = [mark for mark in marks if mark.offset][: len(self._tails) + _SPARE_MARKS]
             with self._checkpoint.database.writing() as connection:
                 self._checkpoint.write(connection, self._marks)
-            yield Pulled(len(events), 0, _complaints(report))
+            complaints = _complaints(report)
+            if complaints and not events and not before.offset:
+                complaints.append(f"Check --columns, and that {tail.path} is JSON Lines.")
+            yield Pulled(len(events), 0, complaints)
 
 
 def _complaints(report: PieceReport) -> list[str]:

@@ -60,8 +60,7 @@ class TableFollower(Puller):
         clock: Callable[[], float] = time.time,
     ) -> None:
         reading = [source.name, source.cursor, source.since, lookback_seconds]
-        fixed = sorted(reader.fixed.items())
-        checkpoint = Checkpoint(database, event_checkpoints, [*reading, reader.id_prefix, fixed])
+        checkpoint = Checkpoint(database, event_checkpoints, [*reading, *reader.settings])
         super().__init__(source, checkpoint, reader.times, lookback_seconds, max_bad, clock)
         self._table = source.table
         self._log = log

@@ -25,7 +25,7 @@ class Loaded(Struct, kw_only=True):
     first: datetime
     last: datetime
     added: int | None
-    """None if they were not counted here."""
+    """None if they were left for the workers. In a dry run, those that would be."""
     bad: dict[str, Finding]
     doubts: dict[str, Finding]
 
@@ -33,7 +33,7 @@ class Loaded(Struct, kw_only=True):
 def load_events(
     files: EventFiles,
     max_bad: float,
-    store: Callable[[list[Event]], int | None] | None,
+    store: Callable[[list[Event]], int | None],
     progress: Progress,
 ) -> Loaded:
     """`store` says how many were new, if it can. A load that is cut short can be run again."""
@@ -45,19 +45,18 @@ def load_events(
             types.update(event.type for event in some)
             times += [end(event.time for event in some) for end in (min, max)]
         report = files.checked_report(max_bad, "event")
-        if store:
-            progress.begin("Storing", types.total())
-            staged.seek(0)
-            while lines := staged.readlines(_STAGED_BYTES_AT_ONCE):
-                added.append(store(raw.decode_lines(b"".join(lines))))
-                progress.advance(len(lines))
+        progress.begin("Counting", types.total())
+        staged.seek(0)
+        while lines := staged.readlines(_STAGED_BYTES_AT_ONCE):
+            added.append(store(raw.decode_lines(b"".join(lines))))
+            progress.advance(len(lines))
     return Loaded(
         records=report.records,
         events=types.total(),
         types={name: types[name] for name in TYPES},
         first=datetime.fromtimestamp(min(times), UTC),
         last=datetime.fromtimestamp(max(times), UTC),
-        added=None if None in added or not store else sum(filter(None, added)),
+        added=None if None in added else sum(filter(None, added)),
         bad=report.bad,
         doubts=report.doubts,
     )

@@ -1,5 +1,6 @@
 """A report: the figures of a stretch of time, by any dimensions and by minute, hour or day."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,8 +44,8 @@ class Question:
             raise invalid("by takes only one of minute, hour and day")
         times = TimeReader(_zone_name(timezone or "UTC"))
         since, until = _bound(times, "from", first), _bound(times, "to", end)
-        if since is not None and until is not None and until < since:
-            raise invalid("to is before from")
+        if since is not None and until is not None and until <= since:
+            raise invalid("to must be after from, since it is the first moment that is left out")
         return cls(
             names,
             None if since is None else since // MINUTE,
@@ -130,6 +131,8 @@ def _hours(first: int, end: int, zone: ZoneInfo) -> Iterator[int]:
 
 
 def _bound(times: TimeReader, name: str, text: str) -> int | None:
+    if re.fullmatch(r"(19|20)\d{6}", text):
+        raise invalid(f"{name} would be seconds since 1970. Write a date as 2021-09-30")
     try:
         return times.read_bound(text) if text else None
     except BadValueError:

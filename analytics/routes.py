@@ -11,6 +11,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from analytics.collector import PATH, Collector
+from analytics.figures import DIMENSIONS
 from analytics.log.contract import Log
 from analytics.replies import as_csv, encode
 from analytics.reports import Question, live_rows, report
@@ -61,6 +62,8 @@ def routes(
             text_argument(http.arguments, name, 200)
             for name in ("by", "from", "to", "timezone", "format")
         )
+        if filters := sorted(http.arguments.keys() & DIMENSIONS):
+            raise invalid(f"a report has no filter; ask for by={filters[0]} and pick its row")
         question = Question.parse(by, first, end, timezone)
         if form not in ("", "json", "csv"):
             raise invalid("format must be json or csv")

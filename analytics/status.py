@@ -10,6 +10,7 @@ from analytics.log.positions import waiting
 from analytics.state import State, has_tables, read_state
 from database.connections import Database
 from database.errors import UnreachableError
+from readers.events import OF_MONEY
 
 SIMULATED = "simulated-"
 """How the visitor ids of made-up shoppers begin."""
@@ -65,7 +66,7 @@ def status(database: Database, log: Log) -> Pipeline:
                 raw.newest_events(connection),
                 raw.newest_rejects(connection, _REJECTS),
             )
-    acts = [event for event in events if event.type not in ("view", "impression")]
+    acts = [event for event in events if event.type in ("click", *OF_MONEY)]
     return Pipeline(
         waiting=left,
         trouble=trouble,

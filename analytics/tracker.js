@@ -11,13 +11,13 @@
   const MOST_UNSENT = 200;
 
   let allowed = false;
-  let refused = false;
   let userid = settings.userid || undefined;
   let visitorid;
   let unsent = [];
   let timer;
   let failures = 0;
   const underWay = new Set();
+  const suspects = new WeakSet();
 
   const newId = () =>
     Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -36,7 +36,6 @@
   }
 
   function track(type, fields) {
-    if (refused) return;
     const platform = settings.platform || "web";
     unsent.push({ id: newId(), time: Date.now() / 1000, type, userid, visitorid, platform, ...fields });
     unsent = unsent.slice(-MOST_UNSENT);
@@ -50,7 +49,8 @@
     if (!allowed) return;
     let bytes = 0;
     const ready = unsent.filter((event) => !underWay.has(event));
-    const batch = ready.filter((event, n) => (bytes += JSON.stringify(event).length) < BATCH_BYTES || n === 0);
+    const room = suspects.has(ready[0]) ? 0 : BATCH_BYTES;
+    const batch = ready.filter((event, n) => (bytes += JSON.stringify(event).length) < room || n === 0);
     if (!batch.length) return;
     for (const event of batch) underWay.add(event);
     const url = new URL(`api/v1/events?sent=${Date.now() / 1000}`, src);
@@ -62,6 +62,10 @@
       return;
     }
     failures = 0;
+    if (response.status === 400 && batch.length > 1) {
+      for (const event of batch) suspects.add(event); // one bad event must not cost the rest
+      return send();
+    }
     unsent = unsent.filter((event) => !batch.includes(event));
     remember();
     if (batch.length < ready.length) send();
@@ -70,9 +74,10 @@
 
   function consent(given) {
     if (given && allowed) return;
-    [allowed, refused] = [given, !given];
+    if (allowed) unsent = [];
+    allowed = given;
     if (!given) {
-      [visitorid, unsent] = [undefined, []];
+      visitorid = undefined;
       stored("localStorage", (storage) => storage.removeItem(VISITOR));
       stored("sessionStorage", (storage) => storage.removeItem(UNSENT));
       return;
@@ -89,6 +94,11 @@
 
   function view(product) {
     track("view", { items: product?.itemid ? [itemOf(product)] : undefined });
+  }
+
+  function identify(id) {
+    userid = id || undefined;
+    if (userid) track("login");
   }
 
   function entriesOf(list) {
@@ -142,7 +152,7 @@
 
   function clicked({ target, type, button }) {
     const entry = target.closest?.(`${LIST} [data-itemid]:not([data-itemid=''])`);
-    if (!entry || (type === "auxclick" && button !== 1)) return;
+    if (!entry || target.closest("[data-tinyrec-ignore]") || (type === "auxclick" && button !== 1)) return;
     const list = entry.parentElement.closest(LIST);
     seen(list);
     trackList("click", list, [entry]);
@@ -160,13 +170,13 @@
 
   window.tinyrec = {
     view,
-    consent: (given) => consent(Boolean(given)),
-    identify: (id) => void (userid = id || undefined),
+    consent: (given) => consent(given === true),
+    identify,
     get visitorid() {
       return visitorid;
     },
   };
   if (settings.view !== "manual") view(settings);
-  if (settings.consent !== "wait") consent(true);
+  if ((settings.consent ?? "true") === "true") consent(true);
   findLists();
 })();

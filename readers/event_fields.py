@@ -105,6 +105,12 @@ class EventReader:
     """Values that every event gets, by role."""
     id_prefix: str = ""
 
+    @property
+    def settings(self) -> list[object]:
+        """With any of them changed, a follower reads again what it may have had to skip."""
+        mappings = (sorted(mapping.items()) for mapping in (self.columns, self.fixed))
+        return [self.id_prefix, *mappings, self.times.timezone, self.times.pattern]
+
     def fields_of(self, record: object, what: str = "record") -> Fields:
         if not isinstance(record, dict):
             raise BadEventError(f"{what} is not a JSON object")

@@ -22,37 +22,52 @@ def from_json(
     report: PieceReport,
 ) -> Iterator[Event]:
     """Each record comes with its line. A blank one is no record."""
-    for line, text in records:
-        # Files joined with `cat` keep their byte order marks.
-        if record := text.removeprefix(codecs.BOM_UTF8).strip():
-            report.records += 1
-            try:
-                yield from reader.read(
-                    reader.fields_of(decode(record)), partial(numbering.id_of, record)
-                )
-            except BadEventError as error:
-                report.reject(error.reason, line, error.detail)
+    return _events(_objects(records, reader, report), reader, numbering, report)
 
 
 def from_rows(
     batches: Iterable[Batch], reader: EventReader, numbering: Numbering, report: PieceReport
 ) -> Iterator[Event]:
-    """Neighbouring rows that have one id are the items of one event."""
+    return _events(_rows(batches, reader, report), reader, numbering, report)
+
+
+def _events(
+    records: Iterable[tuple[int, Fields]],
+    reader: EventReader,
+    numbering: Numbering,
+    report: PieceReport,
+) -> Iterator[Event]:
+    """Neighbouring records that have one id, and no list of items, are the items of one event."""
     held: Event | None = None
-    for line, fields in _rows(batches, reader, report):
+    for line, fields in records:
         try:
             event, *clicks = reader.read(fields, partial(numbering.id_of, fields[RECORD]))
-            if held and (held.id, held.type) == (event.id, event.type):
+            if held and (held.id, held.type) == (event.id, event.type) and not fields.get("items"):
                 event = _joined(held, event)
             elif held:
                 yield held
         except BadEventError as error:
             report.reject(error.reason, line, error.detail)
-        else:
-            held = event
-            yield from clicks
+            continue
+        held = event
+        yield from clicks
+        if event.type == "order" and not (event.userid or event.visitorid):
+            report.doubt("order names no user or visitor, so no click can earn it", line)
     if held:
         yield held
+
+
+def _objects(
+    records: Iterable[tuple[int, bytes]], reader: EventReader, report: PieceReport
+) -> Iterator[tuple[int, Fields]]:
+    for line, text in records:
+        # Files joined with `cat` keep their byte order marks.
+        if record := text.removeprefix(codecs.BOM_UTF8).strip():
+            report.records += 1
+            try:
+                yield line, reader.fields_of(decode(record)) | {RECORD: record}
+            except BadEventError as error:
+                report.reject(error.reason, line, error.detail)
 
 
 def _rows(

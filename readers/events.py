@@ -12,7 +12,7 @@ from readers.sales import NO_SHOP
 MAX_ITEMS = 500
 MAX_AMOUNT = 10**11
 
-EventType = Literal["view", "impression", "click", "order", "payment"]
+EventType = Literal["view", "impression", "click", "order", "payment", "login"]
 TYPES: tuple[EventType, ...] = get_args(EventType)
 OF_MONEY = ("order", "payment")
 
@@ -47,7 +47,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
 
 def fault_of(event: Event) -> str:
     """What makes an event unusable, though each of its fields can be read."""
-    if event.type in ("view", "impression"):
+    if event.type in ("view", "impression", "login"):
         return ""
     if not event.items:
         return f"{event.type} has no items"
@@ -61,4 +61,6 @@ def fault_of(event: Event) -> str:
                 return "payment has a line with no amount"
         elif not (item.amount.is_finite() and item.amount.copy_abs() <= MAX_AMOUNT):
             return f"amount is beyond {MAX_AMOUNT:,}"
+        elif event.type == "payment" and item.quantity < 0 < item.amount:
+            return "payment has a negative quantity, so its amount must be negative too"
     return ""

@@ -27,7 +27,9 @@ def read_quantity(text: str) -> int:
 def read_amount(text: str) -> Decimal:
     if len(text) > _LONGEST_AMOUNT:
         raise BadValueError(f"has more than {_LONGEST_AMOUNT} characters")
-    return _read_number(text.strip(), "19.99 or -1200, with no sign of a currency")
+    # Only a comma that cannot be between thousands is a decimal one.
+    pointed = re.sub(r",(?=\d\d?\Z)", ".", text.strip())
+    return _read_number(pointed, "1219.99, with no currency and nothing between the thousands")
 
 
 def _read_number(text: str, examples: str) -> Decimal:

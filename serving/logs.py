@@ -18,6 +18,7 @@ def log_as(name: str, log_format: LogFormat) -> None:
     handler.setFormatter(_Json(name) if log_format == "json" else _Text(name))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(True)
+    logging.getLogger("alembic").setLevel(logging.WARNING)
     # Tornado quotes a malformed header, which may hold a key.
     logging.getLogger("tornado.general").setLevel(logging.WARNING)
 

@@ -69,7 +69,9 @@ class KafkaLog:
 
     def ends(self) -> tuple[str, dict[int, int]]:
         with _reaching(self._address):
-            name, partitions = self._topic()
+            if not (found_topic := self._find_topic()):
+                return "", {}
+            name, partitions = found_topic
             asked = {
                 TopicPartition(self._address.topic, p): OffsetSpec.latest() for p in partitions
             }
@@ -83,6 +85,11 @@ class KafkaLog:
         return Producer(self._settings | durable | quick)
 
     def _topic(self) -> tuple[str, list[int]]:
+        while not (topic := self._find_topic()):
+            self._make_topic()
+        return topic
+
+    def _find_topic(self) -> tuple[str, list[int]] | None:
         """Its id, which one made again under its name would not share, and its partitions."""
         topics = TopicCollection([self._address.topic])
         try:
@@ -91,10 +98,10 @@ class KafkaLog:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise
-            return self._make_topic()
+            return None
         return f"kafka {topic.topic_id}", [partition.id for partition in topic.partitions]
 
-    def _make_topic(self) -> tuple[str, list[int]]:
+    def _make_topic(self) -> None:
         copies = min(3, count_brokers(self._address))
         settings = {"retention.ms": str(RETENTION_DAYS * 86_400_000)}
         # Kafka leaves flushing to the system, which is safe only with a copy elsewhere.
@@ -106,7 +113,6 @@ class KafkaLog:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-        return self._topic()
 
 
 class _Reader:

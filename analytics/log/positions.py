@@ -21,6 +21,13 @@ def stored(connection: sa.Connection, log: str) -> defaultdict[int, int]:
     return defaultdict(int, rows.all())
 
 
+def logs_read(database: Database) -> set[str]:
+    if not has_tables(database):
+        return set()
+    with database.reading() as connection:
+        return set(connection.scalars(sa.select(event_positions.c.log)))
+
+
 def move(connection: sa.Connection, log: str, stretches: Sequence[Stretch]) -> None:
     """Compare and set, so that a worker that stalled commits nothing. It needs the state's lock."""
     positions = stored(connection, log)

@@ -109,6 +109,11 @@ def test_a_followed_file_is_known_to_a_load(tinyrec, tmp_path):
     assert "2  waiting" in tinyrec("events", "status").stdout
     tinyrec("events", "work", "--once")
     assert "added: 0. Known already: 2." in tinyrec("events", "load", "log").stdout
+    (tmp_path / "odd").write_text('{"type": "view", "at": 9}\n')
+    assert "Check --columns" in tinyrec("events", "follow", "odd", "--once").stderr
+    assert (
+        "to count: 1." in tinyrec("events", "follow", "odd", "--once", "--columns=time=at").stdout
+    )
     assert "no such file" in tinyrec("events", "follow", "other", "--once", status=1).stderr
 
 

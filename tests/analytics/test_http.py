@@ -68,15 +68,19 @@ def test_what_many_send_at_once_is_reported_exactly_and_survives_a_kill(tmp_path
         (b"7", "record is not a JSON object"),
         (b'{"id": "\xff"}', "record is not"),
         (b'{"a":' * 5000, "record is nested too deeply"),
-        (event("2", "cart"), "type is not one of view, impression, click, order, payment: 'cart'"),
-        (event("2", time="yesterday"), "time is neither"),
+        (
+            event("2", "cart"),
+            "type is not one of view, impression, click, order, payment, login: 'cart'",
+        ),
+        (event("2", time="yesterday"), "time is neither an epoch number nor an ISO date: 'y"),
+        (ORDER | {"type": "payment", "items": [{"itemid": 1, "quantity": -1, "amount": 3}]}, "pay"),
         (event("2", slot="é" * 65), "slot is longer than 128 bytes"),
         (event("2", userid={"a": 1}), "user is neither text nor a number"),
         (event("2", "click"), "click has no items"),
         (event("2", items="A" * 501), "items has more than 500"),
         (event("2") | {"items": [{}]}, "item is missing"),
         (event("2", "order", items="A"), "order has no order_id"),
-        (ORDER | {"items": [{"itemid": 1, "amount": "1,50"}]}, "amount is not a plain number"),
+        (ORDER | {"items": [{"itemid": 1, "amount": "1,500"}]}, "amount is not a plain number"),
         (ORDER | {"type": "payment", "items": [{"itemid": 1}]}, "payment has a line with no"),
     ],
 )
@@ -194,7 +198,17 @@ def test_the_csv_holds_no_formula(server):
 
 @pytest.mark.parametrize(
     "query",
-    ["by=userid", "by=hour,day", "by=minute", "from=x", "from=9&to=1", "timezone=../x", "format=x"],
+    [
+        "by=userid",
+        "by=hour,day",
+        "by=minute",
+        "from=x",
+        "from=9&to=9",
+        "from=20210930",
+        "slot=home",
+        "timezone=../x",
+        "format=x",
+    ],
 )
 def test_a_report_that_cannot_be_given_says_why(server, query):
     post(server, [event("early", time=1), event("late")])

@@ -71,7 +71,9 @@ def test_forgetting_reaches_what_still_waits_in_the_log(tinyrec, tmp_path):
     assert "holds no events" in tinyrec("events", "forget", "gone", status=1).stderr
     with opened(url) as database:
         append(open_log(database, None), [*visit("gone"), event("6", visitorid="stranger")])
-    assert "Events erased: 5." in tinyrec("events", "forget", "gone").stdout
+    shops.execute(url, "INSERT INTO event_positions VALUES ('kafka x', 0, 1)")
+    done = tinyrec("events", "forget", "gone")
+    assert ("Events erased: 5." in done.stdout, "give --kafka" in done.stderr) == (True, True)
     assert "Events erased: 1." in tinyrec("events", "forget", "--visitor", "stranger").stdout
     assert (raw_events(url), tables_that_name(url, "gone"), total(url, "orders")) == (
         [],

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -62,7 +63,7 @@ def test_json_in_any_form_gives_the_same_figures(load, url, form):
 
 
 def test_a_row_is_an_impression_and_a_file_adds_only_its_new_rows(load, url):
-    assert load(SHOWN).types == {"view": 0, "impression": 3, "click": 1, "order": 0, "payment": 0}
+    assert Counter(load(SHOWN).types) == Counter(impression=3, click=1)
     again = SHOWN.replace(",1,", ",1.0,").replace("\n", "\r\n") + "1700049600,1,A,0"
     assert load(gzip.compress(again.encode()), "renamed.gz").added == 1
     assert total(url, "impressions", "delivered", "clicks") == [4, 4, 1]
@@ -78,6 +79,17 @@ def test_neighbouring_rows_with_one_id_are_one_event(load, url, tmp_path):
     for kind in ("order", "payment"):
         load(file.read_bytes(), fixed={"type": kind}, id_prefix=kind)
     assert list(map(str, total(url, "orders", "payments", "revenue"))) == ["2", "2", "0.3"]
+
+
+def test_flat_json_is_joined_as_rows_are_and_an_order_of_nobody_is_pointed_out(load, url):
+    line = {"id": "1", "time": 9, "type": "order", "order_id": "o"}
+    lists = [line | {"id": "2", "userid": 1, "items": [{"itemid": item}]} for item in "CD"]
+    loaded = load(lines_of([line | {"sku": "A", "amount": "19,9"}, line | {"sku": "B"}, *lists]))
+    assert [one["items"] for one in raw_events(url)] == [
+        [{"itemid": "A", "amount": "19.9"}, {"itemid": "B"}],
+        [{"itemid": "C"}],
+    ]
+    assert [finding.count for finding in loaded.doubts.values()] == [2]
 
 
 def test_keys_of_json_can_be_mapped(load, url):
@@ -103,8 +115,10 @@ def test_bad_records_are_shown_with_their_place_and_too_many_change_nothing(load
 def test_the_command_loads_and_reports(tinyrec, tmp_path):
     (tmp_path / "shown.csv").write_text(SHOWN.replace("item_id", "code"))
     load = ["events", "load", "shown.csv", "--columns=itemid=code", "--set=slot=home,shopid=3"]
-    assert "nothing was stored" in tinyrec(*load, "--dry-run").stdout
+    assert "nothing was stored. New: 4." in tinyrec(*load, "--dry-run").stdout
     assert "Events added: 4. Known already: 0." in tinyrec(*load).stdout
+    again = tinyrec(*load, "--dry-run")
+    assert ("Known already: 4." in again.stdout, "--id-prefix" in again.stderr) == (True, True)
     row = tinyrec("events", "report", "--by=slot").stdout.splitlines()[1].split()
     assert row[:9] == ["home", "0", "3", "3", "1", "0", "0", "0.00", "33.33%"]
     assert "type is not one of" in tinyrec(*load, "--set=type=cart", status=2).stderr

@@ -32,6 +32,8 @@ def tangle(seed, count=120):
             for item in items:
                 item["quantity"] = pick.choice([1, 1, 1, 2, -1])
                 item["amount"] = pick.choice(["0.1", 0.2, "19.99", "-5.01", 99_999_999_999, 0])
+                if kind == "payment" and item["quantity"] < 0:
+                    item["amount"] = "-5.01"
         events.append(event | {"items": items})
     events += pick.sample(events, count // 10)
     pick.shuffle(events)

@@ -15,7 +15,7 @@ PAGE = """<!doctype html>
 <script src="http://{mixer}/tracker.js" data-shopid="3" data-itemid="tent" {options}></script>
 <ul data-tinyrec-list="top" data-strategy="own" data-variant="b">
   <li data-shopid="3" data-itemid="A"><a href="bare.html"><b>A</b></a></li>
-  <li data-itemid="B">B</li>
+  <li data-itemid="B">B <button data-tinyrec-ignore>♥</button></li>
 </ul>
 <ul data-tinyrec-list="hidden" hidden><li data-itemid="H">H</li></ul>
 <ul data-tinyrec-list="passed" style="margin: 200vh 0"><li data-itemid="P">P</li></ul>
@@ -99,7 +99,7 @@ def test_a_click_and_what_is_unsent_survive_leaving_the_page(page, shop):
     }
     shop.open(page, 'data-view="manual"')
     page.evaluate("tinyrec.identify('8'); tinyrec.view({itemid: 'Z'}); location = 'bare.html'")
-    [view] = (event for event in shop.events(1) if event["type"] == "view")
+    [view] = (event for event in shop.events(2) if event["type"] == "view")
     assert (view["userid"], view["visitorid"]) == ("8", click["visitorid"])
 
 
@@ -107,6 +107,7 @@ def test_nothing_is_sent_or_kept_before_consent_or_after_it_is_withdrawn(page, s
     sent, kept = [], "localStorage.length + sessionStorage.length + document.cookie.length"
     page.on("request", lambda request: request.method == "POST" and sent.append(request))
     shop.open(page, 'data-consent="wait"')
+    page.evaluate("tinyrec.consent(false); tinyrec.consent('false')")
     page.get_by_text("B").click()
     page.wait_for_timeout(1500)
     assert (sent, page.evaluate(kept)) == ([], 0)
@@ -117,6 +118,16 @@ def test_nothing_is_sent_or_kept_before_consent_or_after_it_is_withdrawn(page, s
     page.get_by_text("B").click()
     page.wait_for_timeout(1500)
     assert (sent, page.evaluate(kept)) == ([], 0)
+
+
+def test_a_bad_event_costs_no_other_and_a_login_is_sent(page, shop):
+    shop.open(page, 'data-view="manual"')
+    page.get_by_role("button").click()
+    page.evaluate("tinyrec.view({itemid: 'x'.repeat(200)}); tinyrec.identify(42)")
+    found = {event["type"]: event for event in shop.events(2)}
+    assert found.keys() == {"login", "impression"}
+    assert found["login"]["userid"] == "42"
+    assert found["login"]["visitorid"] == found["impression"]["visitorid"]
 
 
 def test_what_could_not_be_sent_goes_from_the_next_page_with_a_true_time(page, shop):

@@ -106,5 +106,7 @@ def forget(user: str, visitor: bool, database_url: str, kafka: str | None, as_js
         click.echo(
             f"Events erased: {gone.events + gone.set_aside:,}. Visitor ids: {gone.visitors:,}."
         )
+    if not gone.events:
+        note("A visitor's id needs --visitor, and what was done signed in goes by the user's id.")
     if kafka:
         note("Kafka keeps its own copy of each event until the topic's retention ends.")

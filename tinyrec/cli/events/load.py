@@ -27,7 +27,7 @@ Nothing takes a load back: try a new kind of file with --dry-run first.
 Examples:
   tinyrec events load events.jsonl
   tinyrec events load shown.csv --set slot=home --set strategy=popular
-  tinyrec events load orders.csv --set type=order --columns order=InvoiceNo
+  tinyrec events load orders.csv --set type=order --columns order=invoice
 """
 
 
@@ -37,7 +37,7 @@ Examples:
 @kafka_option
 @event_options
 @reading.encoding_option
-@click.option("--dry-run", is_flag=True, help="Say what the files hold, and store nothing.")
+@click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
 @json_option
 def load(
     paths: tuple[str, ...],
@@ -51,7 +51,7 @@ def load(
 ) -> None:
     started = time.monotonic()
 
-    from analytics.counting import Batch
+    from analytics.counting import Batch, DryRun
     from analytics.loading import load_events
     from analytics.log.addresses import open_log
     from analytics.records import records_of
@@ -64,21 +64,28 @@ def load(
     for mapping in describe_mappings(files.layouts, {}):
         note(mapping)
     with open_database(database_url) as database, ProgressDisplay() as progress:
-        log = open_log(database, kafka)
+        log, trial = open_log(database, kafka), DryRun(database)
 
         def store(events: "list[Event]") -> int | None:
+            if dry_run:
+                return trial.count(Batch(events))
             if kafka:
                 log.append(records_of(events))
                 return None
             migrate(database)
             return counter_of(database).count(Batch(events))
 
-        loaded = load_events(files, max_bad, None if dry_run else store, progress)
+        loaded = load_events(files, max_bad, store, progress)
     if as_json:
         print_json(loaded)
     else:
-        outcome = "A dry run, so nothing was stored." if dry_run else _outcome(loaded)
+        outcome = _outcome(loaded, dry_run)
         click.echo(f"{_render(loaded)}\n\n{outcome} It took {time.monotonic() - started:.1f} s.")
+    if loaded.added is not None and loaded.added < loaded.events:
+        note(
+            "Note: an id that was seen before is ignored. If those were other events, give an "
+            "--id-prefix, or put the rows of each id together."
+        )
 
 
 def _render(loaded: "Loaded") -> str:
@@ -93,7 +100,8 @@ def _render(loaded: "Loaded") -> str:
     return in_sections(lines, finding_sections(loaded.bad, loaded.doubts))
 
 
-def _outcome(loaded: "Loaded") -> str:
+def _outcome(loaded: "Loaded", dry_run: bool) -> str:
     if loaded.added is None:
         return "They are in Kafka, for the workers to count."
-    return f"Events added: {loaded.added:,}. Known already: {loaded.events - loaded.added:,}."
+    new = "A dry run, so nothing was stored. New" if dry_run else "Events added"
+    return f"{new}: {loaded.added:,}. Known already: {loaded.events - loaded.added:,}."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tinyrec.cli import reading
+from tinyrec.cli.events.work import warn_of_unseen_kafka
 from tinyrec.cli.output import note, print_json, printable, table
 from tinyrec.cli.settings import all_of
 from tinyrec.cli.state import database_option, kafka_option, open_database
@@ -81,6 +82,7 @@ def status(database_url: str, kafka: str | None, as_json: bool) -> None:
 
     with open_database(database_url) as database:
         found = status_of(database, open_log(database, kafka))
+        warn_of_unseen_kafka(database, kafka)
     if as_json:
         print_json(found)
     else:

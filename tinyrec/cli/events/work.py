@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tinyrec.cli.output import ProgressDisplay
+from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.serve import log_format_option
 from tinyrec.cli.state import database_option, kafka_option, open_database, redis_option
 
@@ -50,6 +50,13 @@ def work(
         run_worker(database_url, kafka, redis_url, threading.Event())
 
 
+def warn_of_unseen_kafka(database: "Database", kafka: str | None) -> None:
+    from analytics.log import positions, sql
+
+    if not kafka and positions.logs_read(database) - {sql.NAME}:
+        note("Warning: events have come through Kafka. To see those that wait there, give --kafka.")
+
+
 def count_what_waits(database: "Database", kafka: str | None) -> None:
     from analytics.log.addresses import open_logs
     from analytics.worker import catch_up
@@ -59,6 +66,7 @@ def count_what_waits(database: "Database", kafka: str | None) -> None:
     if not (kafka or stored_version(database)):
         raise click.ClickException(f"{database}: holds no events. Check --database")
     migrate(database)
+    warn_of_unseen_kafka(database, kafka)
     with ProgressDisplay() as progress:
         for log in open_logs(database, kafka):
             catch_up(log, counter_of(database), progress)
