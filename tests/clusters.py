@@ -11,7 +11,8 @@ import psutil
 from stores.hbase_gateway import Gateway
 from tests.processes import ENVIRONMENT, TINYREC, eventually, free_port, run
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1"  # a test's jobs end before Java's slower compiler pays off
+# A test's jobs end before Java's slower compiler pays off, and spend much of their time on loading.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:-PrintWarnings -Xverify:none"
 
 
 class Cluster:

@@ -42,6 +42,17 @@ def eventually(condition, seconds=30):
     return result
 
 
+@contextmanager
+def frozen(process):
+    """It runs on for a moment after the signal is sent."""
+    (process := psutil.Process(process.pid)).suspend()
+    try:
+        eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        process.resume()
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE

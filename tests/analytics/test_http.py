@@ -67,7 +67,7 @@ def test_what_many_send_at_once_is_reported_exactly_and_survives_a_kill(tmp_path
         (b"{", "record is not valid JSON"),
         (b"7", "record is not a JSON object"),
         (b'{"id": "\xff"}', "record is not"),
-        (b'{"a":' * 5000, "record is nested too deeply"),
+        pytest.param(b'{"a":' * 200_000, "record is nested too deeply", id="deep"),
         (
             event("2", "cart"),
             "type is not one of view, impression, click, order, payment, login: 'cart'",

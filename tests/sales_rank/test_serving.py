@@ -1,12 +1,11 @@
 """The routes of real servers, also while Redis or the database is away."""
 
-import signal
 import time
 from urllib.parse import quote
 
 import pytest
 
-from tests.processes import eventually, run, serving
+from tests.processes import eventually, frozen, run, serving
 from tests.sales_rank import shops
 from tests.sales_rank.brute_force import DAY, Sale
 from tests.sales_rank.shops import NOON, write_sales
@@ -158,9 +157,8 @@ def test_the_answers_outlast_every_fault_of_redis(tmp_path, tinyrec, redis_serve
         assert redis_server.call("EXISTS", "evicted") == 0
         redis_server.call("FLUSHALL")
         eventually(is_from_redis)
-        redis_server.process.send_signal(signal.SIGSTOP)
-        lead("while it is frozen")
-        redis_server.process.send_signal(signal.SIGCONT)
+        with frozen(redis_server.process):
+            lead("while it is frozen")
         eventually(is_from_redis)
         assert "sorted sets" in tinyrec("sales", "verify", *options).stdout
         redis_server.call("ZADD", *redis_server.call("KEYS", "*:shop:s"), -99, "forged")

@@ -24,7 +24,7 @@ from tests.brute_force import BruteForce
 from tests.clusters import OwnGateway
 from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv
-from tests.processes import eventually, serving
+from tests.processes import eventually, frozen, serving
 from tests.stores.test_contract import draft, live, one, publish, roll_back, value, values
 
 servers = pytest.mark.servers
@@ -107,12 +107,9 @@ def test_after_a_timeout_no_read_gets_the_late_reply(gateway, store):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(read, range(40)))
-        gateway.process.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(gateway.process):
             for stalled in [pool.submit(read, number, 0.3) for number in range(8)]:
                 assert "no answer in time" in str(stalled.exception(timeout=10))
-        finally:
-            gateway.process.send_signal(signal.SIGCONT)
         assert list(pool.map(read, range(8, 40))) == [[b"%d" % n] for n in range(8, 40)]
 
 

@@ -1,6 +1,5 @@
 """What is particular to the MySQL store, on a real MariaDB."""
 
-import signal
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from stores.errors import StoreError
 from stores.urls import open_store
 from tests.batches import batch_of
 from tests.logs import WORKED_EXAMPLE
+from tests.processes import frozen
 from tests.stores.test_contract import KEY, draft, live, one, publish, value
 from tests.tinyrec.answers import assert_serves, write_mixed_logs
 
@@ -93,12 +93,12 @@ def test_a_quiet_build_keeps_its_lock(url, monkeypatch):
 def test_a_frozen_server_fails_a_read_and_its_late_reply_answers_no_other(mariadb, url):
     publish(store := open_store(url), b"v")
     reader = live(store).snapshot.reader
-    mariadb.process.send_signal(signal.SIGSTOP)
-    try:
-        with pytest.raises(StoreError, match=r"timed out|in time"), within(0.3):
-            reader.heads("t", [KEY])
-    finally:
-        mariadb.process.send_signal(signal.SIGCONT)
+    with (
+        frozen(mariadb.process),
+        pytest.raises(StoreError, match=r"timed out|in time"),
+        within(0.3),
+    ):
+        reader.heads("t", [KEY])
     assert reader.heads("t", [row_key("other")]) == [b""]
 
 

@@ -29,8 +29,9 @@ def main(folder):
     with clusters.running(folder / "cluster", "--mode=yarn", command=installed) as cluster:
         tinyrec = partial(run, folder, env=cluster.env, command=installed)
         cluster.call("hadoop", "fs", "-put", "logs", "packages.tar", "/", cwd=folder)
-        on_yarn = ["--runner=hadoop", "--reducers=3", f"--task-python={python}"]
+        on_yarn = ["--runner=hadoop", "--reducers=2", f"--task-python={python}"]
         on_yarn += [f"--jobconf=mapreduce.{t}.java.opts={_TASK_JVM}" for t in ("map", "reduce")]
+        on_yarn += [f"--jobconf=yarn.app.mapreduce.am.command-opts=-Xmx512m {_TASK_JVM}"]
 
         once = ["--jobconf=mapreduce.map.maxattempts=1", "--jobconf=mapreduce.job.maps=1"]
         error = tinyrec("build", "hdfs:///logs/c.gz", *on_yarn, *once, status=1).stderr

@@ -15,7 +15,7 @@ from tests.clusters import OwnGateway
 from tests.jobs import build_into
 from tests.load import under_load
 from tests.logs import sparse_log, write_csv
-from tests.processes import Client, eventually, free_port, is_gone, serving
+from tests.processes import Client, eventually, free_port, frozen, is_gone, serving
 
 LOG = sparse_log(seed=1)
 QUERY = {"shopid": LOG[0].shop, "itemid": LOG[0].item, "userid": LOG[9].user}
@@ -37,15 +37,6 @@ def start_mixer(start, items, users, *options):
 def kill(server):
     for process in (server.process, *server.children()):
         process.kill()
-
-
-@contextmanager
-def frozen(process):
-    process.suspend()
-    try:
-        yield
-    finally:
-        process.resume()
 
 
 def test_no_request_fails_while_one_replica_lives(start):

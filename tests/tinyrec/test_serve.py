@@ -9,7 +9,7 @@ import pytest
 from tests.brute_force import BruteForce
 from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, write_csv
-from tests.processes import TINYREC, eventually, is_gone, serving
+from tests.processes import TINYREC, eventually, frozen, is_gone, serving
 
 QUERY = {"itemid": "A", "shopid": "3", "userid": "1"}
 EXPECTED = BruteForce(WORKED_EXAMPLE)
@@ -81,16 +81,12 @@ def test_a_killed_server_is_started_again(built, name):
 
 def test_a_frozen_service_degrades_the_answer_until_it_thaws(built):
     with serving(built, "--deadline=0.5") as server:
-        [frozen] = server.children("recall_item")
-        frozen.suspend()
-        try:
+        with frozen(*server.children("recall_item")):
             only_user = EXPECTED.recommend(userid="1") | {"degraded": ["recall_item"]}
             assert server.recommend(**QUERY) == only_user
             assert server.recommend(userid="1")["degraded"] == []
             status, reply = server.ask(itemid="A", shopid="3")
             assert (status, reply["error"]["code"]) == (503, "unavailable")
-        finally:
-            frozen.resume()
         eventually(lambda: server.recommend(**QUERY) == EXPECTED.recommend(**QUERY))
 
 
