@@ -20,7 +20,7 @@ from database.errors import DatabaseError
 from readers.errors import BadValueError
 from readers.event_fields import BadEventError, EventReader, decode
 from readers.events import OF_MONEY, Event
-from readers.times import SECOND, TimeReader
+from readers.times import SECOND
 from serving.access import Access
 from serving.arguments import invalid, text_argument
 from serving.errors import Code, ServiceError
@@ -141,7 +141,7 @@ def _skew(http: HttpRequest) -> float:
     if not (sent := text_argument(http.arguments, "sent", 64)):
         return 0
     try:
-        skew = time.time() - TimeReader().read(sent) / SECOND
+        skew = time.time() - _READER.times.read(sent) / SECOND
     except BadValueError:
         raise invalid("sent is not a time, such as 1633024800") from None
     return skew if abs(skew) > _SKEW_SECONDS else 0

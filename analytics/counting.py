@@ -40,17 +40,15 @@ class Batch:
             blake2b(event.id.encode(), digest_size=KEY_BYTES).digest(): event
             for event in reversed(events)
         }
-        self.keys, self.events = list(first_of)[::-1], list(first_of.values())[::-1]
+        self._by_key = dict(reversed(first_of.items()))
+        self.keys = sorted(first_of)  # so that each page of the index is visited once
         self.size, self.rejects = len(events), rejects
 
     def claim(self, connection: sa.Connection) -> list[Event]:
         """The events that were never seen before."""
-        in_order = sorted(self.keys)  # so that each page of the index is visited once
-        are_new = claim(connection, event_ids, b"".join(in_order), expect_mixed=True)
-        known = set(compress(in_order, ~are_new))
-        return [
-            event for key, event in zip(self.keys, self.events, strict=True) if key not in known
-        ]
+        are_new = claim(connection, event_ids, b"".join(self.keys), expect_mixed=True)
+        known = set(compress(self.keys, ~are_new))
+        return [event for key, event in self._by_key.items() if key not in known]
 
 
 class DryRun:

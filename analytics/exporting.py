@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import IO
 
-import msgspec
 import sqlalchemy as sa
 
 from analytics import raw
@@ -37,7 +36,7 @@ def export(
             for item in event.items
             if not is_return(item)
         ]
-        file.write(msgspec.json.Encoder().encode_lines(lines))
+        file.write(raw.encode_lines(lines))
         written.update(str(line["event"]) for line in lines)
         progress.advance(1)
     return written

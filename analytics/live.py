@@ -29,6 +29,7 @@ class Publisher:
     def __init__(self, database: Database, client: redis.Redis, clock: Callable[[], float]) -> None:
         self._database = database
         self._client = client
+        self._key = live_key(database)
         self._clock = clock
         self._due = -math.inf
         self._of: tuple[int, int] | None = None
@@ -42,7 +43,7 @@ class Publisher:
             if (of := (read_state(connection).counted, int(now // 60))) != self._of:
                 self._rows, self._of = encode(live_rows(connection, now)), of
         try:
-            self._client.set(_key(self._database), self._rows, ex=_LIFE_SECONDS)
+            self._client.set(self._key, self._rows, ex=_LIFE_SECONDS)
         except redis.RedisError as error:
             if not self._is_away:
                 _log.warning("live figures come from the database, since Redis fails: %s", error)
@@ -51,15 +52,15 @@ class Publisher:
             self._is_away, self._due = False, now + _FASTEST_SECONDS
 
 
-async def published(database: Database, client: redis.asyncio.Redis) -> bytes | None:
+async def published(key: str, client: redis.asyncio.Redis) -> bytes | None:
     try:
-        rows = await client.get(_key(database))
+        rows = await client.get(key)
     except redis.RedisError:
         return None
     return rows.encode() if isinstance(rows, str) else rows
 
 
-def _key(database: Database) -> str:
+def live_key(database: Database) -> str:
     url = database.url
     place = bytes(url.path.resolve()) if isinstance(url, SqliteUrl) else str(url).encode()
     return f"tinyrec:events:v1:{hashlib.sha256(place).hexdigest()[:16]}:live"

@@ -2,27 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from importlib.resources import files
 from typing import TypeVar
-
-import sqlalchemy as sa
 
 from analytics.collector import PATH, Collector
 from analytics.figures import DIMENSIONS
 from analytics.log.contract import Log
 from analytics.replies import as_csv, encode
 from analytics.reports import Question, live_rows, report
-from analytics.state import has_tables
+from analytics.state import reading_if_any
 from analytics.status import status
 from database.connections import Database
 from database.errors import DatabaseError
 from serving.access import Access
 from serving.arguments import invalid, text_argument
 from serving.blocking import off_loop
-from serving.http_messages import HttpRequest, Response, Route
+from serving.http_messages import HttpRequest, Response, Route, always
 
 _Result = TypeVar("_Result")
 _CSV = {
@@ -47,15 +44,6 @@ def routes(
     async def looking(work: Callable[[], _Result]) -> _Result:
         return await off_loop(work, DatabaseError, threads=threads)
 
-    @contextmanager
-    def counts() -> Iterator[sa.Connection | None]:
-        with database.visited():
-            if has_tables(database):
-                with database.reading() as connection:
-                    yield connection
-            else:
-                yield None
-
     async def reports(http: HttpRequest) -> Response:
         access.check_server(http.headers, "reports")
         by, first, end, timezone, form = (
@@ -69,7 +57,7 @@ def routes(
             raise invalid("format must be json or csv")
 
         def answer() -> Response:
-            with counts() as connection:
+            with database.visited(), reading_if_any(database) as connection:
                 rows = report(connection, question)
             if form == "csv":
                 return Response(as_csv(question.by, rows), headers=_CSV)
@@ -82,7 +70,7 @@ def routes(
         now, source = time.time(), b"redis"
 
         def from_database() -> bytes:
-            with counts() as connection:
+            with database.visited(), reading_if_any(database) as connection:
                 return encode(live_rows(connection, now))
 
         if not (published and (rows := await published())):
@@ -97,14 +85,11 @@ def routes(
         async with one_at_a_time:  # since each may wait for Kafka
             return await looking(answer)
 
-    async def script(_: HttpRequest) -> Response:
-        return tracker
-
     one_at_a_time = asyncio.Lock()
     return {
         f"POST {PATH}": Collector(log, database, access, rate).collect,
         "/api/v1/reports": reports,
         "/api/v1/reports/live": live,
         "/admin/v1/events": pipeline,
-        "/tracker.js": script,
+        "/tracker.js": always(tracker),
     }

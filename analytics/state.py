@@ -1,5 +1,7 @@
 """The pipeline's one row: its totals and settings, and the lock on which writers take turns."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import sqlalchemy as sa
 from msgspec import Struct
 
@@ -25,6 +27,11 @@ class State(Struct, frozen=True):
 def has_tables(database: Database) -> bool:
     """Nothing is created."""
     return stored_version(database) >= _FIRST_VERSION
+
+
+def reading_if_any(database: Database) -> AbstractContextManager[sa.Connection | None]:
+    """It gives no connection where there are no tables yet."""
+    return database.reading() if has_tables(database) else nullcontext()
 
 
 def read_state(connection: sa.Connection, lock: bool = False) -> State:

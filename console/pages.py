@@ -9,7 +9,7 @@ from msgspec import Struct
 from serving.admin import SESSION_SECONDS, Admin
 from serving.arguments import json_body, text_argument
 from serving.errors import Code, ServiceError
-from serving.http_messages import HttpRequest, Response, Route, json_reply
+from serving.http_messages import HttpRequest, Response, Route, always, json_reply
 
 _TYPES = {
     ".html": "text/html",
@@ -60,9 +60,6 @@ def routes(admin: Admin) -> dict[str, Route]:
             raise ServiceError(Code.NOT_FOUND, "the console has no such file")
         return file(name)
 
-    async def slot_script(_: HttpRequest) -> Response:
-        return file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})
-
     async def session(http: HttpRequest) -> Response:
         return json_reply({"signed_in": admin.is_signed_in(http.headers)})
 
@@ -84,5 +81,5 @@ def routes(admin: Admin) -> dict[str, Route]:
         "/console/session": session,
         "POST /console/session": sign_in,
         "DELETE /console/session": sign_out,
-        "/slot.js": slot_script,
+        "/slot.js": always(file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})),
     }

@@ -18,8 +18,9 @@ from readers.errors import BadValueError
 from readers.events import MAX_ITEMS, OF_MONEY, TYPES, Event, EventType, Item, fault_of
 from readers.ids import read_id
 from readers.quantities import read_amount, read_quantity
-from readers.sales import ITEM, NO_SHOP, SHOP
+from readers.sales import ITEM, NO_SHOP, QUANTITY, SHOP
 from readers.times import SECOND, TimeReader
+from readers.values import decode_cell
 
 ROLES = (
     Role("id", ("event_id", "id")),
@@ -33,7 +34,7 @@ ROLES = (
     Role("items", ("items",)),
     Role("item", ITEM.usual_names),
     SHOP,
-    Role("quantity", ("quantity", "qty", "units")),
+    QUANTITY,
     Role("amount", ("amount", "line_total")),
     Role("click", ("click", "clicked")),
 )
@@ -184,10 +185,7 @@ def _as_text(value: object, role: str) -> str:
     if value is None:
         return ""
     if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            raise BadValueError("is not UTF-8 text; pass --encoding") from None
+        return decode_cell(value)
     if type(value) in (int, float) or (role == "click" and isinstance(value, bool)):
         return str(value)
     raise BadValueError("is neither text nor a number")

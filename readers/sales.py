@@ -13,6 +13,7 @@ from readers.times import TimeReader
 
 ITEM = Role("item", ("item_id", "product_id", "item", "product", "sku"), required=True)
 SHOP = Role("shop", ("shop_id", "shop", "store_id", "store"))
+QUANTITY = Role("quantity", ("quantity", "qty", "units"))
 ROLES = (
     Role("id", ("sale_id", "id", "transaction_id", "txn_id", "order_id")),
     Role(
@@ -22,7 +23,7 @@ ROLES = (
     ),
     SHOP,
     ITEM,
-    Role("quantity", ("quantity", "qty", "units")),
+    QUANTITY,
 )
 WITHOUT = {
     "id": "no id column, so a sale is known by its whole record",

@@ -72,7 +72,7 @@ def convert_distinct(
     failed: dict[str, list[int]] = {}
     for code, value in enumerate(encoded.dictionary.to_pylist()):
         try:
-            results.append(convert(_decode(value)))
+            results.append(convert(decode_cell(value)))
         except BadValueError as error:
             results.append(None)
             failed.setdefault(str(error), []).append(code)
@@ -86,7 +86,7 @@ def as_mask(flags: pa.Array) -> Mask:
     return mask
 
 
-def _decode(value: bytes) -> str:
+def decode_cell(value: bytes) -> str:
     try:
         return value.decode()
     except UnicodeDecodeError:

@@ -56,6 +56,13 @@ def json_reply(answer: object) -> Response:
     return Response(msgspec.json.encode(answer))
 
 
+def always(response: Response) -> Route:
+    async def route(_: HttpRequest) -> Response:
+        return response
+
+    return route
+
+
 def refusal(error: ServiceError) -> Response:
     status = _STATUS_OF[error.code]
     body = msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})

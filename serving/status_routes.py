@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from serving.errors import Code, ServiceError
-from serving.http_messages import HttpRequest, Response, Route, json_reply
+from serving.http_messages import HttpRequest, Response, Route, always, json_reply
 from serving.metrics import metrics_text
 
 
@@ -21,12 +21,7 @@ def status_routes(unready: Callable[[], Awaitable[list[str]]]) -> dict[str, Rout
 
 
 def constant(document: object) -> Route:
-    response = json_reply(document)
-
-    async def route(_: HttpRequest) -> Response:
-        return response
-
-    return route
+    return always(json_reply(document))
 
 
 async def _metrics(_: HttpRequest) -> Response:

@@ -24,11 +24,11 @@ class EventRoutes:
         self._asking: asyncio.Task[None] | None = None
         from_redis = None
         if options.redis_url:
-            from analytics.live import REDIS_SECONDS, published
+            from analytics.live import REDIS_SECONDS, live_key, published
             from sales_rank.sorted_sets.clients import connect_async
 
             from_redis = partial(
-                published, database, connect_async(options.redis_url, REDIS_SECONDS)
+                published, live_key(database), connect_async(options.redis_url, REDIS_SECONDS)
             )
         self.routes = routes(database, self._log, from_redis, access, options.event_rate)
 

@@ -1,7 +1,6 @@
 """`tinyrec events report` and `tinyrec events status`."""
 
 import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
@@ -44,13 +43,10 @@ def report(
     """Print the figures, as `GET /api/v1/reports` gives them."""
     from analytics import replies, reports
     from analytics.figures import COUNTS, RATES
-    from analytics.state import has_tables
+    from analytics.state import reading_if_any
 
     question = reports.Question.parse(by, first, end, timezone)
-    with (
-        open_database(database_url) as database,
-        database.reading() if has_tables(database) else nullcontext() as connection,
-    ):
+    with open_database(database_url) as database, reading_if_any(database) as connection:
         rows = reports.report(connection, question)
         if connection is None:
             note(f"Note: {database} holds no events. Check --database.")

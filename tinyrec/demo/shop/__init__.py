@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from console.pages import file_response
-from serving.http_messages import HttpRequest, Response, Route
+from serving.http_messages import Route, always
 
 
 def routes() -> dict[str, Route]:
@@ -15,9 +15,4 @@ def routes() -> dict[str, Route]:
 
 
 def _file(name: str) -> Route:
-    response = file_response(name, files(__name__).joinpath(name).read_bytes())
-
-    async def route(_: HttpRequest) -> Response:
-        return response
-
-    return route
+    return always(file_response(name, files(__name__).joinpath(name).read_bytes()))
