@@ -27,7 +27,6 @@ from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, json_reply, refusal
 from serving.rates import Allowance, client_of
 
-PATH = "/api/v1/events"
 MAX_EVENTS = 10_000
 BURST_SECONDS = 30
 

@@ -5,7 +5,6 @@ one that is appended twice is counted once.
 """
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -57,11 +56,10 @@ class TableFollower(Puller):
         reader: EventReader,
         lookback_seconds: int,
         max_bad: float,
-        clock: Callable[[], float] = time.time,
     ) -> None:
         reading = [source.name, source.cursor, source.since, lookback_seconds]
         checkpoint = Checkpoint(database, event_checkpoints, [*reading, *reader.settings])
-        super().__init__(source, checkpoint, reader.times, lookback_seconds, max_bad, clock)
+        super().__init__(source, checkpoint, reader.times, lookback_seconds, max_bad, time.time)
         self._table = source.table
         self._log = log
         self._reader = replace(reader, times=self._times)

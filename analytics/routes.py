@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from typing import TypeVar
 
-from analytics.collector import PATH, Collector
+from analytics import paths
+from analytics.collector import Collector
 from analytics.figures import DIMENSIONS
 from analytics.log.contract import Log
 from analytics.replies import as_csv, encode
@@ -87,9 +88,9 @@ def routes(
 
     one_at_a_time = asyncio.Lock()
     return {
-        f"POST {PATH}": Collector(log, database, access, rate).collect,
-        "/api/v1/reports": reports,
-        "/api/v1/reports/live": live,
-        "/admin/v1/events": pipeline,
-        "/tracker.js": always(tracker),
+        paths.COLLECT: Collector(log, database, access, rate).collect,
+        paths.REPORTS: reports,
+        paths.LIVE: live,
+        paths.PIPELINE: pipeline,
+        paths.TRACKER: always(tracker),
     }

@@ -61,6 +61,20 @@ def test_what_many_send_at_once_is_reported_exactly_and_survives_a_kill(tmp_path
         assert served(server, by, timezone="Asia/Kolkata", to="9999999999") == expected
 
 
+def test_a_shop_pays_for_the_large_libraries_only_once_it_sends_events(tmp_path):
+    def have_pyarrow():
+        maps = [child.memory_maps() for child in server.children()]
+        return [any("pyarrow" in mapped.path for mapped in files) for files in maps]
+
+    with serving(tmp_path, "mixer") as server:
+        server.request("/readyz")
+        server.ask(userid="1")
+        assert have_pyarrow() == [False, False]
+        assert post(server, [event("1")])[0] == 202
+        settle(server)
+        assert have_pyarrow() == [True, True]
+
+
 @pytest.mark.parametrize(
     ("second", "fault"),
     [

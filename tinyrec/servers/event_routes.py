@@ -1,46 +1,66 @@
-"""A mixer's part in live evaluation, put together."""
+"""A mixer's part in live evaluation, put together once something asks for it."""
 
 import asyncio
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from analytics.log.addresses import open_log
-from analytics.routes import routes
-from database.connections import Database
+from analytics.paths import ROUTES
 from database.errors import UnreachableError
 from database.urls import parse_url
 from serving.access import Access
+from serving.deferred import Deferred
+from serving.http_messages import Route
 from tinyrec.servers.options import ServeOptions
+
+if TYPE_CHECKING:
+    from analytics.log.contract import Log
 
 _PATIENCE_SECONDS = 30
 _READY_SECONDS = 1
 
 
+class _Parts(NamedTuple):
+    log: "Log"
+    routes: dict[str, Route]
+
+
 class EventRoutes:
     def __init__(self, options: ServeOptions, access: Access) -> None:
-        database = Database(parse_url(options.database_url), _PATIENCE_SECONDS)
-        self._log = open_log(database, options.kafka)
+        self._parts = Deferred(partial(_put_together, options, access))
         self._awaits_kafka = bool(options.kafka)
         self._asking: asyncio.Task[None] | None = None
-        from_redis = None
-        if options.redis_url:
-            from analytics.live import REDIS_SECONDS, live_key, published
-            from sales_rank.sorted_sets.clients import connect_async
-
-            from_redis = partial(
-                published, live_key(database), connect_async(options.redis_url, REDIS_SECONDS)
-            )
-        self.routes = routes(database, self._log, from_redis, access, options.event_rate)
+        self.routes = {name: self._route(name) for name in ROUTES}
 
     async def unready(self) -> list[str]:
         """Kafka must have answered once. A later outage must not take recommendations with it."""
         if self._awaits_kafka:
             if not self._asking or self._asking.done():
-                self._asking = asyncio.create_task(asyncio.to_thread(self._ask_kafka))
+                self._asking = asyncio.create_task(self._ask_kafka())
             await asyncio.wait([self._asking], timeout=_READY_SECONDS)
         return ["kafka"] if self._awaits_kafka else []
 
-    def _ask_kafka(self) -> None:
+    def _route(self, name: str) -> Route:
+        return self._parts.route(lambda parts: parts.routes[name])
+
+    async def _ask_kafka(self) -> None:
+        parts = await self._parts.get()
         with suppress(UnreachableError):
-            self._log.ends()
+            await asyncio.to_thread(parts.log.ends)
             self._awaits_kafka = False
+
+
+def _put_together(options: ServeOptions, access: Access) -> _Parts:
+    from analytics.routes import routes
+    from database.connections import Database
+
+    database = Database(parse_url(options.database_url), _PATIENCE_SECONDS)
+    log, from_redis = open_log(database, options.kafka), None
+    if options.redis_url:
+        from analytics.live import REDIS_SECONDS, live_key, published
+        from sales_rank.sorted_sets.clients import connect_async
+
+        client = connect_async(options.redis_url, REDIS_SECONDS)
+        from_redis = partial(published, live_key(database), client)
+    return _Parts(log, routes(database, log, from_redis, access, options.event_rate))

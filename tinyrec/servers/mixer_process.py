@@ -4,8 +4,7 @@ import socket
 import time
 from contextlib import closing
 
-from analytics import collector
-from analytics.status import Pipeline
+from analytics.paths import EVENTS
 from console import generations, pages
 from contact_rank.pages import Pages
 from contact_rank.routes import Q2
@@ -27,7 +26,6 @@ from mixer.rules.routes import routes as rule_routes
 from mixer.rules.rulebook import RULES, Change
 from mixer.service import Mixer
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
-from readers.events import Event
 from recall.reads import Reads
 from sales_rank.live import Live
 from sales_rank.routes import routes as sales_routes
@@ -35,7 +33,9 @@ from sales_rank.service import SalesRanks
 from serving.access import Access
 from serving.admin import Admin
 from serving.cache import Cache
+from serving.deferred import Deferred
 from serving.http_host import host_http
+from serving.http_messages import Route
 from serving.http_site import Site
 from serving.logs import RequestLog
 from serving.openapi import openapi_document
@@ -50,7 +50,7 @@ from tinyrec.servers.options import GRPC_NAMES, ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
 _WITH_ROUTES = ("mixer", "mixer.rules", "sales_rank", "contact_rank", "console", "analytics")
-_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback, Event, Pipeline)
+_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback)
 
 
 async def serve(settings: ChildSettings) -> None:
@@ -92,10 +92,10 @@ async def serve(settings: ChildSettings) -> None:
         **generations.routes(store),
         **pages.routes(admin),
         **status_routes(unready),
-        "/openapi.json": constant(openapi_document(_WITH_ROUTES, _SCHEMAS)),
+        "/openapi.json": Deferred(_openapi).route(lambda route: route),
     }
     log = RequestLog(options.log_requests)
-    site = Site(routes, log, access, options.max_requests, ("/api/", Q2), collector.PATH)
+    site = Site(routes, log, access, options.max_requests, ("/api/", Q2), EVENTS)
     listener = socket.socket(fileno=settings.listener)
     with closing(reads):
         async with (
@@ -108,6 +108,13 @@ async def serve(settings: ChildSettings) -> None:
             following(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
+
+
+def _openapi() -> Route:
+    from analytics.status import Pipeline
+    from readers.events import Event
+
+    return constant(openapi_document(_WITH_ROUTES, (*_SCHEMAS, Event, Pipeline)))
 
 
 def _sales_ranks(options: ServeOptions) -> SalesRanks:
