@@ -39,7 +39,7 @@ export function results(parameters) {
     const pipeline = await get("admin/v1/events");
     const asked = bounds(view);
     return [
-      pipeline.counted === 0 && polled(() => get("admin/v1/events").then(({ counted }) => !counted), noEvents, 1000),
+      !pipeline.counted && polled(isUnused, noEvents, 1000, (found) => found === false),
       livePanel(view.timezone),
       h("section.card", { "aria-label": "Choose" }, controls(view, asked)),
       polled(
@@ -50,6 +50,10 @@ export function results(parameters) {
     ];
   });
   return [h("p.lead", "What is seen, clicked and bought, within seconds."), page];
+}
+
+async function isUnused() {
+  return !(await get("admin/v1/events")).counted;
 }
 
 function noEvents(hasNone) {

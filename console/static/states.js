@@ -18,8 +18,8 @@ export function later(load, ifNotBuilt) {
   return box;
 }
 
-/** Like `later`, but it loads again and again, and draws what has changed, until the page is left. */
-export function polled(load, draw, everyMs) {
+/** Like `later`, but it loads again and again, and draws what has changed, until it is done or the page is left. */
+export function polled(load, draw, everyMs, isDone = () => false) {
   let shown;
   let isLeft = false;
   addEventListener("hashchange", () => (isLeft = true), { once: true });
@@ -31,6 +31,7 @@ export function polled(load, draw, everyMs) {
       const now = found instanceof Error ? found.message : JSON.stringify(found);
       if (now !== shown) fill(box, found instanceof Error ? failure(found.message) : draw(found));
       shown = now;
+      if (isDone(found)) return;
     }
     if (!isLeft) setTimeout(again, everyMs);
   }

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.analytics.pipeline import count, event
+from tests.analytics.pipeline import EVENTS, count, event
 from tests.console.shop import MARKUP, has_no_markup, stock
 from tests.processes import eventually, serving
 from tests.sales_rank.shops import NOON
@@ -62,6 +62,14 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
         tinyrec("events", "export", "views.jsonl", *stored)
         tinyrec("build", "views.jsonl")
         eventually(lambda: neighbours() == ["mug"])
+
+
+def test_the_advice_to_a_new_shop_goes_with_its_first_event(page, tmp_path):
+    with serving(tmp_path, "mixer") as server:
+        page.goto(f"http://{server.address}/#/results")
+        expect(page.get_by_text("No events yet")).to_be_visible()
+        assert server.send("POST", EVENTS, event("1"))[0] == 202
+        expect(page.get_by_text("No events yet")).to_have_count(0)
 
 
 def test_a_range_a_zone_and_a_breakdown_are_chosen_and_exported(page, tmp_path):
