@@ -71,8 +71,7 @@ class Catalog(Struct, frozen=True):
     @classmethod
     def decode(cls, document: str) -> "Catalog":
         try:
-            if msgspec.json.decode(document, type=_Versioned).version > _VERSION:
-                raise StoreError("the store was written by a later tinyrec; upgrade to read it")
+            check_version(document, _VERSION)
             return msgspec.json.decode(document, type=cls)
         except msgspec.DecodeError as error:
             raise StoreError(f"the store's list of generations is damaged: {error}") from None
@@ -80,3 +79,8 @@ class Catalog(Struct, frozen=True):
 
 class _Versioned(Struct):
     version: int
+
+
+def check_version(document: str | bytes, newest: int) -> None:
+    if msgspec.json.decode(document, type=_Versioned).version > newest:
+        raise StoreError("the store was written by a later tinyrec; upgrade to read it")

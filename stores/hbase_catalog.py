@@ -17,7 +17,7 @@ from Hbase_thrift import AlreadyExists, Mutation
 from msgspec.structs import replace
 
 from hbase_schema.tables import CATALOG_COLUMN, CATALOG_FAMILY, Tables
-from stores.catalog import Catalog
+from stores.catalog import Catalog, check_version
 from stores.deadline import within
 from stores.errors import StoreError
 from stores.hbase_gateway import Connection, Gateway
@@ -138,15 +138,10 @@ class HbaseCatalog:
         if stored is None:
             return _State(_VERSION, _raw(Catalog()))
         try:
-            if msgspec.json.decode(stored, type=_Versioned).version > _VERSION:
-                raise StoreError("the store was written by a later tinyrec; upgrade to read it")
+            check_version(stored, _VERSION)
             return msgspec.json.decode(stored, type=_State)
         except msgspec.DecodeError as error:
             raise StoreError(f"{self._gateway}: {self._table} is damaged: {error}") from None
-
-
-class _Versioned(msgspec.Struct):
-    version: int
 
 
 def _catalog_of(state: _State) -> Catalog:

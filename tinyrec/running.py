@@ -42,6 +42,8 @@ class Run:
             self.remote = find_remote_files(remote, self._file_system)
         elif remote:
             raise InputError(f"{remote[0]}: only --runner hadoop reads from a cluster")
+        if not self.layouts and not self.remote:
+            raise InputError(f"{', '.join(patterns)}: the input holds no records")
 
     @contextmanager
     def scratch(self, purpose: str, folder: Path) -> Iterator[str]:

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from mapreduce import packing
 from mapreduce.clicks import neighbours, pairs
 from mapreduce.clicks.local import run_locally
-from mapreduce.clicks.simulated import run_simulated
 from readers.errors import InputError
 from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, run_job
 from tests.logs import MIDNIGHT, awkward_logs, dense_log, write_csv, write_tracking_log
+from tests.simulated import run_simulated
 
 
 def test_the_worked_example(example_log):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from hbase_schema.rows import entries, ids_in
 from hbase_schema.strategies import EVERYONE, LATELY, latest_clicks
 from mapreduce.clicks import pairs, tail, trails, transition_rows
-from mapreduce.clicks.simulated import run_simulated
 from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, degree_rows, run_raw
 from tests.logs import MIDNIGHT, awkward_logs
+from tests.simulated import run_simulated
 from tests.strategies.brute_force import Event, Strategies
 from tests.strategies.shops import WEIGHTS, busy_shop, habits, with_events, write_events
 

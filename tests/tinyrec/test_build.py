@@ -62,7 +62,7 @@ def test_the_summary_says_what_was_skipped_and_where(tinyrec, example_log):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("", [], "holds no records"),
+        ("", [], "next.csv: the input holds no records"),
         ("user,item,time\n", [], "holds no records"),
         ("user,item,time\n1,2,soon\n", [], "--max-bad"),
         ("user,item,time,event\n1,2,1633000100,ProductView\n", [], "'productview'"),
