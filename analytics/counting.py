@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from analytics import counts, raw
 from analytics.crediting import credit
+from analytics.experiments import exposures
 from analytics.figures import tally_traffic
 from analytics.log import positions
 from analytics.log.contract import Stretch
@@ -88,6 +89,7 @@ class Counter:
                 tally = tally_traffic(new)
                 credit(connection, new, day, tally)
                 counts.add_tally(connection, tally)
+                exposures.store(connection, new, day)
                 raw.store(connection, new, day)
             if state.feeds_sales and (orders := [e for e in new if e.type == "order"]):
                 self._sales.add(connection, orders)

@@ -10,10 +10,20 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from analytics.figures import MILLION, MINUTE, ORDERS, PAYMENTS, REVENUE, Tally, place_of, time_of
+from analytics.figures import (
+    DAY,
+    MILLION,
+    MINUTE,
+    ORDERS,
+    PAYMENTS,
+    REVENUE,
+    Tally,
+    place_of,
+    time_of,
+)
 from readers.events import Event, Item
 
-WINDOW = 24 * 60 * MINUTE
+WINDOW = DAY
 NEVER = -1
 USER, VISITOR = b"u", b"v"
 

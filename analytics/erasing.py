@@ -12,13 +12,25 @@ from analytics.credit import USER, VISITOR
 from analytics.state import read_state
 from database import bulk
 from database.connections import Database
-from database.tables import event_blocks, event_clicks, event_lines, event_links, event_rejects
+from database.tables import (
+    event_blocks,
+    event_clicks,
+    event_exposures,
+    event_lines,
+    event_links,
+    event_rejects,
+)
 from readers.events import Event
 from readers.progress import Progress
 
 _CHECK_SECONDS = 600
 _KEYS_AT_ONCE = 5_000
-_BY_PERSON = (event_links.c.visitor, event_clicks.c.actor, event_lines.c.line)
+_BY_PERSON = (
+    event_links.c.visitor,
+    event_clicks.c.actor,
+    event_exposures.c.actor,
+    event_lines.c.line,
+)
 
 
 class Expiry:
@@ -103,8 +115,9 @@ def forget(database: Database, who: str, is_visitor: bool, progress: Progress) -
     with database.writing() as connection:
         read_state(connection, lock=True)
         forgotten.set_aside = _erase_rejects(connection, users | visitors)
-        for column in (event_clicks.c.actor, event_lines.c.actor, event_links.c.user):
-            bulk.delete_with(connection, column, actors)
+        for table in (event_clicks, event_exposures, event_lines):
+            bulk.delete_with(connection, table.c.actor, actors)
+        bulk.delete_with(connection, event_links.c.user, actors)
     return forgotten
 
 

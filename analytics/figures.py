@@ -18,6 +18,7 @@ RATES = {
 }
 MILLION = 1_000_000
 MINUTE = 60 * MILLION
+DAY = 1440 * MINUTE
 """Times are in microseconds, and revenue in millionths."""
 
 Tally = defaultdict[tuple[int, bytes], list[int]]

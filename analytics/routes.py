@@ -9,6 +9,9 @@ from typing import TypeVar
 
 from analytics import paths
 from analytics.collector import Collector
+from analytics.experiments.keeping import read_summary
+from analytics.experiments.plans import Plans
+from analytics.experiments.results import live_results
 from analytics.figures import DIMENSIONS
 from analytics.log.contract import Log
 from analytics.replies import as_csv, encode
@@ -20,6 +23,7 @@ from database.errors import DatabaseError
 from serving.access import Access
 from serving.arguments import invalid, text_argument
 from serving.blocking import off_loop
+from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, always
 
 _Result = TypeVar("_Result")
@@ -34,6 +38,7 @@ def routes(
     database: Database,
     log: Log,
     published: Callable[[], Awaitable[bytes | None]] | None,
+    plans: Plans,
     access: Access,
     rate: int,
 ) -> dict[str, Route]:
@@ -78,6 +83,18 @@ def routes(
             rows, source = await looking(from_database), b"database"
         return Response(b'{"rows":%b,"now":%.3f,"source":"%b"}' % (rows, now, source))
 
+    async def experiment(http: HttpRequest) -> Response:
+        access.check_server(http.headers, "reports")
+        name = text_argument(http.arguments, "name", 200)
+
+        def answer() -> Response:
+            with database.visited():
+                if not (plan := plans().get(name)):
+                    raise ServiceError(Code.NOT_FOUND, f"there is no experiment {name!r}")
+                return Response(encode(live_results(plan, *read_summary(database, plan))))
+
+        return await looking(answer)
+
     async def pipeline(_: HttpRequest) -> Response:
         def answer() -> Response:
             with database.visited():
@@ -91,6 +108,7 @@ def routes(
         paths.COLLECT: Collector(log, database, access, rate).collect,
         paths.REPORTS: reports,
         paths.LIVE: live,
+        paths.EXPERIMENT: experiment,
         paths.PIPELINE: pipeline,
         paths.TRACKER: always(tracker),
     }

@@ -145,8 +145,22 @@
     { threshold: Array.from({ length: 21 }, (_, n) => n / 20) },
   );
 
+  // Whether or not the list is ever seen, since that may depend on the variant, and a holdout never is.
+  const assigned = new Set();
+
+  function noteVariant(list) {
+    const { experiment, variant } = list.dataset;
+    const key = JSON.stringify([experiment, variant]);
+    if (!experiment || !variant || assigned.has(key)) return;
+    assigned.add(key);
+    trackList("assignment", list, []);
+  }
+
   function findLists() {
-    for (const list of document.querySelectorAll(LIST)) sight.observe(list);
+    for (const list of document.querySelectorAll(LIST)) {
+      noteVariant(list);
+      sight.observe(list);
+    }
     for (const [list, { content }] of inView) if (content !== contentOf(list)) watchFor(list);
   }
 
@@ -162,7 +176,7 @@
   new MutationObserver(findLists).observe(document, {
     subtree: true,
     childList: true,
-    attributeFilter: ["data-tinyrec-list", "data-itemid", "data-request-id"],
+    attributeFilter: ["data-tinyrec-list", "data-itemid", "data-request-id", "data-variant"],
   });
   for (const type of ["click", "auxclick"]) addEventListener(type, clicked, true);
   addEventListener("pagehide", send);

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 
 from analytics.counting import BATCH_EVENTS, Counter
 from analytics.log.contract import Log, Reader
@@ -11,6 +12,7 @@ from analytics.log.positions import OvertakenError, waiting
 from analytics.records import batch_of
 from database.errors import DatabaseError
 from readers.progress import Progress
+from serving.outages import Outage
 
 _IDLE_SECONDS = 0.3
 _RETRY_SECONDS = 1
@@ -75,7 +77,10 @@ def work(
 
     It waits until `is_ready` says that there are tables, at the start and after any failure.
     """
-    intakes, trouble, ready = [Intake(log, counter) for log in logs], "", False
+    intakes, ready = [Intake(log, counter) for log in logs], False
+    outage = Outage(
+        partial(_log.warning, "%s. Trying again"), partial(_log.info, "counting events again")
+    )
     try:
         while not stop.is_set():
             try:
@@ -85,13 +90,11 @@ def work(
                     for chore in chores:
                         chore()
             except DatabaseError as error:
-                if str(error) != trouble:
-                    _log.warning("%s. Trying again", error)
-                trouble, ready, pause = str(error), False, float(_RETRY_SECONDS)
+                outage.failed(error)
+                ready, pause = False, float(_RETRY_SECONDS)
             else:
-                if trouble:
-                    _log.info("counting events again")
-                trouble, pause = "", _IDLE_SECONDS if records < BATCH_EVENTS // 20 else 0
+                outage.worked()
+                pause = _IDLE_SECONDS if records < BATCH_EVENTS // 20 else 0
             if pause:
                 with counter.database.visited():
                     stop.wait(pause)

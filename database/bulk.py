@@ -4,7 +4,7 @@ Values go into the statement as hexadecimal and decimal literals, which nothing 
 Binding them one by one would take longer than the database does.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +14,8 @@ Row = tuple[Any, ...]
 
 _VALUES_AT_ONCE = 900  # from 1,000 on, MariaDB makes a temporary table of the list
 _ROWS_AT_ONCE = 1_000
+_NEW, _SUM = "{new}", "{old} + {new}"
+_LEAST = "CASE WHEN {new} < {old} THEN {new} ELSE {old} END"
 
 
 def rows_with(
@@ -36,12 +38,18 @@ def delete_with(
 
 def put(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     """Each replaces any row with its key."""
-    _upsert(connection, table, rows, "{name} = {new}")
+    _upsert(connection, table, rows, _NEW, {})
 
 
-def add_up(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
-    """Each is added, column by column, to any row with its key."""
-    _upsert(connection, table, rows, "{name} = {name} + {new}")
+def add_up(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[Row],
+    least: str = "",
+    latest: str = "",
+) -> None:
+    """Each is added to any row with its key, but for the columns that keep such a value."""
+    _upsert(connection, table, rows, _SUM, {least: _LEAST, latest: _NEW})
 
 
 def _conditions(column: sa.Column[bytes], values: Iterable[bytes]) -> Iterator[str]:
@@ -51,13 +59,19 @@ def _conditions(column: sa.Column[bytes], values: Iterable[bytes]) -> Iterator[s
         yield f"`{column.name}` IN (x'{listed}')"
 
 
-def _upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row], change: str) -> None:
+def _upsert(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[Row],
+    usual: str,
+    by_column: Mapping[str, str],
+) -> None:
     is_sqlite = connection.dialect.name == "sqlite"
     clash = "ON CONFLICT DO UPDATE SET" if is_sqlite else "ON DUPLICATE KEY UPDATE"
-    names = [f"`{column.name}`" for column in table.c if not column.primary_key]
+    merges = {f"`{c.name}`": by_column.get(c.name, usual) for c in table.c if not c.primary_key}
+    new = "excluded.{}" if is_sqlite else "VALUES({})"
     changes = ", ".join(
-        change.format(name=name, new=f"excluded.{name}" if is_sqlite else f"VALUES({name})")
-        for name in names
+        f"{name} = {merge.format(old=name, new=new.format(name))}" for name, merge in merges.items()
     )
     are_bytes = [isinstance(column.type, sa.LargeBinary) for column in table.c]
     template = "({})".format(",".join("x'%s'" if is_bytes else "%d" for is_bytes in are_bytes))

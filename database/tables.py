@@ -139,6 +139,23 @@ event_lines = sa.Table(
     *_numbers("day"),
 )
 
+event_exposures = sa.Table(
+    "event_exposures",
+    METADATA,
+    *_bytes("actor", "experiment", key=True),
+    *_numbers("event_day", key=True),
+    *_bytes("variant", key=True),
+    *_numbers("first_time", "impressions", "delivered", "clicks", "day"),
+)
+
+experiment_summaries = sa.Table(
+    "experiment_summaries",
+    METADATA,
+    *_bytes("name", key=True),
+    *_numbers("counted", "was_stopped", "due"),
+    *_bytes("data"),
+)
+
 event_counts = sa.Table(
     "event_counts",
     METADATA,

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from prometheus_client import Gauge
@@ -14,6 +15,7 @@ from database.records import Document, Packed, Record
 from database.urls import Url, is_absent
 from mixer.copies import Copy
 from serving.background import Repeating
+from serving.outages import Outage
 
 if TYPE_CHECKING:
     from database.connections import Database
@@ -47,7 +49,10 @@ class Followed(Generic[Record, Value]):
         self._arrange = arrange
         self._copy = copy
         self._stamp = ""
-        self._trouble = ""
+        self._outage = Outage(
+            partial(_log.warning, "cannot read the %s; the last known stay: %s", document.name),
+            partial(_log.info, "reading the %s again", document.name),
+        )
         self._lock = threading.Lock()
         self._database: Database | None = None
 
@@ -59,21 +64,16 @@ class Followed(Generic[Record, Value]):
             yield
 
     def refresh(self) -> None:
-        name = self._document.name
         with self._lock:
             try:
                 self._take(self._read())
             except (DatabaseError, OSError) as error:
-                if str(error) != self._trouble:
-                    _log.warning("cannot read the %s; the last known stay: %s", name, error)
-                self._trouble = str(error)
+                self._outage.failed(error)
                 if self.value is None and self._copy and (packed := self._copy.read()):
                     self._use(packed)
                 return
-            if self._trouble:
-                _log.info("reading the %s again", name)
-            self._trouble = ""
-            _READ_AT.labels(name).set_to_current_time()
+            self._outage.worked()
+            _READ_AT.labels(self._document.name).set_to_current_time()
 
     def _take(self, packed: Packed) -> None:
         if self._stamp and not packed.stamp:  # as while a restore is under way

@@ -13,14 +13,14 @@ from mixer.mixing import Recommendation
 from mixer.offers import Offer
 from mixer.request import Request
 from mixer.rules.in_force import InForce
-from mixer.rules.kinds import Rule, Slot
+from mixer.rules.rulebook import Record
 from mixer.service import Mixer, Reply, reply_of
 from mixer.tracing import traced
 from serving.http_messages import HttpRequest, Response, Route, json_reply
 
 
 def routes(
-    mixer: Mixer, rules: Followed[Rule | Slot, InForce], details: Followed[Details, Index]
+    mixer: Mixer, rules: Followed[Record, InForce], details: Followed[Details, Index]
 ) -> dict[str, Route]:
     def finished(reply: Reply, in_force: InForce | None, with_details: bool) -> Reply:
         if with_details:

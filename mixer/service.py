@@ -76,6 +76,8 @@ class Mixer:
         self, request: Request, request_id: str, arrived: float, in_full: bool = False
     ) -> tuple[Gathered, Chosen]:
         """`in_full` asks for more of each list than the choice needs."""
+        if request.assignment.shows_nothing:
+            return Gathered({}, [], None), Chosen()
         rules, in_category = request.rules, None
         if rules.categories:
             in_category = self._sales.within(rules.categories, request.itemid)
@@ -140,10 +142,13 @@ class Mixer:
 
 def reply_of(request: Request, request_id: str, gathered: Gathered, chosen: Chosen) -> Reply:
     offers, notes, tracking = chosen.offers, None, None
-    if request.options.explain:
+    experiment, variant, shows_nothing = request.assignment
+    if request.options.explain and shows_nothing:
+        notes = [f"The variant {variant} is off." if variant else "The slot is off."]
+    elif request.options.explain:
         offers, notes = explained(request, gathered.lists, chosen, gathered.degraded)
     if request.slot:
-        tracking = Tracking(request_id, request.slot, request.options.strategy)
+        tracking = Tracking(request_id, request.slot, request.options.strategy, experiment, variant)
     return Reply(offers, gathered.degraded, notes, tracking)
 
 

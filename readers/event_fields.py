@@ -17,7 +17,7 @@ from readers.columns import Role, fold
 from readers.errors import BadValueError
 from readers.events import MAX_ITEMS, OF_MONEY, TYPES, Event, EventType, Item, fault_of
 from readers.ids import read_id
-from readers.quantities import read_amount, read_quantity
+from readers.quantities import FLAG_WORDS, read_amount, read_quantity
 from readers.sales import ITEM, NO_SHOP, QUANTITY, SHOP
 from readers.times import SECOND, TimeReader
 from readers.values import decode_cell
@@ -44,10 +44,7 @@ Fields = dict[str, Any]
 """A record's values, by role."""
 
 _NOBODY = {"", "na", "n/a", "#n/a", "nan", "none", "null", "undefined", "\\n"}
-_CLICK_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y"), "1"),
-    **dict.fromkeys(("false", "f", "no", "n", ""), "0"),
-}
+_CLICK_WORDS = {**FLAG_WORDS, "": "0"}
 # A number with a point stays as it was written, so that an amount loses no digit.
 _JSON = msgspec.json.Decoder(float_hook=str)
 _Value = TypeVar("_Value")

@@ -12,7 +12,7 @@ from readers.sales import NO_SHOP
 MAX_ITEMS = 500
 MAX_AMOUNT = 10**11
 
-EventType = Literal["view", "impression", "click", "order", "payment", "login"]
+EventType = Literal["view", "impression", "click", "order", "payment", "login", "assignment"]
 TYPES: tuple[EventType, ...] = get_args(EventType)
 OF_MONEY = ("order", "payment")
 
@@ -49,6 +49,10 @@ def fault_of(event: Event) -> str:
     """What makes an event unusable, though each of its fields can be read."""
     if event.type in ("view", "impression", "login"):
         return ""
+    if event.type == "assignment":
+        return (
+            "" if event.experiment and event.variant else "assignment lacks experiment or variant"
+        )
     if not event.items:
         return f"{event.type} has no items"
     if event.type == "click":

@@ -11,6 +11,10 @@ from readers.errors import BadValueError
 from readers.values import Converted, as_bytes, as_mask, convert_distinct
 
 MAX_QUANTITY = 10**9
+FLAG_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y"), "1"),
+    **dict.fromkeys(("false", "f", "no", "n"), "0"),
+}
 _LONGEST_AMOUNT = 64
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?"
 

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from prometheus_client import Gauge
 
 from database.errors import DatabaseError
 from database.urls import Url, is_absent
+from serving.outages import Outage
 
 if TYPE_CHECKING:
     from sales_rank.keeper import Keeper
@@ -30,25 +32,29 @@ class Live:
         self.with_catalog: Standings | None = None
         """The last that had one. It outlives a file that is moved away, as the rules do."""
         self.was_read = False
-        self.trouble = "it is still being read"
         self.url = url
         self._retain_days = retain_days
         self._clock = clock
         self._keeper: Keeper | None = None
+        self._outage = Outage(
+            partial(_log.warning, "cannot read sales: %s"),
+            partial(_log.info, "reading sales again"),
+        )
+
+    @property
+    def trouble(self) -> str:
+        return self._outage.cause or ("" if self.was_read else "it is still being read")
 
     def refresh(self) -> None:
         try:
             self.standings = None if is_absent(self.url) else self._read()
         except (DatabaseError, OSError) as error:
-            if str(error) != self.trouble:
-                _log.warning("cannot read sales: %s", error)
-            self.trouble = str(error)
+            self._outage.failed(error)
             return
-        if self.was_read and self.trouble:
-            _log.info("reading sales again")
+        self._outage.worked()
         if self.standings and self.standings.state.catalog:
             self.with_catalog = self.standings
-        self.was_read, self.trouble = True, ""
+        self.was_read = True
         _READ_AT.labels("mixer").set_to_current_time()
 
     def close(self) -> None:

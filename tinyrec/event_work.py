@@ -1,24 +1,34 @@
 """A worker of live evaluation, put together, and the way from its orders to the sales ranks."""
 
+import logging
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from analytics.counting import Counter
 from analytics.erasing import Expiry
+from analytics.experiments.keeping import refresh
 from analytics.figures import time_of
 from analytics.log.addresses import open_logs
 from analytics.state import has_tables
 from analytics.worker import work
 from database.connections import Database
+from database.errors import DatabaseError
 from database.urls import parse_url
 from database.versions import migrate
 from readers.events import Event
 from sales_rank import ledger
 from sales_rank.identity import with_digests, with_keys
+from serving.background import Repeating
+from serving.outages import Outage
+from tinyrec.experimenting import StoredPlans
+
+_SUMMARY_PAUSE_SECONDS = 1
+_log = logging.getLogger(__name__)
 
 
 class _Ledger:
@@ -64,8 +74,32 @@ def run_worker(
 
         def is_ready() -> bool:
             """Without Kafka, whoever appends the first event makes the tables."""
-            if kafka:
+            if kafka or has_tables(database):
                 migrate(database)
             return has_tables(database)
 
-        work(counter, open_logs(database, kafka), chores, stop, is_ready)
+        with _summing_up(database_url):
+            work(counter, open_logs(database, kafka), chores, stop, is_ready)
+
+
+@contextmanager
+def _summing_up(database_url: str) -> Iterator[None]:
+    """The experiments, in a thread of their own, so that a large one holds up no counting."""
+    outage = Outage(
+        partial(_log.warning, "cannot sum up the experiments: %s"),
+        partial(_log.info, "summing up the experiments again"),
+    )
+    with closing(Database(parse_url(database_url))) as database:
+        plans = StoredPlans(database)
+
+        def sum_up() -> None:
+            try:
+                with database.visited():
+                    refresh(database, plans().values())
+            except DatabaseError as error:
+                outage.failed(error)
+            else:
+                outage.worked()
+
+        with Repeating(sum_up, _SUMMARY_PAUSE_SECONDS):
+            yield

@@ -2,8 +2,16 @@
 
 /** `h("a.chip", { href }, "text")`. The attributes are optional, and empty children are skipped. */
 export function h(selector, ...rest) {
+  return make("http://www.w3.org/1999/xhtml", selector, rest);
+}
+
+export function svg(selector, ...rest) {
+  return make("http://www.w3.org/2000/svg", selector, rest);
+}
+
+function make(namespace, selector, rest) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
+  const element = document.createElementNS(namespace, tag);
   if (classes.length) element.classList.add(...classes);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {

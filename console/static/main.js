@@ -3,6 +3,7 @@
 import { get, send } from "./api.js";
 import { contacts } from "./contacts.js";
 import { fill, h } from "./dom.js";
+import { experiments } from "./experiments.js";
 import { generations } from "./generations.js";
 import { neighbours } from "./neighbours.js";
 import { here, link } from "./place.js";
@@ -16,6 +17,7 @@ import { settled } from "./states.js";
 const PAGES = {
   try: ["Try a request", request],
   results: ["Results", results],
+  experiments: ["Experiments", experiments],
   item: ["Neighbours", neighbours],
   sellers: ["Best sellers", sellers],
   contacts: ["Contacts", contacts],

@@ -68,7 +68,12 @@ async function answer(asked) {
   const parameters = { ...asked, recent: asked.recent?.split(",").map((item) => item.trim()) };
   const reply = await get("admin/v1/trace", parameters);
   const given = Object.entries(reply.lists).filter(([source, list], n) => !n || isUsed(source, list));
-  const notes = [...(reply.degraded.includes("rules") ? ["The rules cannot be read."] : []), ...reply.notes];
+  const { experiment, variant } = reply.tracking ?? {};
+  const notes = [
+    reply.degraded.includes("rules") && "The rules cannot be read.",
+    variant && `In the experiment ${experiment}, this id gets the variant ${variant}.`,
+    ...reply.notes,
+  ].filter(Boolean);
   const url = `api/v1/recommend${query(parameters)}`;
   return [
     notes.length > 0 && h(reply.degraded.length ? "p.notice.bad" : "p.notice", notes.join(" ")),

@@ -32,10 +32,11 @@ export function slots({ edit }) {
 
 function slotForm(edited, slots) {
   const slot = edited ?? NEW;
-  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, fill, details }) {
+  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...ticked }) {
     if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot ${name} already.`);
     const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
-    await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, fill: !!fill, details: !!details });
+    const switches = { fill: !!ticked.fill, details: !!ticked.details, off: !!ticked.off };
+    await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches });
     toast(`Saved the slot ${name}.`);
     go("slots");
   }
@@ -50,6 +51,7 @@ function slotForm(edited, slots) {
     choice("Best sellers of", "period", slot.period, PERIODS),
     check("Fill", "fill", slot.fill),
     check("Details", "details", slot.details),
+    check("Off", "off", slot.off),
   );
   function showWhatMatters() {
     const { strategy, min_degree, period } = fields.elements;
@@ -66,6 +68,7 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
   const isOwn = (rule) => rule.slot === name;
   const own = [...rules.filter(isOwn).map(inWords), ...lists.filter(isOwn).map((list) => `Hide the list ${list.name}`)];
   const options = [
+    slot.off && "off",
     strategy,
     count(slot.limit, "item"),
     strategy === "degree" && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
@@ -76,7 +79,7 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
   const needsItem = ["degree", "session"].includes(strategy);
   const snippet =
     `<div data-tinyrec-slot="${name}"${needsItem ? ' data-shopid="SHOP" data-itemid="ITEM"' : ""}></div>\n` +
-    `<script async src="${new URL("slot.js", location)}"></script>`;
+    `<script defer src="${new URL("slot.js", location)}"></script>`;
   return h(
     "section.card.slot",
     { "aria-label": name },

@@ -12,3 +12,15 @@ def create(name: str, *parts: sa.schema.SchemaItem, with_rowid: bool = True) -> 
     return op.create_table(
         name, *parts, if_not_exists=True, mysql_engine="InnoDB", sqlite_with_rowid=with_rowid
     )
+
+
+def numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
+    return [
+        sa.Column(name, sa.BigInteger, primary_key=key, nullable=False, autoincrement=False)
+        for name in names
+    ]
+
+
+def binary(name: str, most: int, key: bool = False) -> sa.Column[bytes]:
+    kind = sa.LargeBinary().with_variant(mysql.VARBINARY(most), "mysql")
+    return sa.Column(name, kind, primary_key=key, nullable=False)

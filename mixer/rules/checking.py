@@ -15,9 +15,10 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 def check_name(name: str, of: str) -> None:
     if not _NAME.fullmatch(name):
+        article = "an" if of[0] in "aeiou" else "a"
         raise invalid(
-            f"{name[:80]!r} cannot name a {of}: use up to 64 letters, digits, '.', '-' and '_', "
-            "and start with a letter or a digit"
+            f"{name[:80]!r} cannot name {article} {of}: use up to 64 letters, digits, "
+            "'.', '-' and '_', and start with a letter or a digit"
         )
 
 

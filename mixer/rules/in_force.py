@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from mixer.items import Item
 from mixer.rules.hidden import Hidden
-from mixer.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule, Slot
-from mixer.rules.rulebook import Rulebook, no_such_slot
+from mixer.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule
+from mixer.rules.rulebook import Record, Rulebook, no_such_slot
+from mixer.rules.served import ServedSlot
 from mixer.spare import Spare
-from serving.arguments import Arguments
 
 
 class Ruleset:
@@ -40,27 +40,22 @@ class Ruleset:
 
 
 class InForce:
-    def __init__(self, records: Sequence[Rule | Slot] = ()) -> None:
+    def __init__(self, records: Sequence[Record] = ()) -> None:
         rulebook = Rulebook(records)
         by_slot: dict[str, list[Rule]] = defaultdict(list)
         for rule in rulebook.rules:
             by_slot[rule.slot].append(rule)
         self.everywhere = Ruleset(by_slot[""])
+        running = rulebook.running
         self._slots = {
-            name: (_as_arguments(slot), Ruleset(by_slot[name], self.everywhere))
+            name: (ServedSlot(slot, running.get(name)), Ruleset(by_slot[name], self.everywhere))
             for name, slot in rulebook.slots.items()
         }
 
-    def slot(self, name: str) -> tuple[Arguments, Ruleset]:
-        """Its options, as a request would give them, and its rules."""
+    def slot(self, name: str) -> tuple[ServedSlot, Ruleset]:
         if name not in self._slots:
             raise no_such_slot(name)
         return self._slots[name]
-
-
-def _as_arguments(slot: Slot) -> Arguments:
-    names = (name for name in slot.__struct_fields__ if name != "name")
-    return {name: [str(getattr(slot, name)).encode()] for name in names}
 
 
 NO_RULES = InForce()

@@ -80,6 +80,11 @@ class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fi
     period: Literal["day", "week", "month"] = "day"
     fill: bool = False
     details: bool = True
+    off: bool = False
+
+    @property
+    def by_name(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in SlotOptions.__struct_fields__}
 
 
 class Slot(SlotOptions, frozen=True, tag_field="kind", tag="slot"):

@@ -1,11 +1,12 @@
-"""The admin routes that show and change the rules and slots."""
+"""The admin routes that show and change the rules, slots and experiments."""
 
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from database.errors import DatabaseError
 from database.urls import Url
 from mixer.copies import Copy
 from mixer.rules.checking import IsCategory, check_rule
+from mixer.rules.experiments import Design, Experiment
 from mixer.rules.kinds import Rule, Slot, SlotOptions
 from mixer.rules.listing import listing
 from mixer.rules.rulebook import MAX_RULES, Change, Rulebook
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from database.connections import Database
     from mixer.rules.files import ItemFile
 
+_Outcome = TypeVar("_Outcome")
 _PATIENCE_SECONDS = 20
 _MAX_BAD = 0.05
 _ADVICE = (
@@ -38,6 +41,10 @@ _ADVICE = (
 class Changes(Struct, frozen=True, forbid_unknown_fields=True):
     add: tuple[Rule, ...] = ()
     remove: tuple[Rule, ...] = ()
+
+
+class Stopping(Struct, frozen=True, forbid_unknown_fields=True):
+    promote: str | None = None
 
 
 def routes(
@@ -52,6 +59,9 @@ def routes(
         "/admin/v1/slots": desk.slots,
         "PUT /admin/v1/slots/{name}": desk.set_slot,
         "DELETE /admin/v1/slots/{name}": desk.remove_slot,
+        "/admin/v1/experiments": desk.experiments,
+        "POST /admin/v1/experiments": desk.start,
+        "POST /admin/v1/experiments/{name}/stop": desk.stop,
     }
     return {name: blocking_route(one, DatabaseError, OSError) for name, one in handlers.items()}
 
@@ -99,19 +109,30 @@ class _Desk:
     def remove_slot(self, http: HttpRequest) -> object:
         return self._edit(lambda rulebook: rulebook.remove_slot(_names(http)[0])).counts
 
+    def experiments(self, _: HttpRequest) -> object:
+        return {"experiments": list(reversed(self._read().experiments.values()))}
+
+    def start(self, http: HttpRequest) -> Experiment:
+        design = json_body(http.body, Design)
+        return self._edit(lambda rulebook: rulebook.start(design, datetime.now(UTC)))
+
+    def stop(self, http: HttpRequest) -> Experiment:
+        name, promote = _names(http)[0], json_body(http.body or b"{}", Stopping).promote
+        return self._edit(lambda rulebook: rulebook.stop(name, promote, datetime.now(UTC)))
+
     def _read(self) -> Rulebook:
         from mixer.rules.stored import read_rulebook
 
         with self._opened() as database:
             return read_rulebook(database)
 
-    def _edit(self, edit: Callable[[Rulebook], Change]) -> Change:
+    def _edit(self, edit: Callable[[Rulebook], _Outcome]) -> _Outcome:
         from mixer.rules.stored import editing
 
         with self._opened() as database, editing(database, self._copy) as rulebook:
-            change = edit(rulebook)
+            outcome = edit(rulebook)
         self._on_change()
-        return change
+        return outcome
 
     def _opened(self) -> "closing[Database]":
         from database.connections import Database

@@ -1,22 +1,27 @@
-"""Every rule and slot, oldest first, and the ways to change them."""
+"""Every rule, slot and experiment, oldest first, and the ways to change them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from database.records import Document
 from hbase_schema.rows import NO_SHOP
 from mixer.rules.checking import check_name
+from mixer.rules.experiments import Design, Experiment
 from mixer.rules.kinds import Hide, Pin, Rule, Slot
 from serving.arguments import invalid
 from serving.errors import Code, ServiceError
 
-RULES = Document[Rule | Slot]("rules", Rule | Slot)
+Record = Rule | Slot | Experiment
+RULES = Document[Record]("rules", Record)
 
 MAX_RULES = 500_000
 MAX_PINS = 10_000
 MAX_SLOTS = 1_000
+MAX_EXPERIMENTS = 10_000
 
 
 class HiddenList(Struct, frozen=True):
@@ -37,13 +42,19 @@ class Change(Struct, frozen=True):
 
 
 class Rulebook:
-    def __init__(self, records: Sequence[Rule | Slot]) -> None:
+    def __init__(self, records: Sequence[Record]) -> None:
         self.slots = {one.name: one for one in records if isinstance(one, Slot)}
-        self.rules = [one for one in records if not isinstance(one, Slot)]
+        self.experiments = {one.name: one for one in records if isinstance(one, Experiment)}
+        self.rules = [one for one in records if not isinstance(one, (Slot, Experiment))]
 
     @property
-    def records(self) -> list[Rule | Slot]:
-        return [*self.slots.values(), *self.rules]
+    def records(self) -> list[Record]:
+        return [*self.slots.values(), *self.experiments.values(), *self.rules]
+
+    @property
+    def running(self) -> dict[str, Experiment]:
+        """By slot."""
+        return {one.slot: one for one in self.experiments.values() if not one.stopped_at}
 
     @property
     def lists(self) -> list[HiddenList]:
@@ -57,14 +68,44 @@ class Rulebook:
 
     def set_slot(self, slot: Slot) -> Change:
         check_name(slot.name, "slot")
+        if slot != self.slots.get(slot.name):
+            self._check_untested(slot.name)
         self.slots[slot.name] = slot
         _check_count(len(self.slots), MAX_SLOTS, "slots")
         return Change([], [])
 
     def remove_slot(self, name: str) -> Change:
         """Its rules go with it."""
+        self._check_untested(name)
         del self.slots[self.slot(name).name]
         return Change([], self._drop(lambda rule: rule.slot == name))
+
+    def experiment(self, name: str) -> Experiment:
+        if name not in self.experiments:
+            message = f"there is no experiment {name!r}; see `tinyrec experiments list`"
+            raise ServiceError(Code.NOT_FOUND, message)
+        return self.experiments[name]
+
+    def start(self, design: Design, now: datetime) -> Experiment:
+        if design.name in self.experiments:  # its events would pass for the new one's
+            raise invalid(f"the name {design.name} has been used; give each experiment a new one")
+        self._check_untested(design.slot)
+        self.experiments[design.name] = Experiment.designed(design, self.slot(design.slot), now)
+        _check_count(len(self.experiments), MAX_EXPERIMENTS, "experiments")
+        return self.experiments[design.name]
+
+    def stop(self, name: str, promote: str | None, now: datetime) -> Experiment:
+        """One that is stopped already can still have a variant promoted."""
+        experiment = self.experiment(name)
+        self.experiments[name] = replace(
+            experiment,
+            stopped_at=experiment.stopped_at or now,
+            promoted=promote or experiment.promoted,
+        )
+        if promote:
+            options = experiment.variant(promote).options
+            self.set_slot(Slot.named(self.slot(experiment.slot).name, options))
+        return self.experiments[name]
 
     def change(self, add: Sequence[Rule] = (), remove: Sequence[Rule] = ()) -> Change:
         self._check_slots(rule.slot for rule in [*add, *remove])
@@ -108,6 +149,10 @@ class Rulebook:
             (dropped if goes(rule) else kept).append(rule)
         self.rules = kept
         return dropped
+
+    def _check_untested(self, slot: str) -> None:
+        if running := self.running.get(slot):
+            raise invalid(f"the experiment {running.name} is running on {slot}; stop it first")
 
     def _check_slots(self, names: Iterable[str]) -> None:
         for name in set(names) - {""}:

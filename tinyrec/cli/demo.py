@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -30,7 +30,8 @@ from tinyrec.cli.values import Parsed
 from tinyrec.servers.options import DEFAULT_PORTS, ServeOptions
 
 if TYPE_CHECKING:
-    from mixer.rules.rulebook import Change, Rulebook
+    from mixer.rules.experiments import Experiment
+    from mixer.rules.rulebook import Rulebook
     from readers.events import Item
 
 _DAY = date(2025, 3, 14)
@@ -40,6 +41,7 @@ _DEMO_SALES = 50_000
 _DEMO_TWEETS = 5_000
 _DEMO_VISITS = 6_000
 _DEMO_ITEM = "espresso-maker-1"
+_DEMO_EXPERIMENT = "try-session"
 
 
 @click.command()
@@ -93,8 +95,8 @@ def demo(host: str, port: int, shoppers: int) -> None:
         click.Context(build).invoke(build, paths=(log,), store_url=store_url)
         database_url = _load_shop(Path(folder))
         _build_contacts(f"{folder}/tweets.jsonl", store_url)
-        edit(database_url, _make_slots)
-        items = _load_events(f"{folder}/events.jsonl", database_url)
+        experiment, _ = edit(database_url, _make_slots)
+        items = _load_events(f"{folder}/events.jsonl", database_url, experiment)
         options = ServeOptions(
             store_url=store_url,
             database_url=database_url,
@@ -130,22 +132,27 @@ def _load_shop(folder: Path) -> str:
     return url
 
 
-def _make_slots(rulebook: "Rulebook") -> "Change":
+def _make_slots(rulebook: "Rulebook") -> "Experiment":
+    from mixer.rules.experiments import Design, VariantDesign
     from mixer.rules.kinds import Cap, Slot
 
     rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
     rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
-    return rulebook.change(add=[Cap(2, slot="best-sellers")])
+    rulebook.change(add=[Cap(2, slot="best-sellers")])
+    variants = VariantDesign("control"), VariantDesign("session", options={"strategy": "session"})
+    design = Design(_DEMO_EXPERIMENT, "also-viewed", variants, min_lift=0.15)
+    return rulebook.start(design, datetime.now(UTC) - timedelta(days=21))
 
 
-def _load_events(path: str, database_url: str) -> "list[Item]":
+def _load_events(path: str, database_url: str, experiment: "Experiment") -> "list[Item]":
     from analytics.raw import encode_lines
     from analytics.state import configure
     from tinyrec.demo.shoppers import history, on_sale
 
     items = on_sale(_DEMO_ITEMS, seed=0)
     note("Simulating a month of shoppers ...")
-    Path(path).write_bytes(encode_lines(history(items, time.time(), 30, _DEMO_VISITS, seed=0)))
+    events = history(items, time.time(), 30, _DEMO_VISITS, seed=0, experiment=experiment)
+    Path(path).write_bytes(encode_lines(events))
     click.echo()
     click.Context(load_events).invoke(
         load_events, paths=(path,), database_url=database_url, settings=()
@@ -197,6 +204,7 @@ def _suggest(url: str, store_url: str) -> None:
         f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
         f"  curl '{url}/api/v1/reports?by=slot'\n"
+        f"  curl '{url}/api/v1/experiments/{_DEMO_EXPERIMENT}'\n"
         f"  curl '{url}/q2?{contacts}'\n"
         f"  curl '{url}/api/v1/contacts?{contacts}'\n"
         f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"

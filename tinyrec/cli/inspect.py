@@ -8,7 +8,7 @@ from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, row_key, un
 from hbase_schema.strategies import latest_clicks
 from tinyrec.cli.output import note, print_json, printable, table
 from tinyrec.cli.settings import option
-from tinyrec.cli.values import json_option, store_option
+from tinyrec.cli.values import TEXT, json_option, store_option
 
 if TYPE_CHECKING:
     from stores.live import Snapshot
@@ -22,7 +22,7 @@ def inspect() -> None:
 
 
 @inspect.command()
-@click.argument("ids", nargs=-1, required=True, metavar="[SHOPID] ITEMID")
+@click.argument("ids", type=TEXT, nargs=-1, required=True, metavar="[SHOPID] ITEMID")
 @store_option
 @_cells_option
 @json_option
@@ -38,13 +38,13 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
         ids = tuple(ids[0].split(":", 1))
         if len(ids) == 1:
             raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
-    shopid, itemid = (NO_SHOP, *map(_text, ids))[-2:]
+    shopid, itemid = (NO_SHOP, *ids)[-2:]
     names = {"shopid": shopid, "itemid": itemid}
     _show(snapshot, ITEMS, row_key(shopid, itemid), names, cells, as_json)
 
 
 @inspect.command()
-@click.argument("userid")
+@click.argument("userid", type=TEXT)
 @store_option
 @_cells_option
 @json_option
@@ -53,7 +53,7 @@ def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
 
     --json adds their latest clicks, newest first, if the build has `session`.
     """
-    _show(open_live(store_url), USERS, row_key(_text(userid)), {"userid": userid}, cells, as_json)
+    _show(open_live(store_url), USERS, row_key(userid), {"userid": userid}, cells, as_json)
 
 
 def open_live(store_url: str) -> "Snapshot":
@@ -61,14 +61,6 @@ def open_live(store_url: str) -> "Snapshot":
     from stores.urls import open_store
 
     return Live(open_store(store_url), CLICKS, FORMAT).refresh().snapshot
-
-
-def _text(argument: str) -> str:
-    try:
-        argument.encode()
-    except UnicodeEncodeError:
-        raise click.UsageError(f"{argument!r} is not UTF-8 text") from None
-    return argument
 
 
 def _show(

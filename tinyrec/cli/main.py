@@ -20,6 +20,7 @@ from tinyrec.cli.demo import demo, generate
 from tinyrec.cli.doctor import doctor
 from tinyrec.cli.evaluate import evaluate
 from tinyrec.cli.events import events
+from tinyrec.cli.experiments import experiments
 from tinyrec.cli.export import export
 from tinyrec.cli.generations import generations_of, rollback_of
 from tinyrec.cli.inspect import inspect
@@ -41,6 +42,7 @@ Score a log:    tinyrec evaluate clicks.csv
 Best sellers:   tinyrec sales load sales.csv && tinyrec serve
 Overrule it:    tinyrec rules hide SHOP:ITEM
 Does it sell:   tinyrec events load events.jsonl && tinyrec events report --by slot
+A/B test:       tinyrec experiments start --help
 Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
@@ -77,6 +79,7 @@ class _Tinyrec(click.Group):
         doctor,
         evaluate,
         events,
+        experiments,
         export,
         generate,
         generations_of(CLICK_DATA),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from database.errors import UnreachableError
+from serving.outages import Outage
 from tinyrec.cli import values
 from tinyrec.cli.output import note
 from tinyrec.cli.settings import all_of, option
@@ -85,17 +86,16 @@ class Pulls:
 
     def _repeat(self, interval: float) -> None:
         """Any server may be away for any time."""
-        started, trouble = time.monotonic(), ""
+        started = time.monotonic()
+        outage = Outage(
+            lambda cause: note(f"Warning: {cause}. Trying again."), lambda: note("Following again.")
+        )
         while True:
             time.sleep(max(0, started + interval - time.monotonic()))
             started = time.monotonic()
             try:
                 self.pull()
             except UnreachableError as error:
-                if str(error) != trouble:
-                    note(f"Warning: {error}. Trying again.")
-                trouble = str(error)
+                outage.failed(error)
             else:
-                if trouble:
-                    note("Following again.")
-                trouble = ""
+                outage.worked()

@@ -7,9 +7,9 @@ import click
 from protos.limits import MAX_DEGREE
 from ranking.lists import LIST_LENGTH, PERIODS, SERVED_STRATEGIES
 from tinyrec.cli.output import note, print_json, table
-from tinyrec.cli.rules.changing import TEXT, edit, print_change
+from tinyrec.cli.rules.changing import edit, print_change
 from tinyrec.cli.state import database_option, open_database
-from tinyrec.cli.values import json_option
+from tinyrec.cli.values import TEXT, json_option
 
 if TYPE_CHECKING:
     from mixer.rules.kinds import Slot
@@ -28,6 +28,7 @@ def slots() -> None:
 @click.option("--period", type=click.Choice(PERIODS), help="For bestsellers. At first, day.")
 @click.option("--fill/--no-fill", default=None, help="Top up with popular items. At first, off.")
 @click.option("--details/--no-details", default=None, help="Add titles and so on. At first, on.")
+@click.option("--off/--on", default=None, help="A slot that is off shows nothing.")
 @database_option
 @json_option
 def set_slot(name: str, database_url: str, as_json: bool, **options: Any) -> None:

@@ -170,6 +170,14 @@ def host_names(text: str) -> tuple[str, ...]:
     return words(text)
 
 
+def utf8(argument: str) -> str:
+    try:
+        argument.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{argument!r} is not UTF-8 text") from None
+    return argument
+
+
 def one_line(text: str) -> str:
     if not text.isprintable():
         raise ValueError(f"{text!r} is not one line of printable text")
@@ -210,6 +218,7 @@ def _store_url(text: str) -> str:
 
 
 ADDRESSES = Parsed("HOST:PORT,...", _addresses)
+TEXT = Parsed("NAME", utf8)
 
 store_option = option(
     "--store",

@@ -8,7 +8,9 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from decimal import Decimal
+from functools import partial
 from random import Random
+from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -16,17 +18,26 @@ import numpy as np
 from msgspec.structs import replace
 
 from analytics.status import SIMULATED
+from mixer.rules.experiments import Experiment
+from mixer.splitting import Split
 from readers.events import Event, EventType, Item
 from tinyrec.demo.catalogue import Catalogue
 
-Recommend = Callable[[str, Item], Sequence[Item]]
-"""The items of a slot, on an item's page."""
+
+class Shown(NamedTuple):
+    items: Sequence[Item]
+    tracking: dict[str, str]
+    """What the events about this list must say of it."""
+
+
+Recommend = Callable[[str, Item, str], Shown]
+"""A slot, on an item's page, for a visitor."""
 
 _PLATFORMS = {"web": 5, "ios": 3, "android": 2}
-_SLOTS = {  # its strategy, and the chances of being seen and then clicked
-    "also-viewed": ("degree", 0.6, 0.3),
-    "best-sellers": ("bestsellers", 0.3, 0.16),
-}
+_STRATEGIES = {"also-viewed": "degree", "best-sellers": "bestsellers"}
+_SEEN = {"also-viewed": 0.6, "best-sellers": 0.3}
+_CLICKED = {"degree": 0.3, "session": 0.38, "popular": 0.12, "bestsellers": 0.16}
+_TRACKED = ("slot", "strategy", "experiment", "variant")
 _DAY = 86_400
 
 
@@ -53,6 +64,10 @@ def visit(random: Random, start: float, items: Sequence[Item], recommend: Recomm
     item = random.choice(items)
     while True:
         act("view", [item])
+        lists = {slot: recommend(slot, item, visitorid) for slot in _SEEN}
+        for _, tracking in lists.values():
+            if "variant" in tracking and len(events) <= len(lists):
+                act("assignment", [], **tracking)
         if random.random() < 0.09:
             shopper = replace(shopper, userid=visitorid[:-8])
             price = Decimal(zlib.crc32(item.itemid.encode()) % 80) + Decimal("4.90")
@@ -60,11 +75,11 @@ def visit(random: Random, start: float, items: Sequence[Item], recommend: Recomm
             act("order", [line], order_id=order_id)
             if random.random() < 0.85:
                 act("payment", [line], order_id=order_id)
-        for slot, (strategy, seen, clicked) in _SLOTS.items():
-            if random.random() < seen and (shown := recommend(slot, item)):
-                act("impression", shown, slot=slot, strategy=strategy)
-                if random.random() < clicked:
-                    act("click", [item := random.choice(shown)], slot=slot, strategy=strategy)
+        for slot, (shown, tracking) in lists.items():
+            if shown and random.random() < _SEEN[slot]:
+                act("impression", shown, **tracking)
+                if random.random() < _CLICKED[tracking["strategy"]]:
+                    act("click", [item := random.choice(shown)], **tracking)
                     break
         else:
             if random.random() < 0.6:
@@ -73,15 +88,25 @@ def visit(random: Random, start: float, items: Sequence[Item], recommend: Recomm
 
 
 def history(
-    items: Sequence[Item], now: float, days: int, visits: int, seed: int
+    items: Sequence[Item], now: float, days: int, visits: int, seed: int, experiment: Experiment
 ) -> Iterator[Event]:
     """Visits grow in number, are fewer at weekends, and are many in the last hour."""
     random = Random(seed)
+    split = Split(experiment.salt, [variant.weight for variant in experiment.variants])
+
+    def recommend(start: float, slot: str, _: Item, visitorid: str) -> Shown:
+        tracking = {"slot": slot, "strategy": _STRATEGIES[slot]}
+        if slot == experiment.slot and start >= experiment.started_at.timestamp():
+            variant = experiment.variants[split.variant_of(visitorid)]
+            tracking["strategy"] = variant.options.strategy
+            tracking |= {"experiment": experiment.name, "variant": variant.name}
+        return Shown(random.sample(items, 6), tracking)
+
     starts = (now - 60 - days * _DAY * (1 - random.random() ** 0.85) for _ in range(visits))
     lately = (now - 3600 * random.random() for _ in range(visits // days // 2))
     for start in sorted([*starts, *lately]):
         if start // _DAY % 7 not in (2, 3) or random.random() < 0.7:
-            events = visit(random, start, items, lambda *_: random.sample(items, 6))
+            events = visit(random, start, items, partial(recommend, start))
             yield from (event for event in events if event.time < now)
 
 
@@ -98,10 +123,15 @@ def _shop(address: str, items: Sequence[Item], per_second: float) -> None:
             connection.request(method, target, body)
             return connection.getresponse().read()
 
-    def recommend(slot: str, item: Item) -> list[Item]:
+    def recommend(slot: str, item: Item, visitorid: str) -> Shown:
         about = {"shopid": item.shopid, "itemid": item.itemid} if slot == "also-viewed" else {}
-        reply = call("GET", f"/api/v1/recommend?{urlencode({'slot': slot, **about})}")
-        return msgspec.convert(msgspec.json.decode(reply).get("items", []), list[Item])
+        query = urlencode({"slot": slot, "visitorid": visitorid, **about})
+        reply = msgspec.json.decode(call("GET", f"/api/v1/recommend?{query}"))
+        tracking = reply.get("tracking", {})
+        return Shown(
+            msgspec.convert(reply.get("items", []), list[Item]),
+            {name: tracking[name] for name in _TRACKED if tracking.get(name)},
+        )
 
     random, next_visit = Random(), time.time()
     to_come: list[tuple[float, bytes]] = []

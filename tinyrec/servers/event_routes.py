@@ -54,6 +54,7 @@ class EventRoutes:
 def _put_together(options: ServeOptions, access: Access) -> _Parts:
     from analytics.routes import routes
     from database.connections import Database
+    from tinyrec.experimenting import StoredPlans
 
     database = Database(parse_url(options.database_url), _PATIENCE_SECONDS)
     log, from_redis = open_log(database, options.kafka), None
@@ -63,4 +64,5 @@ def _put_together(options: ServeOptions, access: Access) -> _Parts:
 
         client = connect_async(options.redis_url, REDIS_SECONDS)
         from_redis = partial(published, live_key(database), client)
-    return _Parts(log, routes(database, log, from_redis, access, options.event_rate))
+    plans = StoredPlans(database)
+    return _Parts(log, routes(database, log, from_redis, plans, access, options.event_rate))

@@ -18,10 +18,11 @@ from mixer.followed import Followed
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import routes as mixer_routes
+from mixer.rules.experiments import Design, Experiment
 from mixer.rules.in_force import InForce
 from mixer.rules.kinds import Slot, SlotOptions
 from mixer.rules.listing import Listing
-from mixer.rules.routes import Changes
+from mixer.rules.routes import Changes, Stopping
 from mixer.rules.routes import routes as rule_routes
 from mixer.rules.rulebook import RULES, Change
 from mixer.service import Mixer
@@ -50,7 +51,17 @@ from tinyrec.servers.options import GRPC_NAMES, ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
 _WITH_ROUTES = ("mixer", "mixer.rules", "sales_rank", "contact_rank", "console", "analytics")
-_SCHEMAS = (Change, Changes, Listing, Slot, SlotOptions, generations.Rollback)
+_SCHEMAS = (
+    Change,
+    Changes,
+    Design,
+    Experiment,
+    Listing,
+    Slot,
+    SlotOptions,
+    Stopping,
+    generations.Rollback,
+)
 
 
 async def serve(settings: ChildSettings) -> None:
@@ -111,10 +122,11 @@ async def serve(settings: ChildSettings) -> None:
 
 
 def _openapi() -> Route:
+    from analytics.experiments.results import LiveResults
     from analytics.status import Pipeline
     from readers.events import Event
 
-    return constant(openapi_document(_WITH_ROUTES, (*_SCHEMAS, Event, Pipeline)))
+    return constant(openapi_document(_WITH_ROUTES, (*_SCHEMAS, Event, LiveResults, Pipeline)))
 
 
 def _sales_ranks(options: ServeOptions) -> SalesRanks:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import mysql
 
-from database.migrations.creating import BLOB, create
+from database.migrations.creating import BLOB, binary, create, numbers
 
 revision = "3"
 down_revision = "2"
@@ -21,18 +21,18 @@ def upgrade() -> None:
 
 
 def _make_log() -> None:
-    ends = create("event_log_ends", *_numbers("part", key=True), *_numbers("position"))
+    ends = create("event_log_ends", *numbers("part", key=True), *numbers("position"))
     create(
         "event_log",
-        *_numbers("part", "position", key=True),
-        *_numbers("size", "appended"),
+        *numbers("part", "position", key=True),
+        *numbers("size", "appended"),
         sa.Column("data", BLOB, nullable=False),
     )
     create(
         "event_positions",
         sa.Column("log", sa.String(64), primary_key=True),
-        *_numbers("part", key=True),
-        *_numbers("position"),
+        *numbers("part", key=True),
+        *numbers("position"),
     )
     create(
         "event_checkpoints",
@@ -48,14 +48,14 @@ def _make_raw_events() -> None:
     create("event_ids", sa.Column("digest", digest, primary_key=True), with_rowid=False)
     create(
         "event_blocks",
-        *_numbers("id", key=True),
-        *_numbers("day", "size", "earliest", "latest"),
+        *numbers("id", key=True),
+        *numbers("day", "size", "earliest", "latest"),
         sa.Column("data", BLOB, nullable=False),
     )
     create(
         "event_rejects",
-        *_numbers("id", key=True),
-        *_numbers("day"),
+        *numbers("id", key=True),
+        *numbers("day"),
         *(sa.Column(name, BLOB, nullable=False) for name in ("origin", "reason", "data")),
     )
 
@@ -63,29 +63,29 @@ def _make_raw_events() -> None:
 def _make_credit() -> None:
     create(
         "event_links",
-        _bytes("visitor", _ACTOR, key=True),
-        _bytes("user", _ACTOR, key=True),
-        *_numbers("day"),
+        binary("visitor", _ACTOR, key=True),
+        binary("user", _ACTOR, key=True),
+        *numbers("day"),
         with_rowid=False,
     )
     create(
         "event_clicks",
-        _bytes("actor", _ACTOR, key=True),
-        *_numbers("time", key=True),
-        _bytes("item", _ITEM, key=True),
-        _bytes("place", _PLACE, key=True),
-        *_numbers("day"),
+        binary("actor", _ACTOR, key=True),
+        *numbers("time", key=True),
+        binary("item", _ITEM, key=True),
+        binary("place", _PLACE, key=True),
+        *numbers("day"),
         with_rowid=False,
     )
     create(
         "event_lines",
-        _bytes("line", _LINE, key=True),
-        _bytes("actor", _ACTOR),
-        *_numbers("time", "paid"),
-        _bytes("revenue", 40),
-        *_numbers("click_time"),
-        _bytes("place", _PLACE),
-        *_numbers("day"),
+        binary("line", _LINE, key=True),
+        binary("actor", _ACTOR),
+        *numbers("time", "paid"),
+        binary("revenue", 40),
+        *numbers("click_time"),
+        binary("place", _PLACE),
+        *numbers("day"),
         with_rowid=False,
     )
     _index("event_links", "user")
@@ -96,29 +96,17 @@ def _make_counts() -> None:
     names = ("platform", "slot", "strategy", "experiment", "variant")
     create(
         "event_counts",
-        *_numbers("span", "minute", key=True),
-        *(_bytes(name, _NAME, key=True) for name in names),
-        *_numbers("views", "impressions", "delivered", "clicks", "orders", "payments"),
-        *_numbers("revenue", "revenue_millionths"),
+        *numbers("span", "minute", key=True),
+        *(binary(name, _NAME, key=True) for name in names),
+        *numbers("views", "impressions", "delivered", "clicks", "orders", "payments"),
+        *numbers("revenue", "revenue_millionths"),
         with_rowid=False,
     )
     start = dict.fromkeys(("counted", "repeated", "set_aside", "counted_at", "feeds_sales"), 0)
     start |= {"delay_ms": 0, "keep_days": 90}
-    state = create("event_state", *_numbers("id", key=True), *_numbers(*start))
+    state = create("event_state", *numbers("id", key=True), *numbers(*start))
     if op.get_bind().scalar(sa.select(state.c.id)) is None:
         op.bulk_insert(state, [{"id": 1, **start}])
-
-
-def _numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
-    return [
-        sa.Column(name, sa.BigInteger, primary_key=key, nullable=False, autoincrement=False)
-        for name in names
-    ]
-
-
-def _bytes(name: str, most: int, key: bool = False) -> sa.Column[bytes]:
-    kind = sa.LargeBinary().with_variant(mysql.VARBINARY(most), "mysql")
-    return sa.Column(name, kind, primary_key=key, nullable=False)
 
 
 def _index(table: str, *columns: str) -> None:

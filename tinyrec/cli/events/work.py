@@ -32,8 +32,10 @@ def work(
     `tinyrec serve` runs one such worker. Any number may run, on any hosts, and any may be killed.
     """
     from analytics.erasing import Expiry
+    from analytics.experiments.keeping import refresh
     from serving.logs import log_as
     from tinyrec.event_work import run_worker
+    from tinyrec.experimenting import StoredPlans
 
     log_as("events", log_format)
     gc.freeze()
@@ -41,6 +43,7 @@ def work(
     if once:
         with open_database(database_url) as database:
             count_what_waits(database, kafka)
+            refresh(database, StoredPlans(database)().values(), at_once=True)
             expire_some = Expiry(database, time.time)
             while expire_some():
                 pass

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -12,7 +12,7 @@ from serving.errors import Code, ServiceError
 from tinyrec.cli.output import note, print_json, printable
 from tinyrec.cli.settings import all_of
 from tinyrec.cli.state import database_option, open_database
-from tinyrec.cli.values import Parsed, json_option
+from tinyrec.cli.values import TEXT, Parsed, json_option
 
 if TYPE_CHECKING:
     from database.connections import Database
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mixer.rules.rulebook import Change, Rulebook
 
 _SHOWN = 20
+_Outcome = TypeVar("_Outcome")
 
 
 def _item(text: str) -> "Item":
@@ -32,15 +33,7 @@ def _item(text: str) -> "Item":
         raise ValueError(str(error)) from None
 
 
-def _text(argument: str) -> str:
-    try:
-        argument.encode()
-    except UnicodeEncodeError:
-        raise ValueError(f"{argument!r} is not UTF-8 text") from None
-    return argument
-
-
-ITEM, TEXT = Parsed("SHOP:ITEM", _item), Parsed("NAME", _text)
+ITEM = Parsed("SHOP:ITEM", _item)
 
 # Not a setting: a variable left in the shell must not narrow a rule that was meant for everywhere.
 rule_options = all_of(
@@ -50,7 +43,7 @@ rule_options = all_of(
 )
 
 
-def edit(database_url: str, how: Callable[["Rulebook"], "Change"]) -> tuple["Change", "Rulebook"]:
+def edit(database_url: str, how: Callable[["Rulebook"], _Outcome]) -> tuple[_Outcome, "Rulebook"]:
     from mixer.copies import Copy
     from mixer.rules.stored import editing
 

@@ -9,8 +9,9 @@ import click
 from tinyrec.cli import reading
 from tinyrec.cli.output import ProgressDisplay, note, print_json
 from tinyrec.cli.rules import changing
-from tinyrec.cli.rules.changing import ITEM, TEXT
+from tinyrec.cli.rules.changing import ITEM
 from tinyrec.cli.settings import all_of
+from tinyrec.cli.values import TEXT
 
 if TYPE_CHECKING:
     from mixer.items import Item

@@ -3,9 +3,8 @@
 import click
 
 from tinyrec.cli.output import note, print_json, printable
-from tinyrec.cli.rules.changing import TEXT
 from tinyrec.cli.state import database_option, open_database
-from tinyrec.cli.values import json_option
+from tinyrec.cli.values import TEXT, json_option
 
 
 @click.command("list")

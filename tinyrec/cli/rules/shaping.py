@@ -7,7 +7,8 @@ import click
 from ranking.lists import LIST_LENGTH
 from tinyrec.cli.output import note
 from tinyrec.cli.rules import changing
-from tinyrec.cli.rules.changing import ITEM, TEXT, add_rules, remove_rules, rule_options
+from tinyrec.cli.rules.changing import ITEM, add_rules, remove_rules, rule_options
+from tinyrec.cli.values import TEXT
 
 if TYPE_CHECKING:
     from mixer.items import Item

@@ -1,0 +1,1 @@
+"""What an A/B test has shown: from each person's figures to a verdict."""

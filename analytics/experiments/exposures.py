@@ -1,0 +1,31 @@
+"""Who has met which variant, and what they saw and clicked in it on each day."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from analytics.credit import actor_of
+from analytics.figures import DAY, time_of
+from database import bulk
+from database.tables import event_exposures
+from readers.events import Event
+
+_FIRST_TIME, _IMPRESSIONS, _DELIVERED, _CLICKS = range(4)
+
+
+def store(connection: sa.Connection, events: Sequence[Event], day: int) -> None:
+    """Any event that names an experiment and a variant puts its person in them."""
+    rows: dict[tuple[bytes, bytes, int, bytes], list[int]] = {}
+    for event in events:
+        if event.experiment and event.variant and (actor := actor_of(event)):
+            time = time_of(event)
+            key = actor, event.experiment.encode(), time // DAY, event.variant.encode()
+            row = rows.setdefault(key, [time, 0, 0, 0])
+            row[_FIRST_TIME] = min(row[_FIRST_TIME], time)
+            if event.type == "impression":
+                row[_IMPRESSIONS] += 1
+                row[_DELIVERED] += len(event.items)
+            elif event.type == "click":
+                row[_CLICKS] += len(event.items)
+    whole = [(*key, *row, day) for key, row in sorted(rows.items())]
+    bulk.add_up(connection, event_exposures, whole, least="first_time", latest="day")

@@ -1,0 +1,106 @@
+"""Compare a variant with the control, in a way that may be repeated as the data grows.
+
+The test is the mixture sequential probability ratio test (Johari, Pekelis and Walsh, "Always Valid
+Inference"). It swaps the 1.96 of a test made once for a higher bar, which chance passes in at most
+5% of experiments, however often they are looked at.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+from msgspec import Struct
+
+from analytics.experiments.estimates import Estimate
+
+ALPHA = 0.05
+POWER = 0.8
+
+# With fewer, a mean is too far from normal for any of this to hold.
+LEAST_USERS = 50
+LEAST_VARIED = 25
+
+_MIXTURE_WIDTH = 0.75
+"""In units of the lift that is looked for. It makes the bar lowest at the planned size."""
+
+
+class Comparison(Struct, frozen=True):
+    lift: float | None = None
+    interval: tuple[float, float] | None = None
+    p_value: float | None = None
+    sign: int = 0
+    """1 once the variant is shown to be above the control, and -1 below."""
+    growth_needed: float | None = None
+    """How many times its present size the experiment must be, to find `min_lift` with POWER."""
+
+
+def compare(control: Estimate, variant: Estimate, min_lift: float, rivals: int) -> Comparison:
+    """`rivals` variants are compared with the control, and share ALPHA equally (Bonferroni)."""
+    if control.mean is None or variant.mean is None:
+        return Comparison()
+    base, gain = abs(control.mean), variant.mean - control.mean
+    lift = gain / base if base else None
+    error = math.sqrt(control.variance + variant.variance)
+    if not (error and _is_enough(control, variant)):
+        return Comparison(lift)
+    alpha, level = ALPHA / rivals, (base + abs(variant.mean)) / 2
+    bar, z = _bar(min_lift * level / error, alpha), gain / error
+    return Comparison(
+        lift,
+        None if lift is None else _interval(control, variant, lift, bar),
+        p_value=math.erfc(abs(z) / math.sqrt(2)),
+        sign=(z > bar) - (z < -bar),
+        growth_needed=(_planned_z(alpha) * error / (min_lift * base)) ** 2 if base else None,
+    )
+
+
+def sample_ratio_p(users: Sequence[int], weights: Sequence[float]) -> float | None:
+    """How often chance would split people this far from the plan, by Pearson's chi-squared."""
+    if not sum(users):
+        return None
+    expected = [sum(users) * weight / sum(weights) for weight in weights]
+    half = sum((seen - due) ** 2 / due for seen, due in zip(users, expected, strict=True)) / 2
+    # The tail has a closed form for whole degrees of freedom: two more of them add one term.
+    shape, tail = (1.0, math.exp(-half)) if len(users) % 2 else (0.5, math.erfc(math.sqrt(half)))
+    while shape < (len(users) - 1) / 2:
+        tail += half**shape * math.exp(-half) / math.gamma(shape + 1)
+        shape += 1
+    return min(tail, 1)
+
+
+def _is_enough(control: Estimate, variant: Estimate) -> bool:
+    """It goes by what the smaller would have if they were alike, so a broken variant can lose."""
+    fewer = min(control.users, variant.users)
+    share = (control.varied + variant.varied) / (control.users + variant.users)
+    return fewer >= LEAST_USERS and fewer * share >= LEAST_VARIED
+
+
+def _bar(sought_z: float, alpha: float) -> float:
+    """In standard errors, when the lift that is looked for is `sought_z` of them."""
+    ratio = (_MIXTURE_WIDTH * sought_z) ** 2
+    return math.sqrt((1 + 1 / ratio) * math.log((1 + ratio) / alpha**2)) if ratio else math.inf
+
+
+def _planned_z(alpha: float) -> float:
+    """The size of a lift, in standard errors, that is past the bar with POWER at one look."""
+    margin, z = NormalDist().inv_cdf(POWER), 4.0
+    for _ in range(4):  # the bar is nearly flat there
+        z = _bar(z, alpha) + margin
+    return z
+
+
+def _interval(
+    control: Estimate, variant: Estimate, lift: float, bar: float
+) -> tuple[float, float] | None:
+    """Every lift that the test would not reject (Fieller). It has no ends until the control is
+    itself told apart from zero.
+    """
+    assert control.mean
+    assert variant.mean is not None
+    of_control, of_variant = (bar**2 * one.variance / control.mean**2 for one in (control, variant))
+    if not of_control < 1:
+        return None
+    ratio = variant.mean / control.mean
+    reach = math.sqrt(ratio**2 * of_control + of_variant * (1 - of_control)) / (1 - of_control)
+    middle = lift + math.copysign(1, control.mean) * ratio * of_control / (1 - of_control)
+    return middle - reach, middle + reach

@@ -1,0 +1,136 @@
+"""Results as they are shown, of a table and of a live experiment."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+from msgspec import Struct, structs
+
+from analytics.experiments.analysis import Analysis, Outcome
+from analytics.experiments.estimates import Estimate
+from analytics.experiments.inference import Comparison
+from analytics.experiments.metrics import METRICS
+from analytics.experiments.plans import Plan
+from analytics.experiments.summaries import Summary
+from analytics.experiments.verdicts import Verdict, verdict_with_sales
+
+
+class Measure(Struct, frozen=True, kw_only=True):
+    """The control has only a mean."""
+
+    mean: float | None
+    lift: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None
+
+
+class Standing(Measure, frozen=True):
+    name: str
+    users: int
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    variants: Sequence[Standing]
+    sample_ratio_p: float | None
+    verdict: str
+    outcome: Outcome
+    winner: str | None
+    users_needed: int | None
+    min_lift: float
+
+
+class LiveStanding(Standing, frozen=True):
+    planned_share: float
+    figures: dict[str, float]
+    metrics: dict[str, Measure]
+
+
+class Day(Struct, frozen=True):
+    day: date
+    variants: list[Standing]
+
+
+class LiveResults(Results, frozen=True, kw_only=True):
+    variants: Sequence[LiveStanding]
+    name: str
+    slot: str
+    metric: str
+    started_at: datetime
+    stopped_at: datetime | None
+    promoted: str | None
+    as_of: datetime | None
+    notes: list[str]
+    history: list[Day]
+
+
+def results_of(analysis: Analysis, verdict: Verdict) -> Results:
+    return Results(
+        variants=_standings(analysis),
+        sample_ratio_p=analysis.sample_ratio_p,
+        verdict=verdict.words,
+        outcome=verdict.outcome,
+        winner=verdict.winner,
+        users_needed=analysis.users_needed,
+        min_lift=analysis.min_lift,
+    )
+
+
+def live_results(plan: Plan, summary: Summary, is_final: bool) -> LiveResults:
+    names, weights = list(plan.weights), list(plan.weights.values())
+
+    def analysis(estimates: list[Estimate]) -> Analysis:
+        return Analysis(names, weights, estimates, plan.min_lift)
+
+    analyses = {metric: analysis(summary.estimates[metric]) for metric in METRICS}
+    plain = results_of(analyses[plan.metric], verdict_with_sales(analyses, plan.metric))
+    measures = {metric: _measures(one) for metric, one in analyses.items()}
+    variants = [
+        LiveStanding(
+            **structs.asdict(standing),
+            planned_share=weights[number] / sum(weights),
+            figures={name: _tidy(totals[number]) for name, totals in summary.totals.items()},
+            metrics={metric: each[number] for metric, each in measures.items()},
+        )
+        for number, standing in enumerate(plain.variants)
+    ]
+    fields: dict[str, Any] = structs.asdict(plan) | structs.asdict(plain) | {"variants": variants}
+    del fields["weights"]
+    return LiveResults(
+        **fields,
+        as_of=summary.as_of,
+        notes=_notes(plan, summary, is_final),
+        history=[Day(look.day, _standings(analysis(look.estimates))) for look in summary.looks],
+    )
+
+
+def _measures(analysis: Analysis) -> list[Measure]:
+    each = zip(analysis.estimates, [Comparison(), *analysis.comparisons.values()], strict=True)
+    return [
+        Measure(mean=own.mean, lift=one.lift, interval=one.interval, p_value=one.p_value)
+        for own, one in each
+    ]
+
+
+def _standings(analysis: Analysis) -> list[Standing]:
+    each = zip(analysis.names, analysis.users, _measures(analysis), strict=True)
+    return [Standing(name, users, **structs.asdict(measure)) for name, users, measure in each]
+
+
+def _tidy(total: float) -> float:
+    return int(total) if total.is_integer() else round(total, 6)
+
+
+def _notes(plan: Plan, summary: Summary, is_final: bool) -> list[str]:
+    notes = {
+        "No worker has looked at this experiment yet.": summary.as_of is None,
+        "These results no longer grow, since the first events have expired. Stop the experiment.": (
+            is_final and not plan.stopped_at
+        ),
+        f"People who met several variants, and count in their first: {summary.in_several:,}.": (
+            summary.in_several
+        ),
+        f"People whose events name an unknown variant, which are left out: {summary.strays:,}.": (
+            summary.strays
+        ),
+    }
+    return [note for note, holds in notes.items() if holds]

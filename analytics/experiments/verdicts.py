@@ -1,0 +1,123 @@
+"""The verdict, in plain words."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from analytics.experiments.analysis import Analysis, Outcome
+from analytics.experiments.inference import LEAST_USERS, LEAST_VARIED, Comparison
+from analytics.experiments.metrics import METRICS, OF_CLICKS, OF_SALES
+
+_ODD_SPLIT_P = 0.01
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    winner: str | None
+    words: str
+
+
+def verdict_on(main: Analysis, metric: str) -> Verdict:
+    """`metric` is in words."""
+    return Verdict(main.outcome, main.winner, _words(main, metric) + _on_the_split(main))
+
+
+def verdict_with_sales(analyses: Mapping[str, Analysis], metric: str) -> Verdict:
+    """No variant wins while it sells less, or on clicks that bring no more sales."""
+    main, words = analyses[metric], METRICS[metric].words
+    plain = verdict_on(main, words)
+    if not (plain.winner and main.better):
+        return plain._replace(words=plain.words + _on_diverting(analyses))
+    name, control = plain.winner, main.names[0]
+    sales = {METRICS[one].words: analyses[one].comparisons[name] for one in OF_SALES}
+    lead = f"No winner: in {words}, {_standing(name, control, main.comparisons[name])}"
+    if lower := [one for one, comparison in sales.items() if comparison.sign < 0]:
+        loss = _standing("it", control, sales[lower[0]])
+        return Verdict("sells_less", None, f"{lead}. But in {lower[0]}, {loss}.")
+    if metric not in OF_CLICKS or any(one.sign > 0 for one in sales.values()):
+        return plain
+    if not any(one.mean for one in analyses["all_orders"].estimates):
+        return plain._replace(words=f"{plain.words} No order is known, so that is on clicks alone.")
+    doubt = "But it is not shown to sell more, so it may only divert purchases."
+    return Verdict("clicks_only", None, f"{lead}. {doubt}")
+
+
+def percent(share: float, sign: str = "") -> str:
+    return f"{share:{sign},.1%}"
+
+
+def _words(main: Analysis, metric: str) -> str:
+    control, sought = main.names[0], f"{100 * main.min_lift:g}%"
+    match main.outcome:
+        case "uneven_split":
+            return (
+                f"Do not trust these results. People are split {_shares(main.users)}, where "
+                f"{_shares(main.weights)} was planned, and chance would hardly do that. Look for "
+                "a variant that fails or loses people, and then start anew."
+            )
+        case "winner" if main.better:
+            best, *others = main.better
+            won = f"{best} wins: in {metric}, {_standing('it', control, main.comparisons[best])}."
+            rest = f" {control} also loses to {', '.join(others)}, which may be as good."
+            return won + (rest if others else "")
+        case "winner":
+            losses = (_standing(name, "it", one) for name, one in main.comparisons.items())
+            return f"{control} wins: in {metric}, {', and '.join(losses)}."
+        case "no_gain":
+            return (
+                f"No variant is worth it: none raises {metric} by {sought} or more. "
+                f"You can stop, and keep {control}."
+            )
+        case "undecided":
+            return f"No winner yet in {metric}.{_on_losers(main)} {_on_waiting(main, sought)}"
+    if not sum(main.users):
+        return "Nobody has been counted yet."
+    return (
+        f"Too early to say.{_on_losers(main)} Each variant needs {LEAST_USERS} people, of whom "
+        f"about {LEAST_VARIED} must differ from the rest in {metric}."
+    )
+
+
+def _standing(name: str, other: str, comparison: Comparison) -> str:
+    side = "above" if comparison.sign > 0 else "below"
+    if comparison.lift is None:
+        return f"{name} is {side} {other}"
+    standing = f"{name} is {percent(abs(comparison.lift))} {side} {other}"
+    if not comparison.interval:
+        return standing
+    least, most = sorted(map(abs, comparison.interval))
+    return f"{standing} (between {percent(least)} and {percent(most)})"
+
+
+def _on_losers(main: Analysis) -> str:
+    losers = [name for name, one in main.comparisons.items() if one.sign < 0]
+    return "".join(f" {name} is worse than {main.names[0]}." for name in losers)
+
+
+def _on_waiting(main: Analysis, sought: str) -> str:
+    if (needed := main.users_needed) is None:
+        return "More people are needed."
+    if not needed:
+        return f"There are enough people to find a lift of {sought}, so any lift is likely smaller."
+    rounded = max(round(needed, 2 - len(str(needed))), 10)
+    return f"About {rounded:,} more people are needed to find a lift of {sought}."
+
+
+def _on_the_split(main: Analysis) -> str:
+    evenness = main.sample_ratio_p
+    if main.outcome in ("uneven_split", "too_few") or evenness is None or evenness >= _ODD_SPLIT_P:
+        return ""
+    return f" The split, {_shares(main.users)}, is a little uneven; check how people were assigned."
+
+
+def _on_diverting(analyses: Mapping[str, Analysis]) -> str:
+    if analyses["orders"].outcome == "uneven_split":
+        return ""
+    return "".join(
+        f" {name} is credited with more orders, but those may have come anyway."
+        for name in analyses["orders"].better
+        if name not in analyses["all_orders"].better
+    )
+
+
+def _shares(parts: Sequence[float]) -> str:
+    return " to ".join(percent(part / sum(parts)) for part in parts)

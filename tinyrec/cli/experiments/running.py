@@ -1,0 +1,95 @@
+"""`tinyrec experiments start` and `tinyrec experiments stop`."""
+
+from datetime import UTC, datetime
+
+import click
+
+from analytics.experiments.metrics import OF_CLICKS, OF_SALES
+from tinyrec.cli.experiments.options import (
+    VARIANT,
+    TypedSplit,
+    TypedVariant,
+    min_lift_option,
+    split_option,
+)
+from tinyrec.cli.experiments.printing import variants_table
+from tinyrec.cli.output import note, print_json
+from tinyrec.cli.rules.changing import edit
+from tinyrec.cli.state import database_option
+from tinyrec.cli.values import TEXT, json_option
+
+
+@click.command()
+@click.argument("name", type=TEXT)
+@click.option("--slot", type=TEXT, required=True, help="The slot whose people are split.")
+@click.option(
+    "--variant",
+    "variants",
+    type=VARIANT,
+    multiple=True,
+    required=True,
+    help="Once for each, the control first. It has the slot's options, but for those given.",
+)
+@split_option
+@click.option(
+    "--metric",
+    type=click.Choice([*OF_SALES, *OF_CLICKS]),
+    default="all_orders",
+    show_default=True,
+    help="What decides.",
+)
+@min_lift_option
+@database_option
+@json_option
+def start(
+    name: str,
+    slot: str,
+    variants: tuple[TypedVariant, ...],
+    split: TypedSplit | None,
+    metric: str,
+    min_lift: float,
+    database_url: str,
+    as_json: bool,
+) -> None:
+    """Split a slot's people between variants. Nothing of this can be changed later.
+
+    \b
+    tinyrec experiments start try-session --slot also-viewed \\
+      --variant control --variant session:strategy=session,limit=8 --variant nothing:off
+    """
+    import msgspec
+
+    from mixer.rules.experiments import Design
+
+    names = [variant.name for variant in variants]
+    weights = split.by_name(names) if split else dict.fromkeys(names, 1)
+    if weights.keys() != set(names):
+        raise click.BadParameter(f"name each of {', '.join(names)}", param_hint="'--split'")
+    each = [variant._asdict() | {"weight": weights[variant.name]} for variant in variants]
+    asked = {"name": name, "slot": slot, "variants": each, "metric": metric, "min_lift": min_lift}
+    try:
+        design = msgspec.convert(asked, Design)
+    except msgspec.ValidationError as error:
+        raise click.UsageError(str(error)) from None
+    experiment, _ = edit(database_url, lambda rulebook: rulebook.start(design, datetime.now(UTC)))
+    if as_json:
+        print_json(experiment)
+    else:
+        click.echo(variants_table(experiment))
+        note(f"\nIt runs on {slot}. `tinyrec experiments show {name}` gives the results.")
+
+
+@click.command()
+@click.argument("name", type=TEXT)
+@click.option("--promote", type=TEXT, metavar="VARIANT", help="Give the slot its options.")
+@database_option
+@json_option
+def stop(name: str, promote: str | None, database_url: str, as_json: bool) -> None:
+    """End an experiment for good. Its results stay, and --promote also works later."""
+    now = datetime.now(UTC)
+    experiment, _ = edit(database_url, lambda rulebook: rulebook.stop(name, promote, now))
+    if as_json:
+        print_json(experiment)
+    else:
+        outcome = f"now has the options of {promote}" if promote else "keeps its options"
+        click.echo(f"{name} is stopped. The slot {experiment.slot} {outcome}.")
