@@ -6,7 +6,7 @@ from random import Random
 from msgspec.structs import replace
 
 from readers.events import Event, Item
-from tinyrec.demo.shoppers import visit
+from tinyrec.demo.shoppers import STRATEGIES, Shown, visit
 
 _ITEMS = [Item(str(10**9 + 7919 * n), str(n % 500)) for n in range(100_000)]
 _PEOPLE = 200_000
@@ -17,11 +17,15 @@ _REPEATED = 0.01
 def traffic(count: int, first: float, seconds: float, seed: int) -> Iterator[Event]:
     """About `count` events, in the order of their visits' starts."""
     random, done = Random(seed), 0
+
+    def recommend(slot: str, *_: object) -> Shown:
+        return Shown(random.sample(_ITEMS, 6), {"slot": slot, "strategy": STRATEGIES[slot]})
+
     while done < count:
         start, person = first + seconds * done / count, random.randrange(_PEOPLE)
         device, page = Random(2 * person + random.randrange(2)), random.randrange(4)
         visitorid, is_signed_in = f"{device.getrandbits(128):032x}", random.random() < _SIGNED_IN
-        for event in visit(random, start, _ITEMS, lambda *_: random.sample(_ITEMS, 6)):
+        for event in visit(random, start, _ITEMS, recommend):
             userid = str(person) if is_signed_in or event.userid else ""
             made = replace(event, visitorid=visitorid, userid=userid)
             if event.slot:

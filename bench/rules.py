@@ -1,27 +1,21 @@
 """`python -m bench.rules hidden|delay|details`: what they cost, and how soon a rule holds."""
 
-import json
 import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from math import log, sqrt
 from pathlib import Path
-from statistics import geometric_mean, stdev
-from urllib.request import urlopen
 
 import click
 
 from bench.measure import ITEMS, LINES, TINYREC, build, generate, run, scratch, spread
-from bench.servers import Server, need_wrk, serving, wrk_paths
+from bench.servers import Server, need_wrk, serving
+from bench.turns import ROUTE, rate_against, reply
 from bench.workload import Workload
 from hbase_schema import rows
 from tinyrec.cli.inspect import open_live
 
 _HIDDEN = 100_000
-_PATHS = 20_000
-_WARMING = 15
-_ROUTE = "/api/v1/recommend?"
 
 
 @click.group()
@@ -46,15 +40,14 @@ def hidden(rounds: int, share: float, kinds: tuple[str, ...]) -> None:
         for kind, make in _requests(load).items():
             if kinds and kind not in kinds:
                 continue
-            paths = [_ROUTE + make() for _ in range(200)]
+            paths = [ROUTE + make() for _ in range(200)]
             plain, hiding = ([_listed(server, path) for path in paths] for server in servers)
             seen = [not gone.isdisjoint(set().union(*lists)) for lists in (plain, hiding)]
             if seen != [share > 0, False]:
                 raise click.ClickException(f"{kind}: the hidden items are not what is missing")
-            ratios = [_ratio(folder, make, servers, turn) for turn in range(-_WARMING, rounds)]
-            del ratios[:_WARMING]
-            mean, error = geometric_mean(ratios), 2 * stdev(map(log, ratios)) / sqrt(rounds)
-            click.echo(f"{kind}: {mean:.3f} ± {mean * error:.3f} times the rate with no rule")
+            click.echo(
+                f"{kind}: {rate_against(folder, make, servers, rounds)} times no rule's rate"
+            )
         for name, server in zip(("no rule", "hiding"), servers, strict=True):
             click.echo(f"{name}: the mixer holds {_mixer_mib(server)} MiB")
 
@@ -66,7 +59,7 @@ def delay(rounds: int, count: int) -> None:
     """From typing `rules hide` or `unhide` until two mixers both follow it."""
     with _day() as (folder, items), serving(folder) as one, serving(folder) as other:
         _hide(folder, _to_hide(items, 0, count))
-        path = f"{_ROUTE}strategy=popular"
+        path = f"{ROUTE}strategy=popular"
         item, seconds = min(_listed(one, path)), []
         for command in ["hide", "unhide"] * (rounds // 2):
             started = time.perf_counter()
@@ -93,7 +86,7 @@ def details(count: int) -> None:
         started = time.perf_counter()
         run([*TINYREC, "items", "load", "details.csv"], folder)
         click.echo(f"loaded in {time.perf_counter() - started:.1f} s")
-        while not _reply(server, f"{_ROUTE}strategy=popular&details=true")[0]["title"]:
+        while not reply(server, f"{ROUTE}strategy=popular&details=true")["items"][0]["title"]:
             time.sleep(0.05)
         click.echo(f"served after {time.perf_counter() - started:.1f} s")
         click.echo(f"the mixer grew from {before} to {_mixer_mib(server)} MiB")
@@ -120,15 +113,6 @@ def _requests(load: Workload) -> dict[str, Callable[[], str]]:
     }
 
 
-def _ratio(folder: Path, make: Callable[[], str], servers: list[Server], turn: int) -> float:
-    """New requests each time, or `session` would answer from its cache of lists."""
-    (paths := folder / "paths").write_text("\n".join(_ROUTE + make() for _ in range(_PATHS)))
-    runs = {server: wrk_paths(paths, server, 1) for server in servers[:: -1 if turn % 2 else 1]}
-    if any(figures["failed"] for figures in runs.values()):
-        raise click.ClickException(f"requests failed: {list(runs.values())}")
-    return runs[servers[1]]["per_second"] / runs[servers[0]]["per_second"]
-
-
 def _to_hide(items: list[str], share: float, count: int = _HIDDEN) -> set[str]:
     """The rest are of the same shops, and were not clicked that day."""
     clicked = random.Random(0).sample(items, min(count, round(share * len(items))))
@@ -151,13 +135,8 @@ def _database(name: str) -> str:
     return f"--database=sqlite:///{name}.db"
 
 
-def _reply(server: Server, path: str) -> list[dict[str, str]]:
-    with urlopen(server.address + path, timeout=30) as reply:
-        return list(json.load(reply)["items"])
-
-
 def _listed(server: Server, path: str) -> set[str]:
-    return {f"{item['shopid']}:{item['itemid']}" for item in _reply(server, path)}
+    return {f"{item['shopid']}:{item['itemid']}" for item in reply(server, path)["items"]}
 
 
 def _mixer_mib(server: Server) -> int:

@@ -45,6 +45,14 @@ class BruteForce:
                 yield event, "clicks", len(event["items"])
 
     def _credited(self):
+        for _, click, is_paid, revenue in self.lines():
+            if click:
+                yield click, "orders", 1
+                yield click, "payments", is_paid
+                yield click, "revenue", revenue
+
+    def lines(self):
+        """Each ordered line: its order, any click that has the credit, and what was paid."""
         of_item, of_line = defaultdict(list), defaultdict(list)
         for event in self.events:
             for line in event.get("items", ()):
@@ -54,28 +62,30 @@ class BruteForce:
                 elif event["type"] in ("order", "payment"):
                     of_line[event["order_id"], item].append((event, line))
         for (_, item), told in of_line.items():
-            orders = [e for e, line in told if e["type"] == "order" and _is_sale(line) and _who(e)]
+            orders = [
+                e for e, line in told if e["type"] == "order" and _is_sale(line) and actor_of(e)
+            ]
             if not orders:
                 continue
-            order = min(orders, key=lambda event: (event["time"], _who(event)))
+            order = min(orders, key=lambda event: (event["time"], actor_of(event)))
             clicks = [
                 click
                 for click in of_item[item]
                 if 0 <= order["time"] - click["time"] < DAY and self._is_one_person(click, order)
             ]
-            if clicks:
-                last = max(clicks, key=lambda c: (c["time"], *(c.get(d, "") for d in DIMENSIONS)))
-                payments = [line for event, line in told if event["type"] == "payment"]
-                yield last, "orders", 1
-                yield last, "payments", int(any(map(_is_sale, payments)))
-                yield last, "revenue", sum(Decimal(str(line["amount"])) for line in payments)
+            last = max(
+                clicks, key=lambda c: (c["time"], *(c.get(d, "") for d in DIMENSIONS)), default=None
+            )
+            payments = [line for event, line in told if event["type"] == "payment"]
+            revenue = sum(Decimal(str(line["amount"])) for line in payments)
+            yield order, last, int(any(map(_is_sale, payments))), revenue
 
     def _is_one_person(self, one, other):
         users = [
             {e["userid"]} if "userid" in e else self._users[e.get("visitorid")]
             for e in (one, other)
         ]
-        return bool(users[0] & users[1]) or _who(one) == _who(other)
+        return bool(users[0] & users[1]) or actor_of(one) == actor_of(other)
 
 
 def as_report(rows, by):
@@ -85,7 +95,7 @@ def as_report(rows, by):
     return {key: row | {"revenue": Decimal(str(row["revenue"]))} for key, row in found.items()}
 
 
-def _who(event):
+def actor_of(event):
     return next((name[0] + event[name] for name in ("userid", "visitorid") if name in event), "")
 
 

@@ -15,13 +15,20 @@ from tests.processes import serving
 from tests.sales_rank import shops
 from tests.sales_rank.shops import NOON, opened
 
-PERSONAL = ["event_log", "event_rejects", "event_links", "event_clicks", "event_lines"]
+PERSONAL = [
+    "event_log",
+    "event_rejects",
+    "event_links",
+    "event_clicks",
+    "event_lines",
+    "event_exposures",
+]
 
 
 def visit(name, time=NOON):
     who, order = {"visitorid": f"{name}-phone"}, {"order_id": f"{name}-order", "userid": name}
     return [
-        event(f"{name}1", "click", time, "A", **who),
+        event(f"{name}1", "click", time, "A", experiment="x", variant="a", **who),
         event(f"{name}2", "view", time, "A", userid=name, **who),
         event(f"{name}3", "order", time, "A", **order),
         event(f"{name}4", "payment", time, "A", **order),

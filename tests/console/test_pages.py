@@ -15,6 +15,7 @@ pytestmark = pytest.mark.browser
 PAGES = {
     "try": "tinyrec build clicks.csv",
     "results": "tinyrec events load events.jsonl",
+    "experiments": "tinyrec slots set",
     "item": "tinyrec build clicks.csv",
     "sellers": "tinyrec sales load sales.csv",
     "contacts": "tinyrec contacts build tweets.jsonl",

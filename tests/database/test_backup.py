@@ -5,6 +5,7 @@ import threading
 import pytest
 import sqlalchemy as sa
 
+from analytics.experiments.keeping import refresh
 from analytics.log.addresses import open_log
 from database.backup import back_up, restore
 from database.errors import DatabaseError
@@ -15,6 +16,7 @@ from readers.progress import Unwatched
 from sales_rank.verifying import verify
 from tests.analytics.pipeline import append, count, event
 from tests.analytics.traffic import tangle
+from tests.experiments.people import PLAN
 from tests.sales_rank import shops
 from tests.sales_rank.brute_force import Sale
 from tests.sales_rank.shops import NOON, load, opened, stored, write_sales
@@ -35,6 +37,7 @@ def filled(url, folder):
     count(url, [*tangle(0), {"id": "unreadable"}])
     shops.execute(url, "INSERT INTO event_checkpoints VALUES ('source', '17')")
     with opened(url) as database:
+        refresh(database, [PLAN])
         append(open_log(database, None), [event("waiting")])
     return url
 

@@ -106,3 +106,16 @@ def test_version_3_knows_its_events_again_and_goes_on_crediting(tmp_path, tinyre
     credited = figures(url, ["minute", "slot"])["2023-11-15T12:00:00+00:00", "café"]
     assert (credited["orders"], credited["payments"], credited["revenue"]) == (1, 1, 2.5)
     assert len(raw_events(url)) == 8
+
+
+def test_version_4_keeps_people_in_their_variants_and_its_results(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-4", f"--database={new_database()}"
+    answers = json.loads((folder / "answers.json").read_text())
+    tinyrec("database", "restore", folder / "state.db", database)
+    with serving(tmp_path, "mixer", database) as server:
+        for person, variant in answers["people"].items():
+            assert server.recommend(slot="home", visitorid=person)["tracking"]["variant"] == variant
+        variants = server.get("/api/v1/experiments/x")[1]["variants"]
+        assert [[one["users"], one["mean"], one["figures"]] for one in variants] == answers[
+            "variants"
+        ]

@@ -34,7 +34,7 @@ Recommend = Callable[[str, Item, str], Shown]
 """A slot, on an item's page, for a visitor."""
 
 _PLATFORMS = {"web": 5, "ios": 3, "android": 2}
-_STRATEGIES = {"also-viewed": "degree", "best-sellers": "bestsellers"}
+STRATEGIES = {"also-viewed": "degree", "best-sellers": "bestsellers"}
 _SEEN = {"also-viewed": 0.6, "best-sellers": 0.3}
 _CLICKED = {"degree": 0.3, "session": 0.38, "popular": 0.12, "bestsellers": 0.16}
 _TRACKED = ("slot", "strategy", "experiment", "variant")
@@ -95,7 +95,7 @@ def history(
     split = Split(experiment.salt, [variant.weight for variant in experiment.variants])
 
     def recommend(start: float, slot: str, _: Item, visitorid: str) -> Shown:
-        tracking = {"slot": slot, "strategy": _STRATEGIES[slot]}
+        tracking = {"slot": slot, "strategy": STRATEGIES[slot]}
         if slot == experiment.slot and start >= experiment.started_at.timestamp():
             variant = experiment.variants[split.variant_of(visitorid)]
             tracking["strategy"] = variant.options.strategy
