@@ -7,6 +7,7 @@ from msgspec import Struct
 from analytics import raw
 from analytics.log.contract import Log
 from analytics.log.positions import waiting
+from analytics.log.sql import SqlLog
 from analytics.state import State, has_tables, read_state
 from database.connections import Database
 from database.errors import UnreachableError
@@ -55,8 +56,9 @@ class Pipeline(Struct):
 
 def status(database: Database, log: Log) -> Pipeline:
     state, events, rejects = State(), [], []
+    logs = [log] if isinstance(log, SqlLog) else [log, SqlLog(database)]  # workers read both
     try:
-        left, trouble = waiting(database, log), None
+        left, trouble = sum(waiting(database, one) for one in logs), None
     except UnreachableError as error:
         left, trouble = None, str(error)
     if has_tables(database):

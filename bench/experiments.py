@@ -20,6 +20,7 @@ _CASES = (
     (simulated.clicking, (9, 1)),
     (simulated.clicking, (1, 1, 1, 1)),
     (simulated.spending, (1, 1)),
+    (simulated.spending, (9, 1)),
 )
 _DAY = 86_400
 

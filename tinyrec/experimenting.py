@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Mapping
 
+from analytics.experiments.keeping import read_summary, refresh
 from analytics.experiments.plans import Plan
+from analytics.experiments.results import LiveResults, live_results
 from database.connections import Database
 from database.documents import read_packed
 from mixer.rules.experiments import Experiment
@@ -21,6 +23,11 @@ def plan_of(experiment: Experiment) -> Plan:
         experiment.stopped_at,
         experiment.promoted,
     )
+
+
+def fresh_results(database: Database, experiment: Experiment) -> LiveResults:
+    refresh(database, [plan := plan_of(experiment)], at_once=True)
+    return live_results(plan, *read_summary(database, plan))
 
 
 class StoredPlans:

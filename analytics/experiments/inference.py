@@ -7,9 +7,11 @@ Inference"). It swaps the 1.96 of a test made once for a higher bar, which chanc
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from analytics.experiments.estimates import Estimate
 
@@ -20,8 +22,10 @@ POWER = 0.8
 LEAST_USERS = 50
 LEAST_VARIED = 25
 
-_MIXTURE_WIDTH = 0.75
+_NARROWEST = 0.75
 """In units of the lift that is looked for. It makes the bar lowest at the planned size."""
+_WEIGHTS = (0.8, 0.1, 0.1)
+"""Of the mixture's parts. The wider two catch a disaster long before the planned size."""
 
 
 class Comparison(Struct, frozen=True):
@@ -41,17 +45,21 @@ def compare(control: Estimate, variant: Estimate, min_lift: float, rivals: int) 
     base, gain = abs(control.mean), variant.mean - control.mean
     lift = gain / base if base else None
     error = math.sqrt(control.variance + variant.variance)
-    if not (error and _is_enough(control, variant)):
-        return Comparison(lift)
     alpha, level = ALPHA / rivals, (base + abs(variant.mean)) / 2
-    bar, z = _bar(min_lift * level / error, alpha), gain / error
-    return Comparison(
-        lift,
-        None if lift is None else _interval(control, variant, lift, bar),
-        p_value=math.erfc(abs(z) / math.sqrt(2)),
-        sign=(z > bar) - (z < -bar),
-        growth_needed=(_planned_z(alpha) * error / (min_lift * base)) ** 2 if base else None,
-    )
+    if not (error and level and _is_enough(control, variant)):
+        return Comparison(lift)
+    p_value, varies = math.erfc(abs(gain) / error / math.sqrt(2)), variant.variance > 0
+    control, variant = _with_pooled_floor(control, variant)
+    error = math.sqrt(control.variance + variant.variance)
+    bar, z = _bar(min_lift, error / level, alpha), gain / error
+    sign = (z > bar) - (z < -bar)
+    if lift is None:
+        return Comparison(p_value=p_value, sign=sign)
+    # Counts vary more as they grow, so a variant with the lift would.
+    variance = control.variance + variant.variance * (1 + min_lift)
+    growth = variance * (_planned_z(min_lift, alpha) / (min_lift * base)) ** 2
+    interval = _interval(control, variant, lift, bar) if varies else None
+    return Comparison(lift, interval, p_value, sign, growth)
 
 
 def sample_ratio_p(users: Sequence[int], weights: Sequence[float]) -> float | None:
@@ -75,17 +83,39 @@ def _is_enough(control: Estimate, variant: Estimate) -> bool:
     return fewer >= LEAST_USERS and fewer * share >= LEAST_VARIED
 
 
-def _bar(sought_z: float, alpha: float) -> float:
-    """In standard errors, when the lift that is looked for is `sought_z` of them."""
-    ratio = (_MIXTURE_WIDTH * sought_z) ** 2
-    return math.sqrt((1 + 1 / ratio) * math.log((1 + ratio) / alpha**2)) if ratio else math.inf
+def _with_pooled_floor(control: Estimate, variant: Estimate) -> tuple[Estimate, Estimate]:
+    """A small variant that by chance has few buyers also seems to vary little, and so to lose."""
+    each = control, variant
+    pooled = sum(one.variance * one.users**2 for one in each) / (control.users * variant.users)
+    lacking = max(0, pooled - control.variance - variant.variance)
+    if control.users < variant.users:
+        return replace(control, variance=control.variance + lacking), variant
+    return control, replace(variant, variance=variant.variance + lacking)
 
 
-def _planned_z(alpha: float) -> float:
+def _bar(min_lift: float, error: float, alpha: float) -> float:
+    """The z at which the evidence reaches 1 / alpha. `error` is a share of the mean."""
+    narrowest = _NARROWEST * min_lift
+    ratios = [(width / error) ** 2 for width in (narrowest, math.sqrt(narrowest), 1)]
+    # Each part's evidence, times alpha, is exp(start + slope * z²).
+    parts = [
+        (math.log(alpha * weight) - math.log1p(ratio) / 2, ratio / (1 + ratio) / 2)
+        for weight, ratio in zip(_WEIGHTS, ratios, strict=True)
+    ]
+    square = min(-start / slope for start, slope in parts)
+    for _ in range(4):  # Newton's method, which comes from above and so errs on the safe side
+        each = [(math.exp(start + slope * square), slope) for start, slope in parts]
+        whole = sum(evidence for evidence, _ in each)
+        square -= math.log(whole) * whole / sum(evidence * slope for evidence, slope in each)
+    return math.sqrt(square)
+
+
+@cache
+def _planned_z(min_lift: float, alpha: float) -> float:
     """The size of a lift, in standard errors, that is past the bar with POWER at one look."""
     margin, z = NormalDist().inv_cdf(POWER), 4.0
     for _ in range(4):  # the bar is nearly flat there
-        z = _bar(z, alpha) + margin
+        z = _bar(min_lift, min_lift / z, alpha) + margin
     return z
 
 

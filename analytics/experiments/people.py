@@ -39,6 +39,8 @@ class People:
     in_several: int
     strays: int
     """Those whose events name a variant that the experiment does not have."""
+    other_lines: int
+    """Order lines of its time that are of none of its people."""
 
 
 def read_people(connection: sa.Connection, plan: Plan) -> People:
@@ -64,7 +66,9 @@ def read_people(connection: sa.Connection, plan: Plan) -> People:
     person = person_of[who.astype(np.int64)]
     kept = time >= np.append(since, _FOR_EVER)[person]
     bought = _deeds(OF_LINES, person, time.astype(np.int64), amounts, kept)
-    return People(own_variant, since // DAY, (seen, bought), in_several, strays)
+    return People(
+        own_variant, since // DAY, (seen, bought), in_several, strays, int((person < 0).sum())
+    )
 
 
 class _Numbering:

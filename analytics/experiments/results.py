@@ -82,7 +82,9 @@ def live_results(plan: Plan, summary: Summary, is_final: bool) -> LiveResults:
         return Analysis(names, weights, estimates, plan.min_lift)
 
     analyses = {metric: analysis(summary.estimates[metric]) for metric in METRICS}
-    plain = results_of(analyses[plan.metric], verdict_with_sales(analyses, plan.metric))
+    orders_come = bool(summary.other_lines or any(summary.totals["all_orders"]))
+    verdict = verdict_with_sales(analyses, plan.metric, orders_come, bool(plan.stopped_at))
+    plain = results_of(analyses[plan.metric], verdict)
     measures = {metric: _measures(one) for metric, one in analyses.items()}
     variants = [
         LiveStanding(
@@ -121,7 +123,13 @@ def _tidy(total: float) -> float:
 
 
 def _notes(plan: Plan, summary: Summary, is_final: bool) -> list[str]:
+    has_orders, has_revenue = (any(summary.totals[name]) for name in ("all_orders", "all_revenue"))
     notes = {
+        f"Order lines since it began: {summary.other_lines:,}, and none by its people. "
+        "Send each order with the buyer's visitorid.": summary.other_lines and not has_orders,
+        "Its people have ordered, but no payment has come, so there is no revenue.": (
+            has_orders and not has_revenue
+        ),
         "No worker has looked at this experiment yet.": summary.as_of is None,
         "These results no longer grow, since the first events have expired. Stop the experiment.": (
             is_final and not plan.stopped_at

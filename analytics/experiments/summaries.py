@@ -30,6 +30,7 @@ class Summary(Struct, frozen=True):
     looks: list[Look] = []
     in_several: int = 0
     strays: int = 0
+    other_lines: int = 0
 
     @classmethod
     def empty(cls, plan: Plan) -> "Summary":
@@ -63,6 +64,7 @@ def summarise(people: People, plan: Plan, now: datetime) -> Summary:
         looks,
         people.in_several,
         people.strays,
+        people.other_lines,
     )
 
 

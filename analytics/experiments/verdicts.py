@@ -16,15 +16,19 @@ class Verdict(NamedTuple):
     words: str
 
 
-def verdict_on(main: Analysis, metric: str) -> Verdict:
+def verdict_on(main: Analysis, metric: str, is_stopped: bool = False) -> Verdict:
     """`metric` is in words."""
-    return Verdict(main.outcome, main.winner, _words(main, metric) + _on_the_split(main))
+    return Verdict(
+        main.outcome, main.winner, _words(main, metric, is_stopped) + _on_the_split(main)
+    )
 
 
-def verdict_with_sales(analyses: Mapping[str, Analysis], metric: str) -> Verdict:
+def verdict_with_sales(
+    analyses: Mapping[str, Analysis], metric: str, orders_come: bool, is_stopped: bool
+) -> Verdict:
     """No variant wins while it sells less, or on clicks that bring no more sales."""
     main, words = analyses[metric], METRICS[metric].words
-    plain = verdict_on(main, words)
+    plain = verdict_on(main, words, is_stopped)
     if not (plain.winner and main.better):
         return plain._replace(words=plain.words + _on_diverting(analyses))
     name, control = plain.winner, main.names[0]
@@ -35,7 +39,7 @@ def verdict_with_sales(analyses: Mapping[str, Analysis], metric: str) -> Verdict
         return Verdict("sells_less", None, f"{lead}. But in {lower[0]}, {loss}.")
     if metric not in OF_CLICKS or any(one.sign > 0 for one in sales.values()):
         return plain
-    if not any(one.mean for one in analyses["all_orders"].estimates):
+    if not orders_come:
         return plain._replace(words=f"{plain.words} No order is known, so that is on clicks alone.")
     doubt = "But it is not shown to sell more, so it may only divert purchases."
     return Verdict("clicks_only", None, f"{lead}. {doubt}")
@@ -45,7 +49,7 @@ def percent(share: float, sign: str = "") -> str:
     return f"{share:{sign},.1%}"
 
 
-def _words(main: Analysis, metric: str) -> str:
+def _words(main: Analysis, metric: str, is_stopped: bool) -> str:
     control, sought = main.names[0], f"{100 * main.min_lift:g}%"
     match main.outcome:
         case "uneven_split":
@@ -57,16 +61,19 @@ def _words(main: Analysis, metric: str) -> str:
         case "winner" if main.better:
             best, *others = main.better
             won = f"{best} wins: in {metric}, {_standing('it', control, main.comparisons[best])}."
-            rest = f" {control} also loses to {', '.join(others)}, which may be as good."
-            return won + (rest if others else "")
+            return won + "".join(f" {n} beats {control} too, and may be as good." for n in others)
         case "winner":
             losses = (_standing(name, "it", one) for name, one in main.comparisons.items())
             return f"{control} wins: in {metric}, {', and '.join(losses)}."
         case "no_gain":
+            none = f"No variant is worth it: none raises {metric} by {sought} or more."
             return (
-                f"No variant is worth it: none raises {metric} by {sought} or more. "
-                f"You can stop, and keep {control}."
+                none
+                + _on_losers(main)
+                + ("" if is_stopped else f" You can stop, and keep {control}.")
             )
+        case "undecided" | "too_few" if is_stopped:
+            return f"It was stopped with no winner in {metric}.{_on_losers(main)}"
         case "undecided":
             return f"No winner yet in {metric}.{_on_losers(main)} {_on_waiting(main, sought)}"
     if not sum(main.users):
@@ -89,8 +96,8 @@ def _standing(name: str, other: str, comparison: Comparison) -> str:
 
 
 def _on_losers(main: Analysis) -> str:
-    losers = [name for name, one in main.comparisons.items() if one.sign < 0]
-    return "".join(f" {name} is worse than {main.names[0]}." for name in losers)
+    losers = ((name, one) for name, one in main.comparisons.items() if one.sign < 0)
+    return "".join(f" {_standing(name, main.names[0], one)}." for name, one in losers)
 
 
 def _on_waiting(main: Analysis, sought: str) -> str:

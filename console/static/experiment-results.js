@@ -35,6 +35,7 @@ export function experimentResults(results, experiment) {
       h(`p.notice.verdict${TONES[results.outcome] ?? ""}`, results.verdict),
       overview(results),
       mainTable(results, experiment),
+      isAlike(experiment) && h("p.quiet", "The variants are alike, so this is an A/A test."),
       results.notes.map((note) => h("p.quiet", note)),
     ),
     history.length > 0 &&
@@ -43,7 +44,10 @@ export function experimentResults(results, experiment) {
         { "aria-label": "Over time" },
         h("h2", `Lift in ${METRICS[metric].toLowerCase()}`, h("small", "as known at the end of each day, UTC")),
         h("div.halves", rivals.map(chart)),
-        h("p.quiet", "The band is the 95% interval. Once it is clear of zero, the difference is not chance."),
+        h(
+          "p.quiet",
+          "The band is the 95% interval. Chance alone takes it clear of zero in under one experiment in 20.",
+        ),
       ),
     h(
       "section.card",
@@ -53,6 +57,10 @@ export function experimentResults(results, experiment) {
       h("p.quiet", "Credited orders follow a click on the list, so some would have come anyway. They never decide."),
     ),
   ];
+}
+
+function isAlike({ variants }) {
+  return new Set(variants.map(({ options }) => JSON.stringify(options))).size === 1;
 }
 
 function overview({ variants, users_needed, outcome, sample_ratio_p, min_lift, started_at, stopped_at, as_of }) {

@@ -1,6 +1,6 @@
 // The experiments: one's results, the list of them all, and the way to start and stop one.
 
-import { get, path, send } from "./api.js";
+import { get, orElse, path, send } from "./api.js";
 import { table } from "./charts.js";
 import { h, time } from "./dom.js";
 import { designForm } from "./experiment-design.js";
@@ -79,7 +79,11 @@ function list(all) {
 
 async function stop({ name, slot, stopped_at }, promote) {
   const effect = promote ? `The slot ${slot} gets the options of ${promote}.` : `The slot ${slot} keeps its options.`;
-  const detail = stopped_at ? effect : `The experiment ends for good, and its results stay. ${effect}`;
+  const { winner, verdict } = await orElse(get(path`api/v1/experiments/${name}`), {});
+  const doubt = promote && verdict && winner !== promote && `${promote} has not won. ${verdict}`;
+  const detail = [doubt, !stopped_at && "The experiment ends for good, and its results stay.", effect]
+    .filter(Boolean)
+    .join(" ");
   if (!(await confirmed(promote ? `Promote ${promote}?` : `Stop ${name}?`, detail, promote ? "Promote" : "Stop")))
     return;
   await send("POST", path`admin/v1/experiments/${name}/stop`, { promote });

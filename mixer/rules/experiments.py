@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from mixer.rules.checking import check_name
 from mixer.rules.kinds import Slot, SlotOptions
+from ranking.lists import SERVED_STRATEGIES
 from serving.arguments import invalid
 
 MAX_VARIANTS = 10
@@ -64,6 +65,8 @@ class Experiment(Struct, frozen=True, tag_field="kind", tag="experiment"):
             raise invalid(f"an experiment has 2 to {MAX_VARIANTS} variants, the control first")
         if len({variant.name for variant in variants}) < len(variants):
             raise invalid("two variants have one name")
+        if any(variant.name.casefold() == "control" for variant in variants[1:]):
+            raise invalid("the first variant is the control, so put the one of that name first")
         if design.metric in _OF_THE_LIST and any(variant.options.off for variant in variants):
             raise invalid(f"a variant that is off has no {design.metric}; choose another metric")
         salt = secrets.token_hex(8)
@@ -85,7 +88,13 @@ def _variant(design: VariantDesign, slot: Slot) -> Variant:
     try:
         options = msgspec.convert(slot.by_name | design.options, SlotOptions, strict=False)
     except msgspec.ValidationError as error:
-        raise invalid(f"the variant {design.name} has a wrong option: {error}") from None
+        fault = f"{error}. The options are as in `tinyrec slots set --help`"
+        raise invalid(f"the variant {design.name} has a wrong option: {fault}") from None
+    if design.name in SERVED_STRATEGIES and design.name != options.strategy:
+        raise invalid(
+            f"the variant {design.name} would have the strategy {options.strategy}. "
+            f"Give it strategy={design.name}, or another name"
+        )
     return Variant(design.name, design.weight, options)
 
 

@@ -84,7 +84,7 @@ def test_a_shop_pays_for_the_large_libraries_only_once_it_sends_events(tmp_path)
         pytest.param(b'{"a":' * 200_000, "record is nested too deeply", id="deep"),
         (
             event("2", "cart"),
-            "type is not one of view, impression, click, order, payment, login: 'cart'",
+            "type is not one of view, impression, click, order, payment, login, assignment: 'cart'",
         ),
         (event("2", time="yesterday"), "time is neither an epoch number nor an ISO date: 'y"),
         (ORDER | {"type": "payment", "items": [{"itemid": 1, "quantity": -1, "amount": 3}]}, "pay"),

@@ -168,4 +168,6 @@ def test_records_that_kafka_has_dropped_are_reported_and_not_waited_for(kafka, t
         migrate(database)
         catch_up(log, counter_of(database), Unwatched())
         assert status(database, log).waiting == 0
+        open_log(database, None).append([(b"k", b"{}")])
+        assert status(database, log).waiting == 1
     assert "Kafka no longer has 3 records" in caplog.text

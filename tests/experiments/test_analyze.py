@@ -41,6 +41,10 @@ def test_words_for_true_and_false_and_a_variant_saved_as_a_float(analyze):
     assert [(one["name"], one["mean"]) for one in found] == [("0", 0.1), ("1", 0.11)]
 
 
+def test_the_verdict_owns_up_to_bad_rows(analyze):
+    assert analyze(rows=[*ROWS, (-1, "b", "", 1)])["verdict"].endswith("could change this: 1.")
+
+
 def test_a_ratio(analyze):
     found = analyze("--columns=per=shown")
     assert [one["mean"] for one in found["variants"]] == [0.025, 0.055]

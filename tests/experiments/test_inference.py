@@ -11,7 +11,7 @@ from analytics.experiments.estimates import Estimate, estimate
 from analytics.experiments.inference import compare, sample_ratio_p
 from analytics.experiments.metrics import METRICS, OF_CLICKS, OF_SALES
 from analytics.experiments.verdicts import verdict_on, verdict_with_sales
-from bench.trials import SOUGHT, clicking, sizes, trials
+from bench.trials import SOUGHT, clicking, sizes, spending, trials
 from mixer.rules.experiments import MainMetric
 
 EVEN = (1, 1)
@@ -35,6 +35,10 @@ def test_twenty_looks_seldom_find_what_is_not_there_and_mostly_find_what_is():
     assert better.missed_truth <= 65
 
 
+def test_a_small_variant_does_not_lose_for_want_of_a_large_order():
+    assert trials(spending, (9, 1), 15_000, 0, runs=400).winners <= 5
+
+
 def test_the_delta_method_agrees_with_resampling_people():
     random = np.random.default_rng(0)
     shown = random.geometric(0.1, 2000).astype(float)
@@ -48,11 +52,12 @@ def test_the_delta_method_agrees_with_resampling_people():
 
 @pytest.mark.parametrize(("base", "mean"), [(2, 2.3), (2, 1.1), (2, 2.01), (-2, -1.5), (2, -1)])
 def test_the_interval_has_every_lift_that_the_mixture_does_not_reject(base, mean):
-    control, variant = Estimate(900, base, 0.004, 900), Estimate(300, mean, 0.009, 300)
+    control, variant = Estimate(900, base, 0.004, 900), Estimate(900, mean, 0.009, 900)
     found = compare(control, variant, 0.1, rivals=2)
-    width = 0.75 * 0.1 * (abs(base) + abs(mean)) / 2 / math.sqrt(0.013)
-    shifts, step = np.linspace(-10 * width, 10 * width, 20_001, retstep=True)
-    prior = np.exp(-((shifts / width) ** 2) / 2) / width / math.sqrt(2 * math.pi)
+    widths = np.array([[0.075], [0.075**0.5], [1]]) * (abs(base) + abs(mean)) / 2 / 0.013**0.5
+    shifts, step = np.linspace(-20, 20, 20_001, retstep=True)
+    parts = np.exp(-((shifts / widths) ** 2) / 2) / widths / math.sqrt(2 * math.pi)
+    prior = np.array([0.8, 0.1, 0.1]) @ parts
 
     def evidence(lift):
         ratio = 1 + math.copysign(1, base) * lift
@@ -85,10 +90,12 @@ def test_more_variants_widen_the_interval_and_leave_the_p_value():
         (shares(0, 20, users=40), "too_few", "Too early to say"),
         (shares(200, 215, users=2000), "undecided", "more people are needed to find a lift of 10%"),
         (shares(2000, 2500), "winner", "b wins: in orders, it is 25.0% above a (between"),
-        (shares(2000, 0), "winner", "a wins: in orders, b is 100.0% below it"),
+        (shares(2000, 0), "winner", "a wins: in orders, b is 100.0% below it."),
+        (shares(100, 20, users=1000), "winner", "b is 80.0% below it (between"),
+        (shares(100, 200, users=1000), "winner", "it is 100.0% above a (between"),
         (shares(0, 2000), "winner", "b wins: in orders, it is above a."),
-        (shares(2000, 2500, 2600), "winner", "a also loses to b, which may be as good"),
-        (shares(2000, 1500, 2100), "undecided", "b is worse than a"),
+        (shares(2000, 2500, 2600), "winner", "b beats a too, and may be as good"),
+        (shares(2000, 1500, 2100), "undecided", "b is 25.0% below a (between"),
         (shares(8000, 8010), "no_gain", "You can stop, and keep a"),
         ([*shares(2000), *shares(2500, users=19_000)], "uneven_split", "51.3% to 48.7%"),
     ],
@@ -112,7 +119,7 @@ def test_the_verdict(estimates, outcome, words):
 )
 def test_only_a_variant_that_sells_more_wins(metric, differing, outcome):
     analyses = {name: analysis(shares(2000, differing.get(name, 2000))) for name in METRICS}
-    assert verdict_with_sales(analyses, metric).outcome == outcome
+    assert verdict_with_sales(analyses, metric, True, False).outcome == outcome
 
 
 def test_every_metric_that_may_decide_is_measured():

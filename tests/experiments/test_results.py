@@ -103,6 +103,24 @@ def test_one_person_is_followed_through_a_login_and_onto_another_device(new_data
     assert [note[-4:] for note in found.notes] == [": 1.", ": 1."]
 
 
+@pytest.mark.parametrize("has_orders", [False, True])
+def test_clicks_alone_win_only_in_a_shop_that_sends_no_orders(tmp_path, has_orders):
+    events = order(1, NOON + 1, userid="never linked") if has_orders else []
+    for person in range(600):
+        events.append(one := assigned(person, "ab"[person % 2]))
+        if person % 10 in (0, 1, 3, 5):
+            events.append(one | event(f"c{person}", "click", NOON, "A"))
+    count(url := f"sqlite:///{tmp_path}/db", events)
+    found = results(url, replace(PLAN, metric="clicks"))
+    assert found.outcome == ("clicks_only" if has_orders else "winner")
+    assert ("none by its people" in "".join(found.notes)) == has_orders
+
+
+def test_orders_with_no_payment_are_pointed_out(tmp_path):
+    count(url := f"sqlite:///{tmp_path}/db", [assigned(1, "a"), order(1, NOON, visitorid="1")[0]])
+    assert "no payment has come" in results(url).notes[0]
+
+
 def test_a_stop_shuts_out_later_people_and_orders_but_not_a_late_refund(new_database):
     url, stopped = new_database(), replace(PLAN, stopped_at=at(NOON + 10))
     count(url, [assigned(1, "a"), *order(1, NOON, visitorid="1"), assigned(2, "a", NOON + 10)])

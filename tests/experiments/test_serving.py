@@ -39,7 +39,7 @@ def variant_of(server, slot, **who):
 def test_from_start_to_promotion(folder, server):
     command = partial(run, folder, "experiments")
     run(folder, "slots", "set", "home", "--limit=5")
-    variants = ["control", "popular:strategy=popular,limit=3", "nothing:off"]
+    variants = ["control", "popular:strategy=popular,limit=3", "holdout:off"]
     command("start", "x", "--slot=home", "--split=2,1,1", *(f"--variant={v}" for v in variants))
     eventually(
         lambda: (
@@ -49,7 +49,7 @@ def test_from_start_to_promotion(folder, server):
     )
 
     events, sizes = [], Counter()
-    shows = {"control": ("degree", 5), "popular": ("popular", 3), "nothing": ("degree", 0)}
+    shows = {"control": ("degree", 5), "popular": ("popular", 3), "holdout": ("degree", 0)}
     for person in map(str, range(200)):
         reply = server.recommend(slot="home", visitorid=person, limit=9, **ITEM)
         tracking = reply["tracking"]
@@ -70,7 +70,8 @@ def test_from_start_to_promotion(folder, server):
     for change in (["set", "home", "--limit=6"], ["remove", "home"]):
         assert "x is running on home; stop it" in run(folder, "slots", *change, status=2).stderr
     assert "has no variant 'b'" in command("stop", "x", "--promote=b", status=2).stderr
-    command("stop", "x", "--promote=popular")
+    warning = command("stop", "x", "--promote=popular").stderr
+    assert "popular did not win. It was stopped with no winner" in warning
     eventually(lambda: variant_of(server, "home", visitorid="v") is None)
     assert names(server.recommend(slot="home")) == names(server.recommend(strategy="popular"))[:3]
     assert command("list").stdout.splitlines()[1].endswith("popular")
@@ -109,6 +110,8 @@ def test_a_slot_that_is_off_shows_nothing_and_says_so(server):
             {"variants": [*PAIR, {"name": "c", "options": {"off": True}}], "metric": "clicks"},
             "is off",
         ),
+        ({"variants": [*PAIR, {"name": "Control"}]}, "put the one of that name first"),
+        ({"variants": [*PAIR, {"name": "session"}]}, "Give it strategy=session"),
         ({"metric": "orders"}, "metric"),
         ({"slot": "unknown"}, "there is no slot"),
     ],

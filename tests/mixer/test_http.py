@@ -118,6 +118,8 @@ def test_every_route_in_the_openapi_document_answers(server, serve_log):
     of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
     of_admins = {path for path in paths if re.match("/(admin|console)/", path)}
     assert paths.pop("/api/v1/events").keys() == {"post"}
+    assert paths.pop("/api/v1/experiments/{name}")
+    assert "no experiment 'x'" in server.get("/api/v1/experiments/x")[1]["error"]["message"]
     others = set(paths) - of_sales - of_admins - (of_contacts := {"/q2", "/api/v1/contacts"})
     assert others > {"/api/v1/recommend", "/healthz", "/readyz", "/metrics", "/openapi.json"}
     for path in of_admins - {"/console/{file}"}:

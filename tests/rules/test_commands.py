@@ -141,7 +141,7 @@ def test_a_slot_keeps_the_options_that_are_not_given_and_takes_its_rules_along(t
     tinyrec("slots", "set", "home", "--strategy=popular", "--fill")
     slot = json.loads(tinyrec("slots", "set", "home", "--limit=3", "--json").stdout)
     assert (slot["strategy"], slot["fill"], slot["limit"]) == ("popular", True, 3)
-    assert tinyrec("slots", "list").stdout.split()[7:10] == ["home", "popular", "3"]
+    assert tinyrec("slots", "list").stdout.split()[8:11] == ["home", "popular", "3"]
     tinyrec("rules", "cap", "1", "--slot=home")
     tinyrec("slots", "remove", "home")
     assert (listed(), tinyrec("slots", "list").stdout) == ([], "")

@@ -142,5 +142,7 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
                 assert b"\t" in server.request(target)[1]
             else:
                 reply = server.get(target)[1]
-                assert any(reply.get(name) for name in ("items", "ranks", "contacts", "rows"))
+                assert any(
+                    reply.get(name) for name in ("items", "ranks", "contacts", "rows", "history")
+                )
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

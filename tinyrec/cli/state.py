@@ -67,7 +67,7 @@ redis_option = option(
     "redis_url",
     type=Parsed("URL", _redis_url),
     help="Where the ranks' sorted sets and the live figures are kept: "
-    "redis://[:PASSWORD@]HOST[:PORT][/DB].",
+    "redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, or unix://.",
 )
 kafka_option = option(
     "--kafka",

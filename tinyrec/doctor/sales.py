@@ -20,7 +20,10 @@ def check_database(text: str) -> Iterator[Finding]:
         with closing(Database(url, CHECK_SECONDS)) as database:
             if not stored_version(database):
                 yield Finding(
-                    "warning", "database", f"{url} has no sales", "Run `tinyrec sales load`"
+                    "warning",
+                    "database",
+                    f"{url} is empty",
+                    "Check --database, or load sales or events",
                 )
                 return
             with database.reading() as connection:

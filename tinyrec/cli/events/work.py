@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 @database_option
 @kafka_option
 @redis_option
-@click.option("--once", is_flag=True, help="Count what is there, expire what is old, and stop.")
+@click.option(
+    "--once", is_flag=True, help="Count what is there, sum up the experiments, expire, and stop."
+)
 @log_format_option
 def work(
     database_url: str, kafka: str | None, redis_url: str | None, once: bool, log_format: "LogFormat"

@@ -44,7 +44,11 @@ def analyze(
     note(in_sections([], finding_sections(table.report.bad, table.report.doubts)))
     names = table.names(control)
     analysis = table.analysis(names, split.by_name(names) if split else {}, min_lift)
-    results = results_of(analysis, verdict_on(analysis, _in_words(columns or {})))
+    verdict = verdict_on(analysis, _in_words(columns or {}))
+    if bad := table.report.bad_records:
+        doubt = f"Bad rows that were left out, and could change this: {bad:,}."
+        verdict = verdict._replace(words=f"{verdict.words} {doubt}")
+    results = results_of(analysis, verdict)
     if as_json:
         print_json(results)
     else:

@@ -37,16 +37,13 @@ def list_experiments(database_url: str, as_json: bool) -> None:
 @json_option
 def show(name: str, database_url: str, as_json: bool) -> None:
     """Print the results, as `GET /api/v1/experiments/NAME` gives them. No server need run."""
-    from analytics.experiments.keeping import read_summary, refresh
-    from analytics.experiments.results import live_results
     from mixer.rules.stored import read_rulebook
-    from tinyrec.experimenting import plan_of
+    from tinyrec.experimenting import fresh_results
 
     with open_database(database_url) as database:
         experiment = read_rulebook(database).experiment(name)
         note("Summing up its people ...")
-        refresh(database, [plan := plan_of(experiment)], at_once=True)
-        results = live_results(plan, *read_summary(database, plan))
+        results = fresh_results(database, experiment)
     if as_json:
         print_json(results)
     else:

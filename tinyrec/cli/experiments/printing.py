@@ -24,19 +24,21 @@ def variants_table(experiment: "Experiment") -> str:
         [one.name, f"{one.weight / whole:.1%}", *(str(options[name]).lower() for name in tested)]
         for one, options in zip(experiment.variants, each, strict=True)
     ]
-    return table(["variant", "planned", *tested], rows)
+    alike = "" if tested else "\nThe variants are alike, so this is an A/A test."
+    return table(["variant", "planned", *tested], rows) + alike
 
 
 def result_lines(results: "Results") -> list[str]:
     rows: list[list[str | int]] = [[v.name, v.users, *_cells(v)] for v in results.variants]
     return [
         table(["variant", "people", *_MEASURE], rows, names=1),
-        f"{_KEY}\nSample ratio: p = {_p(results.sample_ratio_p)}",
+        f"{_KEY}\nSample ratio, p: {_p(results.sample_ratio_p)}",
         textwrap.fill(printable(results.verdict), _WIDTH),
     ]
 
 
 def live_lines(results: "LiveResults") -> list[str]:
+    state = f"stopped at {results.stopped_at:%F %R} UTC" if results.stopped_at else "is running"
     rows = [
         [metric.words if one is results.variants[0] else "", one.name, *_cells(one.metrics[name])]
         for name, metric in METRICS.items()
@@ -45,7 +47,7 @@ def live_lines(results: "LiveResults") -> list[str]:
     ]
     return [
         table(["also measured", "variant", *_MEASURE], rows, names=2),
-        f"The main metric: {METRICS[results.metric].words}",
+        f"The main metric: {METRICS[results.metric].words}. The experiment {state}.",
         *result_lines(results),
         *(f"Note: {note}" for note in results.notes),
     ]
@@ -62,4 +64,4 @@ def _cells(measure: "Measure") -> list[str]:
 
 
 def _p(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2g}"
+    return "-" if value is None else "<0.0001" if value < 0.0001 else f"{value:.2g}"

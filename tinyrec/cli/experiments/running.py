@@ -15,7 +15,7 @@ from tinyrec.cli.experiments.options import (
 from tinyrec.cli.experiments.printing import variants_table
 from tinyrec.cli.output import note, print_json
 from tinyrec.cli.rules.changing import edit
-from tinyrec.cli.state import database_option
+from tinyrec.cli.state import database_option, open_database
 from tinyrec.cli.values import TEXT, json_option
 
 
@@ -55,7 +55,7 @@ def start(
 
     \b
     tinyrec experiments start try-session --slot also-viewed \\
-      --variant control --variant session:strategy=session,limit=8 --variant nothing:off
+      --variant control --variant session:strategy=session,limit=8 --variant holdout:off
     """
     import msgspec
 
@@ -86,6 +86,8 @@ def start(
 @json_option
 def stop(name: str, promote: str | None, database_url: str, as_json: bool) -> None:
     """End an experiment for good. Its results stay, and --promote also works later."""
+    from tinyrec.experimenting import fresh_results
+
     now = datetime.now(UTC)
     experiment, _ = edit(database_url, lambda rulebook: rulebook.stop(name, promote, now))
     if as_json:
@@ -93,3 +95,10 @@ def stop(name: str, promote: str | None, database_url: str, as_json: bool) -> No
     else:
         outcome = f"now has the options of {promote}" if promote else "keeps its options"
         click.echo(f"{name} is stopped. The slot {experiment.slot} {outcome}.")
+    if promote and experiment.variant(promote).options.off:
+        note(f"So it shows nothing, until `tinyrec slots set {experiment.slot} --on`.")
+    if promote:
+        with open_database(database_url) as database:
+            results = fresh_results(database, experiment)
+        if results.winner != promote:
+            note(f"Warning: {promote} did not win. {results.verdict}")
