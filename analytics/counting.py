@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 from itertools import compress
 from typing import Protocol
@@ -86,11 +87,7 @@ class Counter:
                 positions.move(connection, log, stretches)
             day = int(self.clock() // DAY_SECONDS)
             if new := batch.claim(connection):
-                tally = tally_traffic(new)
-                credit(connection, new, day, tally)
-                counts.add_tally(connection, tally)
-                exposures.store(connection, new, day)
-                raw.store(connection, new, day)
+                _store(connection, new, day)
             if state.feeds_sales and (orders := [e for e in new if e.type == "order"]):
                 self._sales.add(connection, orders)
             if batch.rejects:
@@ -105,3 +102,13 @@ class Counter:
             )
             connection.execute(totals)
         return len(new)
+
+
+def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
+    tally = tally_traffic(new)
+    with ThreadPoolExecutor(1) as aside:  # it works while this thread waits for the database
+        blocks, exposed = aside.submit(raw.pack, new), aside.submit(exposures.rows_of, new, day)
+        credit(connection, new, day, tally)
+        counts.add_tally(connection, tally)
+        exposures.store(connection, exposed.result())
+        raw.store(connection, new, blocks.result(), day)

@@ -24,6 +24,8 @@ encode = _ENCODER.encode
 encode_lines = _ENCODER.encode_lines
 decode_lines = _DECODER.decode_lines
 
+Block = dict[str, object]
+
 
 class Reject(NamedTuple):
     origin: str
@@ -31,19 +33,24 @@ class Reject(NamedTuple):
     data: bytes
 
 
-def store(connection: sa.Connection, events: Sequence[Event], day: int) -> None:
+def pack(events: Sequence[Event]) -> list[Block]:
+    starts = range(0, len(events), _BLOCK_EVENTS)
+    return [block for at in starts for block in _blocks(events[at : at + _BLOCK_EVENTS])]
+
+
+def store(
+    connection: sa.Connection, events: Sequence[Event], blocks: list[Block], day: int
+) -> None:
     """Take in the last block if it is small, so that a trickle makes few. It needs the lock."""
     columns = event_blocks.c
     newest = sa.select(columns.id, columns.day, columns.size).order_by(columns.id.desc()).limit(1)
     number, last_day, size = connection.execute(newest).first() or (0, None, 0)
     if last_day == day and size + len(events) < _SMALL_BLOCK:
-        events = [*read_block(connection, number), *events]
+        blocks = pack([*read_block(connection, number), *events])
         connection.execute(event_blocks.delete().where(columns.id == number))
         number -= 1
-    for first in range(0, len(events), _BLOCK_EVENTS):
-        for block in _blocks(events[first : first + _BLOCK_EVENTS]):
-            number += 1
-            connection.execute(event_blocks.insert(), {"id": number, "day": day, **block})
+    for own, block in enumerate(blocks, number + 1):
+        connection.execute(event_blocks.insert(), {"id": own, "day": day, **block})
 
 
 def rewrite(connection: sa.Connection, number: int, events: Sequence[Event]) -> None:
@@ -105,7 +112,7 @@ def newest_rejects(connection: sa.Connection, most: int) -> list[Reject]:
     return [Reject(row.origin.decode(), row.reason.decode(), row.data) for row in rows]
 
 
-def _blocks(events: Sequence[Event]) -> Iterator[dict[str, object]]:
+def _blocks(events: Sequence[Event]) -> Iterator[Block]:
     if len(text := encode_lines(events)) > _BLOCK_BYTES and (half := len(events) // 2):
         yield from _blocks(events[:half])
         yield from _blocks(events[half:])

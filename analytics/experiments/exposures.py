@@ -13,7 +13,7 @@ from readers.events import Event
 _FIRST_TIME, _IMPRESSIONS, _DELIVERED, _CLICKS = range(4)
 
 
-def store(connection: sa.Connection, events: Sequence[Event], day: int) -> None:
+def rows_of(events: Sequence[Event], day: int) -> list[bulk.Row]:
     """Any event that names an experiment and a variant puts its person in them."""
     rows: dict[tuple[bytes, bytes, int, bytes], list[int]] = {}
     for event in events:
@@ -27,5 +27,8 @@ def store(connection: sa.Connection, events: Sequence[Event], day: int) -> None:
                 row[_DELIVERED] += len(event.items)
             elif event.type == "click":
                 row[_CLICKS] += len(event.items)
-    whole = [(*key, *row, day) for key, row in sorted(rows.items())]
-    bulk.add_up(connection, event_exposures, whole, least="first_time", latest="day")
+    return [(*key, *row, day) for key, row in sorted(rows.items())]
+
+
+def store(connection: sa.Connection, rows: Sequence[bulk.Row]) -> None:
+    bulk.add_up(connection, event_exposures, rows, least="first_time", latest="day")
