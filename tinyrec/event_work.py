@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 import pyarrow as pa
@@ -28,6 +29,7 @@ from serving.outages import Outage
 from tinyrec.experimenting import StoredPlans
 
 _SUMMARY_PAUSE_SECONDS = 1
+_STOP_SECONDS = 3
 _log = logging.getLogger(__name__)
 
 
@@ -80,6 +82,25 @@ def run_worker(
 
         with _summing_up(database_url):
             work(counter, open_logs(database, kafka), chores, stop, is_ready)
+
+
+def work_until_interrupted(database_url: str, kafka: str | None, redis_url: str | None) -> None:
+    """In a thread, since Kafka's client loses an interrupt that lands inside it, and then fails."""
+    stop, ended = threading.Event(), Future[None]()
+
+    def run() -> None:
+        try:
+            run_worker(database_url, kafka, redis_url, stop)
+        except Exception as error:  # noqa: BLE001 - the main thread raises it
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    with suppress(KeyboardInterrupt):
+        threading.Thread(target=run, daemon=True).start()  # a silent server cannot hold up the end
+        ended.result()
+    stop.set()
+    wait([ended], _STOP_SECONDS)
 
 
 @contextmanager

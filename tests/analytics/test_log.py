@@ -16,12 +16,12 @@ from analytics.log.contract import PARTITIONS
 from analytics.records import batch_of
 from analytics.status import status
 from analytics.worker import Intake, catch_up
-from database.errors import UnreachableError
+from database.errors import DatabaseError, UnreachableError
 from database.versions import migrate
 from readers.progress import Unwatched
 from tests.analytics.pipeline import append, event, raw_events, total
 from tests.processes import eventually
-from tests.sales_rank.shops import opened
+from tests.sales_rank.shops import execute, opened
 from tinyrec.event_work import counter_of
 
 
@@ -171,3 +171,14 @@ def test_records_that_kafka_has_dropped_are_reported_and_not_waited_for(kafka, t
         open_log(database, None).append([(b"k", b"{}")])
         assert status(database, log).waiting == 1
     assert "Kafka no longer has 3 records" in caplog.text
+
+
+@pytest.mark.servers
+def test_a_database_that_fails_during_a_rebalance_is_an_outage_like_any_other(kafka, tmp_path):
+    with opened(url := f"sqlite:///{tmp_path}/db") as database:
+        migrate(database)
+        (log := open_log(database, kafka.new_topic())).append([(b"k", b"{}")])
+        with closing(log.reader(True)) as reader:
+            execute(url, "DROP TABLE event_positions")
+            with pytest.raises(DatabaseError, match="event_positions"):
+                eventually(lambda: reader.read(10), 60)

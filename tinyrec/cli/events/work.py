@@ -2,9 +2,7 @@
 
 import gc
 import logging
-import threading
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -36,7 +34,7 @@ def work(
     from analytics.erasing import Expiry
     from analytics.experiments.keeping import refresh
     from serving.logs import log_as
-    from tinyrec.event_work import run_worker
+    from tinyrec.event_work import work_until_interrupted
     from tinyrec.experimenting import StoredPlans
 
     log_as("events", log_format)
@@ -51,8 +49,7 @@ def work(
                 pass
         return
     logging.info("Counting events. Ctrl-C stops.")
-    with suppress(KeyboardInterrupt):
-        run_worker(database_url, kafka, redis_url, threading.Event())
+    work_until_interrupted(database_url, kafka, redis_url)
 
 
 def warn_of_unseen_kafka(database: "Database", kafka: str | None) -> None:
