@@ -45,8 +45,8 @@ def verdict_with_sales(
     return Verdict("clicks_only", None, f"{lead}. {doubt}")
 
 
-def percent(share: float, sign: str = "") -> str:
-    return f"{share:{sign},.1%}"
+def _percent(share: float) -> str:
+    return f"{share:,.1%}"
 
 
 def _words(main: Analysis, metric: str, is_stopped: bool) -> str:
@@ -88,11 +88,11 @@ def _standing(name: str, other: str, comparison: Comparison) -> str:
     side = "above" if comparison.sign > 0 else "below"
     if comparison.lift is None:
         return f"{name} is {side} {other}"
-    standing = f"{name} is {percent(abs(comparison.lift))} {side} {other}"
+    standing = f"{name} is {_percent(abs(comparison.lift))} {side} {other}"
     if not comparison.interval:
         return standing
     least, most = sorted(map(abs, comparison.interval))
-    return f"{standing} (between {percent(least)} and {percent(most)})"
+    return f"{standing} (between {_percent(least)} and {_percent(most)})"
 
 
 def _on_losers(main: Analysis) -> str:
@@ -127,4 +127,4 @@ def _on_diverting(analyses: Mapping[str, Analysis]) -> str:
 
 
 def _shares(parts: Sequence[float]) -> str:
-    return " to ".join(percent(part / sum(parts)) for part in parts)
+    return " to ".join(_percent(part / sum(parts)) for part in parts)
