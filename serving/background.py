@@ -1,12 +1,36 @@
-"""Blocking work that a server does again and again, in a thread of its own."""
+"""Blocking work in a thread: a daemon, so that a silent server cannot hold up the end."""
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from types import TracebackType
 
 _STOP_SECONDS = 2
+_LONG_STOP_SECONDS = 3
 _log = logging.getLogger(__name__)
+
+
+@contextmanager
+def stopped_on_leaving(work: Callable[[threading.Event], None]) -> Iterator[Future[None]]:
+    """`work` goes on until its event is set. The future tells how it ended."""
+    stop, ended = threading.Event(), Future[None]()
+
+    def run() -> None:
+        try:
+            work(stop)
+        except Exception as error:  # noqa: BLE001 - the future raises it
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        yield ended
+    finally:
+        stop.set()
+        wait([ended], _LONG_STOP_SECONDS)
 
 
 class Repeating:
@@ -16,7 +40,6 @@ class Repeating:
         self._pause_seconds = pause_seconds
         self._woken = threading.Event()
         self._stopping = False
-        # A daemon, so that a call to a silent server cannot keep the process from ending.
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> "Repeating":

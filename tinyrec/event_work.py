@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
@@ -24,12 +23,11 @@ from database.versions import migrate
 from readers.events import Event
 from sales_rank import ledger
 from sales_rank.identity import with_digests, with_keys
-from serving.background import Repeating
+from serving.background import Repeating, stopped_on_leaving
 from serving.outages import Outage
 from tinyrec.experimenting import StoredPlans
 
 _SUMMARY_PAUSE_SECONDS = 1
-_STOP_SECONDS = 3
 _log = logging.getLogger(__name__)
 
 
@@ -86,21 +84,9 @@ def run_worker(
 
 def work_until_interrupted(database_url: str, kafka: str | None, redis_url: str | None) -> None:
     """In a thread, since Kafka's client loses an interrupt that lands inside it, and then fails."""
-    stop, ended = threading.Event(), Future[None]()
-
-    def run() -> None:
-        try:
-            run_worker(database_url, kafka, redis_url, stop)
-        except Exception as error:  # noqa: BLE001 - the main thread raises it
-            ended.set_exception(error)
-        else:
-            ended.set_result(None)
-
-    with suppress(KeyboardInterrupt):
-        threading.Thread(target=run, daemon=True).start()  # a silent server cannot hold up the end
+    worker = partial(run_worker, database_url, kafka, redis_url)
+    with suppress(KeyboardInterrupt), stopped_on_leaving(worker) as ended:
         ended.result()
-    stop.set()
-    wait([ended], _STOP_SECONDS)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The kinds of rule, and the slot. They are stored and sent as they are here."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
@@ -85,6 +86,11 @@ class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fi
     @property
     def by_name(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in SlotOptions.__struct_fields__}
+
+    def differences(self, others: "Iterable[SlotOptions]") -> list[str]:
+        """The names of the options in which any of them differs from these."""
+        each = [other.by_name for other in others]
+        return [name for name, own in self.by_name.items() if any(o[name] != own for o in each)]
 
 
 class Slot(SlotOptions, frozen=True, tag_field="kind", tag="slot"):

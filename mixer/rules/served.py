@@ -23,9 +23,9 @@ class ServedSlot:
         self._variants: list[tuple[Arguments, Assignment]] = []
         if experiment:
             self._split = Split(experiment.salt, [one.weight for one in experiment.variants])
-            each = [_as_arguments(one.options) for one in experiment.variants]
-            tested = [name for name, own in self._own.items() if any(a[name] != own for a in each)]
-            for variant, arguments in zip(experiment.variants, each, strict=True):
+            tested = slot.differences(one.options for one in experiment.variants)
+            for variant in experiment.variants:
+                arguments = _as_arguments(variant.options)
                 assignment = Assignment(experiment.name, variant.name, variant.options.off)
                 self._variants.append(({name: arguments[name] for name in tested}, assignment))
 

@@ -1,27 +1,22 @@
 """The worker that `tinyrec serve` keeps beside its mixers."""
 
-import asyncio
 import logging
 import os
 import threading
+from functools import partial
 
 from database.urls import is_absent, parse_url
+from serving.background import stopped_on_leaving
 from serving.processes import until_told_to_stop
 from tinyrec.servers.options import ServeOptions
 from tinyrec.servers.settings import ChildSettings
 
 _LOOK_SECONDS = 0.3
-_STOP_SECONDS = 3
 
 
 async def serve(settings: ChildSettings) -> None:
-    stop = threading.Event()
-    # A daemon, so that a silent server cannot keep the process from ending.
-    worker = threading.Thread(target=_work, args=(settings.options, stop), daemon=True)
-    worker.start()
-    await until_told_to_stop()
-    stop.set()
-    await asyncio.to_thread(worker.join, _STOP_SECONDS)
+    with stopped_on_leaving(partial(_work, settings.options)):
+        await until_told_to_stop()
 
 
 def _work(options: ServeOptions, stop: threading.Event) -> None:

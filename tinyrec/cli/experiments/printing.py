@@ -17,12 +17,13 @@ _WIDTH = 100
 
 def variants_table(experiment: "Experiment") -> str:
     """With the options in which they differ."""
-    each = [variant.options.by_name for variant in experiment.variants]
-    tested = [name for name in each[0] if any(other[name] != each[0][name] for other in each)]
+    each = [variant.options for variant in experiment.variants]
+    tested = each[0].differences(each)
     whole = sum(variant.weight for variant in experiment.variants)
     rows = [
-        [one.name, f"{one.weight / whole:.1%}", *(str(options[name]).lower() for name in tested)]
-        for one, options in zip(experiment.variants, each, strict=True)
+        [one.name, f"{one.weight / whole:.1%}"]
+        + [str(one.options.by_name[name]).lower() for name in tested]
+        for one in experiment.variants
     ]
     alike = "" if tested else "\nThe variants are alike, so this is an A/A test."
     return table(["variant", "planned", *tested], rows) + alike
