@@ -101,8 +101,8 @@ def _run_from_manual(heading, cluster, folder):
     script = re.sub(r"(-files job\.pyz|--runner hadoop)", rf"\1 {small_splits}", script, count=1)
     path = f"{Path(sys.executable).parent}:{cluster.env['PATH']}"
     places = [f"PATH={path}", f"LOGS=file://{folder}/logs", f"OUT=file://{folder}/out"]
-    store = "TINYREC_STORE=sqlite:///manual.db"
-    cluster.call("env", *places, store, "sh", "-ec", script, cwd=folder)
+    places += [f"PYTHON={sys.executable}", "TINYREC_STORE=sqlite:///manual.db"]
+    cluster.call("env", *places, "sh", "-ec", script, cwd=folder)
 
 
 @pytest.mark.parametrize("heading", ["As an mrjob script", "With hadoop jar"])
