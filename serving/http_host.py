@@ -85,6 +85,12 @@ class _Server(HTTPServer):
             stream.write(_head(HTTPStatus.SERVICE_UNAVAILABLE, _FULL))
             stream.close()
 
+    def on_close(self, server_conn: object) -> None:
+        """Tornado's server passes on the start of a request, but not the end of a connection."""
+        super().on_close(server_conn)
+        assert isinstance(self.request_callback, _Exchanges)
+        self.request_callback.on_close(server_conn)
+
 
 class _Exchanges(HTTPServerConnectionDelegate):
     def __init__(self, site: Site) -> None:
