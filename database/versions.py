@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import md5
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,7 +15,6 @@ VERSION = 4
 VERSION_TABLE = "tinyrec_version"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_LOCK_NAME = "CONCAT('tinyrec ', MD5(DATABASE()))"  # the server has one set of names
 
 
 def stored_version(database: Database) -> int:
@@ -55,10 +55,13 @@ def _locked(database: Database, connection: sa.Connection) -> Iterator[None]:
     if connection.dialect.name == "sqlite":
         yield
         return
-    if not connection.scalar(sa.text(f"SELECT GET_LOCK({_LOCK_NAME}, {LOCK_SECONDS})")):
+    # A server has one set of lock names, of up to 64 characters each.
+    schema = connection.execute(sa.text("SELECT DATABASE()")).scalar_one()
+    name = f"tinyrec {md5(schema.encode(), usedforsecurity=False).hexdigest()}"
+    if not connection.scalar(sa.select(sa.func.get_lock(name, LOCK_SECONDS))):
         raise UnreachableError(f"{database}: another process is still migrating it")
     try:
         yield
         connection.commit()
     finally:
-        connection.execute(sa.text(f"SELECT RELEASE_LOCK({_LOCK_NAME})"))
+        connection.execute(sa.select(sa.func.release_lock(name)))
