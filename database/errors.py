@@ -1,7 +1,13 @@
 """How the database fails."""
 
-PASSING_MYSQL_ERRORS = {1040, 1053, 1205, 1213, 1927, 2002, 2003, 2006, 2013}
-"""Too many connections, shutting down, lock timeout, deadlock, killed, and being cut off."""
+READ_ONLY_MYSQL_ERRORS = {1290, 1792, 1836}
+"""What a former primary says after a failover. Only a new connection can reach the new one."""
+
+PASSING_MYSQL_ERRORS = {
+    *(1040, 1053, 1205, 1213, 1927, 2002, 2003, 2006, 2013),
+    *READ_ONLY_MYSQL_ERRORS,
+}
+"""Too many connections, shutting down, lock timeout, deadlock, killed, cut off, and read-only."""
 
 
 class DatabaseError(Exception):
