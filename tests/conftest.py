@@ -17,6 +17,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _on_servers(*names):
+    return [pytest.param(name, marks=pytest.mark.servers) for name in names]
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     with clusters.running(tmp_path_factory.mktemp("hadoop") / "a cluster") as running:
@@ -27,6 +31,18 @@ def cluster(tmp_path_factory):
 def mariadb():
     with daemons.running(daemons.MariaDb) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with daemons.running(daemons.MySql) as server:
+        yield server
+
+
+@pytest.fixture(params=_on_servers("mariadb", "mysql"))
+def sql_server(request):
+    """MariaDB, and then Oracle's MySQL."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")
@@ -41,24 +57,22 @@ def redis_server():
         yield server
 
 
-@pytest.fixture(params=["sqlite", pytest.param("mariadb", marks=pytest.mark.servers)])
+@pytest.fixture(params=["sqlite", *_on_servers("mariadb", "mysql")])
 def new_database(request, tmp_path):
     """Gives the URL of another empty database each time."""
-    if request.param == "mariadb":
-        return request.getfixturevalue("mariadb").new_database
+    if request.param != "sqlite":
+        return request.getfixturevalue(request.param).new_database
     numbers = count()
     return lambda: f"sqlite:///{tmp_path}/data/{next(numbers)}.db"
 
 
-@pytest.fixture(
-    params=["sqlite", *(pytest.param(s, marks=pytest.mark.servers) for s in ("hbase", "mariadb"))]
-)
+@pytest.fixture(params=["sqlite", *_on_servers("hbase", "mariadb", "mysql")])
 def any_store(request, tmp_path):
     """The URL of an empty store."""
     if request.param == "hbase":
         return request.getfixturevalue("cluster").new_store()
-    if request.param == "mariadb":
-        return request.getfixturevalue("mariadb").new_database()
+    if request.param != "sqlite":
+        return request.getfixturevalue(request.param).new_database()
     return f"sqlite:///{tmp_path}/a b?#%/store.db"
 
 

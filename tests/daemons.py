@@ -1,11 +1,11 @@
-"""Real MariaDB, Redis and Kafka servers, each with a port and a folder of its own."""
+"""Real MariaDB, MySQL, Redis and Kafka servers, each with a port and a folder of its own."""
 
 import getpass
 import os
 import secrets
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,7 +21,9 @@ from tests.processes import eventually, free_port
 from tinyrec.cluster.artifacts import fetch_jars
 
 PASSWORD = "s3cr@t/pä#ss"
+_AS_SHOP = ("--user=shop", f"--password={PASSWORD}")
 _ENVIRONMENT = os.environ | {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
+_MYSQL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tinyrec/mysql/bin"
 
 
 class _Daemon:
@@ -57,39 +59,94 @@ class _Daemon:
             self.start()
 
 
-class MariaDb(_Daemon):
+class _SqlServer(_Daemon):
+    """What MariaDB and Oracle's MySQL share. `options` are added at each start."""
+
     def __init__(self, home):
         super().__init__(home)
-        self._options = ["--no-defaults", f"--datadir={home}/data", "--innodb-log-file-size=16M"]
-        self._options.append(f"--user={getpass.getuser()}")
-        install = ["mariadb-install-db", *self._options, "--skip-test-db"]
-        install.append("--auth-root-authentication-method=normal")
-        subprocess.run(install, env=_ENVIRONMENT, check=True, capture_output=True)
+        self.options = []
+        self._storage = ["--no-defaults", f"--datadir={home}/data", f"--user={getpass.getuser()}"]
+        subprocess.run(self._install_command(), env=_ENVIRONMENT, check=True, capture_output=True)
 
     def new_database(self):
-        """With the server's own defaults: Latin-1, blind to case, accents and trailing spaces."""
+        """With the server's own defaults, which are blind to case and accents."""
         name = f"test_{secrets.token_hex(4)}"
-        self._execute(f"CREATE DATABASE {name}")
-        self._execute(f"GRANT ALL ON {name}.* TO shop@localhost IDENTIFIED BY '{PASSWORD}'")
+        self.execute(
+            f"CREATE DATABASE {name}",
+            f"CREATE USER IF NOT EXISTS shop@localhost IDENTIFIED BY '{PASSWORD}'",
+            f"GRANT ALL ON {name}.* TO shop@localhost",
+        )
         return f"mysql://shop:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}"
+
+    def execute(self, *statements):
+        """Run them as root, and return the rows of the last."""
+        root = pymysql.connect(host="127.0.0.1", port=self.port, user="root", ssl_disabled=True)
+        with root, root.cursor() as cursor:
+            root.autocommit(True)
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall())
+
+    @contextmanager
+    def setting(self, name, value):
+        """Change a global variable for the block."""
+        [(before,)] = self.execute(f"SELECT @@GLOBAL.{name}")
+        self.execute(f"SET GLOBAL {name} = {value}")
+        try:
+            yield
+        finally:
+            self.execute(f"SET GLOBAL {name} = {before!r}")
+
+    def disconnect_clients(self):
+        listed = "SELECT id FROM information_schema.processlist WHERE user = 'shop'"
+        for (number,) in self.execute(listed):
+            with suppress(pymysql.OperationalError):  # it has just left
+                self.execute(f"KILL {number}")
 
     def client(self, program, *arguments, given=None):
         command = [program, "--no-defaults", "--user=root", f"--socket={self.home}/socket"]
         return subprocess.check_output([*command, *arguments], input=given)
 
+    def dump(self, url):
+        """As the manual says to, with no rights beyond the one database."""
+        options = ["--single-transaction", "--hex-blob", *self._DUMP_OPTIONS]
+        return self.client(self._DUMP, *_AS_SHOP, *options, url.rpartition("/")[2])
+
+    def restore(self, url, dump):
+        self.client(self._CLIENT, *_AS_SHOP, url.rpartition("/")[2], given=dump)
+
     def _command(self):
         where = [f"--socket={self.home}/socket", f"--port={self.port}", "--bind-address=127.0.0.1"]
         # A killed server loses nothing this way, and only a power cut would.
         quick = "--innodb-flush-log-at-trx-commit=2"
-        return ["mariadbd", *self._options, *where, quick, "--default-time-zone=+05:30"]
+        usual = [*self._storage, *self._OWN_OPTIONS, *where, quick, "--default-time-zone=+05:30"]
+        return [self._SERVER, *usual, *self.options]
 
     def _ping(self):
-        self._execute("SELECT 1")
+        self.execute("SELECT 1")
         return True
 
-    def _execute(self, statement):
-        with closing(pymysql.connect(host="127.0.0.1", port=self.port, user="root")) as root:
-            root.query(statement)
+
+class MariaDb(_SqlServer):
+    _SERVER, _CLIENT, _DUMP = "mariadbd", "mariadb", "mariadb-dump"
+    _OWN_OPTIONS = ("--innodb-log-file-size=16M",)
+    _DUMP_OPTIONS = ()
+
+    def _install_command(self):
+        options = [*self._storage, *self._OWN_OPTIONS, "--skip-test-db"]
+        return ["mariadb-install-db", *options, "--auth-root-authentication-method=normal"]
+
+
+class MySql(_SqlServer):
+    """Oracle's, as scripts/setup-servers installs it. Its binary log is on, as by default."""
+
+    _SERVER, _CLIENT, _DUMP = (_MYSQL / name for name in ("mysqld", "mysql", "mysqldump"))
+    _OWN_OPTIONS = ("--innodb-redo-log-capacity=32M", "--mysqlx=OFF", "--sync-binlog=0")
+    _DUMP_OPTIONS = ("--set-gtid-purged=OFF", "--no-tablespaces")
+
+    def _install_command(self):
+        assert self._SERVER.exists(), f"{self._SERVER} is missing: run scripts/setup-servers"
+        return [self._SERVER, *self._storage, *self._OWN_OPTIONS, "--initialize-insecure"]
 
 
 class Redis(_Daemon):

@@ -1,4 +1,4 @@
-"""The contract of an event log, in SQLite, MariaDB and Kafka."""
+"""The contract of an event log, in SQLite, MariaDB, MySQL and Kafka."""
 
 import json
 import threading
@@ -51,12 +51,15 @@ class Place:
 
 
 @pytest.fixture(
-    params=["sqlite", *(pytest.param(s, marks=pytest.mark.servers) for s in ("mariadb", "kafka"))]
+    params=[
+        "sqlite",
+        *(pytest.param(s, marks=pytest.mark.servers) for s in ("mariadb", "mysql", "kafka")),
+    ]
 )
 def place(request, tmp_path):
     url, kafka = f"sqlite:///{tmp_path}/db", None
-    if request.param == "mariadb":
-        url = request.getfixturevalue("mariadb").new_database()
+    if request.param in ("mariadb", "mysql"):
+        url = request.getfixturevalue(request.param).new_database()
     elif request.param == "kafka":
         kafka = request.getfixturevalue("kafka").new_topic()
     with opened(url) as database:

@@ -94,10 +94,7 @@ def test_nothing_is_replaced_and_a_failed_restore_can_run_again(tmp_path, new_da
     assert everything(target) == everything(source)
 
 
-@pytest.mark.servers
-def test_the_server_s_own_dump_restores_too(tmp_path, mariadb):
-    source, target = filled(mariadb.new_database(), tmp_path), mariadb.new_database()
-    old, new = (url.rpartition("/")[2] for url in (source, target))
-    dump = mariadb.client("mariadb-dump", "--single-transaction", "--hex-blob", old)
-    mariadb.client("mariadb", new, given=dump)
+def test_the_server_s_own_dump_restores_too(tmp_path, sql_server):
+    source, target = filled(sql_server.new_database(), tmp_path), sql_server.new_database()
+    sql_server.restore(target, sql_server.dump(source))
     assert everything(target) == everything(source)

@@ -1,7 +1,6 @@
-"""What is particular to the MySQL store, on a real MariaDB."""
+"""What is particular to the MySQL store, on a real MariaDB and a real MySQL."""
 
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -22,21 +21,8 @@ RELEASED = sorted(Path(__file__).with_name("released_mysql").iterdir())
 
 
 @pytest.fixture
-def url(mariadb):
-    return mariadb.new_database()
-
-
-def sql(mariadb, statement):
-    return mariadb.client("mariadb", "--skip-column-names", "--execute", statement).decode()
-
-
-@contextmanager
-def server_setting(mariadb, name, setting):
-    sql(mariadb, f"SET GLOBAL {name} = {setting}")
-    try:
-        yield
-    finally:
-        sql(mariadb, f"SET GLOBAL {name} = DEFAULT")
+def url(sql_server):
+    return sql_server.new_database()
 
 
 def test_it_serves_items_beside_the_sales_in_one_database(tmp_path, tinyrec, url):
@@ -49,15 +35,15 @@ def test_it_serves_items_beside_the_sales_in_one_database(tmp_path, tinyrec, url
 
 
 @pytest.mark.parametrize("local_infile", ["ON", "OFF"])
-def test_rows_are_bulk_loaded_where_the_server_lets_them_be(mariadb, url, local_infile):
+def test_rows_are_bulk_loaded_where_the_server_lets_them_be(sql_server, url, local_infile):
     def inserts_so_far():
-        return int(sql(mariadb, "SHOW GLOBAL STATUS LIKE 'Com_insert'").split()[1])
+        return int(sql_server.execute("SHOW GLOBAL STATUS LIKE 'Com_insert'")[0][1])
 
     rows = [Row(KEY, b"\\N\t\n\0\xff", b"\\" * (5 << 20)), Row(row_key("z"), b"'", b"")]
     with (
-        server_setting(mariadb, "local_infile", local_infile),
-        server_setting(mariadb, "max_allowed_packet", 4 << 20),
-        server_setting(mariadb, "sql_mode", "'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'"),
+        sql_server.setting("local_infile", local_infile),
+        sql_server.setting("max_allowed_packet", 4 << 20),
+        sql_server.setting("sql_mode", "'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'"),
     ):
         store, before = open_store(url), inserts_so_far()
         with draft(store) as generation:
@@ -67,12 +53,12 @@ def test_rows_are_bulk_loaded_where_the_server_lets_them_be(mariadb, url, local_
     assert (inserts_so_far() - before == 1) == (local_infile == "ON")  # the one is the catalog's
 
 
-def test_a_build_that_lost_its_lock_changes_nothing(mariadb, url):
+def test_a_build_that_lost_its_lock_changes_nothing(sql_server, url):
     store = open_store(url)
     publish(store, b"old")
     with draft(store) as generation:
         generation.put(batch_of("t", [one(b"lost")]))
-        sql(mariadb, "KILL USER shop")
+        sql_server.disconnect_clients()
         winner = publish(open_store(url), b"won")
         with pytest.raises(StoreError):
             generation.publish(1, {}, {})
@@ -90,11 +76,11 @@ def test_a_quiet_build_keeps_its_lock(url, monkeypatch):
     assert value(store) == b"slow"
 
 
-def test_a_frozen_server_fails_a_read_and_its_late_reply_answers_no_other(mariadb, url):
+def test_a_frozen_server_fails_a_read_and_its_late_reply_answers_no_other(sql_server, url):
     publish(store := open_store(url), b"v")
     reader = live(store).snapshot.reader
     with (
-        frozen(mariadb.process),
+        frozen(sql_server.process),
         pytest.raises(StoreError, match=r"timed out|in time"),
         within(0.3),
     ):
@@ -120,15 +106,15 @@ def test_the_database_names_a_missing_certificate_too(tmp_path, tinyrec, url):
     assert "/no/file: ssl_ca names no file" in error
 
 
-def test_a_later_version_is_refused(mariadb, url):
+def test_a_later_version_is_refused(sql_server, url):
     publish(store := open_store(url))
-    sql(mariadb, f"UPDATE {url.rpartition('/')[2]}.tinyrec_catalogs SET version = 2")
+    sql_server.execute(f"UPDATE {url.rpartition('/')[2]}.tinyrec_catalogs SET version = 2")
     with pytest.raises(StoreError, match="later tinyrec"):
         store.catalog("things")
 
 
 @pytest.mark.parametrize("dump", RELEASED, ids=lambda path: path.name)
-def test_a_store_from_any_release_still_serves(tmp_path, mariadb, url, dump):
+def test_a_store_from_any_release_still_serves(tmp_path, sql_server, url, dump):
     """Each dump holds the worked example as one format wrote it. Never make them again."""
-    mariadb.client("mariadb", url.rpartition("/")[2], given=dump.read_bytes())
+    sql_server.restore(url, dump.read_bytes())
     assert_serves(tmp_path, url, WORKED_EXAMPLE)
