@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from database.connections import Database
 from database.tables import sales_catalog, sales_state
 from database.versions import migrate
+from readers.min_share import check_share
 from readers.trees import Link
 from sales_rank import blocks, ledger
 from sales_rank.categories import Categories
@@ -27,6 +28,10 @@ class Catalog:
     def categories(self) -> Categories:
         return Categories(self.tree, pc.unique(self.placements["category"]).to_pylist())
 
+    @property
+    def item_count(self) -> int:
+        return int(pc.count_distinct(self.placements["item"]).as_py())
+
 
 def read_catalog(connection: sa.Connection) -> Catalog:
     tree = [Link(**row) for row in _read(connection, "tree", _TREE).to_pylist()]
@@ -34,7 +39,11 @@ def read_catalog(connection: sa.Connection) -> Catalog:
 
 
 def change_catalog(
-    database: Database, placements: pa.Table | None, tree: list[Link] | None, replace: bool
+    database: Database,
+    placements: pa.Table | None,
+    tree: list[Link] | None,
+    replace: bool,
+    min_share: float,
 ) -> Catalog:
     """An item in `placements` leaves the categories it had. With `replace`, every item does."""
     Categories(tree or [], [])  # a cycle is refused before a new database is made
@@ -46,6 +55,9 @@ def change_catalog(
             old.placements if placements is None else _moved(old.placements, placements, replace),
             old.tree if tree is None else tree,
         )
+        where = "the stored catalog"
+        check_share(new.item_count, old.item_count, min_share, "items in categories", where)
+        check_share(len(new.tree), len(old.tree), min_share, "rows of the tree", where)
         if new.categories and (new.tree != old.tree or not new.placements.equals(old.placements)):
             links = pa.Table.from_pylist([link._asdict() for link in new.tree], _TREE)
             _write(connection, {"placements": new.placements, "tree": links})

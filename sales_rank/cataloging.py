@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct
 
 from database.connections import Database
@@ -27,6 +26,8 @@ class CatalogFiles:
     tree_columns: Mapping[str, str]
     encoding: str | None
     max_bad: float
+    min_share: float = 0
+    """Of the stored items and of the stored tree, the share that the new ones must reach."""
 
 
 class Cataloged(Struct, kw_only=True):
@@ -63,9 +64,9 @@ def load_catalog(
         tables = [placements.read_placements(batch, report) for _, batch, report in batches]
         total.add_findings(inputs.checked_report(files.max_bad, "item"))
         placed = pa.concat_tables(tables)
-    catalog = change_catalog(database, placed, links, replace)
+    catalog = change_catalog(database, placed, links, replace, files.min_share)
     return Cataloged(
-        items=pc.count_distinct(catalog.placements["item"]).as_py(),
+        items=catalog.item_count,
         placements=len(catalog.placements),
         categories=len(catalog.categories.labels),
         bad=total.bad,

@@ -32,6 +32,11 @@ class Draft:
         self._rows[batch.table] += len(batch.keys)
 
     @property
+    def rows(self) -> dict[str, int]:
+        """How many have been put, by table."""
+        return dict(self._rows)
+
+    @property
     def can_bulk_load(self) -> bool:
         return isinstance(self._writer, BulkWriter)
 
@@ -43,7 +48,13 @@ class Draft:
         """Hold the store to counts made elsewhere, in place of those of the batches put."""
         self._rows = Counter(rows)
 
-    def publish(self, row_format: int, summary: dict[str, Any], settings: dict[str, Any]) -> str:
+    def publish(
+        self,
+        row_format: int,
+        summary: dict[str, Any],
+        settings: dict[str, Any],
+        largest_earlier: int = 0,
+    ) -> str:
         """Make the generation live, and return its id."""
         stored = self._writer.finish()
         if Counter(stored) != self._rows:
@@ -56,6 +67,7 @@ class Draft:
             rows=stored,
             summary=summary,
             settings=settings,
+            largest_earlier=largest_earlier,
         )
         self._store.update_catalog(self._dataset, lambda catalog: catalog.with_live(generation))
         return self._id

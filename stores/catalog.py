@@ -26,6 +26,8 @@ class Generation(Struct, frozen=True, kw_only=True):
     settings: dict[str, Any]
     replaced: str | None = None
     """The generation that was live when this one was built."""
+    largest_earlier: int = 0
+    """The size of the largest build that led up to this one. It outlives that build's rows."""
 
 
 class Catalog(Struct, frozen=True):

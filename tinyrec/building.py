@@ -50,7 +50,7 @@ class Build:
             bulk = load.chooses_bulk(draft)
             if self.runner == "local" and not bulk:
                 summary = count.into_sink(draft.put, folder)
-                load.compare(summary)
+                load.check_size(summary, draft.rows)
                 return load.publish(draft, summary, self.job), summary
             with count.into_scratch(str(self.store), folder) as output:
                 return load.publish_output(draft, output, bulk), output.summary

@@ -37,11 +37,11 @@ class ContactBuild:
             if self.runner.name == "local" and not bulk:
                 budget = self.runner.budget
                 summary = run_locally(job, run.layouts, budget, folder, draft.put, load.progress)
-                load.compare(summary)
+                load.check_size(summary, draft.rows)
             else:
                 with run.scratch(f"{store} {load.dataset.name}", folder) as scratch:
                     rows, summary = self._write(job, run, scratch, folder)
-                    load.compare(summary)
+                    load.check_size(summary, rows.written.rows)
                     load.fill(draft, rows, bulk)
             return load.publish(draft, summary, _settings(job)), summary
 

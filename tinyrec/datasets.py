@@ -18,6 +18,10 @@ class Dataset(NamedTuple):
     """The figure of a summary by which two builds' sizes compare."""
     figures: tuple[str, ...]
     """Those that a list of generations shows."""
+    main_rows: str
+    """What the rows of the first table are, for messages."""
+    no_pairs: str
+    """What it means that a build has no pairs."""
 
 
 CLICK_DATA = Dataset(
@@ -27,6 +31,8 @@ CLICK_DATA = Dataset(
     opaque_tables=(),
     measure="clicks",
     figures=("first_day", "last_day", "clicks", "users", "items", "pairs"),
+    main_rows="items with a neighbour",
+    no_pairs="no user clicked two items on one day within --window",
 )
 CONTACT_DATA = Dataset(
     name=contacts.CONTACTS,
@@ -35,6 +41,8 @@ CONTACT_DATA = Dataset(
     opaque_tables=(contacts.PAGES,),
     measure="tweets",
     figures=("tweets", "replies", "retweets", "users", "pairs"),
+    main_rows="pages of contacts",
+    no_pairs="no tweet is a reply or a retweet",
 )
 
 

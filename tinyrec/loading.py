@@ -9,18 +9,19 @@ import msgspec
 
 from hbase_schema.bulk_load import RowFiles, missing_command
 from mapreduce.clicks.output import JobOutput
-from mapreduce.errors import JobError
 from mapreduce.row_folder import RowFolder
+from readers.min_share import DEFAULT_MIN_SHARE, check_share, refusal
 from readers.progress import Progress
 from stores.building import Draft, new_generation
 from stores.errors import command
 from stores.store import Store
 from tinyrec.datasets import Dataset
 
-_FAR_FEWER = 0.5
 
+class BuildSummary(Protocol):
+    @property
+    def pairs(self) -> int: ...
 
-class HasHints(Protocol):
     @property
     def hints(self) -> list[str]: ...
 
@@ -32,6 +33,7 @@ class Load:
     note: Callable[[str], None]
     dataset: Dataset
     min_share: float = 0
+    """With 0, any build goes live."""
     puts: bool = False
     jobconf: Mapping[str, str] = field(default_factory=dict)
 
@@ -59,9 +61,9 @@ class Load:
         return not missing
 
     def publish_output(self, draft: Draft, output: JobOutput, bulk: bool) -> str:
-        self.compare(output.summary)
+        self.check_size(output.summary, output.rows.written.rows)
         self.fill(draft, output.rows, bulk)
-        return draft.publish(output.format, *map(msgspec.to_builtins, (output.summary, output.job)))
+        return self.publish(draft, output.summary, output.job, output.format)
 
     def fill(self, draft: Draft, rows: RowFolder, bulk: bool) -> None:
         if bulk:
@@ -72,26 +74,39 @@ class Load:
                 draft.put(batch)
         draft.expect(rows.written.rows)
 
-    def publish(self, draft: Draft, summary: HasHints, settings: object) -> str:
-        """For a draft that already has its rows."""
-        return draft.publish(self.dataset.format, *map(msgspec.to_builtins, (summary, settings)))
+    def publish(
+        self, draft: Draft, summary: BuildSummary, settings: object, row_format: int | None = None
+    ) -> str:
+        """Make a draft live that already has its rows."""
+        live, largest = self.store.catalog(self.dataset.name).live, 0
+        if live and self.min_share:  # a build that is forced through starts the comparison afresh
+            largest = max(live.largest_earlier, live.summary[self.dataset.measure])
+        return draft.publish(
+            row_format or self.dataset.format,
+            msgspec.to_builtins(summary),
+            msgspec.to_builtins(settings),
+            largest,
+        )
 
-    def compare(self, summary: HasHints) -> None:
-        """Refuse a build that is too small beside the live one, or add a hint to its summary."""
-        name, measure = self.dataset.name, self.dataset.measure
-        live = self.store.catalog(name).live
-        if live is None:
-            return
-        size, live_size = getattr(summary, measure), live.summary[measure]
-        share = size / live_size
-        sizes = f"{size:,} {measure}, {share:.1%} of the {live_size:,} in {live.id}"
-        if share < self.min_share:
-            raise JobError(
-                f"this build has {sizes}. That is below --min-share {self.min_share:g}, "
-                "so it was dropped and nothing has changed."
-            )
-        if share < _FAR_FEWER:
-            rollback = command(name, "rollback")
-            summary.hints.append(
-                f"This build has only {sizes}. If that is wrong, run `{rollback}`."
-            )
+    def check_size(self, summary: BuildSummary, rows: Mapping[str, int]) -> None:
+        """Refuse a build that is empty or too small. One that is let through gets a hint."""
+        dataset, min_share = self.dataset, self.min_share
+        measure, table = dataset.measure, dataset.tables[0]
+        size = getattr(summary, measure)
+        if live := self.store.catalog(dataset.name).live:
+            live_size, where = live.summary[measure], f"the live generation, {live.id}"
+            check_share(size, live_size, min_share, measure, where)
+            # Builds that each shrink by less than the limit must not add up to the same loss.
+            check_share(size, live.largest_earlier, min_share / 2, measure, "an earlier build")
+            if summary.pairs:
+                # A misread column can keep every click, and still leave hardly any list.
+                lists = rows.get(table, 0)
+                check_share(lists, live.rows[table], min_share / 2, dataset.main_rows, where)
+            if size < DEFAULT_MIN_SHARE * live_size:
+                summary.hints.append(
+                    f"This build has only {size:,} {measure}, {size / live_size:.1%} of the "
+                    f"{live_size:,} in {live.id}. If that is wrong, run "
+                    f"`{command(dataset.name, 'rollback')}`."
+                )
+        if min_share and not summary.pairs:
+            raise refusal(f"this build has {size:,} {measure} and no pairs: {dataset.no_pairs}")

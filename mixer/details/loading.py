@@ -12,6 +12,7 @@ from readers.columns import ColumnChoice
 from readers.errors import InputError
 from readers.inputs import Inputs
 from readers.mappings import describe_mappings
+from readers.min_share import check_share
 from readers.progress import Progress
 from readers.report import Finding
 
@@ -47,7 +48,12 @@ def find_inputs(
 
 
 def load_details(
-    inputs: Inputs, max_bad: float, replace: bool, database: Database, progress: Progress
+    inputs: Inputs,
+    max_bad: float,
+    replace: bool,
+    min_share: float,
+    database: Database,
+    progress: Progress,
 ) -> Loaded:
     """All or nothing. An item keeps the fields that the files have no column for."""
     given: _Given = {}
@@ -66,6 +72,7 @@ def load_details(
         for key, fields in given.items():
             new[key] = msgspec.structs.replace(new.get(key) or Details(*key), **fields)
         _check_size(len(new))
+        check_share(len(new), len(old), min_share, "items with details", "the database")
         records[:] = new.values()
     return Loaded(
         records=report.records,

@@ -11,8 +11,9 @@ import click
 from ranking.lists import STRATEGIES
 from tinyrec.cli import values
 from tinyrec.cli.click_job import job_options, take_job
-from tinyrec.cli.load import min_share_option, puts_option
+from tinyrec.cli.load import puts_option
 from tinyrec.cli.output import ProgressDisplay, note
+from tinyrec.cli.reading import min_share_option
 from tinyrec.cli.running import runner_from, runner_options
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
@@ -20,7 +21,8 @@ from tinyrec.cli.values import Parsed, json_option, store_option
 _HELP = """Build recommendations from click logs, and make them live.
 
 A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
-A build replaces the one before; one that fails changes nothing.
+A build replaces the one before; one that fails changes nothing. So does one that has no pairs or is
+far smaller than the live one, unless --min-share 0 is given.
 
 Two items gain one degree for each user who clicked both on one day, less than --window apart.
 The strategies `session` and `popular` come from the same pass over the log.

@@ -20,6 +20,7 @@ def items() -> None:
 @reading.columns_option("readers.details", "shop, item, title, picture or link")
 @reading.encoding_option
 @reading.max_bad_option
+@reading.min_share_option
 @json_option
 def load(
     paths: tuple[str, ...],
@@ -28,6 +29,7 @@ def load(
     columns: dict[str, str] | None,
     encoding: str | None,
     max_bad: float,
+    min_share: float,
     as_json: bool,
 ) -> None:
     """Read a row for each item. Running servers follow within seconds.
@@ -40,7 +42,7 @@ def load(
 
     inputs = find_inputs(paths, columns or {}, encoding, note)
     with open_database(database_url) as database, ProgressDisplay() as progress:
-        loaded = load_details(inputs, max_bad, replace, database, progress)
+        loaded = load_details(inputs, max_bad, replace, min_share, database, progress)
     if as_json:
         print_json(loaded)
         return

@@ -6,15 +6,10 @@ import click
 
 from tinyrec.cli import values
 from tinyrec.cli.output import ProgressDisplay, note
+from tinyrec.cli.reading import min_share_option
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option
 
-min_share_option = option(
-    "--min-share",
-    type=Parsed("SHARE", values.share),
-    default="0",
-    help="Do not go live with a build smaller than this share of the live one.",
-)
 puts_option = option(
     "--puts", is_flag=True, help="Load HBase through Thrift, even with an `hbase` on PATH."
 )

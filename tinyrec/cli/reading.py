@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 
+from readers.min_share import DEFAULT_MIN_SHARE
 from tinyrec.cli import values
 from tinyrec.cli.settings import Command, option
 from tinyrec.cli.values import Parsed
@@ -20,6 +21,12 @@ max_bad_option = option(
     type=Parsed("SHARE", values.share),
     default="5%",
     help="Fail if more of the records than this are bad.",
+)
+min_share_option = option(
+    "--min-share",
+    type=Parsed("SHARE", values.share),
+    default=f"{DEFAULT_MIN_SHARE:.0%}",
+    help="Fail if the new data is under this share of what it replaces. 0 lets anything through.",
 )
 
 

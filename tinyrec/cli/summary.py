@@ -7,9 +7,9 @@ import click
 import msgspec
 
 from tinyrec.cli.output import note, print_json
-from tinyrec.loading import HasHints
+from tinyrec.loading import BuildSummary
 
-Summary = TypeVar("Summary", bound=HasHints)
+Summary = TypeVar("Summary", bound=BuildSummary)
 
 
 def print_live(

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from tinyrec.cli import values
-from tinyrec.cli.load import min_share_option, puts_option
+from tinyrec.cli.load import puts_option
 from tinyrec.cli.output import ProgressDisplay, note
-from tinyrec.cli.reading import encoding_option, max_bad_option
+from tinyrec.cli.reading import encoding_option, max_bad_option, min_share_option
 from tinyrec.cli.running import runner_from, runner_options
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed, json_option, store_option

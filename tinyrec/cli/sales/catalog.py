@@ -39,6 +39,7 @@ _TREE_ONLY = ("parent", "label")
 @reading.columns_option("readers.trees", "the tree's category, parent or label", "--tree-columns")
 @reading.encoding_option
 @reading.max_bad_option
+@reading.min_share_option
 @json_option
 def catalog(
     paths: tuple[str, ...],
@@ -49,6 +50,7 @@ def catalog(
     tree_columns: dict[str, str] | None,
     encoding: str | None,
     max_bad: float,
+    min_share: float,
     as_json: bool,
 ) -> None:
     if not paths and (replace or not tree):
@@ -68,6 +70,7 @@ def catalog(
         tree_columns=tree_columns or shared,
         encoding=encoding,
         max_bad=max_bad,
+        min_share=min_share,
     )
     with open_database(database_url) as database, ProgressDisplay() as progress:
         stored = load_catalog(files, replace, database, progress, note)
