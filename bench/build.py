@@ -111,7 +111,9 @@ def skew() -> None:
             for clicks in (1_000_000, 4_000_000):
                 pyarrow.csv.write_csv(_lopsided(shape, clicks), folder / "log.csv")
                 times.append(median(build(folder, "log.csv")[0] for _ in range(3)))
-            peak = peak_mib([*TINYREC, "build", "log.csv", "--memory=512MiB"], folder)
+            peak = peak_mib(
+                [*TINYREC, "build", "log.csv", "--memory=512MiB", "--min-share=0"], folder
+            )
             click.echo(
                 f"{shape:20} {times[0]:.2f} s, then {times[1]:.2f} s: "
                 f"{times[1] / times[0]:.1f} times; {peak} MiB under --memory 512MiB"

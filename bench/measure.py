@@ -42,7 +42,7 @@ def run(command: Sequence[str], folder: Path) -> tuple[float, bytes]:
 
 
 def build(folder: Path, *arguments: str) -> tuple[float, dict[str, Any]]:
-    seconds, output = run([*TINYREC, "build", *arguments, "--json"], folder)
+    seconds, output = run([*TINYREC, "build", *arguments, "--min-share=0", "--json"], folder)
     return seconds, json.loads(output)
 
 

@@ -60,7 +60,7 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
 
         assert neighbours() == ["stove"]
         tinyrec("events", "export", "views.jsonl", *stored)
-        tinyrec("build", "views.jsonl")
+        tinyrec("build", "views.jsonl", "--min-share=0")
         eventually(lambda: neighbours() == ["mug"])
 
 

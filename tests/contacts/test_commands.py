@@ -114,7 +114,7 @@ def test_the_options_of_a_build(tmp_path, tinyrec, store_url):
     assert "lower case" in tinyrec("contacts", "build", path, "--languages=EN", status=2).stderr
     small = write_stream(tmp_path / "small", records[1:2])
     assert "--min-share" in tinyrec("contacts", "build", small, "--min-share=0.6", status=1).stderr
-    assert "nobody has a contact" in tinyrec("contacts", "build", small).stderr
+    assert "nobody has a contact" in tinyrec("contacts", "build", small, "--min-share=0").stderr
     assert ask(store_url, [QUERY]) == [f"{HEADER}INVALID".encode()]
 
 

@@ -84,7 +84,8 @@ def test_files_that_disagree_about_shops_warn(tmp_path, tinyrec, example_log):
 
 def test_a_much_smaller_build_warns(tmp_path, tinyrec, example_log):
     tinyrec("build", example_log)
-    assert "rollback" in tinyrec("build", write_csv(tmp_path / "few", WORKED_EXAMPLE[:2])).stderr
+    few = write_csv(tmp_path / "few", WORKED_EXAMPLE[:2])
+    assert "rollback" in tinyrec("build", few, "--min-share=0").stderr
 
 
 @pytest.mark.parametrize(("newest", "warns"), [(0, True), (3, True), (4, False)])

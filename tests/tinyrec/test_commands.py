@@ -11,7 +11,7 @@ from tests.logs import MIDNIGHT, write_csv
 
 def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, tinyrec, example_log):
     def window(*flags, **env):
-        tinyrec("build", example_log, *flags, env=env)
+        tinyrec("build", example_log, "--min-share=0", *flags, env=env)
         listed = json.loads(tinyrec("generations", "--json").stdout)
         return listed["generations"][0]["settings"]["rules"]["window"]
 

@@ -217,7 +217,9 @@ def test_with_no_hbase_command_rows_go_in_as_puts(tmp_path, store, example_log):
 
 
 def test_a_log_with_no_pairs_loads_an_empty_table(tmp_path, store, tinyrec):
-    tinyrec("build", write_csv(tmp_path / "log", WORKED_EXAMPLE[:1]), "--runner=hadoop")
+    tinyrec(
+        "build", write_csv(tmp_path / "log", WORKED_EXAMPLE[:1]), "--runner=hadoop", "--min-share=0"
+    )
     assert_serves(tmp_path, store, WORKED_EXAMPLE[:1])
 
 
