@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from evaluation.logs import clicks_in
 from mapreduce.arrays import encode, order_by
 from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.last_day import DailyClicks, are_strays
 from mapreduce.clicks.timeline import days_of
 from mapreduce.packing import item_ids
 from ranking.sorting import number_pairs
@@ -58,6 +59,14 @@ def given(train: pa.Table, test: pa.Table) -> tuple[Fold, list[str]]:
     if not pc.any(pc.is_in(tested, trained)).as_py():
         hints.append("No item of --test is in --train. Check that both have the same columns.")
     return Fold(kept, test), hints
+
+
+def without_strays(events: pa.Table, job: ClickJob) -> pa.Table:
+    """Leave out the events that are dated in the future, or far after the rest."""
+    day = days_of(events["time"], job.rules.timezone)
+    daily = DailyClicks.of(day, events["is_click"].to_numpy(), job.rules.timezone)
+    strays = are_strays(day, daily.last_day(job.rules))
+    return events.filter(~strays) if strays.any() else events
 
 
 def without_robots(events: pa.Table, job: ClickJob) -> pa.Table:

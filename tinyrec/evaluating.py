@@ -25,7 +25,13 @@ class Inputs:
         self._job, self._progress, self._note = job, progress, note
 
     def by_time(self, paths: Sequence[str], share: float, count: int) -> Iterable[folds.Fold]:
-        return folds.by_time(self._read(paths, "Reading the log"), share, count)
+        read = self._read(paths, "Reading the log")
+        events = folds.without_strays(read, self._job)
+        if strays := len(read) - len(events):
+            self.hints.append(
+                f"Events dated in the future or far after the rest were left out: {strays:,}."
+            )
+        return folds.by_time(events, share, count)
 
     def given(self, train: Sequence[str], test: Sequence[str]) -> Iterable[folds.Fold]:
         logs = self._read(train, "Reading --train"), self._read(test, "Reading --test")

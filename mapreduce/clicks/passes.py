@@ -12,7 +12,8 @@ import numpy as np
 
 from mapreduce.arrays import BUCKETS, Ints
 from mapreduce.budget import partitions
-from mapreduce.clicks.stages import Block, last_day_of
+from mapreduce.clicks.last_day import DailyClicks
+from mapreduce.clicks.stages import Block
 from mapreduce.clicks.tally import Tally
 from mapreduce.clicks.tasks import ALL_BUCKETS, Tasks
 from mapreduce.clicks.window_files import map_windows
@@ -41,13 +42,16 @@ class Passes:
         results = self.workers.run([partial(self.tasks.read, s) for s in shares], self._listen)
         return merge_reports(report for reports in results for report in reports)
 
-    def reduce_users(self, last_day: int = -1) -> list[Tally]:
-        """`last_day` is that of any input outside the folder."""
-        files = self.tasks.files(Block.CLICKS)
+    def reduce_users(self, whole_log: DailyClicks | None = None) -> list[Tally]:
+        """`whole_log` is needed if the folder holds only a part of the log."""
+        files, rules = self.tasks.files(Block.CLICKS), self.tasks.job.rules
+        daily = [whole_log] if whole_log else []
         weights = np.zeros(BUCKETS, np.int64)
         for block in map(map_table, files):
             weights += np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
-            last_day = max(last_day, last_day_of(block))
+            if not whole_log:
+                daily.append(DailyClicks.in_block(block, rules.timezone))
+        last_day = DailyClicks.total(daily).last_day(rules)
         tasks = [
             partial(self.tasks.reduce_users, ALL_BUCKETS[part], int(weights[part].sum()), last_day)
             for part in self._partitions(weights, files, 0.9 * self.tasks.click_block_bytes)

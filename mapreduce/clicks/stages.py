@@ -24,6 +24,7 @@ from mapreduce.arrays import (
 )
 from mapreduce.clicks.degrees import count_degrees
 from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.last_day import are_strays
 from mapreduce.clicks.neighbours import write_item_rows
 from mapreduce.clicks.pairs import add_up, count_pairs
 from mapreduce.clicks.popular import count_table, visitors_in
@@ -84,11 +85,6 @@ def map_clicks(
         yield clicks.append_column("bucket", pa.array(bucket)).take(order_by(bucket))
 
 
-def last_day_of(clicks: pa.Table) -> int:
-    """That of a click: other events move no day."""
-    return int(clicks["day"].to_numpy().max(where=clicks["count"].to_numpy() > 0, initial=-1))
-
-
 def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> pa.Table:
     """Join some users' clicks. Thinning as they come keeps one endless user from filling memory."""
     held: list[pa.Table] = []
@@ -113,12 +109,16 @@ def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> 
 def reduce_users(
     clicks: pa.Table, rules: Rules, last_day: int, sink: Sink, hand_on: HandOn
 ) -> Tally:
-    """`clicks` holds every click of its users. `last_day` is the last of the whole input."""
+    """`clicks` holds every click of its users. `last_day` is that on which the whole log ends."""
     tally = Tally()
-    if len(clicks) and (days := rules.days_kept(last_day)) is not None:
-        day = clicks["day"].to_numpy()
+    if not len(clicks):
+        return tally
+    day, count = clicks["day"].to_numpy(), clicks["count"].to_numpy()
+    if rules.until is None and (strays := are_strays(day, last_day)).any():
+        tally.strays_by_day = histogram(day[strays], count[strays])
+    if (days := rules.days_kept(last_day)) is not None:
         wanted = (day >= days.start) & (day < days.stop)
-        tally.clicks_on_other_days = int(clicks["count"].to_numpy()[~wanted].sum())
+        tally.clicks_on_other_days = int(count[~wanted].sum())
         clicks = clicks.filter(wanted)
     if not len(clicks):
         return tally
@@ -146,7 +146,10 @@ def reduce_users(
     if trails:
         tally.weighted_events = int((trails.count == 0).sum())
         hand_on(Block.STEPS, windows_of(trails, rules.window_microseconds).as_table())
-        hand_on(Block.TAIL, tail_of(trails))
+        if (strays := are_strays(trails.day, last_day)).any():
+            trails = trails.take(~strays)
+        if trails:
+            hand_on(Block.TAIL, tail_of(trails))
     return tally
 
 

@@ -18,11 +18,12 @@ from mrjob.step import MRStep
 from hbase_schema.rows import RowBatch
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.last_day import DailyClicks
 from mapreduce.clicks.output import PartitionReport
 from mapreduce.clicks.passes import Passes
 from mapreduce.clicks.popular import count_table
 from mapreduce.clicks.reading import Reading
-from mapreduce.clicks.stages import Block, last_day_of, map_clicks
+from mapreduce.clicks.stages import Block, map_clicks
 from mapreduce.clicks.tally import Tally, total
 from mapreduce.clicks.tasks import Tasks
 from mapreduce.clicks.window_files import map_windows
@@ -43,7 +44,7 @@ from mapreduce.workers import start_workers
 from readers.pieces import Layout
 from readers.report import PieceReport, merge_reports
 
-_CLICKS, _LAST_DAY, _NOTES = b"C", b"D", b"N"
+_CLICKS, _DAILY_CLICKS, _NOTES = b"C", b"D", b"N"
 _LETTERS = {Block.WINDOWS: b"W", Block.STEPS: b"S", Block.VISITORS: b"V", Block.TAIL: b"T"}
 _KINDS = {letter: kind for kind, letter in _LETTERS.items()}
 _COUNTS_IN_A_LINE = 1 << 18
@@ -81,14 +82,15 @@ class StreamingClickJob(StreamingJob):
         split, log = self.split, self.job.log
         block_bytes = min(self.options.block_bytes, MAP_BLOCK_BYTES)
         reports: list[PieceReport] = []
-        last_day = -1
+        daily = []
         with task_folder() as folder, pieces_of(split, log, folder) as (pieces, offset):
             for block in map_clicks(pieces, self.job, block_bytes, reports, self.status.advance):
-                last_day = max(last_day, last_day_of(block))
+                daily.append(DailyClicks.in_block(block, log.timezone))
                 yield from self.lines_of(block, _CLICKS)
-        # `--days` counts back from the last day of all the input, so every reducer must hear of it.
+        # Where the log ends depends on all of the input, so every reducer must hear of each part.
+        counts = _DAILY_CLICKS + encode_record(DailyClicks.total(daily))
         for key in self.partitions:
-            yield key, b"%s%d" % (_LAST_DAY, last_day)
+            yield key, counts
         for report in reports:
             report.start += offset
         yield READING_KEY, encode_record(_PiecesRead(reports, {p.path: p.layout for p in pieces}))
@@ -97,12 +99,12 @@ class StreamingClickJob(StreamingJob):
         if key == READING_KEY:
             yield next(iter(self.partitions)), _NOTES + encode_record(self._check_reading(values))
             return
-        last_days = []
+        daily = []
 
         def blocks() -> Iterator[pa.Table]:
             for value in values:
-                if value.startswith(_LAST_DAY):
-                    last_days.append(int(value[1:]))
+                if value.startswith(_DAILY_CLICKS):
+                    daily.append(decode_record(value[1:], DailyClicks))
                 else:
                     yield decode_table(memoryview(value)[1:])
 
@@ -114,7 +116,7 @@ class StreamingClickJob(StreamingJob):
 
         with self._passes(hand_on) as passes:
             passes.tasks.add_clicks(blocks())
-            tally = total(passes.reduce_users(max(last_days)))
+            tally = total(passes.reduce_users(DailyClicks.total(daily)))
             for to, kind, block in self._second_shuffle(passes.tasks):
                 yield to, _LETTERS[kind] + encode_table(block)
         place = list(self.partitions).index(key), len(self.partitions)

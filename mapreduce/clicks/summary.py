@@ -83,6 +83,7 @@ def summarise(report: Report, tally: Tally, job: ClickJob) -> Summary:
         hints=[
             *_timezone_hints(tally, rules),
             *_last_day_hints(tally, rules),
+            *_stray_hints(tally, rules),
             *_weight_hints(report, log),
         ],
         strategies=rules.strategies,
@@ -151,6 +152,16 @@ def _weight_hints(report: Report, log: LogFormat) -> list[str]:
         f"--event-weights names {event!r}, but the build met no such event."
         for event in log.event_weights
         if fold_event(event) not in report.events_read
+    ]
+
+
+def _stray_hints(tally: Tally, rules: Rules) -> list[str]:
+    if not (strays := tally.strays_by_day):
+        return []
+    fate = "--days leaves them out" if rules.days else "They count, but not as the latest"
+    return [
+        f"Clicks dated in the future or far after the rest of the log: {sum(strays.values()):,}, "
+        f"from {date_of(min(strays))} on. {fate}. Check the clock that dated them."
     ]
 
 

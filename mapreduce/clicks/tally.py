@@ -35,6 +35,8 @@ class Tally(Struct, kw_only=True):
     items: int = 0
     has_shops: bool = False
     clicks_on_other_days: int = 0
+    strays_by_day: dict[int, int] = field(default_factory=dict)
+    """Clicks that are dated far after the log's end."""
     robot_days: int = 0
     robot_clicks: int = 0
     busiest_robots: list[Robot] = field(default_factory=list)
@@ -56,6 +58,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
         items=sum(part.items for part in parts),
         has_shops=any(part.has_shops for part in parts),
         clicks_on_other_days=sum(part.clicks_on_other_days for part in parts),
+        strays_by_day=_sum(part.strays_by_day for part in parts),
         robot_days=sum(part.robot_days for part in parts),
         robot_clicks=sum(part.robot_clicks for part in parts),
         busiest_robots=robots[:ROBOTS_NAMED],
