@@ -6,18 +6,19 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hbase_schema.contacts import CONTACTS
-from hbase_schema.rows import CLICKS, ITEMS, USERS, ids_in
+from hbase_schema import contacts
+from hbase_schema.rows import CLICKS, FORMAT, ITEMS, USERS, ids_in
 from serving.arguments import invalid, json_body, text_argument
 from serving.blocking import blocking_route
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Route
-from stores.catalog import Catalog, Generation
+from stores.catalog import Generation
 from stores.deadline import within
 from stores.errors import NotBuiltError, StoreError
 from stores.store import Store
+from stores.verification import make_live_again
 
-_DATASETS = (CLICKS, CONTACTS)
+_NEWEST_FORMATS = {CLICKS: FORMAT, contacts.CONTACTS: contacts.FORMAT}
 _PATIENCE_SECONDS = 10
 _SAMPLES = 5
 
@@ -28,12 +29,13 @@ class Rollback(Struct, frozen=True, forbid_unknown_fields=True):
 
 def routes(store: Store) -> dict[str, Route]:
     handlers: dict[str, Callable[[Store, HttpRequest], object]] = {
-        "/admin/v1/generations/{dataset}": _generations,
+        "/admin/v1/generations/{dataset}": partial(_in_time, _generations),
+        # It reads a whole generation, which takes as long as that is large.
         "POST /admin/v1/rollback/{dataset}": _rollback,
-        "/admin/v1/samples": _samples,
+        "/admin/v1/samples": partial(_in_time, _samples),
     }
     return {
-        name: blocking_route(partial(_in_time, handler, store), StoreError)
+        name: blocking_route(partial(handler, store), StoreError)
         for name, handler in handlers.items()
     }
 
@@ -51,15 +53,14 @@ def _generations(store: Store, http: HttpRequest) -> object:
 
 def _rollback(store: Store, http: HttpRequest) -> object:
     dataset, to = _dataset(http), json_body(http.body or b"{}", Rollback).to
-
-    def rolled_back(catalog: Catalog) -> Catalog:
-        try:
-            return catalog.rolled_back(to)
-        except StoreError as error:
-            raise ServiceError(Code.NOT_FOUND, str(error)) from None
-
-    _live(store, dataset)
-    return {"live": store.update_catalog(dataset, rolled_back).live_id}
+    with within(_PATIENCE_SECONDS):
+        _live(store, dataset)
+        catalog = store.catalog(dataset)
+    try:
+        target = catalog.rollback_target(to)
+    except StoreError as error:
+        raise ServiceError(Code.NOT_FOUND, str(error)) from None
+    return {"live": make_live_again(store, target, _NEWEST_FORMATS[dataset])}
 
 
 def _samples(store: Store, _: HttpRequest) -> object:
@@ -80,6 +81,6 @@ def _live(store: Store, dataset: str) -> Generation:
 
 
 def _dataset(http: HttpRequest) -> str:
-    if (dataset := text_argument(http.arguments, "dataset", 100)) not in _DATASETS:
-        raise invalid(f"the data sets are {' and '.join(_DATASETS)}")
+    if (dataset := text_argument(http.arguments, "dataset", 100)) not in _NEWEST_FORMATS:
+        raise invalid(f"the data sets are {' and '.join(_NEWEST_FORMATS)}")
     return dataset

@@ -13,6 +13,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.zip.CRC32;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.conf.Configured;
 import org.apache.hadoop.fs.FileSystem;
@@ -60,6 +61,7 @@ public class BulkLoad extends Configured implements Tool {
   private static final byte[] PACKED = Bytes.toBytes("p");
   private static final byte[] RANKED = Bytes.toBytes("r");
   private static final byte[] HEAD = Bytes.toBytes("head");
+  private static final byte[] CHECKSUMS = Bytes.toBytes("sum");
   private static final int HEAD_ENTRIES = 50;
   private static final long HIGHEST_SCORE = 9_999_999_999L;
   private static final long LINE_BYTES_PER_REGION = 1L << 30;
@@ -103,15 +105,12 @@ public class BulkLoad extends Configured implements Tool {
       byte[] row = key.copyBytes();
       String line = lines.iterator().next().toString();
       if (line.startsWith("=")) {
-        byte[] opaque = Base64.getDecoder().decode(line.substring(1));
-        context.write(key, new KeyValue(row, PACKED, HEAD, now, opaque));
+        writePacked(key, Base64.getDecoder().decode(line.substring(1)), new byte[0], context);
         return;
       }
       String[] entries = line.split(" ");
-      String head = String.join(":", Arrays.copyOf(entries, Math.min(entries.length, HEAD_ENTRIES)));
-      head = head.replace(':', '\0') + '\0';
-      head = head.contains("%") ? URLDecoder.decode(head, "UTF-8") : head;
-      context.write(key, new KeyValue(row, PACKED, HEAD, now, Bytes.toBytes(head)));
+      int inHead = Math.min(entries.length, HEAD_ENTRIES);
+      writePacked(key, packed(entries, 0, inHead), packed(entries, inHead, entries.length), context);
       // A user's latest clicks come last, with a score of 0, and are only in the head.
       for (int rank = 1; rank <= entries.length && !entries[rank - 1].startsWith("0:"); rank++) {
         String entry = entries[rank - 1];
@@ -121,6 +120,28 @@ public class BulkLoad extends Configured implements Tool {
         context.write(
             key, new KeyValue(row, RANKED, Bytes.toBytes(qualifier), now, Bytes.toBytes(score)));
       }
+    }
+
+    private void writePacked(ImmutableBytesWritable key, byte[] head, byte[] tail, Context context)
+        throws IOException, InterruptedException {
+      byte[] row = key.copyBytes();
+      byte[] checksums = Bytes.toBytes(checksum(row, head) + checksum(tail));
+      context.write(key, new KeyValue(row, PACKED, HEAD, now, head));
+      context.write(key, new KeyValue(row, PACKED, CHECKSUMS, now, checksums));
+    }
+
+    private static byte[] packed(String[] entries, int from, int to) throws IOException {
+      String text = String.join(":", Arrays.copyOfRange(entries, from, to)).replace(':', '\0');
+      text = from < to ? text + '\0' : text;
+      return Bytes.toBytes(text.contains("%") ? URLDecoder.decode(text, "UTF-8") : text);
+    }
+
+    private static String checksum(byte[]... parts) {
+      CRC32 crc = new CRC32();
+      for (byte[] part : parts) {
+        crc.update(part);
+      }
+      return Long.toHexString(crc.getValue() | 1L << 32).substring(1); // always eight digits
     }
 
     private static String padded(long number, int width) {

@@ -1,11 +1,13 @@
 """A row as HBase cells: printable ASCII names whose byte order is the ranking."""
 
+import zlib
 from urllib.parse import quote, unquote_to_bytes
 
 from hbase_schema.rows import HASH_BYTES, HEAD_ENTRIES, Entry, Row, unpack
 
 PACKED_FAMILY, RANKED_FAMILY = "p", "r"
 PACKED_COLUMN = f"{PACKED_FAMILY}:head"
+CHECKSUM_COLUMN = f"{PACKED_FAMILY}:sum"
 _HIGHEST_SCORE = 9_999_999_999
 
 
@@ -34,10 +36,19 @@ def cells(row: Row) -> dict[str, bytes]:
     return {PACKED_COLUMN: row.head, **ranked}
 
 
+def checksums(row: Row) -> bytes:
+    """The value of `CHECKSUM_COLUMN`. Its first half serves readers that fetch only the head."""
+    return head_checksum(printable_key(row.key).encode(), row.head) + b"%08x" % zlib.crc32(row.tail)
+
+
+def head_checksum(printable: bytes, head: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(head, zlib.crc32(printable))
+
+
 def row_from(key: bytes, stored: dict[bytes, bytes]) -> Row:
     """The inverse of `cells`."""
     head = stored[PACKED_COLUMN.encode()]
-    ranked = sorted(stored.keys() - {PACKED_COLUMN.encode()})
+    ranked = sorted(stored.keys() - {PACKED_COLUMN.encode(), CHECKSUM_COLUMN.encode()})
     tail = [b"%s:%s:" % (stored[name], name.split(b":", 3)[3]) for name in ranked[HEAD_ENTRIES:]]
     return Row(key, head, _unescaped(b"".join(tail)))
 

@@ -8,6 +8,7 @@ Ids are percent-encoded, as in cells, so a loader makes qualifiers without decod
 """
 
 import struct
+import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
@@ -20,6 +21,7 @@ from hbase_schema.cells import key_from, printable_key
 from hbase_schema.rows import HEAD_ENTRIES, RowBatch
 
 _END = b"end"
+_END_OF_BATCH = _END + b"\t"
 _OPAQUE = b"="
 _NEED_NO_ESCAPE = f"{ascii_letters}{digits}_.-~\0".encode()
 _TO_SEPARATORS = bytes.maketrans(b": ", b"\0\0")
@@ -72,6 +74,22 @@ def batches_in(lines: Iterable[bytes]) -> Iterator[RowBatch]:
         tables.add(table)
         keys.append(key_from(key))
         parts += (b64decode(value[1:], validate=True), b"") if is_opaque else _head_and_tail(value)
+
+
+class LinesChecksum:
+    """The sum of each batch's CRC-32, which no order of the batches changes."""
+
+    def __init__(self) -> None:
+        self.value = 0
+
+    def passing(self, lines: Iterable[bytes]) -> Iterator[bytes]:
+        """Yield the lines, and add them to `value`."""
+        checksum = 0
+        for line in lines:
+            checksum = zlib.crc32(line, checksum)
+            if line.startswith(_END_OF_BATCH):
+                self.value, checksum = self.value + checksum, 0
+            yield line
 
 
 def _head_and_tail(entries: bytes) -> tuple[bytes, bytes]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hbase_schema.bulk_load import RowFiles, Watcher
 from hbase_schema.rows import RowBatch
-from stores.catalog import Generation
+from stores.catalog import LAYOUT, Generation
 from stores.deadline import within
 from stores.errors import StoreError
 from stores.store import BulkWriter, Store, Writer
@@ -63,6 +63,7 @@ class Draft:
             id=self._id,
             dataset=self._dataset,
             format=row_format,
+            layout=LAYOUT,
             built_at=datetime.now(UTC).replace(microsecond=0),
             rows=stored,
             summary=summary,

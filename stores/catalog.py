@@ -11,6 +11,8 @@ from hbase_schema.rows import CLICKS
 from stores.errors import StoreError, command
 
 GENERATIONS_KEPT = 3
+LAYOUT = 2
+"""That of the generations that this release writes."""
 _VERSION = 1
 
 
@@ -19,6 +21,8 @@ class Generation(Struct, frozen=True, kw_only=True):
     dataset: str
     format: int
     """The version of its rows' layout, which the data set defines."""
+    layout: int = 1
+    """The version of how the store holds those rows. From 2, SQLite and HBase add checksums."""
     built_at: datetime
     rows: dict[str, int]
     """By table."""
@@ -60,9 +64,12 @@ class Catalog(Struct, frozen=True):
         return Catalog(built.id, tuple(g for g in (built, *self.generations) if g in kept))
 
     def rolled_back(self, to: str | None = None) -> "Catalog":
-        """Point at the generation that the live one replaced, or at the one named."""
+        return replace(self, live_id=self.rollback_target(to).id)
+
+    def rollback_target(self, to: str | None = None) -> Generation:
+        """The generation that the live one replaced, or the one named."""
         if target := self.find(to or (self.live.replaced if self.live else None)):
-            return replace(self, live_id=target.id)
+            return target
         problem = f"there is no generation {to!r}" if to else "there is no earlier generation"
         listing = command(self.live.dataset if self.live else CLICKS, "generations")
         raise StoreError(f"{problem} to roll back to; see `{listing}`")

@@ -16,6 +16,10 @@ class NotBuiltError(StoreError):
         )
 
 
+class DamagedError(StoreError):
+    """A generation's rows are not those that were written."""
+
+
 def command(dataset: str, name: str) -> str:
     """What a user types to do `name` to a data set."""
     return f"tinyrec {name}" if dataset == CLICKS else f"tinyrec {dataset} {name}"

@@ -41,7 +41,8 @@ class HbaseStore:
         return nullcontext(HbaseWriter(self._gateway, names, generation_id, tables, lease))
 
     def open(self, generation: Generation) -> HbaseReader:
-        reader = HbaseReader(self._gateway, Tables(self._prefix, generation.dataset), generation.id)
+        tables = Tables(self._prefix, generation.dataset)
+        reader = HbaseReader(self._gateway, tables, generation.id, generation.layout > 1)
         # A server moves only to tables that answer, and its first request need not find them.
         for table in generation.rows:
             reader.heads(table, [row_key("")])

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import time
 from dataclasses import dataclass
 
 from stores.catalog import Generation
 from stores.deadline import within
-from stores.errors import NotBuiltError, StoreError
+from stores.errors import DamagedError, NotBuiltError, StoreError
 from stores.store import Reader, Store
+from stores.verification import check_format, check_rows
 
 POLL_SECONDS = 0.5
 _REFRESH_SECONDS = 3
+_RECHECK_FACTOR = 20  # a damaged generation is read again for a twentieth of the time
 
 _log = logging.getLogger(__name__)
 
@@ -19,6 +22,13 @@ _log = logging.getLogger(__name__)
 class Snapshot:
     generation: Generation
     reader: Reader
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    generation_id: str
+    reason: str
+    until: float
 
 
 class Live:
@@ -30,6 +40,7 @@ class Live:
         self._newest_format = newest_format
         self._snapshot: Snapshot | None = None
         self._failure: str | None = None
+        self._refusal: _Refusal | None = None
 
     @property
     def snapshot(self) -> Snapshot:
@@ -54,9 +65,7 @@ class Live:
         """Move to the live generation. On failure, the one already open stays."""
         generation = self._store.catalog(self._dataset).live
         if generation and not (self._snapshot and self._snapshot.generation.id == generation.id):
-            if generation.format > self._newest_format:
-                raise StoreError(f"a later tinyrec built generation {generation.id}; upgrade")
-            self._snapshot = Snapshot(generation, self._store.open(generation))
+            self._snapshot = Snapshot(generation, self._open(generation))
             _log.info("serving generation %s", generation.id)
         return self
 
@@ -71,3 +80,19 @@ class Live:
             self._failure = str(error)
         else:
             self._failure = None
+
+    def _open(self, generation: Generation) -> Reader:
+        """A local file is read whole first. Every server doing so would swamp a shared store."""
+        started, refusal = time.monotonic(), self._refusal
+        if refusal and refusal.generation_id == generation.id and started < refusal.until:
+            raise DamagedError(refusal.reason)
+        check_format(generation, self._newest_format)
+        reader = self._store.open(generation)
+        if self._store.local_folder:
+            try:
+                check_rows(generation, reader)
+            except StoreError as error:
+                until = started + _RECHECK_FACTOR * (time.monotonic() - started)
+                self._refusal = _Refusal(generation.id, str(error), until)
+                raise
+        return reader

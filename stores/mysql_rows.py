@@ -56,6 +56,17 @@ class MysqlReader:
             yield from (key for (key,) in page)
             after = page[-1][0]
 
+    def checked_count(self, table: str) -> int:
+        """InnoDB checks each page that it reads, and CRC32() makes it read those of long rows."""
+        query = (
+            f"SELECT row_key, part, CRC32(data) FROM {self._name(table)} WHERE row_key > %s "
+            f"ORDER BY row_key, part LIMIT {_KEYS_PER_SCAN}"
+        )
+        count, after = 0, b""
+        while page := self._server.call(partial(_ask, query, after)):
+            count, after = count + sum(part == 0 for _, part, _ in page), page[-1][0]
+        return count
+
     def _get(self, query: str, keys: Sequence[bytes]) -> Iterator[Any]:
         distinct = list(dict.fromkeys(keys))
         for first in range(0, len(distinct), _KEYS_PER_GET):

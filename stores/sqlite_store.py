@@ -67,10 +67,13 @@ class SqliteStore:
     def create(
         self, dataset: str, generation_id: str, tables: Sequence[str]
     ) -> closing[SqliteWriter]:
-        return closing(SqliteWriter(self._file(dataset, generation_id), tables))
+        return closing(SqliteWriter(self._file(dataset, generation_id), generation_id, tables))
 
     def open(self, generation: Generation) -> SqliteReader:
-        return SqliteReader(self._file(generation.dataset, generation.id))
+        path = self._file(generation.dataset, generation.id)
+        with as_store_errors(path):
+            path.stat()  # SQLite would not say that it is missing
+        return SqliteReader(path, generation)
 
     def stored_ids(self, dataset: str) -> list[str]:
         name = re.compile(re.escape(self._beside(dataset).name) + r"\.(\d{8}-\d{6}-[0-9a-f]{6})")

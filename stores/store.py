@@ -25,6 +25,9 @@ class Reader(Protocol):
     def keys(self, table: str) -> Iterator[bytes]:
         """Every key, in no promised order."""
 
+    def checked_count(self, table: str) -> int:
+        """Read a table through, and count its rows. Raise StoreError for any that is damaged."""
+
 
 class Writer(Protocol):
     def put(self, batch: RowBatch) -> None:

@@ -67,6 +67,7 @@ class Load:
 
     def fill(self, draft: Draft, rows: RowFolder, bulk: bool) -> None:
         if bulk:
+            rows.check()
             files = RowFiles(rows.glob, rows.written.size, self.jobconf, self.dataset.opaque_tables)
             draft.bulk_load(files, self.progress)
         else:

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hbase_schema.cells import cells, printable_key
+from hbase_schema.cells import cells, checksums, printable_key
 from stores.hbase_gateway import Gateway
 from tests.brute_force import BruteForce
 from tests.jobs import degree_rows
@@ -87,6 +87,7 @@ def test_awkward_ids_in_every_kind_of_file_equal_brute_force(tmp_path, cluster, 
         found = Gateway(host, int(port)).call(lambda h, name=name: dict(h.table(name).scan()))
         assert found == {
             printable_key(row.key).encode(): {k.encode(): v for k, v in define(row).items()}
+            | {b"p:sum": checksums(row)}
             for row in _rows(local, table).values()
         }
 
@@ -205,6 +206,9 @@ def test_a_bulk_load_that_comes_out_short_does_not_go_live(tmp_path, cluster, st
     part = tmp_path / "rows/part-00000"
     keys = re.findall(r"items\t(\S+)", part.read_text())
     part.write_text(part.read_text().replace(keys[1], keys[0]))
+    assert "checksum" in tinyrec("load", "rows", status=1).stderr
+    report = tmp_path / "rows/_report-00000"
+    report.write_text(re.sub(r',"checksum":\d+', "", report.read_text()))
     assert "'items': 2" in tinyrec("load", "rows", status=1).stderr
     assert len(cluster.tables(store)) == 1
 

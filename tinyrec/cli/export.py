@@ -8,7 +8,9 @@ import click
 
 from hbase_schema.rows import HASH_BYTES, ITEMS, Row, ids_in, unpack
 from readers.spreadsheets import FORMULA
+from stores.errors import DamagedError
 from stores.store import Reader
+from stores.verification import check_count
 from tinyrec.cli.inspect import open_live
 from tinyrec.cli.output import ProgressDisplay, note
 from tinyrec.cli.settings import option
@@ -29,6 +31,8 @@ def export(store_url: str, raw: bool) -> None:
     would run as a formula gets a ' in front, unless --raw is given.
     """
     snapshot = open_live(store_url)
+    keys = sorted(snapshot.reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:])
+    check_count(snapshot.generation, ITEMS, len(keys))
     guarded = False
 
     def cell(text: str) -> str:
@@ -41,7 +45,7 @@ def export(store_url: str, raw: bool) -> None:
         if shows_progress := sys.stderr.isatty() and not sys.stdout.isatty():
             progress.begin("Exporting", snapshot.generation.rows[ITEMS])
         sys.stdout.buffer.write(b"shopid,itemid,other_shopid,other_itemid,degree\n")
-        for key, head, tail in _rows_by_id(snapshot.reader):
+        for key, head, tail in _rows_of(snapshot.reader, keys):
             packed = head + tail
             spell = cell if _MAY_NEED_CARE.search(packed) else str
             own = ",".join(map(cell, ids_in(key)))
@@ -54,7 +58,9 @@ def export(store_url: str, raw: bool) -> None:
         note("Ids that look like formulas got a ' in front. --raw leaves them as they are.")
 
 
-def _rows_by_id(reader: Reader) -> Iterator[Row]:
-    keys = sorted(reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:])
+def _rows_of(reader: Reader, keys: list[bytes]) -> Iterator[Row]:
     for first in range(0, len(keys), _ROWS_AT_ONCE):
-        yield from filter(None, reader.rows(ITEMS, keys[first : first + _ROWS_AT_ONCE]))
+        for row in reader.rows(ITEMS, keys[first : first + _ROWS_AT_ONCE]):
+            if row is None:
+                raise DamagedError("the live generation is damaged: it lists a row that it lacks")
+            yield row

@@ -49,16 +49,15 @@ def rollback_of(dataset: Dataset) -> click.Command:
     def rollback(store_url: str, to: str | None, as_json: bool) -> None:
         """Make the build before the live one live again.
 
-        Running servers follow within seconds.
+        It is read whole first, and refused if it is damaged. Running servers follow within seconds.
         """
         from stores.urls import open_store
+        from stores.verification import make_live_again
 
         store = open_store(store_url)
-        if store.catalog(dataset.name).live is None:
+        if (catalog := store.catalog(dataset.name)).live is None:
             raise NotBuiltError(dataset.name)
-        live_id = store.update_catalog(
-            dataset.name, lambda catalog: catalog.rolled_back(to)
-        ).live_id
+        live_id = make_live_again(store, catalog.rollback_target(to), dataset.format)
         if as_json:
             print_json({"live": live_id})
         else:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from hbase_schema.rows import CLICKS, row_key
+from hbase_schema.rows import CLICKS
 from stores.deadline import within
 from stores.errors import StoreError, command
-from stores.live import Live
 from stores.store import Store
 from stores.urls import open_store
+from stores.verification import check_format, check_rows
 from tinyrec.datasets import CLICK_DATA, CONTACT_DATA, Dataset
 from tinyrec.doctor.finding import CHECK_SECONDS, Finding
 
@@ -46,15 +46,16 @@ def check_store(url: str) -> Iterator[Finding]:
 def _check_generation(store: Store, dataset: Dataset, subject: str) -> Finding | None:
     try:
         with within(CHECK_SECONDS):
-            if snapshot := Live(store, dataset.name, dataset.format).refresh().opened:
-                snapshot.reader.heads(dataset.tables[0], [row_key("")])
+            if (live := store.catalog(dataset.name).live) is None:
+                return None
+            check_format(live, dataset.format)
+            reader = store.open(live)
+        check_rows(live, reader)
     except StoreError as error:
         advice = f"Run `{command(dataset.name, 'rollback')}`, or build again"
         return Finding("failed", subject, f"the live one cannot be read: {error}", advice)
-    if not snapshot:
-        return None
-    age = datetime.now(UTC) - snapshot.generation.built_at
-    message = f"{snapshot.generation.id} is live, and {age / timedelta(hours=1):.1f} hours old"
+    age = datetime.now(UTC) - live.built_at
+    message = f"{live.id} is live, and {age / timedelta(hours=1):.1f} hours old"
     if age > _STALE and dataset is CLICK_DATA:  # tweets need not be built each night
         return Finding("warning", subject, message, "Check that the nightly build still runs")
     return Finding("ok", subject, message)
