@@ -1,9 +1,12 @@
 """Where a SQL database is. A URL may hold a password, so no message repeats one."""
 
 import errno
-from contextlib import suppress
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 DEFAULT_FOLDER = "tinyrec-data"
@@ -43,6 +46,34 @@ class MysqlUrl:
             if option.startswith("ssl_") and not Path(name).is_file():
                 raise FileNotFoundError(errno.ENOENT, f"{option} names no file", name)
 
+    def driver_options(self) -> dict[str, Any]:
+        """The options as PyMySQL takes them. Given `ssl_ca` itself, it would verify nothing."""
+        self.check_files()
+        given: dict[str, Any] = {"unix_socket": self.options.get("unix_socket")}
+        return given | ({"ssl": self._tls()} if self.options.keys() - given.keys() else {})
+
+    def _tls(self) -> ssl.SSLContext:
+        """With `ssl_ca`, the server's certificate must come from that CA and name the host."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        authority, certificate, key = map(self.options.get, ("ssl_ca", "ssl_cert", "ssl_key"))
+        if authority:
+            with _naming("ssl_ca holds no certificate in PEM form", authority):
+                context.load_verify_locations(authority)
+        else:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if own := certificate or key:
+            with _naming("ssl_cert and ssl_key must be a certificate and its plain key", own):
+                context.load_cert_chain(own, key, password="")  # or OpenSSL would prompt for one
+        return context
+
+
+@contextmanager
+def _naming(problem: str, file: str) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLError:
+        raise OSError(errno.EINVAL, problem, file) from None
+
 
 Url = SqliteUrl | MysqlUrl
 
@@ -54,7 +85,7 @@ def parse_url(text: str) -> Url:
     with suppress(ValueError):
         parts = urlsplit(text)
         name = unquote(parts.path[1:])
-        options = dict(parse_qsl(parts.query, strict_parsing=True))
+        options = dict(parse_qsl(parts.query, strict_parsing=True, keep_blank_values=True))
         # What looks like a fragment or a bare query is the rest of a password that was not encoded.
         is_whole = name and "/" not in name and not parts.fragment
         is_whole = is_whole and options.keys() <= _MYSQL_OPTIONS

@@ -1,19 +1,23 @@
 """Connections to the MySQL or MariaDB database that holds a store."""
 
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import pymysql
 
-from database.errors import PASSING_MYSQL_ERRORS
+from database.errors import PASSING_MYSQL_ERRORS, READ_ONLY_MYSQL_ERRORS
 from database.urls import MysqlUrl
-from stores.pool import Pool
+from stores.pool import READ_SECONDS, WRITE_SECONDS, Pool
 
 _CONNECT_SECONDS = 5
+_RECONNECT_SECONDS = 60
+
+_Result = TypeVar("_Result")
 
 
 class Connection(pymysql.Connection):  # type: ignore[misc]
     def __init__(self, url: MysqlUrl, may_send_files: bool = False) -> None:
-        url.check_files()
         super().__init__(
             host=url.host,
             port=url.port,
@@ -27,8 +31,9 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
             defer_connect=True,
             # The server's own mode could cut values short, or change what a backslash means.
             sql_mode="STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION",
-            **url.options,
+            **url.driver_options(),
         )
+        self._opened_at = 0.0
 
     def open_for(self, seconds: float) -> None:
         """The driver has no public way to give each call its own timeout."""
@@ -36,6 +41,11 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
         self.connect_timeout = min(seconds, _CONNECT_SECONDS)
         if not self.open:
             self.connect()
+            self._opened_at = time.monotonic()
+
+    @property
+    def age_seconds(self) -> float:
+        return time.monotonic() - self._opened_at
 
     def ask(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
         with self.cursor() as cursor:
@@ -48,6 +58,8 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
 
 
 class Server(Pool[Connection]):
+    """After a failover the former primary goes on answering, so no connection is kept for long."""
+
     def __init__(self, url: MysqlUrl) -> None:
         super().__init__(f"{url.host}:{url.port}")
         self.url = url
@@ -55,14 +67,21 @@ class Server(Pool[Connection]):
     def __str__(self) -> str:
         return str(self.url)
 
+    def call(self, work: Callable[[Connection], _Result], seconds: float = READ_SECONDS) -> _Result:
+        if seconds == WRITE_SECONDS:  # writes are rare, and only the present primary takes them
+            self._close_idle()
+        return super().call(work, seconds)
+
     def _new(self) -> Connection:
         return Connection(self.url)
 
     def _open(self, connection: Connection, seconds: float) -> None:
+        if connection.age_seconds >= _RECONNECT_SECONDS:
+            connection.close()
         connection.open_for(seconds)
 
     def _may_pass(self, error: BaseException) -> bool:
-        return code_of(error) in PASSING_MYSQL_ERRORS
+        return code_of(error) in PASSING_MYSQL_ERRORS - READ_ONLY_MYSQL_ERRORS
 
     def _explain(self, error: Exception) -> str:
         return explain(error)

@@ -93,12 +93,15 @@ class Pool(ABC, Generic[_Connection]):
         except BaseException:
             connection.close()
             # What broke one has usually broken all, and each would cost a retry to find out.
-            while idle := self._take_idle():
-                idle.close()
+            self._close_idle()
             raise
         self._has_answered = True
         self._idle.append(connection)
         return result
+
+    def _close_idle(self) -> None:
+        while idle := self._take_idle():
+            idle.close()
 
     def _take_idle(self) -> _Connection | None:
         with suppress(IndexError):
