@@ -5,17 +5,21 @@ one that is appended twice is counted once.
 """
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pyarrow as pa
 
+from analytics.first_settings import first_options, with_ids_of
 from analytics.log.contract import Log
 from analytics.records import records_of
 from database.checkpoints import Checkpoint
 from database.connections import Database
 from database.tables import event_checkpoints
+from polling.progress import Progress
 from polling.puller import Pulled, Puller
-from polling.table import Position, Rows, Table
+from polling.readings import Readings
+from polling.table import Rows, Table
 from readers.batch import RECORD, Batch
 from readers.columns import ColumnChoice, Role
 from readers.event_fields import ROLES, EventReader, Numbering
@@ -40,7 +44,7 @@ class EventTable(Table):
         super().__init__(database, table, ColumnChoice(_ROLES, reader.columns), cursor, since)
         check_type_is_told(self.name, self.columns, reader)
         self.table = table
-        self._record = self.key or list(self.columns.values())
+        self.record = self.key or list(self.columns.values())
 
     def describe(self) -> list[str]:
         known_by = "its primary key" if self.key else "these columns"
@@ -62,13 +66,28 @@ class TableFollower(Puller):
         super().__init__(source, checkpoint, reader.times, lookback_seconds, max_bad, time.time)
         self._table = source.table
         self._log = log
-        self._reader = replace(reader, times=self._times)
         self._sent: set[bytes] = set()
+        reader, given = replace(reader, times=self._times), source.options(reader.fixed)
+        group = ["table", source.table, reader.id_prefix]
+        self._readings = Readings(database, event_checkpoints, group, [source.name], given)
+        sample = pa.table(self._named(source.sample()).columns).to_pylist()
+        self._first = first_options(
+            database, self._readings, given, reader, sample, lambda f: source.conflict(f, ["id"])
+        )
+        source.know_rows_as(self._first)
+        self._reader = with_ids_of(self._first, reader)
 
-    def _store(self, rows: Rows, settled: Position | None) -> Pulled:
-        columns, report = rows.batch.columns, PieceReport(path="", start=0)
+    def pull(self) -> Iterator[Pulled]:
+        return self._readings.remembering(self._first, super().pull())
+
+    def _named(self, rows: Rows) -> Batch:
+        """With the table's name in each record, since tables may number their rows alike."""
+        columns = rows.batch.columns
         named = join_cells([pa.repeat(self._table, len(rows.names)), columns[RECORD]])
-        batch = Batch(columns | {RECORD: named}, rows.batch.lines)
+        return Batch(columns | {RECORD: named}, rows.batch.lines)
+
+    def _store(self, rows: Rows, settled: Progress | None) -> Pulled:
+        batch, report = self._named(rows), PieceReport(path="", start=0)
         events = list(from_rows([batch], self._reader, Numbering(self._reader), report))
         complaints = self._complaints(rows, report, bool(events))
         # The newest stretch is read again whenever it grows.

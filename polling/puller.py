@@ -1,19 +1,24 @@
 """Pull new rows from a shop's table, and those that commit late.
 
-Rows older than the lookback are read a last time, and the checkpoint moves past them once they
-are stored. Newer ones are kept track of in stretches, each read again only when its number of rows
-changes. So whatever stores them must ignore a row that it has.
+Rows that the lookback has passed are read a last time, and have then *settled*: the checkpoint
+moves past them once they are stored. Newer ones are kept track of in stretches, each read again
+when its number of rows changes. Settled rows are counted too, in turns, for a commit that is later
+still. So whatever stores rows must ignore one that it has.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from database.checkpoints import Checkpoint
+from polling.progress import Progress, Sighting, Span
 from polling.table import Position, Rows, Stretch, Table
 from readers.errors import BadValueError, InputError
 from readers.report import PieceReport
@@ -22,7 +27,9 @@ from readers.values import spell
 
 _OPEN_ROWS = 5_000
 _SETTLED_ROWS = 50_000
+_PULLS_PER_RECOUNT = 5
 _FEW_BAD = 100
+_LEAST_EPOCH = 10**9  # in 2001. A smaller number is an id.
 _LONGEST_CLOCK_CHANGE = 2 * 3600
 
 
@@ -53,12 +60,23 @@ class Puller(ABC):
         self._max_bad = max_bad
         self._clock = clock
         self._has_used_a_row = False
+        self._progress = Progress()
+        self._aged = -math.inf
+        """The rank that the cursor is known to have reached a lookback ago."""
+        self._pulls = 0
         self._counts: dict[Stretch, int | None] = {}
         """All that lies past the checkpoint, in order, with the rows last seen in each."""
 
     def pull(self) -> Iterator[Pulled]:
         """After a failure it can be called again, and loses nothing."""
-        counts, self._counts = self._counts or self._resume(), {}
+        counts, self._counts = self._counts, {}
+        if counts:
+            yield from self._recount(self._next_in_turn())
+        else:
+            counts = self._resume()
+            yield from self._recount(list(self._progress.stretches()))
+        if (sighting := self._progress.sighting) and self._is_aged(sighting):
+            self._aged = max(self._aged, sighting.rank)
         horizon = self._horizon()
         still_open: dict[Stretch, int | None] = {}
         for known, count in counts.items():
@@ -66,24 +84,79 @@ class Puller(ABC):
                 still_open[known] = count
                 continue
             for stretch in self._cut(known, horizon):
-                settles = not still_open and self._is_over(stretch.through, horizon)
-                rows = self._source.read(stretch)
-                yield self._store(rows, stretch.through if settles else None)
-                if not settles:
+                rows, end = self._source.read(stretch), stretch.through
+                if still_open or not self._is_over(end, horizon):
+                    yield self._store(rows, None)
                     still_open[stretch] = rows.is_inside.true_count
+                else:
+                    assert isinstance(end, int | float | str)
+                    progress = self._progress.extended(Span(end, rows.is_inside.true_count))
+                    pulled, self._progress = self._store(rows, progress), progress
+                    yield pulled
+        self._note_sighting(still_open)
         self._counts = still_open
 
     def _resume(self) -> dict[Stretch, int | None]:
         self._check_cursor()
         self._check_since()
-        settled = self._checkpoint.read()
-        self._has_used_a_row |= settled is not None
-        return {Stretch(settled, None): None}
+        self._progress = self._read_progress()
+        self._has_used_a_row |= bool(self._progress.settled)
+        # A large table's history need not wait for a sighting, and be read twice.
+        if (far_back := self._rank(self._source.newest(skipping=_SETTLED_ROWS))) is not None:
+            self._aged = math.nextafter(far_back, -math.inf)
+        return {Stretch(self._progress.end, None): None}
+
+    def _read_progress(self) -> Progress:
+        stored = self._checkpoint.read()
+        if stored is None or isinstance(stored, dict):
+            return msgspec.convert(stored or {}, Progress)
+        # Version 1 read ids as seconds, and may have passed rows over. A count of 0 finds them.
+        source = self._source
+        may_have_gaps = source.cursor != source.columns["time"] and source.has_row_ids
+        rows = 0 if may_have_gaps else source.count(Stretch(None, stored))
+        self._save(Progress(settled=(Span(stored, rows),)))
+        return self._progress
+
+    def _save(self, progress: Progress) -> None:
+        with self._checkpoint.database.writing() as connection:
+            self._checkpoint.write(connection, progress)
+        self._progress = progress
+
+    def _next_in_turn(self) -> list[tuple[Stretch, int]]:
+        """One settled stretch now and then, from the newest back, to spare the shop's database."""
+        self._pulls += 1
+        turn, waiting = divmod(self._pulls, _PULLS_PER_RECOUNT)
+        settled = [] if waiting else list(self._progress.stretches())
+        return settled and [settled[-turn % len(settled)]]
+
+    def _recount(self, settled: list[tuple[Stretch, int]]) -> Iterator[Pulled]:
+        """Read again each settled stretch that has grown."""
+        for known, before in settled if self._source.may_reread_old_rows else []:
+            if (count := self._source.count(known)) > before:
+                count = 0
+                for stretch in self._cut(known, math.inf):
+                    rows = self._source.read(stretch)
+                    count += rows.is_inside.true_count
+                    yield self._store(rows, self._progress)
+            if count != before:
+                self._save(self._progress.recounted(known, count))
+
+    def _note_sighting(self, still_open: Iterable[Stretch]) -> None:
+        """An id or a day does not say when its row was written, but our own clock bounds that."""
+        if (sighting := self._progress.sighting) and sighting.rank > self._aged:
+            return
+        ranks = (self._rank(stretch.through) for stretch in still_open)
+        if waiting := [rank for rank in ranks if rank is not None and rank > self._aged]:
+            sighting = Sighting(waiting[-1], self._clock())
+            self._save(msgspec.structs.replace(self._progress, sighting=sighting))
+
+    def _is_aged(self, sighting: Sighting) -> bool:
+        return abs(self._clock() - sighting.at) >= self._lookback_seconds
 
     def _check_cursor(self) -> None:
         """Day-first dates can be read with a pattern, but SQL would sort them wrongly."""
         newest = self._source.newest()
-        if self._times.pattern and newest is not None and self._seconds(newest) is None:
+        if self._times.pattern and isinstance(newest, str) and self._seconds(newest) is None:
             raise InputError(
                 f"{self._source.name}: {self._source.cursor} has values such as {newest!r}, which "
                 "do not sort by time. Give --cursor a column of dates, epoch numbers or ISO text"
@@ -94,6 +167,8 @@ class Puller(ABC):
         if (since := self._source.since) is None:
             return
         newest = self._source.newest()
+        if isinstance(since, int) and isinstance(newest, int) and not self._is_epoch(newest):
+            return
         ours, theirs = (re.sub(r"\d", "0", spell(value)) for value in (since, newest))
         fits = theirs.partition(".")[0] == ours if ours.isdecimal() else theirs.startswith(ours)
         is_comparable = self._seconds(newest) is not None
@@ -102,14 +177,21 @@ class Puller(ABC):
             cursor = self._source.cursor
             raise InputError(f"--since must be a time written as {cursor} is in the table{example}")
 
+    def _is_epoch(self, number: int) -> bool:
+        is_time = self._source.cursor == self._source.columns["time"]
+        return is_time or (number >= _LEAST_EPOCH and self._seconds(number) is not None)
+
     def _horizon(self) -> float:
         """By the table's own time, so that a replica's lag or a wrong zone loses nothing."""
         now = self._clock()
         return min(self._seconds(self._source.newest()) or now, now) - self._lookback_seconds
 
     def _is_over(self, position: Position | None, horizon: float) -> bool:
-        if (seconds := self._seconds(position)) is None:
+        """Both by our own clock, and by the position itself if that can be read as a time."""
+        if (rank := self._rank(position)) is None or rank > self._aged:
             return False
+        if (seconds := self._seconds(position)) is None:
+            return True
         # When the clocks go back, rows still to come will carry times that have passed.
         zone = ZoneInfo(self._cursor_times.timezone)
         then, later = (
@@ -132,8 +214,8 @@ class Puller(ABC):
             rest = Stretch(end, rest.through)
 
     @abstractmethod
-    def _store(self, rows: Rows, settled: Position | None) -> Pulled:
-        """Also write the checkpoint, if there is a `settled`."""
+    def _store(self, rows: Rows, settled: Progress | None) -> Pulled:
+        """If the rows have settled, also write that to the checkpoint."""
 
     def _complaints(self, rows: Rows, report: PieceReport, has_usable: bool) -> list[str]:
         """A few bad rows must not stop the rest. Many mean that something is set wrongly."""
@@ -149,6 +231,10 @@ class Puller(ABC):
             problem = f"{bad:,} of {total:,} rows are bad, more than --max-bad {self._max_bad:.0%}"
             raise InputError("\n  ".join([f"{self._source.name}: {problem}:", *complaints]))
         return complaints
+
+    def _rank(self, position: Position | None) -> float | None:
+        """A number that sorts as the position does. Text that is no time has none."""
+        return position if isinstance(position, int | float) else self._seconds(position)
 
     def _seconds(self, position: Position | None) -> float | None:
         with suppress(BadValueError):

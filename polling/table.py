@@ -1,6 +1,8 @@
 """The shop's own table, read in stretches of one column: the cursor."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -10,12 +12,22 @@ import sqlalchemy as sa
 from pymysql.constants import FIELD_TYPE
 
 from database.connections import Database
+from database.urls import SqliteUrl
+from polling.cells import as_text, cells_for, plain_cells
+from polling.layout import read_layout
+from polling.readings import Options, remapped
 from readers.batch import RECORD, Batch
-from readers.columns import ColumnChoice, Role
+from readers.columns import ColumnChoice, Role, fold
 from readers.errors import InputError
 from readers.values import join_cells, spell
 
-Position = int | float | str
+_RECONNECT_SECONDS = 30
+_DATES = (FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP)
+_TEXTS = (FIELD_TYPE.STRING, FIELD_TYPE.VAR_STRING, FIELD_TYPE.BLOB)
+_SAMPLED_ROWS = 5
+_SAMPLED_FROM_THE_END = (0, 100, 1_000, 10_000)
+
+Position = int | float | str | bytes
 """A value of the cursor, as SQL can compare it with the others."""
 
 
@@ -47,16 +59,46 @@ class Table:
     ) -> None:
         self.name = f"{database}, table {table}"
         self._database = database
-        self._types, self.key, self._indexed = _inspect(database, table)
+        self._connected_at = time.monotonic()
+        self._types, self._visible, self.key, self._indexed = read_layout(database, table)
         self.columns = self._resolve(choice)
         self.cursor = self._find_cursor(cursor) if cursor else self.columns["time"]
         self.since = int(since) if since and since.isdecimal() else since
         self._table = sa.table(table, *map(sa.column, self._types))
         self._cursor = self._table.c[self.cursor]
-        self._record = self.key or list(self._types)
+        self.record = self.key or self._visible
         """The columns that a row with no id is known by."""
         self._shared_id: str | None = None
         """Rows that have one value of this column are always read together."""
+
+    @property
+    def has_row_ids(self) -> bool:
+        return bool(self.key) or "id" in self.columns
+
+    @property
+    def may_reread_old_rows(self) -> bool:
+        """Not if an update to any column would pass for a new row."""
+        return True
+
+    def options(self, fixed: Mapping[str, str]) -> Options:
+        return Options(dict(fixed), self.columns, self.record, spell(self.since))
+
+    def conflict(self, first: Options, roles: Sequence[str]) -> str:
+        """Why rows can no longer be known as they were at `first`, by the columns of `roles`."""
+        problems = [remapped(role, first, self.options({})) for role in roles]
+        if "id" not in first.columns:
+            problems += [
+                f"its rows were known by {name!r}, and without that column they would count again"
+                for name in first.record
+                if name not in self._types
+            ]
+        way_out = "Undo that, or give a new --since that leaves out the rows counted so far"
+        return next((f"{problem}. {way_out}" for problem in problems if problem), "")
+
+    def know_rows_as(self, first: Options) -> None:
+        """Columns may have been added since, to the table or to `--columns`."""
+        if self._types.keys() >= set(first.record):
+            self.record = first.record
 
     def _describe(self, effects: list[str], warnings: list[str]) -> list[str]:
         mapping = ", ".join(f"{role}={name}" for role, name in self.columns.items())
@@ -71,19 +113,19 @@ class Table:
         """MySQL keeps a TIMESTAMP as an instant, and our connections ask for it in UTC."""
         return bool(self._types[column] == FIELD_TYPE.TIMESTAMP)
 
-    def newest(self) -> Position | None:
-        return _position(self._scalar(sa.select(sa.func.max(self._cursor))))
+    def newest(self, skipping: int = 0) -> Position | None:
+        """The highest value of the cursor, but for so many rows."""
+        return self._nth(self._cursor.desc(), skipping, self._is_set(self.cursor))
 
     def count(self, stretch: Stretch) -> int:
         return int(self._scalar(sa.select(sa.func.count()).where(self._within(stretch))))
 
     def cursor_of_row(self, number: int, stretch: Stretch) -> Position | None:
         """Counting from 1. Nothing, if the stretch has fewer rows."""
-        in_order = sa.select(self._cursor).where(self._within(stretch)).order_by(self._cursor)
-        return _position(self._scalar(in_order.offset(number - 1).limit(1)))
+        return self._nth(self._cursor.asc(), number - 1, self._within(stretch))
 
     def read(self, stretch: Stretch) -> Rows:
-        names = list(dict.fromkeys([*self.columns.values(), *self._record]))
+        names = self._wanted()
         wanted, inside = [self._table.c[name] for name in names], self._within(stretch)
         queries = [sa.select(*wanted, sa.literal_column("1")).where(inside)]
         if self._shared_id:
@@ -91,35 +133,89 @@ class Table:
             shares = ids.in_(sa.select(ids).where(inside).correlate(None))
             queries.append(sa.select(*wanted, sa.literal_column("0")).where(shares, ~inside))
         order = [names.index(name) + 1 for name in self.key or [self.columns["time"]]]
-        query = sa.union_all(*queries).order_by(*map(sa.text, map(str, order)))
-        with self._database.reading() as connection:
-            rows = connection.execute(query).all()
-        *values, is_inside = zip(*rows, strict=True) if rows else [()] * (len(names) + 1)
-        cells = dict(zip(names, map(_cells, values), strict=True))
-        columns = {role: cells[name] for role, name in self.columns.items()}
-        columns[RECORD] = join_cells([cells[name] for name in self._record])
+        return self._rows(sa.union_all(*queries).order_by(*map(sa.text, map(str, order))))
+
+    def sample(self) -> Rows:
+        """A few of the oldest rows, of the newest, and of those between."""
+        wanted = [self._table.c[name] for name in self._wanted()]
+        some = sa.select(*wanted, sa.literal_column("1")).where(self._within(Stretch(None, None)))
+        some = some.limit(_SAMPLED_ROWS)
+        newer = (some.order_by(self._cursor.desc()).offset(n) for n in _SAMPLED_FROM_THE_END)
+        return self._rows(some.order_by(self._cursor), *newer)
+
+    def _wanted(self) -> list[str]:
+        return list(dict.fromkeys([*self.columns.values(), *self.record]))
+
+    def _rows(self, *queries: sa.Executable) -> Rows:
+        """Each query gives the wanted columns, and then whether the row is inside."""
+        names = self._wanted()
+        with self._reading() as connection:
+            rows = [row for query in queries for row in connection.execute(query).all()]
+        *found, is_inside = zip(*rows, strict=True) if rows else [()] * (len(names) + 1)
+        values = dict(zip(names, found, strict=True))
+        columns = {
+            role: cells_for(role, self._types[name], values[name])
+            for role, name in self.columns.items()
+        }
+        columns[RECORD] = join_cells([plain_cells(values[name]) for name in self.record])
         batch = Batch(columns, np.arange(len(rows)))
         known_by = self.columns.get(
-            "id", self.key[0] if len(self.key) == 1 else self.columns["time"]
+            "id", self.record[0] if len(self.record) == 1 else self.columns["time"]
         )
-        row_names = [f"{known_by} {spell(value)!r}" for value in values[names.index(known_by)]]
+        row_names = [f"{known_by} {as_text(value)!r}" for value in values[known_by]]
         return Rows(batch, pa.array(map(bool, is_inside), pa.bool_()), row_names)
 
     def _within(self, stretch: Stretch) -> sa.ColumnElement[bool]:
         after, through = stretch
         return sa.and_(
-            self._cursor.is_not(None),
+            *map(self._is_set, dict.fromkeys([self.cursor, self.columns["time"]])),
             *([] if self.since is None else [self._cursor >= self.since]),
             *([] if after is None else [self._cursor > after]),
             *([] if through is None else [self._cursor <= through]),
         )
 
+    def _is_set(self, name: str) -> sa.ColumnElement[bool]:
+        """A zero date stands for NULL, as in the `paid_at` of a row that is not paid yet."""
+        column = self._table.c[name]
+        if self._types[name] in _DATES:
+            return column.is_not(None) & (column >= "0001-01-01")
+        if self._types[name] in (None, *_TEXTS):
+            return column.is_not(None) & column.not_like("0000-00-00%")
+        return column.is_not(None)
+
+    def _nth(
+        self, order: sa.UnaryExpression[Any], skipping: int, among: sa.ColumnElement[bool]
+    ) -> Position | None:
+        query = sa.select(self._cursor).where(among).order_by(order)
+        if self._types[self.cursor] in _DATES:
+            # MySQL may hold a date such as 2023-02-00, and yet refuses to compare with it.
+            query = query.where(sa.func.to_days(self._cursor).is_not(None))
+        return self._position(self._scalar(query.offset(skipping).limit(1)))
+
+    def _position(self, value: object) -> Position | None:
+        if isinstance(value, bytes):
+            # To SQLite, any blob is greater than any text.
+            is_text = value.isascii() and not isinstance(self._database.url, SqliteUrl)
+            return value.decode() if is_text else value
+        if isinstance(value, Decimal):
+            return int(value) if value == int(value) else float(value)
+        return value if value is None or isinstance(value, int | float | str) else str(value)
+
     def _scalar(self, query: sa.Select[Any]) -> Any:
-        with self._database.reading() as connection:
+        with self._reading() as connection:
             return connection.scalar(query)
 
+    def _reading(self) -> AbstractContextManager[sa.Connection]:
+        """After a failover the former primary goes on answering, perhaps with no new rows."""
+        if time.monotonic() - self._connected_at >= _RECONNECT_SECONDS:
+            self._database.close()
+            self._connected_at = time.monotonic()
+        return self._database.reading()
+
     def _resolve(self, choice: ColumnChoice) -> dict[str, str]:
-        names = list(self._types)
+        """An invisible column plays a role only if it is named."""
+        named = set(map(fold, choice.given.values()))
+        names = [name for name in self._types if name in self._visible or fold(name) in named]
         try:
             return {role: names[index] for role, index in choice.resolve(names).items()}
         except InputError as error:
@@ -130,36 +226,3 @@ class Table:
             return self._resolve(ColumnChoice((Role("", ()),), {"": name}))[""]
         except InputError:
             raise InputError(f"{self.name}: no column {name!r}, which --cursor names") from None
-
-
-def _inspect(database: Database, table: str) -> tuple[dict[str, object], list[str], set[str]]:
-    """The columns' types, the primary key, and the columns that begin an index."""
-    with database.reading() as connection:
-        inspector = sa.inspect(connection)
-        tables, views = inspector.get_table_names(), inspector.get_view_names()
-        if table not in tables + views:
-            found = ", ".join(map(repr, (tables + views)[:20])) or "none"
-            raise InputError(f"{database}: no table {table!r}. Its tables: {found}")
-        # Asking for a view's columns would need the right to see its definition.
-        with connection.execute(
-            sa.select(sa.text("*")).select_from(sa.table(table)).limit(0)
-        ) as none:
-            types: dict[str, object] = {column[0]: column[1] for column in none.cursor.description}
-        if table in views:  # whose indexes are its tables'
-            return types, [], set(types)
-        key = inspector.get_pk_constraint(table)["constrained_columns"]
-        indexed = {str(index["column_names"][0]) for index in inspector.get_indexes(table)}
-        indexed |= {unique["column_names"][0] for unique in inspector.get_unique_constraints(table)}
-        return types, key, indexed.union(key[:1])
-
-
-def _position(value: object) -> Position | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, Decimal):
-        return float(value)
-    return value if value is None or isinstance(value, int | float | str) else str(value)
-
-
-def _cells(values: Sequence[object]) -> pa.Array:
-    return pa.array([v if isinstance(v, bytes) else spell(v) for v in values], pa.binary())

@@ -18,14 +18,19 @@ class Source(Table):
         since: str | None,
     ) -> None:
         super().__init__(database, table, ColumnChoice(ROLES, columns), cursor, since)
+        self.table = table
         if len(self.key) == 1:
             self.columns.setdefault("id", self.key[0])
         identity = {self.columns.get(role) for role in ("id", "shop", "item")}
         if not (self.key and identity.issuperset(self.key)):
             self._shared_id = self.columns.get("id")
 
+    @property
+    def may_reread_old_rows(self) -> bool:
+        return self.has_row_ids
+
     def describe(self) -> list[str]:
         without = WITHOUT | ({"id": "a sale is known by its primary key"} if self.key else {})
         absent = [effect for role, effect in without.items() if role not in self.columns]
         warning = "Warning: with no id or primary key, a row that is updated counts again."
-        return self._describe(absent, [] if self.key or "id" in self.columns else [warning])
+        return self._describe(absent, [] if self.has_row_ids else [warning])

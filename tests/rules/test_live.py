@@ -53,7 +53,7 @@ def test_two_mixers_drop_a_hidden_item_under_every_strategy_and_bring_it_back(
 @contextmanager
 def _away(url, request):
     if url.startswith("mysql"):
-        with request.getfixturevalue("mariadb").away():
+        with request.getfixturevalue(request.node.callspec.params["new_database"]).away():
             yield
         return
     file = Path(url.removeprefix("sqlite:///"))

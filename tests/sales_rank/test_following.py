@@ -1,4 +1,4 @@
-"""Following a shop's table, in SQLite and in MariaDB."""
+"""Following a shop's table, in SQLite, MariaDB and MySQL."""
 
 import json
 import random
@@ -109,17 +109,21 @@ def test_every_row_counts_once_however_pulls_overlap_and_stop(
                 assert stored(shop.ledger) == as_stored(shop.sales)
 
 
-def test_the_checkpoint_spares_settled_rows_and_a_longer_lookback_reaches_them(
+def test_the_checkpoint_spares_settled_rows_and_a_later_commit_is_found_among_them(
     new_database, short_stretches
 ):
     shop = Shop(new_database)
     shop.sell(*(Sale("", NOON - 10 * age, "s", "i", 1) for age in range(100)))
     assert len(shop.pull()) > 10
-    shop.sell(Sale("", NOON - 500, "s", "too late", 1))
-    again = shop.pull()
-    assert len(again) < 5
-    assert not any(pulled.added for pulled in again)
-    assert sum(pulled.added for pulled in shop.pull(lookback=600)) == 1
+    assert len(shop.pull()) < 6
+    shop.sell(Sale("", NOON - 500, "s", "while it was stopped", 1))
+    with shop.followed() as pull:
+        again = list(pull())
+        assert sum(pulled.added for pulled in again) == 1
+        assert sum(pulled.known for pulled in again) < 30
+        shop.sell(Sale("", NOON - 700, "s", "while it runs", 1))
+        assert sum(pulled.added for _ in range(75) for pulled in pull()) == 1
+    assert stored(shop.ledger) == as_stored(shop.sales)
 
 
 def test_an_unchanged_table_is_not_read_again(new_database, short_stretches):
@@ -130,9 +134,8 @@ def test_an_unchanged_table_is_not_read_again(new_database, short_stretches):
         assert not list(pull())
 
 
-@pytest.mark.servers
-def test_a_transaction_that_began_first_and_commits_last_is_caught(mariadb, short_stretches):
-    shop = Shop(mariadb.new_database, "DATETIME")
+def test_a_transaction_that_began_first_and_commits_last_is_caught(sql_server, short_stretches):
+    shop = Shop(sql_server.new_database, "DATETIME")
     with shop.followed() as pull, shops.opened(shop.url) as database:
         with database.writing() as slow:
             shop.insert(slow, [Sale("", NOON - 50, "s", "slow", 1)])
@@ -141,9 +144,8 @@ def test_a_transaction_that_began_first_and_commits_last_is_caught(mariadb, shor
         assert sum(pulled.added for pulled in pull()) == 1
 
 
-@pytest.mark.servers
-def test_a_timestamp_column_is_an_instant_whatever_the_zones(mariadb):
-    shop = Shop(mariadb.new_database, "TIMESTAMP")
+def test_a_timestamp_column_is_an_instant_whatever_the_zones(sql_server):
+    shop = Shop(sql_server.new_database, "TIMESTAMP")
     shop.sell(Sale("", NOON, "s", "i", 1))
     shop.pull(zone="America/Lima")
     assert stored(shop.ledger) == [(NOON, "s", "i", 1)]
@@ -205,14 +207,15 @@ def test_a_view_with_the_ids_of_another_table_needs_a_prefix(tinyrec, new_databa
     assert stored(shop.ledger) == [(NOON, "s", "i", -1), (NOON, "s", "i", 3)]
 
 
-@pytest.mark.servers
-def test_the_right_to_select_from_a_view_is_enough(tinyrec, mariadb):
-    shop = Shop(mariadb.new_database, "TIMESTAMP")
+def test_the_right_to_select_from_a_view_is_enough(tinyrec, sql_server):
+    shop = Shop(sql_server.new_database, "TIMESTAMP")
     shop.sell(Sale("", NOON, "s", "i", 3))
     execute(shop.url, "CREATE VIEW paid AS SELECT * FROM `group`")
     place = shop.url.partition("@")[2]
-    grant = f"GRANT SELECT ON {place.partition('/')[2]}.paid TO reader@localhost IDENTIFIED BY 'r'"
-    mariadb.client("mariadb", given=grant.encode())
+    sql_server.execute(
+        "CREATE USER reader@localhost IDENTIFIED BY 'r'",
+        f"GRANT SELECT ON {place.partition('/')[2]}.paid TO reader@localhost",
+    )
     options = [f"--source=mysql://reader:r@{place}", "--table=paid", "--timezone=Asia/Tokyo"]
     tinyrec("sales", "follow", *shop.options, *options, "--once")
     assert stored(shop.ledger) == [(NOON, "s", "i", 3)]

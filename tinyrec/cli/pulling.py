@@ -25,13 +25,13 @@ pull_options = all_of(
         "--cursor",
         metavar="COLUMN",
         show_default="the time column",
-        help="The column that says when each row was written. It should begin an index.",
+        help="A column that rises as rows are written: a time or an id. It should begin an index.",
     ),
     option(
         "--lookback",
         type=Parsed("SECONDS", values.seconds),
         default="300",
-        help="How much later than its cursor's time a row may commit, and still be caught.",
+        help="How long new rows are watched for late commits. Later ones are found by counting.",
     ),
     option(
         "--since",
@@ -60,7 +60,7 @@ class Pulls:
         self._pull = pull
         self._counted_as = counted_as
         self._then = then
-        self._last_line = time.monotonic()
+        self._started = self._last_line = time.monotonic()
         self._said = FIFOCache[str, None](_COMPLAINTS_REMEMBERED)
 
     def pull(self) -> int:
@@ -79,23 +79,32 @@ class Pulls:
         self._then()
         return known
 
+    def catch_up(self, interval: float | None) -> int:
+        """The first pull, which can take hours. With an `interval`, it outlasts an outage."""
+        return self.pull() if interval is None else self._pull_until_it_works(interval)
+
     def repeat(self, source: str, interval: float) -> None:
         note(f"Following {source}. Ctrl-C stops.")
         with suppress(KeyboardInterrupt):
-            self._repeat(interval)
+            while True:
+                self._wait_for_turn(interval)
+                self._pull_until_it_works(interval)
 
-    def _repeat(self, interval: float) -> None:
-        """Any server may be away for any time."""
-        started = time.monotonic()
+    def _wait_for_turn(self, interval: float) -> None:
+        time.sleep(max(0, self._started + interval - time.monotonic()))
+
+    def _pull_until_it_works(self, interval: float) -> int:
+        """Any server may be away, or read-only, for any time."""
         outage = Outage(
             lambda cause: note(f"Warning: {cause}. Trying again."), lambda: note("Following again.")
         )
         while True:
-            time.sleep(max(0, started + interval - time.monotonic()))
-            started = time.monotonic()
+            self._started = time.monotonic()
             try:
-                self.pull()
+                known = self.pull()
             except UnreachableError as error:
                 outage.failed(error)
+                self._wait_for_turn(interval)
             else:
                 outage.worked()
+                return known

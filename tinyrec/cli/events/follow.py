@@ -52,12 +52,13 @@ def follow(
     as_json: bool,
     **how: Any,
 ) -> None:
-    from analytics.following_files import FileFollower, logs_at
+    from analytics.followed_logs import LogFollower
+    from analytics.following_files import logs_at
     from analytics.following_table import EventTable, TableFollower
     from analytics.log.addresses import open_log
 
     reader = event_reader(**how)
-    follower: FileFollower | TableFollower
+    follower: LogFollower | TableFollower
     with ExitStack() as stack:
         log = open_log(database := stack.enter_context(open_database(database_url)), kafka)
         if paths:
@@ -65,7 +66,7 @@ def follow(
                 raise click.ClickException(f"{missing[0]}: no such file")
             for path in missing:
                 note(f"Waiting for {path}, where there is no file yet.")
-            follower = stack.enter_context(closing(FileFollower(paths, database, log, reader)))
+            follower = stack.enter_context(closing(LogFollower(paths, database, log, reader)))
             name = ", ".join(paths)
         elif source and table:
             shop = stack.enter_context(open_database(source))
@@ -76,7 +77,7 @@ def follow(
         else:
             raise click.UsageError("Name the files to follow, or give --source and --table.")
         pulls = Pulls(follower.pull, "Events put in the log", then=lambda: None)
-        pulls.pull()
+        pulls.catch_up(None if once else interval)
         if not once:
             pulls.repeat(name, interval)
     if as_json:

@@ -66,7 +66,7 @@ def follow(
         times = TimeReader(timezone, time_format)
         follower = Follower(rows, database, times, id_prefix, lookback, max_bad)
         pulls = Pulls(follower.pull, "Sales added", Retention(database, retain_days).purge_if_due)
-        if known := pulls.pull():
+        if known := pulls.catch_up(None if once else interval):
             note(f"Known already, by their id, shop and item: {known:,}.")
         if not once:
             pulls.repeat(rows.name, interval)

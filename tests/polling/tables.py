@@ -1,0 +1,40 @@
+"""Follow a table called `sold` as sales and as events, the way the commands do."""
+
+import time
+from contextlib import contextmanager
+
+from analytics.following_table import EventTable, TableFollower
+from analytics.log.addresses import open_log
+from readers.event_fields import EventReader
+from readers.times import TimeReader
+from sales_rank.following import Follower
+from sales_rank.source import Source
+from tests.analytics.pipeline import count
+from tests.sales_rank.shops import opened
+
+LOOKBACK = 300
+
+
+@contextmanager
+def sales_follower(shop, url, /, cursor=None, since=None, clock=time.time, **columns):
+    """Gives a function that pulls, and returns the complaints."""
+    with opened(shop) as source, opened(url) as database:
+        rows = Source(source, "sold", columns, cursor, since)
+        follower = Follower(rows, database, TimeReader(), "", LOOKBACK, 0.05, clock)
+        yield lambda: [text for pulled in follower.pull() for text in pulled.complaints]
+
+
+def follow_sales(shop, url, /, **options):
+    with sales_follower(shop, url, **options) as pull:
+        return pull()
+
+
+def follow_events(shop, url, fixed, cursor=None, work=True, **columns):
+    reader = EventReader(fixed=fixed, columns=columns)
+    with opened(shop) as source, opened(url) as database:
+        rows = EventTable(source, "sold", reader, cursor, None)
+        follower = TableFollower(rows, database, open_log(database, None), reader, LOOKBACK, 0.05)
+        complaints = [text for pulled in follower.pull() for text in pulled.complaints]
+    if work:
+        count(url)
+    return complaints
