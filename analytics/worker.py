@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 from functools import partial
 
 from analytics.counting import BATCH_EVENTS, Counter
-from analytics.log.contract import Log, Reader
+from analytics.log.contract import Log, Reader, ReplacedError
 from analytics.log.positions import OvertakenError, waiting
 from analytics.records import batch_of
-from database.errors import DatabaseError
+from database.errors import DatabaseError, LostError
 from readers.progress import Progress
 from serving.outages import Outage
 
@@ -28,6 +28,11 @@ class Intake:
         self._shares = shares
         self._reader: Reader | None = None
 
+    @property
+    def log_name(self) -> str:
+        """Empty while it has no reader."""
+        return self._reader.name if self._reader else ""
+
     def step(self) -> int:
         """Count a batch, and return how many records it had."""
         reader = self._reader = self._reader or self._log.reader(self._shares)
@@ -37,7 +42,7 @@ class Intake:
                 reader.release(stretches)
                 if batch.rejects:
                     _log.warning("set aside as unreadable: %d", len(batch.rejects))
-        except OvertakenError:
+        except (OvertakenError, ReplacedError):
             self.close()
             return 0
         except BaseException:
@@ -60,6 +65,8 @@ def catch_up(log: Log, counter: Counter, progress: Progress) -> None:
     with closing(Intake(log, counter, shares=False)) as intake:
         while True:
             intake.step()  # at least once, which lets go of what a killed worker had counted
+            if ends[0] and intake.log_name not in ("", ends[0]):  # the log was made anew
+                ends = log.ends()
             before, left = left, waiting(counter.database, log, ends)
             if not left:
                 return
@@ -91,6 +98,9 @@ def work(
                         chore()
             except DatabaseError as error:
                 outage.failed(error)
+                if isinstance(error, LostError):  # a restored one has earlier positions
+                    for intake in intakes:
+                        intake.close()
                 ready, pause = False, float(_RETRY_SECONDS)
             else:
                 outage.worked()

@@ -9,6 +9,14 @@ PASSING_MYSQL_ERRORS = {
 }
 """Too many connections, shutting down, lock timeout, deadlock, killed, cut off, and read-only."""
 
+FULL_MYSQL_ERRORS = {1021, 1114, 3675}
+DAMAGED_MYSQL_ERRORS = {1034, 1194, 1195, 1712, 1812, 1877, 1932}
+
+WAY_OUT_OF_LOSS = (
+    "Put it back, or run `tinyrec database restore FILE`. "
+    "To go on without what it held, run `tinyrec database start-afresh`"
+)
+
 
 class DatabaseError(Exception):
     """The message names the database, without its password, and the cause."""
@@ -16,3 +24,15 @@ class DatabaseError(Exception):
 
 class UnreachableError(DatabaseError):
     """The database is away or busy, so trying again may work."""
+
+
+class FullError(DatabaseError):
+    """A server's disk has no room."""
+
+
+class DamagedError(DatabaseError):
+    """A server cannot read one of its tables."""
+
+
+class LostError(DatabaseError):
+    """There was a database, and it is gone or another has taken its place."""

@@ -12,6 +12,10 @@ from readers.events import Event
 PARTITIONS = 8
 
 
+class ReplacedError(Exception):
+    """The log that a reader began on is gone. Its positions mean nothing in one made anew."""
+
+
 class Stretch(NamedTuple):
     """Neighbouring records of one partition."""
 
@@ -31,7 +35,7 @@ class Reader(Protocol):
     def read(self, most: int) -> list[Stretch]:
         """About `most` records at the most, and perhaps none. It waits only for a moment.
 
-        If they are not then counted, the reader must be closed.
+        If they are not then counted, or it raises ReplacedError, the reader must be closed.
         """
 
     def release(self, counted: Sequence[Stretch]) -> None: ...

@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -22,16 +22,29 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from analytics.log import positions
 from analytics.log.addresses import KafkaAddress
-from analytics.log.contract import PARTITIONS, Stretch
+from analytics.log.contract import PARTITIONS, ReplacedError, Stretch
 from database.connections import Database
 from database.errors import UnreachableError
 
 RETENTION_DAYS = 7
 
+_SEGMENTS_IN_RETENTION = 168
+"""Kafka deletes whole segments, so an event outlives the retention by one: an hour in 7 days."""
+_SHORTEST_SEGMENT_MS = 60_000
+_IDLE_CHECK_SECONDS = 1
 _ASK_SECONDS = 5
 _DELIVERY_SECONDS = 10
 _READ_SECONDS = 0.2
@@ -46,6 +59,7 @@ class KafkaLog:
         self._settings = _settings(address)
         self._admin = AdminClient(self._settings)
         self._producer: Producer | None = None
+        self._bounded_topic = ""
         self._appending = threading.Lock()
 
     def append(self, records: Sequence[tuple[bytes, bytes]]) -> None:
@@ -59,7 +73,7 @@ class KafkaLog:
     def reader(self, shares: bool = True) -> "_Reader":
         with _reaching(self._address):
             name, partitions = self._topic()
-        reader = _Reader(self._database, self._address, name, self._settings)
+        reader = _Reader(self._database, self._address, name, self._settings, self._name)
         try:
             reader.begin(None if shares else partitions)
         except BaseException:
@@ -87,7 +101,15 @@ class KafkaLog:
     def _topic(self) -> tuple[str, list[int]]:
         while not (topic := self._find_topic()):
             self._make_topic()
+        if topic[0] != self._bounded_topic:
+            self._bound_segments()
+            self._bounded_topic = topic[0]
         return topic
+
+    def _name(self) -> str:
+        """Empty while there is no topic."""
+        with _reaching(self._address):
+            return topic[0] if (topic := self._find_topic()) else ""
 
     def _find_topic(self) -> tuple[str, list[int]] | None:
         """Its id, which one made again under its name would not share, and its partitions."""
@@ -103,7 +125,8 @@ class KafkaLog:
 
     def _make_topic(self) -> None:
         copies = min(3, count_brokers(self._address))
-        settings = {"retention.ms": str(RETENTION_DAYS * 86_400_000)}
+        retention_ms = RETENTION_DAYS * 86_400_000
+        settings = {"retention.ms": str(retention_ms), "segment.ms": str(_segment_ms(retention_ms))}
         # Kafka leaves flushing to the system, which is safe only with a copy elsewhere.
         settings |= {"flush.messages": "1"} if copies < 3 else {"min.insync.replicas": "2"}
         topic = NewTopic(self._address.topic, PARTITIONS, copies, config=settings)
@@ -114,12 +137,42 @@ class KafkaLog:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
 
+    def _bound_segments(self) -> None:
+        """Give a `segment.ms` to a topic that has none of its own. Kafka's default is 7 days."""
+        topic = ConfigResource(ResourceType.TOPIC, self._address.topic)
+        try:
+            [asked] = self._admin.describe_configs([topic], request_timeout=_ASK_SECONDS).values()
+            settings = asked.result()
+            retention_ms, segment = int(settings["retention.ms"].value), settings["segment.ms"]
+            is_chosen = ConfigSource(segment.source) is ConfigSource.DYNAMIC_TOPIC_CONFIG
+            if is_chosen or retention_ms < 0 or int(segment.value) <= _segment_ms(retention_ms):
+                return
+            value, operation = str(_segment_ms(retention_ms)), AlterConfigOpType.SET
+            topic.add_incremental_config(
+                ConfigEntry("segment.ms", value, incremental_operation=operation)
+            )
+            changes = self._admin.incremental_alter_configs([topic], request_timeout=_ASK_SECONDS)
+            changes[topic].result()
+        except KafkaException as error:
+            [cause] = error.args
+            if cause.code() == KafkaError._TIMED_OUT:
+                raise
+            message = "cannot set segment.ms on %s, so events may outlive its retention: %s"
+            _log.warning(message, self._address.topic, cause.str())
+
 
 class _Reader:
     def __init__(
-        self, database: Database, address: KafkaAddress, name: str, settings: dict[str, Any]
+        self,
+        database: Database,
+        address: KafkaAddress,
+        name: str,
+        settings: dict[str, Any],
+        current_name: Callable[[], str],
     ) -> None:
         self.name = name
+        self._current_name = current_name
+        self._checked_at = time.monotonic()
         self._database = database
         self._address = address
         self._positions: dict[int, int] = {}
@@ -158,6 +211,8 @@ class _Reader:
                     messages[partition].append(message)
                 elif error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
+        if last or time.monotonic() - self._checked_at > _IDLE_CHECK_SECONDS:
+            self._raise_if_replaced()
         # A rebalance within that call may have taken some away.
         ends = {p: last[p].offset() + (not last[p].error()) for p in last if p in self._positions}
         moved = {p: end for p, end in ends.items() if messages[p] or end != self._positions[p]}
@@ -172,6 +227,15 @@ class _Reader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _raise_if_replaced(self) -> None:
+        """The consumer knows a topic by its name, and would read a new one from the old offsets."""
+        if self._current_name() != self.name:
+            _log.warning(
+                "the topic %s was deleted, with any events that waited", self._address.topic
+            )
+            raise ReplacedError
+        self._checked_at = time.monotonic()
 
     def _take(self, partitions: list[int]) -> None:
         with self._database.reading() as connection:
@@ -196,6 +260,10 @@ class _Reader:
 def count_brokers(address: KafkaAddress) -> int:
     with _reaching(address):
         return len(AdminClient(_settings(address)).list_topics(timeout=_ASK_SECONDS).brokers)
+
+
+def _segment_ms(retention_ms: int) -> int:
+    return max(_SHORTEST_SEGMENT_MS, retention_ms // _SEGMENTS_IN_RETENTION)
 
 
 def _settings(address: KafkaAddress) -> dict[str, Any]:
