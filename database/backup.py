@@ -1,4 +1,4 @@
-"""Copy a database whole, to or from a SQLite file, while it is in use."""
+"""Copy a database whole, to or from a SQLite file, while it is in use; or do without a lost one."""
 
 import os
 import secrets
@@ -10,10 +10,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from database.connections import Database
-from database.errors import DatabaseError
+from database.errors import DatabaseError, LostError
+from database.records import overruling_stamp
 from database.tables import METADATA, documents, event_log_ends, event_state, sales_state
 from database.urls import SqliteUrl
-from database.versions import migrate, stored_version
+from database.versions import VERSION, VERSION_TABLE, migrate, stored_version
 
 Advance = Callable[[int], None]
 Begin = Callable[[int], Advance]
@@ -22,6 +23,7 @@ Begin = Callable[[int], Advance]
 _ROWS_AT_ONCE = 20_000
 _BLOCKS_AT_ONCE = 100
 _MADE_BY_MIGRATIONS = (event_state, sales_state, documents, event_log_ends)
+_VERSIONS = sa.table(VERSION_TABLE, sa.column("version_num"))
 
 
 def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
@@ -44,8 +46,31 @@ def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
     with closing(Database(SqliteUrl(file))) as backup:
         _version_of(backup)
+        was_lost = _is_lost(database)
+        with database.replacing_what_was_lost():
+            migrate(database)
+            if (
+                was_lost
+            ):  # and it stays so until the copy commits, or servers would begin to fill it
+                with database.writing() as connection:
+                    connection.execute(_VERSIONS.delete())
+            return _copy(backup, database, begin)
+
+
+def start_afresh(database: Database) -> None:
+    """Make the tables if there are none, and have mixers take its rules. Nothing is deleted."""
+    with database.replacing_what_was_lost():
         migrate(database)
-        return _copy(backup, database, begin)
+    with database.writing() as connection:
+        connection.execute(documents.update().values(stamp=overruling_stamp()))
+
+
+def _is_lost(database: Database) -> bool:
+    try:
+        database.raise_if_lost()
+    except LostError:
+        return True
+    return False
 
 
 def _version_of(database: Database) -> int:
@@ -75,7 +100,9 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
         if documents in in_target:
-            new.execute(documents.update().values(stamp=secrets.token_hex(8)))
+            new.execute(documents.update().values(stamp=overruling_stamp()))
+        if not new.scalar(sa.select(_VERSIONS)):
+            new.execute(_VERSIONS.insert().values(version_num=str(VERSION)))
     return rows
 
 

@@ -1,29 +1,30 @@
 """Read and change the stored documents."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from database import marks
 from database.connections import Database
-from database.records import Document, Packed, Record
+from database.records import Document, Packed, Record, next_stamp
 from database.tables import document_parts, documents
 from database.versions import migrate, stored_version
 
 _FIRST_VERSION = 2
 
 
-def was_written(database: Database, name: str) -> bool:
+def read_stamp(database: Database, name: str) -> str:
     if stored_version(database) < _FIRST_VERSION:
-        return False
+        return ""
     with database.reading() as connection:
-        return bool(_stamp(connection, name))
+        return _stamp(connection, name)
 
 
 def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
     """The parts are left out if the stamp is the known one. Nothing is created."""
     if stored_version(database) < _FIRST_VERSION:
+        marks.raise_if_file_is_lost(database.url)
         return Packed("")
     with database.reading() as connection:
         stamp = _stamp(connection, name)
@@ -41,8 +42,9 @@ def changing(database: Database, document: Document[Record]) -> Iterator[list[Re
     name, columns = document.name, document_parts.c
     with database.writing() as connection:
         # First, since this takes the lock, and MySQL's snapshot begins with the next read.
-        head = documents.update().where(documents.c.name == name)
-        connection.execute(head.values(stamp=secrets.token_hex(8)))
+        ours = documents.c.name == name
+        stamp = connection.scalar(sa.select(documents.c.stamp).where(ours).with_for_update())
+        connection.execute(documents.update().where(ours).values(stamp=next_stamp(stamp or "")))
         old = _parts(connection, name)
         yield (records := document.unpack(old))
         new = document.pack(records)

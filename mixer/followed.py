@@ -4,14 +4,15 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from prometheus_client import Gauge
 
-from database.errors import DatabaseError
-from database.records import Document, Packed, Record
+from database import marks
+from database.errors import WAY_OUT_OF_LOSS, DatabaseError, LostError, UnreachableError
+from database.records import Document, Packed, Record, may_follow
 from database.urls import Url, is_absent
 from mixer.copies import Copy
 from serving.background import Repeating
@@ -44,11 +45,15 @@ class Followed(Generic[Record, Value]):
     ) -> None:
         self.value: Value | None = None
         """Nothing until the database, or the copy, has been read."""
+        self.trouble = ""
+        """Why the last reading failed, if it did. `value` may then be out of date."""
+        self.needs_mending = False
+        """Whether that trouble is more than an outage: a loss, say, or damage."""
         self._url = url
         self._document = document
         self._arrange = arrange
         self._copy = copy
-        self._stamp = ""
+        self._packed = Packed("")
         self._outage = Outage(
             partial(_log.warning, "cannot read the %s; the last known stay: %s", document.name),
             partial(_log.info, "reading the %s again", document.name),
@@ -65,34 +70,54 @@ class Followed(Generic[Record, Value]):
 
     def refresh(self) -> None:
         with self._lock:
+            if self.value is None:
+                self._start_from_copy()
             try:
                 self._take(self._read())
             except (DatabaseError, OSError) as error:
+                self.trouble = str(error)
+                self.needs_mending = not isinstance(error, UnreachableError)
                 self._outage.failed(error)
-                if self.value is None and self._copy and (packed := self._copy.read()):
-                    self._use(packed)
                 return
+            self.trouble, self.needs_mending = "", False
             self._outage.worked()
             _READ_AT.labels(self._document.name).set_to_current_time()
 
+    def _start_from_copy(self) -> None:
+        """Before the database is read, since what that holds must follow from the copy."""
+        if self._copy and self._copy.exists():
+            marks.mark(self._url)  # even a damaged copy shows that there was a database
+            if packed := self._copy.read():
+                self.trouble = self.trouble or "the database has not been read"
+                with suppress(DatabaseError):
+                    self._use(packed)
+
     def _take(self, packed: Packed) -> None:
-        if self._stamp and not packed.stamp:  # as while a restore is under way
-            raise DatabaseError(f"{self._url}: is missing or empty")
-        if self.value is None or packed.stamp != self._stamp:
+        if not may_follow(self._packed.stamp, packed.stamp):
+            raise LostError(
+                f"{self._url}: is missing or empty, or was made anew: it lacks the "
+                f"{self._document.name} that were there. {WAY_OUT_OF_LOSS}"
+            )
+        if is_new := self.value is None or packed.stamp != self._packed.stamp:
             self._use(packed)
-            if self._copy:
-                self._copy.write(packed)
+        # A shop that has no database gets no files.
+        if self._copy and marks.is_marked(self._url) and (is_new or not self._copy.exists()):
+            self._copy.write(self._packed)
 
     def _use(self, packed: Packed) -> None:
         self.value = self._arrange(self._document.unpack(packed.parts))
-        self._stamp = packed.stamp
+        self._packed = packed if self._copy else Packed(packed.stamp)
 
     def _read(self) -> Packed:
         if is_absent(self._url):
+            marks.raise_if_file_is_lost(self._url)
             return Packed("")
         from database.connections import Database  # slow to import, and large
         from database.documents import read_packed
+        from database.versions import stored_version
 
         self._database = self._database or Database(self._url, _PATIENCE_SECONDS)
         with self._database.visited():
-            return read_packed(self._database, self._document.name, self._stamp)
+            if stored_version(self._database):
+                marks.mark(self._url)
+            return read_packed(self._database, self._document.name, self._packed.stamp)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from typing import NoReturn
 
 import msgspec
 from msgspec.structs import replace
@@ -16,16 +17,21 @@ from mixer.rules.in_force import InForce
 from mixer.rules.rulebook import Record
 from mixer.service import Mixer, Reply, reply_of
 from mixer.tracing import traced
+from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, json_reply
 
 
 def routes(
     mixer: Mixer, rules: Followed[Record, InForce], details: Followed[Details, Index]
 ) -> dict[str, Route]:
-    def finished(reply: Reply, in_force: InForce | None, with_details: bool) -> Reply:
+    def rules_unknown() -> NoReturn:
+        message = f"the rules cannot be read, and they may hide any item: {rules.trouble}"
+        raise ServiceError(Code.UNAVAILABLE, message)
+
+    def finished(reply: Reply, with_details: bool) -> Reply:
         if with_details:
             reply = replace(reply, items=detailed(reply.items))
-        if in_force is None:
+        if rules.trouble:
             reply = replace(reply, degraded=[*reply.degraded, "rules"])
         return reply
 
@@ -34,9 +40,9 @@ def routes(
         return [_with_details(offer, of(offer.shopid, offer.itemid)) for offer in offers]
 
     async def recommend(http: HttpRequest) -> Response:
-        request = Request.parse(http.arguments, in_force := rules.value)
+        request = Request.parse(http.arguments, rules.value or rules_unknown())
         reply = await mixer.recommend(request, http.id, http.arrived)
-        reply = finished(reply, in_force, request.options.details)
+        reply = finished(reply, request.options.details)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
         body = msgspec.json.encode(reply)
         del reply
@@ -45,9 +51,10 @@ def routes(
         return Response(body, trouble=trouble)
 
     async def trace(http: HttpRequest) -> Response:
-        request = Request.parse({**http.arguments, "explain": [b"true"]}, in_force := rules.value)
+        in_force = rules.value or rules_unknown()
+        request = Request.parse({**http.arguments, "explain": [b"true"]}, in_force)
         gathered, chosen = await mixer.choose(request, http.id, http.arrived, in_full=True)
-        reply = finished(reply_of(request, http.id, gathered, chosen), in_force, with_details=True)
+        reply = finished(reply_of(request, http.id, gathered, chosen), with_details=True)
         lists = traced(request, gathered.lists, chosen, detailed)
         return json_reply({**msgspec.to_builtins(reply), "lists": lists})
 

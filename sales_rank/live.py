@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from prometheus_client import Gauge
 
 from database.errors import DatabaseError
+from database.marks import raise_if_file_is_lost
 from database.urls import Url, is_absent
 from serving.outages import Outage
 
@@ -30,7 +31,7 @@ class Live:
     def __init__(self, url: Url, clock: Callable[[], float], retain_days: int | None) -> None:
         self.standings: Standings | None = None
         self.with_catalog: Standings | None = None
-        """The last that had one. It outlives a file that is moved away, as the rules do."""
+        """The last that had one. It outlives a database that is made anew, as the rules do."""
         self.was_read = False
         self.url = url
         self._retain_days = retain_days
@@ -47,6 +48,7 @@ class Live:
 
     def refresh(self) -> None:
         try:
+            raise_if_file_is_lost(self.url)
             self.standings = None if is_absent(self.url) else self._read()
         except (DatabaseError, OSError) as error:
             self._outage.failed(error)

@@ -1,11 +1,12 @@
 """The rulebook in the database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from database import documents
 from database.connections import Database
-from database.errors import DatabaseError
+from database.errors import WAY_OUT_OF_LOSS, DatabaseError, LostError
+from database.records import may_follow
 from mixer.copies import Copy
 from mixer.rules.rulebook import RULES, Rulebook
 
@@ -17,11 +18,16 @@ def read_rulebook(database: Database) -> Rulebook:
 @contextmanager
 def editing(database: Database, copy: Copy | None = None) -> Iterator[Rulebook]:
     """What the block does to it is stored, unless the block fails."""
-    if copy and copy.path.exists() and not documents.was_written(database, RULES.name):
-        raise DatabaseError(
-            f"{database}: is missing or empty, and a change would replace the rules that mixers "
-            f"still hold. Put it back, or restore a backup. To start anew, delete {copy.path}"
-        )
+    if copy and (known := copy.read()):
+        stamp = documents.read_stamp(database, RULES.name)
+        if not may_follow(known.stamp, stamp):
+            raise LostError(
+                f"{database}: is missing or empty, or was made anew, and a change would replace "
+                f"the rules that mixers still hold. {WAY_OUT_OF_LOSS}"
+            )
     with documents.changing(database, RULES) as records:
         yield (rulebook := Rulebook(records))
         records[:] = rulebook.records
+    if copy and copy.exists():  # for a mixer that is not running now
+        with suppress(DatabaseError):
+            copy.write(documents.read_packed(database, RULES.name))

@@ -80,7 +80,7 @@ def test_the_last_known_rules_stay_while_the_database_is_away(
             with serving(tmp_path, *options) as late:
                 assert names(late.recommend(slot="home")) == expected
             with serving(tmp_path, *options, "--rules-copy=elsewhere") as new:
-                assert new.recommend(strategy="popular")["degraded"] == ["rules"]
+                assert new.ask(strategy="popular")[0] == 503
                 assert (new.ask(slot="home")[0], new.get("/readyz")[0]) == (503, 503)
         tinyrec("rules", "unhide", "--shop=1", options[0])
         eventually(lambda: "1" in dict(names(server.recommend(slot="home"))))
@@ -92,16 +92,16 @@ def test_rules_outlive_a_missing_file_and_follow_a_restore(tmp_path, tinyrec):
     tinyrec("database", "backup", "before.db")
     tinyrec("rules", "category", "mugs")
     with serving(tmp_path, "--deadline=20") as server:
-        mugs = server.recommend(strategy="popular")
+        mugs = names(server.recommend(strategy="popular"))
         for file in tmp_path.glob("tinyrec-data/state.db*"):
             file.unlink(missing_ok=True)
         eventually(lambda: "missing or empty" in server.output)
-        eventually(lambda: server.get("/api/v1/categories")[0] == 503)
-        assert "would replace" in tinyrec("rules", "hide", "1:7", status=1).stderr
+        eventually(lambda: server.recommend(strategy="popular")["degraded"] == ["rules"])
+        assert "missing or empty" in tinyrec("rules", "hide", "1:7", status=1).stderr
         assert server.send("POST", "/admin/v1/rules", {"add": []})[0] == 503
-        assert server.recommend(strategy="popular") == mugs
+        assert names(server.recommend(strategy="popular")) == mugs
         tinyrec("database", "restore", "before.db")
-        eventually(lambda: server.recommend(strategy="popular") != mugs)
+        eventually(lambda: names(server.recommend(strategy="popular")) != mugs)
 
 
 def test_writers_at_once_lose_nothing(new_database):

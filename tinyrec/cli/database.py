@@ -42,9 +42,25 @@ def restore(file: Path, database_url: str, as_json: bool) -> None:
     """Copy a backup into a database that holds no data, of either kind."""
     from database import backup
 
-    with open_database(database_url) as target, ProgressDisplay() as progress:
+    with open_database(database_url, may_be_lost=True) as target, ProgressDisplay() as progress:
         rows = backup.restore(file, target, partial(_begin, progress))
     _print(rows, f"Restored {file} to {target}.", as_json)
+
+
+@database.command()
+@database_option
+def start_afresh(database_url: str) -> None:
+    """Go on without a database that was lost, and without its rules.
+
+    It makes an empty database if there is none, and deletes nothing from one that is there. Mixers
+    then drop the rules that they remember, so items that were hidden are shown again.
+    """
+    from database import backup
+
+    with open_database(database_url, may_be_lost=True) as target:
+        backup.start_afresh(target)
+    outcome = "Made an empty database" if target.was_made else "Kept all that is in"
+    click.echo(f"{outcome} {target}. Mixers go by its rules within seconds.")
 
 
 def _begin(progress: ProgressDisplay, rows: int) -> Callable[[int], None]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from database.urls import DEFAULT_URL, is_absent, parse_url
 from tinyrec.cli import values
 from tinyrec.cli.output import print_json, printable
 from tinyrec.cli.running import RUNNERS
@@ -33,7 +34,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
     """Check what tinyrec is set to use, and say what to mend.
 
-    It reads the settings of `build` and `serve`, and changes nothing. The exit status is 1 if a
+    It reads the settings of `build` and `serve`, and changes no data. The exit status is 1 if a
     check fails, and 0 if there are only warnings.
     """
     findings = []
@@ -51,13 +52,22 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
 
 
 def _check_all(ctx: click.Context) -> Iterator["Finding"]:
-    from tinyrec.doctor.sales import check_database, check_kafka, check_redis
+    from database.marks import is_marked
+    from tinyrec.doctor.disks import check_disks
+    from tinyrec.doctor.services import check_kafka, check_redis
     from tinyrec.doctor.store import check_store
 
     build_store = _setting(ctx, "build", "store_url")
-    for url in dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")]):
+    stores = dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")])
+    for url in stores:
         yield from check_store(url)
-    yield from check_database(_setting(ctx, "serve", "database_url"))
+    database = parse_url(_setting(ctx, "serve", "database_url"))
+    yield from check_disks(stores, database)
+    # A shop that never had a database hears nothing of it.
+    if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
+        from tinyrec.doctor.database import check_database
+
+        yield from check_database(database)
     if redis_url := _setting(ctx, "serve", "redis_url"):
         yield check_redis(redis_url)
     if kafka := _setting(ctx, "serve", "kafka"):

@@ -1,14 +1,16 @@
 """The options that say where sales, events and rules live, and at what time to look at them."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
 from analytics.log.addresses import KafkaAddress
-from database.urls import DEFAULT_URL, parse_url
+from database.urls import DEFAULT_URL, MysqlUrl, parse_url
 from readers.errors import BadValueError
 from tinyrec.cli import values
+from tinyrec.cli.output import note
 from tinyrec.cli.settings import option
 from tinyrec.cli.values import Parsed
 
@@ -16,10 +18,19 @@ if TYPE_CHECKING:
     from database.connections import Database
 
 
-def open_database(url: str) -> "closing[Database]":
+@contextmanager
+def open_database(url: str, may_be_lost: bool = False) -> Iterator["Database"]:
+    """A lost one is refused, or a command that only reads would take it for an empty one."""
     from database.connections import Database
+    from database.marks import raise_if_file_is_lost
 
-    return closing(Database(parse_url(url)))
+    with closing(Database(parse_url(url))) as database:
+        if not may_be_lost:
+            raise_if_file_is_lost(database.url)
+        yield database
+        # Another host may have known one there. A SQLite file has its mark beside it.
+        if database.was_made and isinstance(database.url, MysqlUrl) and not may_be_lost:
+            note(f"Made a new database, {database}, where there were no tables.")
 
 
 def read_now(text: str | None, timezone: str) -> float | None:

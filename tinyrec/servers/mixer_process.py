@@ -10,6 +10,7 @@ from contact_rank.pages import Pages
 from contact_rank.routes import Q2
 from contact_rank.routes import routes as contact_routes
 from contact_rank.service import ContactRanks
+from database.readiness import Readiness
 from database.urls import parse_url
 from hbase_schema.contacts import CONTACTS, FORMAT
 from mixer.copies import Copy
@@ -79,6 +80,7 @@ async def serve(settings: ChildSettings) -> None:
     database = parse_url(options.database_url)
     rules = Followed(database, RULES, InForce, copy := Copy(database, options.rules_copy))
     details = Followed(database, DETAILS, Index)
+    readiness = Readiness(database)
     store = open_store(options.store_url)
     live, reads = LiveContacts(store, CONTACTS, FORMAT), Reads(CONTACTS)
     contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
@@ -87,7 +89,9 @@ async def serve(settings: ChildSettings) -> None:
     async def unready() -> list[str]:
         # A mixer that has never served contacts needs no way to the store.
         lost = [CONTACTS] if reads.breaker.is_open else []
-        lost += ["rules"] if rules.value is None else []
+        lost += await readiness.faults()
+        if rules.value is None or rules.needs_mending:
+            lost.append(f"rules ({rules.trouble})")
         return await mixer.unready() + sales.unready() + await events.unready() + lost
 
     admin = Admin(options.admin_token, options.is_local, [options.host, *options.allowed_hosts])
