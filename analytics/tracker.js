@@ -12,7 +12,11 @@
 
   let allowed = false;
   let userid = settings.userid || undefined;
+  let userToken = settings.userToken || undefined;
   let visitorid;
+  let idIsStored = false;
+  let idToErase;
+  let lastView;
   let unsent = [];
   let timer;
   let failures = 0;
@@ -31,13 +35,27 @@
     }
   }
 
+  const storedId = () => stored("localStorage", (storage) => storage.getItem(VISITOR));
+
+  /** A prerendered page may never be opened. */
+  const isActive = () => allowed && !document.prerendering;
+
   function remember() {
-    if (allowed) stored("sessionStorage", (storage) => storage.setItem(UNSENT, JSON.stringify(unsent)));
+    if (isActive()) stored("sessionStorage", (storage) => storage.setItem(UNSENT, JSON.stringify(unsent)));
+  }
+
+  /** Take over what this tab's other pages could not send, unless its id has been erased. */
+  function recall() {
+    const left = stored("sessionStorage", (storage) => JSON.parse(storage.getItem(UNSENT))) ?? [];
+    const known = new Set(unsent.map((event) => event.id));
+    unsent.unshift(...left.filter((event) => !known.has(event.id) && (!idIsStored || event.visitorid === visitorid)));
+    remember();
   }
 
   function track(type, fields) {
-    const platform = settings.platform || "web";
-    unsent.push({ id: newId(), time: Date.now() / 1000, type, userid, visitorid, platform, ...fields });
+    followOtherPages();
+    const who = { userid, user_token: userid && userToken, visitorid, platform: settings.platform || "web" };
+    unsent.push({ id: newId(), time: Date.now() / 1000, type, ...who, ...fields });
     unsent = unsent.slice(-MOST_UNSENT);
     remember();
     timer ??= setTimeout(send, BATCH_MS);
@@ -46,7 +64,8 @@
   /** An event is dropped only once it is answered. One that goes twice is counted once. */
   async function send() {
     timer = clearTimeout(timer);
-    if (!allowed) return;
+    followOtherPages();
+    if (!isActive()) return;
     let bytes = 0;
     const ready = unsent.filter((event) => !underWay.has(event));
     const room = suspects.has(ready[0]) ? 0 : BATCH_BYTES;
@@ -72,32 +91,79 @@
     if (!response.ok) console.warn(`tinyrec: events were refused: ${await response.text()}`);
   }
 
-  function consent(given) {
-    if (given && allowed) return;
-    if (allowed) unsent = [];
-    allowed = given;
-    if (!given) {
-      visitorid = undefined;
-      stored("localStorage", (storage) => storage.removeItem(VISITOR));
-      stored("sessionStorage", (storage) => storage.removeItem(UNSENT));
-      return;
-    }
-    visitorid = stored("localStorage", (storage) => storage.getItem(VISITOR)) || newId();
-    stored("localStorage", (storage) => storage.setItem(VISITOR, visitorid));
+  function setVisitor(id) {
+    if (id === visitorid) return;
+    if (visitorid) assigned.clear();
+    visitorid = id;
+    queueMicrotask(() => {
+      findLists();
+      dispatchEvent(new Event("tinyrec:visitor"));
+    });
+  }
+
+  function start() {
+    const known = storedId();
+    allowed = true;
+    idIsStored = Boolean(known);
+    setVisitor(known || visitorid || newId());
+    if (document.prerendering) return;
+    if (!known) stored("localStorage", (storage) => storage.setItem(VISITOR, visitorid));
+    idIsStored = Boolean(storedId());
     for (const event of unsent) event.visitorid = visitorid;
-    unsent.unshift(...(stored("sessionStorage", (storage) => JSON.parse(storage.getItem(UNSENT))) ?? []));
-    remember();
+    recall();
     send();
+  }
+
+  function stop() {
+    if (allowed) unsent = [];
+    allowed = idIsStored = false;
+    setVisitor(undefined);
+    if (!document.prerendering) stored("sessionStorage", (storage) => storage.removeItem(UNSENT));
+  }
+
+  /** Another tab, or a later page of this one, may have withdrawn consent, or given it anew. */
+  function followOtherPages() {
+    if (!idIsStored || storedId() === visitorid) return;
+    stop();
+    if (storedId()) start();
+  }
+
+  function consent(given) {
+    followOtherPages();
+    idToErase = !given && document.prerendering ? storedId() : undefined;
+    if (given) return allowed ? undefined : start();
+    stop();
+    if (!document.prerendering) stored("localStorage", (storage) => storage.removeItem(VISITOR));
+  }
+
+  /** A prerendered page has been opened, and what it has noted happens only now. */
+  function opened() {
+    for (const event of unsent) event.time = Date.now() / 1000;
+    if (idToErase && idToErase === storedId()) consent(false);
+    followOtherPages();
+    if (allowed) start();
+    findLists();
+  }
+
+  /** Back or Forward has brought the page out of the browser's cache, which is another look at it. */
+  function restored() {
+    followOtherPages();
+    if (allowed) recall();
+    if (lastView) track("view", lastView);
+    reported = new WeakMap();
+    for (const list of inView.keys()) watchFor(list);
   }
 
   const itemOf = ({ itemid, shopid }) => ({ itemid, shopid: shopid || undefined });
 
   function view(product) {
-    track("view", { items: product?.itemid ? [itemOf(product)] : undefined });
+    lastView = { items: product?.itemid ? [itemOf(product)] : undefined };
+    track("view", lastView);
   }
 
-  function identify(id) {
+  function identify(id, token) {
     userid = id || undefined;
+    userToken = token || undefined;
     if (userid) track("login");
   }
 
@@ -105,14 +171,26 @@
     return [...list.querySelectorAll("[data-itemid]:not([data-itemid=''])")];
   }
 
+  const askers = new WeakMap();
+
+  /** They hold only for the visitor id that asked. If a list names none, that is the first it met. */
+  function replyMarks(list) {
+    followOtherPages();
+    const { experiment, variant, requestId, visitorid: named } = list.dataset;
+    const known = askers.get(list);
+    const asker = named ?? (known?.requestId === requestId ? known?.asker : undefined) ?? visitorid;
+    askers.set(list, { requestId, asker });
+    if (asker === visitorid) return { experiment, variant, request_id: requestId };
+    return asker ? {} : { request_id: requestId }; // which would else tie an erased id to a new one
+  }
+
   function trackList(type, list, entries) {
-    const { tinyrecList: slot, strategy, experiment, variant, requestId } = list.dataset;
-    const items = entries.map((entry) => itemOf(entry.dataset));
-    track(type, { slot, strategy, experiment, variant, request_id: requestId, items });
+    const { tinyrecList: slot, strategy } = list.dataset;
+    track(type, { slot, strategy, ...replyMarks(list), items: entries.map((entry) => itemOf(entry.dataset)) });
   }
 
   // A list is seen once half of it, or enough to fill half the window, has shown for a second.
-  const reported = new WeakMap();
+  let reported = new WeakMap();
   const inView = new Map();
   const contentOf = (list) => JSON.stringify([list.dataset.requestId, entriesOf(list).map((e) => e.dataset.itemid)]);
 
@@ -149,9 +227,9 @@
   const assigned = new Set();
 
   function noteVariant(list) {
-    const { experiment, variant } = list.dataset;
+    const { experiment, variant } = replyMarks(list);
     const key = JSON.stringify([experiment, variant]);
-    if (!experiment || !variant || assigned.has(key)) return;
+    if (!experiment || !variant || document.prerendering || assigned.has(key)) return;
     assigned.add(key);
     trackList("assignment", list, []);
   }
@@ -180,6 +258,9 @@
   });
   for (const type of ["click", "auxclick"]) addEventListener(type, clicked, true);
   addEventListener("pagehide", send);
+  addEventListener("pageshow", ({ persisted }) => persisted && restored());
+  addEventListener("storage", followOtherPages);
+  document.addEventListener("prerenderingchange", opened);
   document.addEventListener("visibilitychange", () => (document.hidden ? send() : [...inView.keys()].map(watchFor)));
 
   window.tinyrec = {
@@ -187,6 +268,7 @@
     consent: (given) => consent(given === true),
     identify,
     get visitorid() {
+      followOtherPages();
       return visitorid;
     },
   };

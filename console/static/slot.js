@@ -1,15 +1,16 @@
 // Fills each element of a shop's page that has data-tinyrec-slot with that slot's items.
 (() => {
-  const { src, dataset: settings } = document.currentScript;
-  const GIVEN = ["shopid", "itemid", "userid", "limit"];
+  const { src, nonce, dataset: settings } = document.currentScript;
+  const PARAMETERS = { shopid: "shopid", itemid: "itemid", userid: "userid", userToken: "user_token", limit: "limit" };
   // :where() has no weight, so any rule of the shop's own wins.
   const STYLE = `
     :where(.tinyrec-items) { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.5em, 1fr));
       gap: 1em; margin: 0; padding: 0; list-style: none }
     :where(.tinyrec-item > *) { display: grid; gap: 0.5em; color: inherit; text-decoration: none;
       overflow-wrap: anywhere }
-    :where(.tinyrec-item img) { width: 100%; aspect-ratio: 1; object-fit: contain; border-radius: 0.5em }`;
-  const asked = new WeakSet();
+    :where(.tinyrec-item img) { width: 100%; aspect-ratio: 1; object-fit: contain; border-radius: 0.5em }
+    @supports not (aspect-ratio: 1) { :where(.tinyrec-item img) { height: 8.5em } }`;
+  const requests = new WeakMap();
 
   function make(tag, properties, ...children) {
     const element = Object.assign(document.createElement(tag), properties);
@@ -31,19 +32,22 @@
   }
 
   /** With the attributes that tracker.js reads. */
-  function list({ items, tracking: { slot, strategy, experiment, variant, request_id } }) {
+  function list({ items, tracking: { slot, strategy, experiment, variant, request_id } }, visitorid) {
     const element = make("ol", { className: "tinyrec-items" }, ...items.map(entry));
     const marks = { tinyrecList: slot, strategy, experiment, variant, requestId: request_id };
     for (const [name, value] of Object.entries(marks)) if (value) element.dataset[name] = value;
+    element.dataset.visitorid = visitorid;
     return element;
   }
 
-  async function show(place) {
-    const { dataset } = place;
+  async function ask({ dataset }, visitorid) {
     const url = new URL("api/v1/recommend", src);
     url.searchParams.set("slot", dataset.tinyrecSlot);
-    for (const name of GIVEN) if (dataset[name]) url.searchParams.set(name, dataset[name]);
-    if (window.tinyrec?.visitorid) url.searchParams.set("visitorid", window.tinyrec.visitorid);
+    for (const [name, parameter] of Object.entries(PARAMETERS)) {
+      if (dataset[name]) url.searchParams.set(parameter, dataset[name]);
+    }
+    if (!dataset.userid) url.searchParams.delete("user_token");
+    if (visitorid) url.searchParams.set("visitorid", visitorid);
     for (const name of ["recent", "exclude"]) {
       if (!/^\s*(\[|$)/.test(dataset[name] ?? "")) throw new Error(`data-${name} must be a JSON array`);
       for (const item of JSON.parse(dataset[name] || "[]")) url.searchParams.append(name, item);
@@ -51,26 +55,51 @@
     const response = await fetch(url, { headers: settings.key ? { "X-API-Key": settings.key } : {} });
     const reply = await response.json();
     if (!response.ok) throw new Error(reply.error.message);
-    place.querySelector(":scope > .tinyrec-items")?.remove();
-    place.append(list(reply));
-    place.hidden = !reply.items.length;
-    place.dispatchEvent(new CustomEvent("tinyrec:shown", { bubbles: true, detail: reply }));
+    return reply;
   }
 
-  function showNew() {
-    for (const place of document.querySelectorAll("[data-tinyrec-slot]")) {
-      if (asked.has(place)) continue;
-      asked.add(place);
-      show(place).catch((error) => {
-        place.hidden = true;
-        console.warn(`tinyrec: the slot ${place.dataset.tinyrecSlot} is not shown: ${error.message}`);
-      });
+  const listIn = (place) => place.querySelector(":scope > .tinyrec-items");
+  const contentOf = ({ items, tracking }) => JSON.stringify([items, tracking.strategy, tracking.experiment]);
+
+  async function show(place, visitorid) {
+    const request = { visitorid, shown: requests.get(place)?.shown };
+    requests.set(place, request);
+    try {
+      const reply = await ask(place, visitorid);
+      if (requests.get(place) !== request) return;
+      // When consent changes nothing in the list, to draw it again would count it twice.
+      const isSame = listIn(place)?.dataset.visitorid === "" && request.shown === contentOf(reply);
+      if (isSame && !reply.tracking.experiment) return;
+      request.shown = contentOf(reply);
+      listIn(place)?.remove();
+      place.append(list(reply, visitorid));
+      place.hidden = !reply.items.length;
+      place.dispatchEvent(new CustomEvent("tinyrec:shown", { bubbles: true, detail: reply }));
+    } catch (error) {
+      if (requests.get(place) !== request || request.shown) return;
+      place.hidden = true;
+      console.warn(`tinyrec: the slot ${place.dataset.tinyrecSlot} is not shown: ${error.message}`);
     }
   }
 
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync(STYLE);
-  document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
+  /** A variant follows from the visitor id, so a slot is asked for again when that changes. */
+  function showNew() {
+    const visitorid = window.tinyrec?.visitorid ?? "";
+    for (const place of document.querySelectorAll("[data-tinyrec-slot]")) {
+      if (requests.get(place)?.visitorid !== visitorid) show(place, visitorid);
+    }
+  }
+
+  /** A strict content security policy allows an adopted sheet, which Safari has only from 16.4. */
+  function addStyle() {
+    if (!document.adoptedStyleSheets) return document.head.prepend(make("style", { nonce }, STYLE));
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(STYLE);
+    document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
+  }
+
+  addStyle();
   new MutationObserver(showNew).observe(document, { childList: true, subtree: true });
+  addEventListener("tinyrec:visitor", showNew);
   showNew();
 })();
