@@ -72,6 +72,17 @@ class Experiment(Struct, frozen=True, tag_field="kind", tag="experiment"):
         salt = secrets.token_hex(8)
         return cls(design.name, slot.name, variants, design.metric, design.min_lift, salt, now)
 
+    def promoted_options(self, name: str) -> dict[str, object]:
+        """What promoting that variant gives the slot.
+
+        After the stop the slot may have changed, so it gets only what the variants differ in.
+        """
+        options = self.variant(name).options
+        if not self.stopped_at:
+            return options.by_name
+        tested = options.differences(variant.options for variant in self.variants)
+        return {option: options.by_name[option] for option in tested}
+
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
             if variant.name == name:

@@ -18,6 +18,7 @@ from mixer.rules.checking import IsCategory, check_rule
 from mixer.rules.experiments import Design, Experiment
 from mixer.rules.kinds import Rule, Slot, SlotOptions
 from mixer.rules.listing import listing
+from mixer.rules.needed_strategies import WhyNotBuilt, start_if_built, stop_if_built
 from mixer.rules.rulebook import MAX_RULES, Change, Rulebook
 from protos.limits import MAX_ID_BYTES
 from readers.errors import InputError
@@ -48,9 +49,13 @@ class Stopping(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def routes(
-    url: Url, copy: Copy, is_category: IsCategory, on_change: Callable[[], None]
+    url: Url,
+    copy: Copy,
+    is_category: IsCategory,
+    why_not_built: WhyNotBuilt,
+    on_change: Callable[[], None],
 ) -> dict[str, Route]:
-    desk = _Desk(url, copy, is_category, on_change)
+    desk = _Desk(url, copy, is_category, why_not_built, on_change)
     handlers: dict[str, Callable[[HttpRequest], object]] = {
         "/admin/v1/rules": desk.rules,
         "POST /admin/v1/rules": desk.change_rules,
@@ -73,6 +78,7 @@ class _Desk:
     _url: Url
     _copy: Copy
     _is_category: IsCategory
+    _why_not_built: WhyNotBuilt
     _on_change: Callable[[], None]
 
     def rules(self, http: HttpRequest) -> object:
@@ -113,12 +119,13 @@ class _Desk:
         return {"experiments": list(reversed(self._read().experiments.values()))}
 
     def start(self, http: HttpRequest) -> Experiment:
-        design = json_body(http.body, Design)
-        return self._edit(lambda rulebook: rulebook.start(design, datetime.now(UTC)))
+        design, now = json_body(http.body, Design), datetime.now(UTC)
+        return self._edit(lambda book: start_if_built(book, design, now, self._why_not_built))
 
     def stop(self, http: HttpRequest) -> Experiment:
         name, promote = _names(http)[0], json_body(http.body or b"{}", Stopping).promote
-        return self._edit(lambda rulebook: rulebook.stop(name, promote, datetime.now(UTC)))
+        now = datetime.now(UTC)
+        return self._edit(lambda book: stop_if_built(book, name, promote, now, self._why_not_built))
 
     def _read(self) -> Rulebook:
         from mixer.rules.stored import read_rulebook

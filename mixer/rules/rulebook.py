@@ -103,8 +103,8 @@ class Rulebook:
             promoted=promote or experiment.promoted,
         )
         if promote:
-            options = experiment.variant(promote).options
-            self.set_slot(Slot.named(self.slot(experiment.slot).name, options))
+            options = experiment.promoted_options(promote)
+            self.set_slot(replace(self.slot(experiment.slot), **options))
         return self.experiments[name]
 
     def change(self, add: Sequence[Rule] = (), remove: Sequence[Rule] = ()) -> Change:

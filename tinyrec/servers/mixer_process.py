@@ -13,6 +13,7 @@ from contact_rank.service import ContactRanks
 from database.readiness import Readiness
 from database.urls import parse_url
 from hbase_schema.contacts import CONTACTS, FORMAT
+from mixer.built_strategies import BuiltStrategies
 from mixer.copies import Copy
 from mixer.details.index import DETAILS, Index
 from mixer.followed import Followed
@@ -73,10 +74,11 @@ async def serve(settings: ChildSettings) -> None:
     mixer = Mixer(
         RecallClient(items, ItemQueries, seconds),
         RecallClient(users, UserQueries, seconds),
-        RecallClient(users, StrategyQueries, seconds),
+        strategies := RecallClient(users, StrategyQueries, seconds),
         seconds,
         sales,
     )
+    built = BuiltStrategies(strategies, sales)
     database = parse_url(options.database_url)
     rules = Followed(database, RULES, InForce, copy := Copy(database, options.rules_copy))
     details = Followed(database, DETAILS, Index)
@@ -99,7 +101,7 @@ async def serve(settings: ChildSettings) -> None:
     events = EventRoutes(options, access)
     routes = {
         **mixer_routes(mixer, rules, details),
-        **rule_routes(database, copy, sales.is_category, rules.refresh),
+        **rule_routes(database, copy, sales.is_category, built.why_not_built, rules.refresh),
         **sales_routes(sales),
         **contact_routes(contacts, options.q2_header),
         **events.routes,

@@ -1,10 +1,12 @@
 """`tinyrec experiments start` and `tinyrec experiments stop`."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import click
 
 from analytics.experiments.metrics import OF_CLICKS, OF_SALES
+from ranking.lists import BESTSELLERS, DEGREE
 from tinyrec.cli.experiments.options import (
     VARIANT,
     TypedSplit,
@@ -16,7 +18,7 @@ from tinyrec.cli.experiments.printing import variants_table
 from tinyrec.cli.output import note, print_json
 from tinyrec.cli.rules.changing import edit
 from tinyrec.cli.state import database_option, open_database
-from tinyrec.cli.values import TEXT, json_option
+from tinyrec.cli.values import TEXT, json_option, store_option
 
 
 @click.command()
@@ -39,6 +41,7 @@ from tinyrec.cli.values import TEXT, json_option
     help="What decides.",
 )
 @min_lift_option
+@store_option
 @database_option
 @json_option
 def start(
@@ -48,6 +51,7 @@ def start(
     split: TypedSplit | None,
     metric: str,
     min_lift: float,
+    store_url: str,
     database_url: str,
     as_json: bool,
 ) -> None:
@@ -60,6 +64,7 @@ def start(
     import msgspec
 
     from mixer.rules.experiments import Design
+    from mixer.rules.needed_strategies import start_if_built
 
     names = [variant.name for variant in variants]
     weights = split.by_name(names) if split else dict.fromkeys(names, 1)
@@ -71,7 +76,8 @@ def start(
         design = msgspec.convert(asked, Design)
     except msgspec.ValidationError as error:
         raise click.UsageError(str(error)) from None
-    experiment, _ = edit(database_url, lambda rulebook: rulebook.start(design, datetime.now(UTC)))
+    now, check = datetime.now(UTC), partial(_why_not_built, store_url, database_url)
+    experiment, _ = edit(database_url, lambda book: start_if_built(book, design, now, check))
     if as_json:
         print_json(experiment)
     else:
@@ -81,24 +87,48 @@ def start(
 
 @click.command()
 @click.argument("name", type=TEXT)
-@click.option("--promote", type=TEXT, metavar="VARIANT", help="Give the slot its options.")
+@click.option(
+    "--promote", type=TEXT, metavar="VARIANT", help="Give the slot the options that were tested."
+)
+@store_option
 @database_option
 @json_option
-def stop(name: str, promote: str | None, database_url: str, as_json: bool) -> None:
+def stop(name: str, promote: str | None, store_url: str, database_url: str, as_json: bool) -> None:
     """End an experiment for good. Its results stay, and --promote also works later."""
+    from mixer.rules.needed_strategies import stop_if_built
     from tinyrec.experimenting import fresh_results
 
-    now = datetime.now(UTC)
-    experiment, _ = edit(database_url, lambda rulebook: rulebook.stop(name, promote, now))
+    now, check = datetime.now(UTC), partial(_why_not_built, store_url, database_url)
+    experiment, rulebook = edit(
+        database_url, lambda book: stop_if_built(book, name, promote, now, check)
+    )
     if as_json:
         print_json(experiment)
     else:
-        outcome = f"now has the options of {promote}" if promote else "keeps its options"
+        outcome = f"now has the tested options of {promote}" if promote else "keeps its options"
         click.echo(f"{name} is stopped. The slot {experiment.slot} {outcome}.")
-    if promote and experiment.variant(promote).options.off:
+    if promote and rulebook.slots[experiment.slot].off:
         note(f"So it shows nothing, until `tinyrec slots set {experiment.slot} --on`.")
     if promote:
         with open_database(database_url) as database:
             results = fresh_results(database, experiment)
         if results.winner != promote:
             note(f"Warning: {promote} did not win. {results.verdict}")
+
+
+def _why_not_built(store_url: str, database_url: str, strategy: str) -> str:
+    if strategy == BESTSELLERS:
+        from sales_rank.ledger import read_state
+
+        with open_database(database_url) as database, database.reading() as connection:
+            has_sales = read_state(connection).batch
+        return "" if has_sales else "no sales are loaded. Run `tinyrec sales load`"
+    from hbase_schema.rows import CLICKS
+    from stores.urls import open_store
+
+    store = open_store(store_url)
+    if not (live := store.catalog(CLICKS).live):
+        return f"{store} holds no clicks. Run `tinyrec build`, or give the servers' --store"
+    if strategy not in (DEGREE, *live.summary.get("strategies", ())):
+        return f"run `tinyrec build` again, with {strategy} among its --strategies"
+    return ""
