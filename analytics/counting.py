@@ -18,7 +18,8 @@ from analytics.log.contract import Stretch
 from analytics.state import has_tables, read_state
 from database.connections import Database
 from database.keys import KEY_BYTES, claim, count_new
-from database.tables import event_ids, event_state
+from database.tables import event_checkpoints, event_ids, event_state
+from database.trusted_clock import advance_clock
 from readers.events import Event
 
 BATCH_EVENTS = 20_000
@@ -85,7 +86,9 @@ class Counter:
                 self._sales.lock(connection)
             if stretches:
                 positions.move(connection, log, stretches)
-            day = int(self.clock() // DAY_SECONDS)
+            day = advance_clock(
+                connection, event_checkpoints, self.clock(), state.counted_at
+            ).stamp_day
             if new := batch.claim(connection):
                 _store(connection, new, day)
             if state.feeds_sales and (orders := [e for e in new if e.type == "order"]):

@@ -2,81 +2,138 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from analytics import raw
-from analytics.counting import DAY_SECONDS
 from analytics.credit import USER, VISITOR
+from analytics.experiments.keeping import first_day, unfinished
+from analytics.experiments.plans import Plans
 from analytics.state import read_state
 from database import bulk
 from database.connections import Database
 from database.tables import (
     event_blocks,
+    event_checkpoints,
     event_clicks,
     event_exposures,
     event_lines,
     event_links,
     event_rejects,
 )
+from database.trusted_clock import TrustedClock, advance_clock
 from readers.events import Event
 from readers.progress import Progress
 
 _CHECK_SECONDS = 600
 _KEYS_AT_ONCE = 5_000
-_BY_PERSON = (
+_BLOCKS_AT_ONCE = 100
+_KEYS: tuple[sa.Column[Any], ...] = (
     event_links.c.visitor,
     event_clicks.c.actor,
     event_exposures.c.actor,
     event_lines.c.line,
+    event_blocks.c.id,
+    event_rejects.c.id,
 )
 
 
-class Expiry:
-    """It erases a little on each call, so that counting goes on meanwhile."""
+class _Sweep(msgspec.Struct, frozen=True):
+    """What one pass over the tables erases."""
 
-    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+    horizon: int
+    """The first day that is kept."""
+    stamp_day: int
+    spared_days: list[int]
+    """Stamps from a clock that may have been behind, whose real day is still kept."""
+    experiments: dict[str, int]
+    """The first day of each one that still needs its rows."""
+
+    def expired(self, table: sa.Table) -> str:
+        """As an SQL condition."""
+        horizon, conditions = self.horizon, [f"day <> {day}" for day in self.spared_days]
+        if table is event_links or table is event_lines:
+            horizon = min([horizon, *self.experiments.values()])
+        if table is event_exposures and self.experiments:
+            names = ",".join(f"x'{name.encode().hex()}'" for name in self.experiments)
+            conditions.append(f"experiment NOT IN ({names})")
+        return " AND ".join([f"day < {horizon}", *conditions])
+
+
+class Expiry:
+    """Erases the rows that are too old, a little on each call so that counting goes on."""
+
+    def __init__(self, database: Database, plans: Plans, clock: Callable[[], float]) -> None:
         self._database = database
+        self._plans = plans
         self._clock = clock
         self._checked = -math.inf
-        self._done_before = 0
-        self._reached: dict[str, bytes] = {}
+        self._last_sweep: _Sweep | None = None
+        self._reached: dict[str, Any] = {}
+        self._swept: set[str] = set()
 
     def __call__(self) -> bool:
         """Say whether there may be more."""
-        if self._clock() - self._checked < _CHECK_SECONDS:
+        if abs(self._clock() - self._checked) < _CHECK_SECONDS:
             return False
-        with self._database.reading() as connection:
-            horizon = int(self._clock() // DAY_SECONDS) - read_state(connection).keep_days
-        if horizon != self._done_before and self._erase_some(horizon):
+        if (sweep := self._next_sweep()) != self._last_sweep:
+            self._last_sweep, self._reached, self._swept = sweep, {}, set()
+        if sweep and any(self._sweep_some(key, sweep) for key in _KEYS):
             return True
-        self._checked, self._done_before, self._reached = self._clock(), horizon, {}
+        self._checked = self._clock()
         return False
 
-    def _erase_some(self, horizon: int) -> bool:
+    def _next_sweep(self) -> _Sweep | None:
+        if not (clock := check_clock(self._database, self._clock)):
+            return None
+        plans = self._plans().values()
+        with self._database.reading() as connection:
+            horizon = clock.trusted_day - read_state(connection).keep_days
+            experiments = {plan.name: first_day(plan) for plan in unfinished(connection, plans)}
+        spared = [day for day, real_day in clock.corrections.items() if real_day >= horizon]
+        return _Sweep(horizon, clock.stamp_day, spared, experiments)
+
+    def _sweep_some(self, key: sa.Column[Any], sweep: _Sweep) -> bool:
         """Rows are found by a read, which holds nobody up, and so `day` needs no index."""
-        for key in _BY_PERSON:
-            after = key >= self._reached.get(key.table.name, b"")
-            old = sa.select(key).where(after, key.table.c.day < horizon).order_by(key)
-            with self._database.reading() as connection:
-                keys = connection.scalars(old.limit(_KEYS_AT_ONCE)).all()
-            self._reached[key.table.name] = keys[-1] if keys else b"\xff"
-            if keys:
-                with self._database.writing() as connection:
-                    read_state(connection, lock=True)
-                    bulk.delete_with(connection, key, set(keys), f"day < {horizon}")
-                return True
-        for table in (event_blocks, event_rejects):
-            with self._database.reading() as connection:
-                oldest = sa.select(table.c.id, table.c.day).order_by(table.c.id).limit(100)
-                numbers = [number for number, day in connection.execute(oldest) if day < horizon]
-            if numbers:
-                with self._database.writing() as connection:
-                    read_state(connection, lock=True)
-                    connection.execute(table.delete().where(table.c.id.in_(numbers)))
-                return True
-        return False
+        table, by_number = key.table, key.name == "id"
+        if table.name in self._swept:
+            return False
+        expired = sweep.expired(table)
+        query = sa.select(key, table.c.day).where(
+            sa.text(f"({expired} OR day > {sweep.stamp_day})")
+        )
+        if table.name in self._reached:
+            query = query.where(key >= self._reached[table.name])
+        with self._database.reading() as connection:
+            most = _BLOCKS_AT_ONCE if by_number else _KEYS_AT_ONCE
+            rows = connection.execute(query.order_by(key).limit(most)).all()
+        if not rows:
+            self._swept.add(table.name)
+            return False
+        old = {value for value, day in rows if day <= sweep.stamp_day}
+        with self._database.writing() as connection:
+            read_state(connection, lock=True)
+            if by_number:
+                connection.execute(table.delete().where(key.in_(old), sa.text(expired)))
+            else:
+                bulk.delete_with(connection, key, old, expired)
+            if ahead := {value for value, day in rows if day > sweep.stamp_day}:
+                # Read again under the lock, since a new day may have begun.
+                today = advance_clock(connection, event_checkpoints, self._clock()).stamp_day
+                wrong = table.update().where(key.in_(ahead), table.c.day > today)
+                connection.execute(wrong.values(day=today))
+        self._reached[table.name] = rows[-1][0]
+        return True
+
+
+def check_clock(database: Database, clock: Callable[[], float]) -> TrustedClock | None:
+    """Take a reading. Before the first event it takes none, so a restore finds no data."""
+    with database.writing() as connection:
+        if not (counted_at := read_state(connection, lock=True).counted_at):
+            return None
+        return advance_clock(connection, event_checkpoints, clock(), counted_at)
 
 
 class Forgotten(msgspec.Struct):

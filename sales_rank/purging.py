@@ -8,7 +8,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from database.connections import Database
-from database.tables import sales_blocks, sales_state
+from database.tables import sales_blocks, sales_checkpoints, sales_state
+from database.trusted_clock import advance_clock
 from sales_rank import blocks, ledger
 from sales_rank.windows import DAY, HOUR
 
@@ -17,7 +18,7 @@ _TOTALS = blocks.Slot(span=1, hour=-1)
 
 
 class Retention:
-    """With no `days`, it purges nothing."""
+    """Purges by the trusted clock. With no `days`, it purges nothing."""
 
     def __init__(
         self, database: Database, days: int | None, clock: Callable[[], float] = time.time
@@ -28,9 +29,20 @@ class Retention:
         self._last = -math.inf
 
     def purge_if_due(self) -> None:
-        if self._days and self._clock() - self._last > 60 * HOUR:
+        if abs(self._clock() - self._last) > 60 * HOUR:
             self._last = self._clock()
-            purge(self._database, self._days, self._last)
+            self.purge()
+
+    def purge(self, newest_sale: float = 0) -> int:
+        """The time of a file's `newest_sale` is from another clock, so it confirms this one."""
+        if not self._days:
+            return 0
+        with self._database.writing() as connection:
+            if not ledger.read_state(connection, lock=True).batch:
+                return 0  # and store no reading, so that a restore finds no data
+            now = self._clock()
+            trusted = advance_clock(connection, sales_checkpoints, now).trusted_time
+        return purge(self._database, self._days, max(trusted, min(now, newest_sale)))
 
 
 def purge(database: Database, retain_days: int, now: float) -> int:

@@ -65,7 +65,8 @@ def run_worker(
 ) -> None:
     with closing(Database(parse_url(database_url))) as database:
         counter = counter_of(database)
-        chores: list[Callable[[], object]] = [Expiry(database, counter.clock)]
+        expiry = Expiry(database, StoredPlans(database), counter.clock)
+        chores: list[Callable[[], object]] = [expiry]
         if redis_url:
             from analytics.live import REDIS_SECONDS, Publisher
             from sales_rank.sorted_sets.clients import connect

@@ -15,11 +15,16 @@ from analytics.experiments.summaries import Summary, summarise
 from analytics.state import read_state
 from database import bulk
 from database.connections import Database
-from database.tables import experiment_summaries
+from database.tables import event_checkpoints, experiment_summaries
+from database.trusted_clock import read_clock
 
 _REST = 20
 """Times as long as the work took, so that it takes a twentieth of a core."""
+_LONGEST_REST_SECONDS = 3600
 _FINAL = 1 << 62
+_LONGEST_RUN_DAYS = 365
+_DAYS_AFTER_STOP = 7
+"""For the payments of its last orders."""
 
 
 class Kept(NamedTuple):
@@ -42,6 +47,17 @@ def read_summary(database: Database, plan: Plan) -> Kept:
     return Kept(msgspec.json.decode(row.data, type=Summary), row.due == _FINAL)
 
 
+def first_day(plan: Plan) -> int:
+    return _day_of(plan.started_at)
+
+
+def unfinished(connection: sa.Connection, plans: Iterable[Plan]) -> list[Plan]:
+    """Those that are still to be summed up again, and whose rows must therefore not expire."""
+    columns = experiment_summaries.c
+    final = set(connection.scalars(sa.select(columns.name).where(columns.due == _FINAL)))
+    return [plan for plan in plans if plan.name.encode() not in final]
+
+
 def refresh(
     database: Database,
     plans: Iterable[Plan],
@@ -60,23 +76,37 @@ def refresh(
 
 
 def _refresh(database: Database, plan: Plan, old: _Basis, clock: Callable[[], float]) -> None:
-    name, is_stopped = plan.name.encode(), bool(plan.stopped_at)
+    is_stopped, began = bool(plan.stopped_at), time.monotonic()
     with database.reading() as connection:
         state, now = read_state(connection), clock()
-        # From that day on, its first people expire, and a new summary would lack them.
-        is_over = now // DAY_SECONDS - plan.started_at.timestamp() // DAY_SECONDS > state.keep_days
-        is_due = is_stopped != old.was_stopped or (state.counted != old.counted and now >= old.due)
-        renews = old == _Basis() if is_over else is_due
-        people = read_people(connection, plan) if renews else None
-    if people:
-        summary = summarise(people, plan, datetime.fromtimestamp(now, UTC))
+        stored = read_clock(connection, event_checkpoints)
+        trusted_time = stored.trusted_time if stored else 0
+        is_over = min(trusted_time, now) // DAY_SECONDS > _last_day(plan, state.keep_days)
         # Once stopped, only late payments and refunds change it, and ever fewer of those.
         idle = (now - plan.stopped_at.timestamp()) / 10 if plan.stopped_at else 0
-        due = _FINAL if is_over else int(now + max(_REST * (clock() - now), idle))
-        row = name, state.counted, is_stopped, due, msgspec.json.encode(summary)
-        with database.writing() as connection:
+        clock_was_ahead = trusted_time <= now < old.due - max(_LONGEST_REST_SECONDS, idle)
+        is_due = is_stopped != old.was_stopped or (state.counted != old.counted and now >= old.due)
+        if not (is_due or is_over or clock_was_ahead):
+            return
+        people = read_people(connection, plan)
+    summary = summarise(people, plan, datetime.fromtimestamp(now, UTC))
+    rest = min(_REST * (time.monotonic() - began), _LONGEST_REST_SECONDS)
+    due = _FINAL if is_over else int(now + max(rest, idle))
+    row = plan.name.encode(), state.counted, is_stopped, due, msgspec.json.encode(summary)
+    with database.writing() as connection:
+        read_state(connection, lock=True)
+        # If another worker has made it final meanwhile, some of its rows may have expired.
+        if unfinished(connection, [plan]):
             bulk.put(connection, experiment_summaries, [row])
-    elif is_over:
-        with database.writing() as connection:
-            which = experiment_summaries.c.name == name
-            connection.execute(experiment_summaries.update().where(which).values(due=_FINAL))
+
+
+def _last_day(plan: Plan, keep_days: int) -> int:
+    """After it the summary is final, and the experiment's rows expire as any others."""
+    last = first_day(plan) + _LONGEST_RUN_DAYS
+    if plan.stopped_at:
+        last = min(last, _day_of(plan.stopped_at) + _DAYS_AFTER_STOP)
+    return max(last, first_day(plan) + keep_days)
+
+
+def _day_of(moment: datetime) -> int:
+    return int(moment.timestamp() // DAY_SECONDS)

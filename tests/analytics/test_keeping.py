@@ -11,6 +11,7 @@ from database.tables import METADATA
 from readers.progress import Unwatched
 from tests.analytics.brute_force import DAY
 from tests.analytics.pipeline import append, count, event, figures, raw_events, total
+from tests.clocks import Machine, work
 from tests.processes import serving
 from tests.sales_rank import shops
 from tests.sales_rank.shops import NOON, opened
@@ -44,16 +45,19 @@ def tables_that_name(url, name):
 
 
 def test_raw_events_expire_by_when_they_came_and_the_figures_stay(new_database, monkeypatch):
+    machine = Machine(monkeypatch)
     monkeypatch.setattr(erasing, "_KEYS_AT_ONCE", 1)
     url = new_database()
     count(url, [*visit("first"), *visit("second")], now=NOON)
-    count(url, visit("historic", time=DAY), now=NOON + DAY)
+    machine.passes(DAY)
+    count(url, visit("historic", time=DAY), now=machine.now)
     before = figures(url, ["day"])
     with opened(url) as database:
         configure(database, keep_days=5, feeds_sales=None)
-        expiry = erasing.Expiry(database, lambda: NOON + 6 * DAY)
-        while expiry():
-            pass
+    machine.passes(5 * DAY)
+    work(url, machine)
+    machine.passes(DAY)
+    work(url, machine)
     assert tables_that_name(url, "first") == tables_that_name(url, "second") == set()
     assert tables_that_name(url, "historic") == {*PERSONAL[1:], "raw"}
     count(url, visit("first"))

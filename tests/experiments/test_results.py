@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from analytics import erasing
 from analytics.experiments.estimates import estimate
 from analytics.experiments.keeping import read_summary, refresh
 from analytics.experiments.metrics import METRICS
 from analytics.experiments.results import live_results
-from analytics.state import configure
 from tests.analytics.brute_force import DAY
 from tests.analytics.pipeline import count, event
 from tests.analytics.traffic import CLOCKS_GO_BACK, crowd, tangle
@@ -131,17 +129,3 @@ def test_a_stop_shuts_out_later_people_and_orders_but_not_a_late_refund(new_data
     refund = event("refund", "payment", NOON + DAY, order_id="1")
     count(url, [refund | {"items": [{"itemid": "A", "shopid": "3", "amount": -1}]}])
     assert results(url, stopped).variants[0].figures["all_revenue"] == 1.5
-
-
-def test_results_outlive_the_events(new_database):
-    count(url := new_database(), [assigned(1, "a"), *order(1, NOON, visitorid="1")], now=NOON)
-    before = results(url)
-    with opened(url) as database:
-        configure(database, keep_days=5, feeds_sales=None)
-        count(url, [assigned(2, "b", NOON + 6 * DAY)], now=NOON + 6 * DAY)
-        expiry = erasing.Expiry(database, lambda: NOON + 6 * DAY)
-        while expiry():
-            pass
-    after = results(url, now=NOON + 6 * DAY)
-    assert after.variants == before.variants
-    assert "no longer grow" in after.notes[0]

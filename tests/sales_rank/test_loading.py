@@ -124,8 +124,9 @@ def test_a_killed_load_is_finished_by_running_it_again(tmp_path, tinyrec, new_da
 def test_lifetime_totals_and_keys_outlive_a_purge(tmp_path, tinyrec, url):
     now = int(time.time()) // 60 * 60
     old = [Sale(str(age), now - age * DAY, "s", "a", age) for age in (50, 40, 29)]
+    old.append(Sale("new", now, "s", "a", 1))
     tinyrec("sales", "load", path := write_sales(tmp_path / "a.csv", old), "--retain=30d")
-    assert [row[1:] for row in stored(url)] == [("s", "a", 90), ("s", "a", 29)]
+    assert [row[1:] for row in stored(url)] == [("s", "a", 90), ("s", "a", 29), ("s", "a", 1)]
     assert load(url, path).added == 0
     with shops.opened(url) as database:
         assert purge(database, 30, now) == 0

@@ -31,7 +31,7 @@ def work(
 
     `tinyrec serve` runs one such worker. Any number may run, on any hosts, and any may be killed.
     """
-    from analytics.erasing import Expiry
+    from analytics.erasing import Expiry, check_clock
     from analytics.experiments.keeping import refresh
     from serving.logs import log_as
     from tinyrec.event_work import work_until_interrupted
@@ -43,8 +43,10 @@ def work(
     if once:
         with open_database(database_url) as database:
             count_what_waits(database, kafka)
-            refresh(database, StoredPlans(database)().values(), at_once=True)
-            expire_some = Expiry(database, time.time)
+            check_clock(database, time.time)  # by which an experiment may be over
+            plans = StoredPlans(database)
+            refresh(database, plans().values(), at_once=True)
+            expire_some = Expiry(database, plans, time.time)
             while expire_some():
                 pass
         return

@@ -69,7 +69,7 @@ def load(
     from readers.sales import ROLES, WITHOUT
     from readers.times import TimeReader
     from sales_rank.loading import load_sales
-    from sales_rank.purging import purge
+    from sales_rank.purging import Retention
 
     inputs = Inputs.find(paths, ColumnChoice(ROLES, columns or {}), encoding)
     for mapping in describe_mappings(inputs.layouts, WITHOUT):
@@ -77,7 +77,8 @@ def load(
     times = TimeReader(timezone, time_format)
     with open_database(database_url) as database, ProgressDisplay() as progress:
         loaded = load_sales(inputs, times, max_bad, database, progress, id_prefix, dry_run)
-        if retain_days and not dry_run and (purged := purge(database, retain_days, time.time())):
+        newest_sale = loaded.last.timestamp() if loaded.last else 0
+        if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
             note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
     if as_json:
         print_json(loaded)
