@@ -3,23 +3,22 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from hashlib import blake2b
-from itertools import compress
 from typing import Protocol
 
 import sqlalchemy as sa
 
-from analytics import counts, raw
+from analytics import counts, exclusions, raw
 from analytics.crediting import credit
 from analytics.experiments import exposures
 from analytics.figures import tally_traffic
 from analytics.log import positions
 from analytics.log.contract import Stretch
+from analytics.repeats import KeyedEvents, last_by_id, store_keys
 from analytics.state import has_tables, read_state
 from database.connections import Database
-from database.keys import KEY_BYTES, claim, count_new
-from database.tables import event_checkpoints, event_ids, event_state
+from database.tables import event_checkpoints, event_state
 from database.trusted_clock import advance_clock
+from database.versions import migrate
 from readers.events import Event
 
 BATCH_EVENTS = 20_000
@@ -38,20 +37,8 @@ class Batch:
     """It does beforehand what it can, since writers take turns."""
 
     def __init__(self, events: Sequence[Event], rejects: Sequence[raw.Reject] = ()) -> None:
-        # Stored ids are these digests, so a change here would count old events again.
-        first_of = {
-            blake2b(event.id.encode(), digest_size=KEY_BYTES).digest(): event
-            for event in reversed(events)
-        }
-        self._by_key = dict(reversed(first_of.items()))
-        self.keys = sorted(first_of)  # so that each page of the index is visited once
+        self.keyed = KeyedEvents(events)
         self.size, self.rejects = len(events), rejects
-
-    def claim(self, connection: sa.Connection) -> list[Event]:
-        """The events that were never seen before."""
-        are_new = claim(connection, event_ids, b"".join(self.keys), expect_mixed=True)
-        known = set(compress(self.keys, ~are_new))
-        return [event for key, event in self._by_key.items() if key not in known]
 
 
 class DryRun:
@@ -59,15 +46,15 @@ class DryRun:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._seen: set[bytes] = set()
+        self._claimed: dict[bytes, int] = {}
 
     def count(self, batch: Batch) -> int:
-        keys = set(batch.keys) - self._seen
-        self._seen |= keys
         if not has_tables(self._database):
-            return len(keys)
+            return len(batch.keyed.new_events(None, self._claimed))
+        migrate(self._database)
         with self._database.reading() as connection:
-            return count_new(connection, event_ids, b"".join(keys))
+            until = last_by_id(connection, read_state(connection).counted_at, remember=False)
+            return len(batch.keyed.new_events(connection, self._claimed, until))
 
 
 class Counter:
@@ -86,18 +73,21 @@ class Counter:
                 self._sales.lock(connection)
             if stretches:
                 positions.move(connection, log, stretches)
-            day = advance_clock(
-                connection, event_checkpoints, self.clock(), state.counted_at
-            ).stamp_day
-            if new := batch.claim(connection):
-                _store(connection, new, day)
-            if state.feeds_sales and (orders := [e for e in new if e.type == "order"]):
+            clock = advance_clock(connection, event_checkpoints, self.clock(), state.counted_at)
+            day = clock.stamp_day
+            claimed: dict[bytes, int] = {}
+            until = last_by_id(connection, state.counted_at, remember=True)
+            new = batch.keyed.new_events(connection, claimed, until)
+            store_keys(connection, claimed)
+            if counted := exclusions.apply(connection, new):
+                _store(connection, counted, day)
+            if state.feeds_sales and (orders := [e for e in counted if e.type == "order"]):
                 self._sales.add(connection, orders)
             if batch.rejects:
                 raw.set_aside(connection, batch.rejects, state.set_aside, day)
             now = self.clock()
             totals = event_state.update().values(
-                counted=state.counted + len(new),
+                counted=state.counted + sum("robot" not in event.set_aside for event in new),
                 repeated=state.repeated + batch.size - len(new),
                 set_aside=state.set_aside + len(batch.rejects),
                 counted_at=int(now),

@@ -4,15 +4,21 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from analytics import raw
 from analytics.counting import Batch
 from analytics.log.contract import Stretch, key_of
 from readers.event_fields import BadEventError, EventReader, decode
-from readers.events import Event, fault_of
+from readers.events import Event, Reason, fault_of
 
 _PLAIN = msgspec.json.Decoder(Event).decode
 _LENIENT = EventReader()
+
+
+class _Marks(msgspec.Struct):
+    via_http: bool = False
+    set_aside: tuple[Reason, ...] = ()
 
 
 def records_of(events: Sequence[Event]) -> list[tuple[bytes, bytes]]:
@@ -27,7 +33,7 @@ def batch_of(stretches: Sequence[Stretch]) -> Batch:
                 events.append(event)
                 continue
             try:
-                events += _LENIENT.read(_LENIENT.fields_of(decode(record)), _no_id)
+                events += _leniently(record)
             except BadEventError as error:
                 origin = f"partition {stretch.partition}, position {position}"
                 rejects.append(raw.Reject(origin, str(error), record))
@@ -43,6 +49,16 @@ def _plain(record: bytes) -> Event | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     return None if fault_of(event) else event
+
+
+def _leniently(record: bytes) -> list[Event]:
+    """The reader is for what users write, so it would leave out the collector's own marks."""
+    events = _LENIENT.read(_LENIENT.fields_of(fields := decode(record)), _no_id)
+    try:
+        marks = asdict(msgspec.convert(fields, _Marks))
+    except msgspec.ValidationError as error:
+        raise BadEventError("a field has a name that tinyrec keeps", str(error)) from None
+    return [replace(event, **marks) for event in events]
 
 
 def _no_id() -> NoReturn:

@@ -98,6 +98,12 @@ event_checkpoints = sales_checkpoints.to_metadata(METADATA, name="event_checkpoi
 
 event_ids = sales_keys.to_metadata(METADATA, name="event_ids")
 
+event_keys = sa.Table("event_keys", METADATA, *_bytes("digest", key=True), *_numbers("fingerprint"))
+
+event_exclusions = sa.Table(
+    "event_exclusions", METADATA, *_bytes("reason", "experiment", key=True), *_numbers("events")
+)
+
 event_blocks = sa.Table(
     "event_blocks",
     METADATA,

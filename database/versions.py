@@ -11,7 +11,7 @@ from database.connections import LOCK_SECONDS, Database
 from database.errors import DatabaseError, UnreachableError
 from database.urls import is_absent
 
-VERSION = 4
+VERSION = 5
 VERSION_TABLE = "tinyrec_version"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")

@@ -44,6 +44,7 @@ Fields = dict[str, Any]
 """A record's values, by role."""
 
 _NOBODY = {"", "na", "n/a", "#n/a", "nan", "none", "null", "undefined", "\\n"}
+_DERIVED_ID = re.compile(r"[0-9a-f]{32}-[0-9]+")
 _CLICK_WORDS = {**FLAG_WORDS, "": "0"}
 # A number with a point stays as it was written, so that an amount loses no digit.
 _JSON = msgspec.json.Decoder(float_hook=str)
@@ -92,6 +93,11 @@ class Numbering:
         digest = blake2b(self._context + plain, digest_size=16).digest()
         self._seen[digest] += 1
         return f"{digest.hex()}-{self._seen[digest]}"
+
+
+def is_derived_id(event_id: str) -> bool:
+    """Whether it is of the form that `Numbering` gives."""
+    return event_id[32:33] == "-" and bool(_DERIVED_ID.fullmatch(event_id))
 
 
 @dataclass(frozen=True)

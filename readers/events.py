@@ -15,7 +15,12 @@ MAX_AMOUNT = 10**11
 EventType = Literal["view", "impression", "click", "order", "payment", "login", "assignment"]
 TYPES: tuple[EventType, ...] = get_args(EventType)
 OF_MONEY = ("order", "payment")
+Reason = Literal[
+    "robot", "no_user_token", "no_receipt", "experiment_limit", "build_limit", "name_limit"
+]
+"""Why the collector set aside a page's event, or a part of it."""
 
+_OURS = Meta(extra_json_schema={"readOnly": True})
 _Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
 _OptionalId = Annotated[str, Meta(max_length=MAX_ID_BYTES)]
 
@@ -43,6 +48,8 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     request_id: _OptionalId = ""
     order_id: _OptionalId = ""
     items: Annotated[tuple[Item, ...], Meta(max_length=MAX_ITEMS)] = ()
+    via_http: Annotated[bool, _OURS] = False
+    set_aside: Annotated[tuple[Reason, ...], _OURS] = ()
 
 
 def fault_of(event: Event) -> str:

@@ -1,0 +1,167 @@
+"""Tell new events from repeats of those that were counted.
+
+An id alone is not enough, since shops give an order and its payment one id, and number orders and
+views alike. So an event is *named* by its id, type, order and items, and each item of an order or a
+payment has a name of its own. Two events with one name are the same if they say the same. From a
+file or a table they are also the same if they have the same time, since such a source can be read
+again with other settings.
+
+Stored keys are digests of these names, so a change here would count old events again.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+from zlib import crc32
+
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from analytics.credit import is_return, line_key
+from analytics.figures import MILLION, time_of
+from database import bulk
+from database.keys import KEY_BYTES
+from database.tables import event_blocks, event_checkpoints, event_ids, event_keys, event_lines
+from readers.event_fields import is_derived_id
+from readers.events import OF_MONEY, Event, Item
+
+_TIME_BITS = 31
+_TIME_MASK = (1 << _TIME_BITS) - 1
+_LAST_BY_ID = "last-event-known-by-id"
+
+
+class _Part(NamedTuple):
+    """What is counted once: an event, or the lines of one item in an order or a payment."""
+
+    number: int
+    """Of its event in the batch."""
+    items: tuple[Item, ...]
+    key: bytes
+    fingerprint: int
+    """A checksum of what it says, above one of its time."""
+
+
+class KeyedEvents:
+    """Events, with the keys by which each is known."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self.events = events
+        self._parts = [part for n, event in enumerate(events) for part in _parts_of(n, event)]
+
+    def new_events(
+        self, connection: sa.Connection | None, claimed: dict[bytes, int], by_id_until: int = -1
+    ) -> list[Event]:
+        """The events that are new, each with only its new lines. Their keys go into `claimed`.
+
+        A key that is in `claimed` already counts as stored. `by_id_until` is from `last_by_id`.
+        """
+        parts = self._parts
+        if connection and by_id_until >= 0:
+            parts = self._without_those_known_by_id(connection, by_id_until)
+        stored = _stored(connection, {part.key for part in parts})
+        namesakes, lines = [], defaultdict[int, list[Item]](list)
+        for part in parts:
+            if (known := stored.get(part.key, claimed.get(part.key))) is None:
+                claimed[part.key] = part.fingerprint
+                lines[part.number] += part.items
+            elif not self._is_repeat(part, known):
+                content = (part.fingerprint >> _TIME_BITS).to_bytes(4)
+                namesakes.append(part._replace(key=_digest(part.key + content)))
+        stored = _stored(connection, {part.key for part in namesakes})
+        for part in namesakes:
+            if part.key not in stored and part.key not in claimed:
+                claimed[part.key] = part.fingerprint
+                lines[part.number] += part.items
+        return [_with_items(self.events[number], lines[number]) for number in sorted(lines)]
+
+    def _is_repeat(self, part: _Part, known: int) -> bool:
+        differences = part.fingerprint ^ known
+        has_same_time = not differences & _TIME_MASK
+        says_the_same = not differences >> _TIME_BITS
+        return says_the_same or (has_same_time and not self.events[part.number].via_http)
+
+    def _without_those_known_by_id(self, connection: sa.Connection, until: int) -> list[_Part]:
+        """Leave out the events that schema 4 counted, of which it kept only the ids.
+
+        An event that is dated after all of those is new, whatever its id. The exception is a
+        payment whose line is paid, since it may have been sent again with no time.
+        """
+        suspects = {
+            number: _digest(event.id.encode())
+            for number, event in enumerate(self.events)
+            if time_of(event) <= until or event.type == "payment" or is_derived_id(event.id)
+        }
+        rows = bulk.rows_with(connection, event_ids.c.digest, set(suspects.values()))
+        ids = {digest for (digest,) in rows}
+        known = {number: self.events[number] for number in suspects if suspects[number] in ids}
+        later = {
+            number: {line_key(event, item) for item in event.items if event.type == "payment"}
+            for number, event in known.items()
+            if time_of(event) > until and not is_derived_id(event.id)
+        }
+        rows = bulk.rows_with(connection, event_lines.c.line, set().union(*later.values()), "paid")
+        paid = {row[0] for row in rows}
+        repeats = known.keys() - {number for number in later if paid.isdisjoint(later[number])}
+        return [part for part in self._parts if part.number not in repeats]
+
+
+def store_keys(connection: sa.Connection, claimed: dict[bytes, int]) -> None:
+    bulk.put(connection, event_keys, sorted(claimed.items()))  # so each page is visited once
+
+
+def last_by_id(connection: sa.Connection, counted_at: int, remember: bool) -> int:
+    """The latest time of an event that schema 4 counted, in microseconds, or -1 if there is none.
+
+    It is worked out before the first later event is counted, which must `remember` it.
+    """
+    columns = event_checkpoints.c
+    if kept := connection.scalar(sa.select(columns.settled).where(columns.source == _LAST_BY_ID)):
+        return int(json.loads(kept))
+    if not connection.scalar(sa.select(1).select_from(event_ids).limit(1)):
+        return -1
+    # Further ahead than a wrong time zone, a time is a stranger's invention.
+    latest = connection.scalar(sa.select(sa.func.max(event_blocks.c.latest))) or 0
+    until = max((counted_at + 1) * MILLION, min(latest, (counted_at + 86_400) * MILLION))
+    if remember:
+        connection.execute(
+            event_checkpoints.insert().values(source=_LAST_BY_ID, settled=str(until))
+        )
+    return until
+
+
+def _parts_of(number: int, event: Event) -> Iterator[_Part]:
+    # An id that was derived from a record stands for that record, even if a row changes later.
+    is_derived = is_derived_id(event.id)
+    when = crc32(b"%d" % time_of(event)) & _TIME_MASK
+
+    def part(items: tuple[Item, ...], name: str, content: str) -> _Part:
+        key = _digest(f"{event.id}\0{event.type}\0{name}".encode())
+        return _Part(number, items, key, crc32(content.encode()) << _TIME_BITS | when)
+
+    if is_derived:
+        yield part(event.items, "", "")
+    elif event.type in OF_MONEY:
+        lines = defaultdict[str, list[Item]](list)
+        for item in event.items:
+            lines[f"{event.order_id}\0{item.itemid}\0{is_return(item):d}"].append(item)
+        for name, items in lines.items():
+            amounts = (f"{i.shopid}\0{i.quantity}\0{float(i.amount or 0)}" for i in items)
+            yield part(tuple(items), name, "\0".join(sorted(amounts)))
+    else:
+        itemids = "\0".join([item.itemid for item in event.items])
+        shopids = "\0".join([item.shopid for item in event.items])
+        yield part(event.items, itemids, f"{event.userid}\0{event.visitorid}\0{shopids}")
+
+
+def _with_items(event: Event, items: list[Item]) -> Event:
+    return event if len(items) == len(event.items) else replace(event, items=tuple(items))
+
+
+def _stored(connection: sa.Connection | None, keys: set[bytes]) -> dict[bytes, int]:
+    return dict(bulk.rows_with(connection, event_keys.c.digest, keys)) if connection else {}
+
+
+def _digest(name: bytes) -> bytes:
+    return blake2b(name, digest_size=KEY_BYTES).digest()
