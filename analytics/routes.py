@@ -12,7 +12,6 @@ from analytics.collector import Collector
 from analytics.experiments.keeping import read_summary
 from analytics.experiments.plans import Plans
 from analytics.experiments.results import live_results
-from analytics.figures import DIMENSIONS
 from analytics.log.contract import Log
 from analytics.replies import as_csv, encode
 from analytics.reports import Question, live_rows, report
@@ -20,7 +19,6 @@ from analytics.state import reading_if_any
 from analytics.status import status
 from database.connections import Database
 from database.errors import DatabaseError
-from serving.access import Access
 from serving.arguments import invalid, text_argument
 from serving.blocking import off_loop
 from serving.errors import Code, ServiceError
@@ -39,8 +37,7 @@ def routes(
     log: Log,
     published: Callable[[], Awaitable[bytes | None]] | None,
     plans: Plans,
-    access: Access,
-    rate: int,
+    collector: Collector,
 ) -> dict[str, Route]:
     """`published` gives the live figures from Redis, if they are there."""
     tracker = Response(files("analytics").joinpath("tracker.js").read_bytes(), headers=_SCRIPT)
@@ -51,13 +48,10 @@ def routes(
         return await off_loop(work, DatabaseError, threads=threads)
 
     async def reports(http: HttpRequest) -> Response:
-        access.check_server(http.headers, "reports")
         by, first, end, timezone, form = (
             text_argument(http.arguments, name, 200)
             for name in ("by", "from", "to", "timezone", "format")
         )
-        if filters := sorted(http.arguments.keys() & DIMENSIONS):
-            raise invalid(f"a report has no filter; ask for by={filters[0]} and pick its row")
         question = Question.parse(by, first, end, timezone)
         if form not in ("", "json", "csv"):
             raise invalid("format must be json or csv")
@@ -72,7 +66,6 @@ def routes(
         return await looking(answer)
 
     async def live(http: HttpRequest) -> Response:
-        access.check_server(http.headers, "reports")
         now, source = time.time(), b"redis"
 
         def from_database() -> bytes:
@@ -84,7 +77,6 @@ def routes(
         return Response(b'{"rows":%b,"now":%.3f,"source":"%b"}' % (rows, now, source))
 
     async def experiment(http: HttpRequest) -> Response:
-        access.check_server(http.headers, "reports")
         name = text_argument(http.arguments, "name", 200)
 
         def answer() -> Response:
@@ -105,7 +97,7 @@ def routes(
 
     one_at_a_time = asyncio.Lock()
     return {
-        paths.COLLECT: Collector(log, database, access, rate).collect,
+        paths.COLLECT: collector.collect,
         paths.REPORTS: reports,
         paths.LIVE: live,
         paths.EXPERIMENT: experiment,

@@ -4,14 +4,14 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from analytics import raw
+from analytics import exclusions, raw
 from analytics.log.contract import Log
 from analytics.log.positions import waiting
 from analytics.log.sql import SqlLog
 from analytics.state import State, has_tables, read_state
 from database.connections import Database
 from database.errors import UnreachableError
-from readers.events import OF_MONEY
+from readers.events import OF_MONEY, Reason
 
 SIMULATED = "simulated-"
 """How the visitor ids of made-up shoppers begin."""
@@ -39,6 +39,14 @@ class SetAside(Struct):
     begins: str
 
 
+class Excluded(Struct):
+    """The events of pages that the collector set aside for one reason."""
+
+    reason: Reason
+    events: int
+    meaning: str
+
+
 class Pipeline(Struct):
     waiting: int | None
     """Records in the log that are not yet counted. None if it cannot be reached."""
@@ -52,10 +60,11 @@ class Pipeline(Struct):
     feeds_sales: bool
     latest: list[Action]
     latest_set_aside: list[SetAside]
+    from_pages: list[Excluded]
 
 
 def status(database: Database, log: Log) -> Pipeline:
-    state, events, rejects = State(), [], []
+    state, events, rejects, excluded = State(), [], [], {}
     logs = [log] if isinstance(log, SqlLog) else [log, SqlLog(database)]  # workers read both
     try:
         left, trouble = sum(waiting(database, one) for one in logs), None
@@ -63,7 +72,7 @@ def status(database: Database, log: Log) -> Pipeline:
         left, trouble = None, str(error)
     if has_tables(database):
         with database.reading() as connection:
-            state = read_state(connection)
+            state, excluded = read_state(connection), exclusions.totals(connection)
             events, rejects = (
                 raw.newest_events(connection),
                 raw.newest_rejects(connection, _REJECTS),
@@ -95,4 +104,5 @@ def status(database: Database, log: Log) -> Pipeline:
             SetAside(origin, reason, data[:_SHOWN_BYTES].decode(errors="replace"))
             for origin, reason, data in rejects
         ],
+        from_pages=[Excluded(why, n, exclusions.MEANINGS[why]) for why, n in excluded.items()],
     )

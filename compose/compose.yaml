@@ -149,7 +149,9 @@ services:
       TINYREC_ALLOW_ORIGIN:
       TINYREC_ALLOW_HOST:
       TINYREC_ADMIN_TOKEN:
-      TINYREC_ADMIN_TOKEN_FILE: tinyrec-data/admin-token # made on the first start
+      TINYREC_PEOPLE_PER_ADDRESS:
+      TINYREC_TRUST_NETWORK:
+      TINYREC_PUBLISHED_HOST: ${MIXER_HOST:-127.0.0.1} # beyond loopback, callers need keys
     volumes: [mixer:/home/tinyrec/tinyrec-data]
     ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:8080"]
     depends_on:

@@ -6,7 +6,8 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
-from serving.admin import SESSION_SECONDS, Admin
+from serving.access import Access, Role
+from serving.admin import SESSION_SECONDS, SignInCode
 from serving.arguments import json_body, text_argument
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, always, json_reply
@@ -17,6 +18,7 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+_PLAIN_TEXT = {"Content-Type": "text/plain"}
 _GUARDS = {
     # Pictures are the shop's own, wherever it keeps them. Nothing else comes from outside.
     "Content-Security-Policy": (
@@ -38,7 +40,7 @@ def file_response(
     return Response(body, status, {"Content-Type": kind, **_GUARDS, **more})
 
 
-def routes(admin: Admin) -> dict[str, Route]:
+def routes(access: Access, code: SignInCode) -> dict[str, Route]:
     static = {
         file.name: file.read_bytes() for file in files("console").joinpath("static").iterdir()
     }
@@ -47,12 +49,15 @@ def routes(admin: Admin) -> dict[str, Route]:
         return file_response(name, static[name], status, **more)
 
     async def home(http: HttpRequest) -> Response:
-        try:
-            admin.check_caller(http.headers)
-        except ServiceError:
-            name = "sign-in.html" if admin.has_token else "closed.html"
-            return file(name, HTTPStatus.UNAUTHORIZED, **{"WWW-Authenticate": "Bearer"})
-        return file("index.html")
+        is_admin = http.role is Role.ADMIN
+        if "code" in http.arguments:  # which must not stay in the address bar
+            headers = {"Location": "./"}
+            if not is_admin and code.accepts(text_argument(http.arguments, "code", 100)):
+                headers["Set-Cookie"] = access.admin.cookie(SESSION_SECONDS, http.headers)
+            return Response(b"See ./", HTTPStatus.SEE_OTHER, headers | _PLAIN_TEXT)
+        if is_admin:
+            return file("index.html")
+        return file("sign-in.html", HTTPStatus.UNAUTHORIZED, **{"WWW-Authenticate": "Bearer"})
 
     async def asset(http: HttpRequest) -> Response:
         name = text_argument(http.arguments, "file", 100)
@@ -61,11 +66,11 @@ def routes(admin: Admin) -> dict[str, Route]:
         return file(name)
 
     async def session(http: HttpRequest) -> Response:
-        return json_reply({"signed_in": admin.is_signed_in(http.headers)})
+        return json_reply({"signed_in": http.role is Role.ADMIN})
 
     async def sign_in(http: HttpRequest) -> Response:
-        if not admin.is_token(json_body(http.body, _Credentials).token.strip()):
-            raise ServiceError(Code.UNAUTHENTICATED, "that is not this server's admin token")
+        token = json_body(http.body, _Credentials).token.strip()
+        access.check_admin_token(token, http.headers, http.peer)
         return with_cookie(SESSION_SECONDS, http)
 
     async def sign_out(http: HttpRequest) -> Response:
@@ -73,7 +78,7 @@ def routes(admin: Admin) -> dict[str, Route]:
 
     def with_cookie(seconds: int, http: HttpRequest) -> Response:
         body = json_reply({"signed_in": bool(seconds)}).body
-        return Response(body, headers={"Set-Cookie": admin.cookie(seconds, http.headers)})
+        return Response(body, headers={"Set-Cookie": access.admin.cookie(seconds, http.headers)})
 
     return {
         "/": home,

@@ -9,7 +9,7 @@ from mixer.choosing import Cause, Chosen
 from mixer.items import Item
 from mixer.offers import PINNED, SHOP_POPULAR, Because, Offer
 from mixer.queries import own_sources
-from mixer.request import Request
+from mixer.request import STRANGER, Request
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Reason
 from ranking.lists import BESTSELLERS, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
@@ -38,6 +38,8 @@ def explained(
     """The offers with their reasons, and notes if the strategy alone did not fill the list."""
     offers = with_reasons(request, lists, chosen.offers)
     notes = [f"{name} failed, so its list is missing." for name in degraded]
+    if request.lacks_user_token:
+        notes.append("The userid is not used, since it has no valid user_token.")
     own = own_sources(request)
     filled = sum(offer.source not in (*own, PINNED) for offer in offers)
     if len(offers) - filled < request.limit:
@@ -78,9 +80,8 @@ def _with_reason(offer: Offer, reason: Reason | None, request: Request) -> Offer
         words = "A rule pins it here."
     elif offer.source == BESTSELLERS:
         period = _PERIODS[request.options.period]
-        words = (
-            f"It is a best seller, with {_count(offer.score or 0, 'unit')} in the last {period}."
-        )
+        units = "" if request.is_from_page else f", with {_count(offer.score or 0, 'unit')}"
+        words = f"It is a best seller{units} in the last {period}."
     else:
         where = f"shop {offer.shopid}" if offer.source == SHOP_POPULAR else "all"
         words = f"It is among the most visited items of {where}, with {visitors}."
@@ -97,6 +98,8 @@ def _about(source: str, result: ColumnResult, request: Request) -> str:
         if not size:
             return f"Item {item} is not in the last build, or was never clicked near another item."
         return f"Item {item} has only {_count(size, 'neighbour')}."
+    if request.userid == STRANGER and source in ("user", SESSION) and not size:
+        return "A stranger has no clicks to go by."
     if source == "user":
         if not (size or result.made_from):
             return f"User {request.userid} has no clicks in the last build."

@@ -12,7 +12,7 @@ from mixer.followed import Followed
 from mixer.items import Item
 from mixer.mixing import Recommendation
 from mixer.offers import Offer
-from mixer.request import Request
+from mixer.request import Request, UserTokenCheck
 from mixer.rules.in_force import InForce
 from mixer.rules.rulebook import Record
 from mixer.service import Mixer, Reply, reply_of
@@ -20,9 +20,16 @@ from mixer.tracing import traced
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, json_reply
 
+RECOMMEND_PATH = "/api/v1/recommend"
+TRACE_PATH = "/admin/v1/trace"
+DETAILS_PATH = "/admin/v1/details"
+
 
 def routes(
-    mixer: Mixer, rules: Followed[Record, InForce], details: Followed[Details, Index]
+    mixer: Mixer,
+    rules: Followed[Record, InForce],
+    details: Followed[Details, Index],
+    is_user_token: UserTokenCheck,
 ) -> dict[str, Route]:
     def rules_unknown() -> NoReturn:
         message = f"the rules cannot be read, and they may hide any item: {rules.trouble}"
@@ -40,7 +47,8 @@ def routes(
         return [_with_details(offer, of(offer.shopid, offer.itemid)) for offer in offers]
 
     async def recommend(http: HttpRequest) -> Response:
-        request = Request.parse(http.arguments, rules.value or rules_unknown())
+        check = None if http.role.is_server else is_user_token
+        request = Request.parse(http.arguments, rules.value or rules_unknown(), check)
         reply = await mixer.recommend(request, http.id, http.arrived)
         reply = finished(reply, request.options.details)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
@@ -66,7 +74,7 @@ def routes(
         )
         return json_reply({"items": list(map(_fields, found))})
 
-    return {"/api/v1/recommend": recommend, "/admin/v1/trace": trace, "/admin/v1/details": look_up}
+    return {RECOMMEND_PATH: recommend, TRACE_PATH: trace, DETAILS_PATH: look_up}
 
 
 def _with_details(offer: Offer | Recommendation, details: Details) -> Offer:

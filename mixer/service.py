@@ -3,6 +3,7 @@
 import asyncio
 
 from msgspec import Struct
+from msgspec.structs import replace
 from prometheus_client import Counter
 
 from mixer.choosing import Chosen, choose
@@ -13,6 +14,7 @@ from mixer.options import NO_OPTIONS
 from mixer.queries import own_sources, queries
 from mixer.recalls import Recall
 from mixer.request import Request
+from mixer.rules.receipts import receipt
 from mixer.sales import Sales
 from protos.columns_pb2 import ColumnResult, Columns
 from ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST, DEGREE
@@ -142,11 +144,16 @@ class Mixer:
 
 def reply_of(request: Request, request_id: str, gathered: Gathered, chosen: Chosen) -> Reply:
     offers, notes, tracking = chosen.offers, None, None
-    experiment, variant, shows_nothing = request.assignment
+    experiment, variant, shows_nothing, salt = request.assignment
     if request.options.explain and shows_nothing:
         notes = [f"The variant {variant} is off." if variant else "The slot is off."]
     elif request.options.explain:
         offers, notes = explained(request, gathered.lists, chosen, gathered.degraded)
+    if request.is_from_page and request.options.strategy == BESTSELLERS:
+        # Units sold are for the shop alone.
+        offers = [replace(one, score=None) if one.source == BESTSELLERS else one for one in offers]
+    if experiment and request.person:
+        request_id = receipt(salt, request.person, request_id)
     if request.slot:
         tracking = Tracking(request_id, request.slot, request.options.strategy, experiment, variant)
     return Reply(offers, gathered.degraded, notes, tracking)

@@ -1,56 +1,102 @@
-"""Who may call the API: holders of a key, and the pages of some sites."""
+"""Who a caller is, by what they show: a page, the shop's server or an admin."""
 
 import hashlib
+import hmac
+import re
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from itertools import islice
 
-from serving.admin import Admin, bearer, is_cross_site
+from serving.admin import Admin, is_cross_site
 from serving.errors import Code, ServiceError
+from serving.guesses import LONG_SECRET, WrongGuesses
+from serving.rates import client_of
+
+Headers = Mapping[str, str]
+
+_SESSION_COOKIE = re.compile(r"\btinyrec-[0-9a-f]{8}=[0-9]{1,12}\.[0-9a-f]{64}")
+_MOST_COOKIES = 20
+_LONGEST_GUESS = 100  # what is longer is another system's token, which a gateway passed on
+_KEY_ADVICE = "`Authorization: Bearer KEY`"
 
 
-def preflight_headers(methods: Iterable[str]) -> dict[str, str]:
-    return {
-        "Access-Control-Allow-Methods": ", ".join(methods),
-        "Access-Control-Allow-Headers": "*, Authorization",  # the star leaves that one out
-    }
+class Role(IntEnum):
+    """Each may do all that those before it may."""
+
+    STRANGER = 0
+    """Has no API key, where the server wants one. They may only send a page's events."""
+    PAGE = 1
+    TRUSTED_NETWORK = 2
+    """Counts as the shop's server, but showed no key."""
+    SERVER = 3
+    ADMIN = 4
+
+    @property
+    def is_server(self) -> bool:
+        return self >= Role.TRUSTED_NETWORK
 
 
 class Access:
     def __init__(
         self,
-        api_keys: Iterable[str] = (),
-        origins: Iterable[str] = (),
         admin: Admin | None = None,
+        page_keys: Iterable[str] = (),
         server_keys: Iterable[str] = (),
+        origins: Iterable[str] = (),
+        *,
+        needs_key: bool = False,
+        trusts_network: bool = False,
     ) -> None:
-        """An API key may stand in a page. A server key stays on the shop's own servers."""
+        """A page key may stand in a page. A server key stays on the shop's own servers."""
         self.admin = admin or Admin()
-        # How long it takes to compare digests says nothing about a key.
-        self._digests = frozenset(map(_digest, api_keys))
-        self._server_digests = frozenset(map(_digest, server_keys))
+        self._server_keys = [key.encode() for key in server_keys]
         self._origins = frozenset(origins)
+        self._keyless = Role.STRANGER if needs_key else Role.PAGE
+        self._trusts_network = trusts_network
+        self._guesses = WrongGuesses()
+        secrets = {
+            **dict.fromkeys(page_keys, Role.PAGE),
+            **dict.fromkeys(server_keys, Role.SERVER),
+            self.admin.token: Role.ADMIN,
+        }
+        # How long it takes to compare digests says nothing about a key.
+        self._roles = {_digest(secret): role for secret, role in secrets.items()}
 
-    def check_key(self, headers: Mapping[str, str]) -> None:
-        """With no keys set, anyone may call. An admin needs none."""
-        if self._has_key(headers):
-            return
-        if not _key_in(headers):
-            raise ServiceError(Code.UNAUTHENTICATED, "send an API key: `Authorization: Bearer KEY`")
-        raise ServiceError(Code.UNAUTHENTICATED, "the API key is not one of this server's")
+    def role_of(self, headers: Headers, peer: str) -> Role:
+        role = self._keyless
+        if "Authorization" in headers or "X-Api-Key" in headers or "Cookie" in headers:
+            role = max(role, self._role_shown(headers, peer))
+        if role is Role.PAGE and self._trusts_network:
+            is_page = self._origins and is_cross_site(headers)
+            return Role.PAGE if is_page else Role.TRUSTED_NETWORK
+        return role
 
-    def has_server_key(self, headers: Mapping[str, str]) -> bool:
-        return _digest(_key_in(headers)) in self._server_digests or self.admin.is_signed_in(headers)
+    def refusal(self, needed: Role, headers: Headers, peer: str, what: str) -> ServiceError:
+        """The error for a caller who lacks the role that `what` needs."""
+        shown = _keys_in(headers)
+        if shown and (slow_down := self._slow_down(headers, peer)):
+            return slow_down
+        if needed is Role.ADMIN:
+            message = "sign in, or send the admin token: `Authorization: Bearer TOKEN`"
+        elif needed.is_server:
+            message = f"{what} needs a server key of this server's: {_KEY_ADVICE}"
+        else:
+            message = f"send an API key: {_KEY_ADVICE}"
+            message = "the API key is not one of this server's" if shown else message
+        return ServiceError(Code.UNAUTHENTICATED, message)
 
-    def is_server(self, headers: Mapping[str, str]) -> bool:
-        """With no server key set, whoever may call the API counts as the shop's server."""
-        return self.has_server_key(headers) if self._server_digests else self._has_key(headers)
+    def check_admin_token(self, token: str, headers: Headers, peer: str) -> None:
+        if self._role_of_secret(token, headers, peer) is not Role.ADMIN:
+            wrong = ServiceError(Code.UNAUTHENTICATED, "that is not this server's admin token")
+            raise self._slow_down(headers, peer) or wrong
 
-    def check_server(self, headers: Mapping[str, str], what: str) -> None:
-        if not self.is_server(headers):
-            kind = "a server key" if self._server_digests else "an API key"
-            message = f"{what} need {kind} of this server's: `Authorization: Bearer KEY`"
-            raise ServiceError(Code.UNAUTHENTICATED, message)
+    def is_user_token(self, userid: str, token: str) -> bool:
+        """Whether the shop's server has signed this userid, with any of the server keys."""
+        given = token.lower().encode()
+        signed = (hmac.digest(key, userid.encode(), "sha256").hex() for key in self._server_keys)
+        return any(hmac.compare_digest(right.encode(), given) for right in signed)
 
-    def check_origin(self, headers: Mapping[str, str]) -> None:
+    def check_origin(self, headers: Headers) -> None:
         """For a request that changes something, which a browser sends without asking first."""
         if is_cross_site(headers) and not {"*", headers.get("Origin")} & self._origins:
             origin = headers.get("Origin", "")[:100]
@@ -60,7 +106,7 @@ class Access:
                 "with --allow-origin ORIGIN",
             )
 
-    def cross_origin_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+    def cross_origin_headers(self, headers: Headers) -> dict[str, str]:
         if not self._origins:
             return {}
         origin = "*" if "*" in self._origins else headers.get("Origin", "")
@@ -72,16 +118,48 @@ class Access:
             "Access-Control-Expose-Headers": "Retry-After, X-Request-Id",
         }
 
-    def _has_key(self, headers: Mapping[str, str]) -> bool:
-        return (
-            not self._digests
-            or _digest(_key_in(headers)) in self._digests
-            or self.has_server_key(headers)
-        )
+    def _role_shown(self, headers: Headers, peer: str) -> Role:
+        roles = [self._role_of_secret(key, headers, peer) for key in _keys_in(headers)]
+        # A browser may send the cookie for a script of another origin, which is no admin.
+        if "Cookie" in headers and not ("Origin" in headers and is_cross_site(headers)):
+            # Whoever guesses at the token can make the cookie that it would give.
+            for found in islice(_SESSION_COOKIE.finditer(headers["Cookie"]), _MOST_COOKIES):
+                role = Role.ADMIN if self.admin.is_session(found[0]) else None
+                roles.append(self._as_limited(role, found[0], self.admin.token, headers, peer))
+        return max(roles, default=Role.STRANGER)
+
+    def _role_of_secret(self, secret: str, headers: Headers, peer: str) -> Role:
+        return self._as_limited(self._roles.get(_digest(secret)), secret, secret, headers, peer)
+
+    def _as_limited(
+        self, role: Role | None, shown: str, secret: str, headers: Headers, peer: str
+    ) -> Role:
+        """Past the limit on guesses, a short secret is refused too, or guessing could go on."""
+        if role is Role.PAGE or (role and len(secret) >= LONG_SECRET):
+            return role
+        if self._guesses.seconds_to_wait(client := client_of(peer, headers)):
+            return Role.STRANGER
+        if not role and len(shown) <= _LONGEST_GUESS:
+            self._guesses.count(client, shown)
+        return role or Role.STRANGER
+
+    def _slow_down(self, headers: Headers, peer: str) -> ServiceError | None:
+        seconds = self._guesses.seconds_to_wait(client_of(peer, headers))
+        message = "too many wrong keys or tokens have been tried; wait, and try again"
+        return ServiceError(Code.RATE_LIMITED, message, seconds) if seconds else None
 
 
-def _key_in(headers: Mapping[str, str]) -> str:
-    return headers.get("X-API-Key") or bearer(headers)
+def preflight_headers(methods: Iterable[str]) -> dict[str, str]:
+    return {
+        "Access-Control-Allow-Methods": ", ".join(methods),
+        "Access-Control-Allow-Headers": "*, Authorization",  # the star leaves that one out
+    }
+
+
+def _keys_in(headers: Headers) -> list[str]:
+    scheme, _, token = headers.get("Authorization", "").partition(" ")
+    bearer = token.strip() if scheme.lower() == "bearer" else ""
+    return [key for key in (headers.get("X-API-Key"), bearer) if key]
 
 
 def _digest(key: str) -> bytes:

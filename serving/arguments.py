@@ -1,6 +1,7 @@
 """A request's parameters, checked. One that is empty counts as missing."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+from collections.abc import Mapping, Sequence, Set
 from typing import TypeVar
 
 import msgspec
@@ -9,6 +10,15 @@ from serving.errors import Code, ServiceError
 
 Arguments = Mapping[str, Sequence[bytes]]
 _Body = TypeVar("_Body")
+
+
+def check_names(arguments: Arguments, known: Set[str]) -> None:
+    """Refuse a parameter that the route would ignore. A name that starts with `_` is free."""
+    for name in arguments:
+        if name not in known and not name.startswith("_"):
+            nearest = difflib.get_close_matches(name[:64].lower(), known, n=1, cutoff=0)
+            advice = f"The nearest is {nearest[0]}" if nearest else "It takes none"
+            raise invalid(f"{name[:64]!r} is not a parameter of this route. {advice}")
 
 
 def text_argument(arguments: Arguments, name: str, max_bytes: int) -> str:

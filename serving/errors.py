@@ -11,6 +11,7 @@ class Code(StrEnum):
     METHOD_NOT_ALLOWED = "method_not_allowed"
     BODY_TOO_LARGE = "body_too_large"
     URL_TOO_LONG = "url_too_long"
+    UNSUPPORTED_ENCODING = "unsupported_encoding"
     RATE_LIMITED = "rate_limited"
     INTERNAL = "internal_server_error"
     NOT_BUILT = "not_built"
@@ -25,6 +26,8 @@ class StartError(Exception):
 class ServiceError(Exception):
     """A refusal, in terms that both gRPC and HTTP can carry."""
 
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: Code, message: str, retry_seconds: float = 1) -> None:
         super().__init__(message)
         self.code = code
+        self.retry_seconds = retry_seconds
+        """How long to wait, if the same request may succeed later."""

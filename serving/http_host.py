@@ -5,8 +5,10 @@ routing, handler and header objects are slow beside the rest of a request.
 """
 
 import asyncio
+import re
 import resource
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -25,17 +27,21 @@ from tornado.httputil import (
 )
 from tornado.iostream import IOStream, StreamClosedError
 
-from serving.errors import Code, ServiceError
+from serving.errors import ServiceError
+from serving.http_bodies import Body
 from serving.http_site import MAX_BODY_BYTES, MAX_URL_BYTES, Site
 
 _MAX_HEAD_BYTES = 2 * MAX_URL_BYTES
+_MAX_UNFINISHED_HEAD_BYTES = 16 << 20
 _MAX_CONNECTIONS = 10_000
 _SPARE_FILES = 200
 _IDLE_SECONDS = 75
 _SWEEP_SECONDS = 1
 _DRAIN_SECONDS = 2
+_LINGER_SECONDS = 2
 _LULL_SECONDS = 0.05
 _STATUS_LINES = {status: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_ABSOLUTE = re.compile(r"https?://(?P<host>[^/?]*)/?(?P<rest>.*)", re.IGNORECASE)
 _FULL = {"Retry-After": "1", "Connection": "close", "Content-Length": "0"}
 
 
@@ -46,7 +52,7 @@ async def host_http(listener: socket.socket, site: Site) -> AsyncIterator[None]:
     server = _Server(
         exchanges,
         max_header_size=_MAX_HEAD_BYTES,
-        max_body_size=MAX_BODY_BYTES,
+        max_body_size=sys.maxsize,  # an exchange holds to its own limit, and says what it is
         max_buffer_size=2 * (_MAX_HEAD_BYTES + MAX_BODY_BYTES),
         body_timeout=_IDLE_SECONDS,
     )
@@ -110,11 +116,14 @@ class _Exchanges(HTTPServerConnectionDelegate):
         self.idle_since.pop(server_conn.stream, None)
 
     async def keep_closing_idle(self) -> None:
+        """Close the silent connections, and the oldest of those whose heads fill the memory."""
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
-            limit = time.monotonic() - _IDLE_SECONDS
-            for stream in [stream for stream, since in self.idle_since.items() if since < limit]:
-                stream.close()
+            limit, held = time.monotonic() - _IDLE_SECONDS, 0
+            for stream, since in reversed([*self.idle_since.items()]):
+                held += (unfinished := stream._read_buffer_size)
+                if since < limit or (unfinished and held > _MAX_UNFINISHED_HEAD_BYTES):
+                    stream.close()
 
     async def drain(self) -> None:
         """A busy client is told with its next reply to connect again, so it loses no request."""
@@ -127,49 +136,86 @@ class _Exchanges(HTTPServerConnectionDelegate):
 
 
 class _Exchange(HTTPMessageDelegate):
+    """One request and its reply."""
+
+    _body: Body | None = None
+    _unread: asyncio.Event | None = None
+    """Set at the end of a body that was refused, and is being thrown away as it comes."""
+
     def __init__(self, exchanges: _Exchanges, connection: HTTP1Connection) -> None:
         self._exchanges = exchanges
         self._connection = connection
-        self._chunks: list[bytes] = []
+        self._peer: str = getattr(connection.context, "remote_ip", "")
 
     def headers_received(
         self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
     ) -> asyncio.Task[None] | None:
         assert isinstance(start_line, RequestStartLine)
+        if start_line.path[0] != "/" and (absolute := _ABSOLUTE.fullmatch(start_line.path)):
+            headers["Host"] = absolute["host"]  # RFC 9112, section 3.2.2
+            start_line = start_line._replace(path=f"/{absolute['rest']}")
         self._line, self._headers = start_line, headers
         del self._exchanges.idle_since[self._connection.stream]
         if "Content-Length" in headers or "Transfer-Encoding" in headers:
             try:
-                self._allow_body()
+                self._expect_body()
             except ServiceError as error:
-                return self._start(error)
+                if "Expect" in headers:  # so the body is never sent
+                    return self._start(error)
+                self._refuse(error)
         return None
 
     def data_received(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
-
-    def _allow_body(self) -> None:
-        length = self._headers.get("Content-Length")
-        if length is not None and not _is_over(length, MAX_BODY_BYTES):
-            return
-        limit = self._exchanges.site.body_limit(self._line.method, self._line.path, self._headers)
-        if length is not None and _is_over(length, limit):
-            raise ServiceError(Code.BODY_TOO_LARGE, f"a body may have {limit} bytes")
-        self._connection.set_max_body_size(limit)
+        if self._body:
+            try:
+                self._body.add(chunk)
+            except ServiceError as error:
+                self._refuse(error)
 
     def finish(self) -> None:
-        self._start(None)
+        if self._unread:
+            self._unread.set()
+        elif not (body := self._body):
+            self._start(None)
+        else:
+            self._body = None
+            try:
+                answering = self._start(None, body.whole())
+            except ServiceError as error:
+                answering = self._start(error)
+            answering.add_done_callback(lambda _: body.release())
 
-    def _start(self, refused: ServiceError | None) -> asyncio.Task[None]:
-        self._task = asyncio.create_task(self._answer(refused))
+    def on_connection_close(self) -> None:
+        self._drop_body()
+        if self._unread:
+            self._unread.set()
+
+    def _expect_body(self) -> None:
+        (method, url, _), headers = self._line, self._headers
+        budget = self._exchanges.site.body_budget(method, url, headers, self._peer)
+        if (length := headers.get("Content-Length", "")).isdecimal():  # Tornado refuses any other
+            budget.check_size(int(length.lstrip("0")[:20] or 0))
+        self._body = Body(budget, headers.get("Content-Encoding", ""), self._refuse)
+
+    def _refuse(self, error: ServiceError) -> None:
+        self._drop_body()
+        self._unread = asyncio.Event()
+        self._start(error)
+
+    def _drop_body(self) -> None:
+        if self._body:
+            self._body.release()
+            self._body = None
+
+    def _start(self, refused: ServiceError | None, body: bytes = b"") -> asyncio.Task[None]:
+        self._task = asyncio.create_task(self._answer(refused, body))
         self._exchanges.under_way.add(self._task)
         return self._task
 
-    async def _answer(self, refused: ServiceError | None) -> None:
+    async def _answer(self, refused: ServiceError | None, received: bytes) -> None:
         (method, url, version), exchanges = self._line, self._exchanges
-        peer = getattr(self._connection.context, "remote_ip", "")
         response, headers = await exchanges.site.respond(
-            method, url, self._headers, refused, b"".join(self._chunks), peer
+            method, url, self._headers, refused, received, self._peer
         )
         asked = self._headers["Connection"].lower() if "Connection" in self._headers else ""
         keeps_alive = asked != "close" if version == "HTTP/1.1" else asked == "keep-alive"
@@ -184,6 +230,9 @@ class _Exchange(HTTPMessageDelegate):
             if not sent.done():  # so a client that reads nothing is sent no more
                 async with asyncio.timeout(_IDLE_SECONDS):
                     await sent
+            if self._unread:  # to close on a client that is still sending would lose it the reply
+                async with asyncio.timeout(_LINGER_SECONDS):
+                    await self._unread.wait()
         except (StreamClosedError, TimeoutError):
             self._connection.close()
         else:
@@ -197,8 +246,3 @@ def _head(status: HTTPStatus, headers: dict[str, str]) -> bytes:
     if lines.count("\n") >= len(headers):
         raise ValueError("a header holds a line break")
     return f"{_STATUS_LINES[status]}\r\n{lines}\r\n\r\n".encode("latin-1")
-
-
-def _is_over(length: str, limit: int) -> bool:
-    """Tornado refuses a length that is no number."""
-    return length.isdecimal() and (len(length) > 20 or int(length) > limit)

@@ -1,11 +1,13 @@
 """What a route is given, and what it gives back."""
 
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 
 import msgspec
 from msgspec import Struct
 
+from serving.access import Role
 from serving.errors import Code, ServiceError
 
 _STATUS_OF = {
@@ -16,15 +18,12 @@ _STATUS_OF = {
     Code.METHOD_NOT_ALLOWED: HTTPStatus.METHOD_NOT_ALLOWED,
     Code.BODY_TOO_LARGE: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     Code.URL_TOO_LONG: HTTPStatus.REQUEST_URI_TOO_LONG,
+    Code.UNSUPPORTED_ENCODING: HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
     Code.RATE_LIMITED: HTTPStatus.TOO_MANY_REQUESTS,
     Code.INTERNAL: HTTPStatus.INTERNAL_SERVER_ERROR,
     Code.NOT_BUILT: HTTPStatus.SERVICE_UNAVAILABLE,
     Code.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
     Code.OVERLOADED: HTTPStatus.SERVICE_UNAVAILABLE,
-}
-_HEADERS_OF = {
-    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
-    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
 
 
@@ -37,6 +36,7 @@ class HttpRequest(Struct, frozen=True, gc=False):
     body: bytes = b""
     peer: str = ""
     """The address that it came from, which is never logged or stored."""
+    role: Role = Role.STRANGER
 
 
 class Response(Struct, frozen=True, gc=False):
@@ -67,4 +67,7 @@ def refusal(error: ServiceError) -> Response:
     status = _STATUS_OF[error.code]
     body = msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})
     is_ours = status >= HTTPStatus.INTERNAL_SERVER_ERROR
-    return Response(body, status, _HEADERS_OF.get(status), str(error) if is_ours else "")
+    headers = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        headers["Retry-After"] = str(math.ceil(error.retry_seconds))
+    return Response(body, status, headers, str(error) if is_ours else "")

@@ -7,13 +7,16 @@ import time
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from http import HTTPStatus
+from typing import NamedTuple
 
 from prometheus_client import Histogram
 from tornado.escape import parse_qs_bytes
 from tornado.httputil import HTTPHeaders, format_timestamp
 
-from serving.access import Access, preflight_headers
+from serving.access import Access, Role, preflight_headers
+from serving.arguments import check_names
 from serving.errors import Code, ServiceError
+from serving.http_bodies import BodyBudget
 from serving.http_messages import HttpRequest, Response, Route, refusal
 from serving.http_paths import Methods, Paths
 from serving.logs import RequestLog
@@ -21,8 +24,6 @@ from serving.metrics import SECONDS_BUCKETS
 
 MAX_URL_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 10
-MAX_EVENTS_BODY_BYTES = 2 << 20
-MAX_ADMIN_BODY_BYTES = 64 << 20
 _MAX_ADMIN_REQUESTS = 32
 _MAX_PARAMETERS = 1000
 _REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
@@ -40,6 +41,19 @@ _date = lru_cache(maxsize=1)(format_timestamp)
 _log = logging.getLogger(__name__)
 
 
+class Api(NamedTuple):
+    """Which of a site's routes are its API."""
+
+    prefixes: tuple[str, ...] = ()
+    for_pages: tuple[str, ...] = ()
+    collector: str | None = None
+    parameters: Mapping[str, frozenset[str]] = {}
+    """Of the routes, the admin's included, that refuse any other."""
+
+
+_NO_API = Api()
+
+
 class _Room:
     def __init__(self, most: int) -> None:
         self._free = most
@@ -55,10 +69,12 @@ class _Room:
 
 
 class Site:
-    """The API's routes need a key and are shed under load, which leaves the admin's their room.
+    """Routes, each behind the role that it needs.
 
-    No other site's page may use the admin routes, `/` or the console's files. The rest is open.
-    The collector checks its own callers, and has its own room, which an outage of the log may fill.
+    The API is for the shop's server, except for the routes that are named as a page's. It is shed
+    under load, which leaves the admin's routes their room. The collector takes a page's events from
+    anyone, and has its own room, which an outage of the log may fill. No other site's page may use
+    the admin routes, `/` or the console's files. The rest is open.
     """
 
     def __init__(
@@ -67,25 +83,29 @@ class Site:
         log: RequestLog,
         access: Access,
         max_requests: int,
-        api_prefixes: tuple[str, ...] = ("/api/",),
-        collector: str | None = None,
+        api: Api = _NO_API,
     ) -> None:
-        self._collector, self._for_collector = collector, _Room(max_requests)
-        self._api_prefixes = api_prefixes
         self._paths = Paths(routes)
         self._log = log
         self._access = access
-        self._for_api, self._for_admin = _Room(max_requests), _Room(_MAX_ADMIN_REQUESTS)
+        self._api = api
+        self._for_api, self._for_collector = _Room(max_requests), _Room(max_requests)
+        self._for_admin = _Room(_MAX_ADMIN_REQUESTS)
+        self._small_bodies = BodyBudget(each=MAX_BODY_BYTES, total=16 << 20)
+        self._event_bodies = BodyBudget(each=2 << 20, total=32 << 20)
+        self._admin_bodies = BodyBudget(each=64 << 20, total=128 << 20)
 
-    def body_limit(self, method: str, url: str, headers: HTTPHeaders) -> int:
+    def body_budget(self, method: str, url: str, headers: HTTPHeaders, peer: str) -> BodyBudget:
         """Only the trusted may send much. Raise ServiceError for one who poses as an admin."""
-        if url.partition("?")[0] == self._collector and self._access.is_server(headers):
-            return MAX_EVENTS_BODY_BYTES
-        if not url.startswith(_ADMIN):
-            return MAX_BODY_BYTES
+        path, role = url.partition("?")[0], self._access.role_of(headers, peer)
+        if path == self._api.collector and role.is_server:
+            return self._event_bodies
+        if not path.startswith(_ADMIN):
+            return self._small_bodies
         self._access.admin.check_site(method, headers)
-        self._access.admin.check_caller(headers)
-        return MAX_ADMIN_BODY_BYTES
+        if role is not Role.ADMIN:
+            raise self._access.refusal(Role.ADMIN, headers, peer, "this route")
+        return self._admin_bodies
 
     async def respond(
         self,
@@ -108,20 +128,18 @@ class Site:
                 raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
             if is_private:
                 self._access.admin.check_site(method, headers)
-            arguments = _arguments(query) | in_path
-            request = HttpRequest(request_id, arrived, arguments, headers, body, peer)
-            if not (route := methods.get(method)):
+            if not (name and (route := methods.get(method))):
                 response = _without_route(method, methods)
-            elif path == self._collector:
-                response = await self._for_collector.call(route, request)
-            elif path.startswith(self._api_prefixes):
-                self._access.check_key(headers)
-                response = await self._for_api.call(route, request)
-            elif path.startswith(_ADMIN):
-                self._access.admin.check_caller(headers)
-                response = await self._for_admin.call(route, request)
             else:
-                response = await route(request)
+                needed, room = self._guard_of(name)
+                if (role := self._access.role_of(headers, peer)) < needed:
+                    raise self._access.refusal(needed, headers, peer, "this route")
+                arguments = _arguments(query)
+                if name in self._api.parameters:
+                    check_names(arguments, self._api.parameters[name])
+                arguments |= in_path
+                request = HttpRequest(request_id, arrived, arguments, headers, body, peer, role)
+                response = await (room.call(route, request) if room else route(request))
         except ServiceError as error:
             response = refusal(error)
         except Exception:  # noqa: BLE001 - the client still gets a reply
@@ -129,9 +147,16 @@ class Site:
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))
         self._record(request_id, name or "other", response, time.monotonic() - arrived)
         sent = _headers(request_id, response)
-        if is_private:
-            return response, {"Cache-Control": "no-store", **sent}
-        return response, sent | self._access.cross_origin_headers(headers)
+        return response, sent if is_private else sent | self._access.cross_origin_headers(headers)
+
+    def _guard_of(self, route: str) -> tuple[Role, _Room | None]:
+        if route in self._api.for_pages:
+            return Role.PAGE, self._for_api
+        if route == self._api.collector:
+            return Role.STRANGER, self._for_collector
+        if route.startswith(self._api.prefixes):
+            return Role.TRUSTED_NETWORK, self._for_api
+        return (Role.ADMIN, self._for_admin) if route.startswith(_ADMIN) else (Role.STRANGER, None)
 
     def _record(self, request_id: str, route: str, response: Response, seconds: float) -> None:
         """The query is never logged: it names people, and a client may put its key there."""
@@ -153,7 +178,9 @@ def _without_route(method: str, methods: Methods) -> Response:
 
 
 def _headers(request_id: str, response: Response) -> dict[str, str]:
-    headers = {"Date": _date(int(time.time())), "X-Request-Id": request_id}
+    # A cache that kept a reply would show a report to a stranger, or an item after it was hidden.
+    date = _date(int(time.time()))
+    headers = {"Date": date, "X-Request-Id": request_id, "Cache-Control": "no-store"}
     if response.body:
         headers["Content-Type"] = "application/json"
         headers["Content-Length"] = str(len(response.body))

@@ -61,10 +61,17 @@ def is_gone(process):
 
 
 class Client:
-    def __init__(self, address):
-        self.address = address
+    """It shows `key` on every call, and `admin_token` on the admin routes, unless told another."""
+
+    key = admin_token = None
+
+    def __init__(self, address, key=None):
+        self.address, self.key = address, key
 
     def request(self, target, method="GET", headers=None, body=None):
+        secret = self.admin_token if target.startswith("/admin/") else self.key
+        if secret and not {"Authorization", "X-API-Key"} & set(headers or ()):
+            headers = {"Authorization": f"Bearer {secret}", **(headers or {})}
         with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
             connection.request(method, target, body, headers or {})
             response = connection.getresponse()
@@ -114,6 +121,25 @@ class Server(Client):
             return re.search(r"Serving .* at (?:http://)?(\S+)\. Ctrl-C", self.output)
 
         super().__init__(eventually(announced, 60)[1])
+        self.admin_token = self._secret_after("The admin token is in")
+        self.server_key = self._secret_after("the server key, which is in")
+
+    def _secret_after(self, words):
+        found = re.search(rf"{words} ([^\n\"]+)", self.output)
+        return found and Path(found[1]).read_text().strip()
+
+    @property
+    def stranger(self):
+        return Client(self.address)
+
+    @property
+    def shop(self):
+        """The shop's own server, with the key that this one made."""
+        return Client(self.address, self.server_key)
+
+    @property
+    def sign_in_link(self):
+        return re.search(r"http://\S+\?code=\w+", self.output)[0]
 
     @property
     def output(self):

@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from analytics import exclusions
 from analytics.experiments.estimates import Values
 from analytics.experiments.metrics import OF_LINES, OF_LISTS
 from analytics.experiments.plans import Plan
@@ -41,12 +42,20 @@ class People:
     """Those whose events name a variant that the experiment does not have."""
     other_lines: int
     """Order lines of its time that are of none of its people."""
+    too_early: int
+    """Those with events in it that are dated before it began."""
+    set_aside: int
+    """Events of pages that the collector kept out of it."""
 
 
 def read_people(connection: sa.Connection, plan: Plan) -> People:
     end = round(plan.stopped_at.timestamp() * MILLION) if plan.stopped_at else _FOR_EVER
     numbering = _Numbering(connection)
-    who, variant, time, *counts = _read_exposures(connection, plan, numbering)
+    exposures = _read_exposures(connection, plan, numbering)
+    # To the second, since a shop's server may give no finer time.
+    is_early = exposures[2] < int(plan.started_at.timestamp()) * MILLION
+    too_early = len(np.unique(exposures[0, is_early]))
+    who, variant, time, *counts = exposures[:, ~is_early]
     strays = len(np.unique(who[variant < 0]))
 
     usable = np.flatnonzero((variant >= 0) & (time < end))
@@ -67,7 +76,14 @@ def read_people(connection: sa.Connection, plan: Plan) -> People:
     kept = time >= np.append(since, _FOR_EVER)[person]
     bought = _deeds(OF_LINES, person, time.astype(np.int64), amounts, kept)
     return People(
-        own_variant, since // DAY, (seen, bought), in_several, strays, int((person < 0).sum())
+        own_variant,
+        since // DAY,
+        (seen, bought),
+        in_several,
+        strays,
+        other_lines=int((person < 0).sum()),
+        too_early=too_early,
+        set_aside=sum(exclusions.totals(connection, plan.name).values()),
     )
 
 

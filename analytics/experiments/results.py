@@ -140,5 +140,10 @@ def _notes(plan: Plan, summary: Summary, is_final: bool) -> list[str]:
         f"People whose events name an unknown variant, which are left out: {summary.strays:,}.": (
             summary.strays
         ),
+        f"People whose events from before it began are left out: {summary.too_early:,}.": (
+            summary.too_early
+        ),
+        "Events from pages that were set aside, since they echo no reply to that visitor or one "
+        f"address sent too many: {summary.set_aside:,}.": summary.set_aside,
     }
     return [note for note, holds in notes.items() if holds]

@@ -31,6 +31,8 @@ class Summary(Struct, frozen=True):
     in_several: int = 0
     strays: int = 0
     other_lines: int = 0
+    too_early: int = 0
+    set_aside: int = 0
 
     @classmethod
     def empty(cls, plan: Plan) -> "Summary":
@@ -65,6 +67,8 @@ def summarise(people: People, plan: Plan, now: datetime) -> Summary:
         people.in_several,
         people.strays,
         people.other_lines,
+        people.too_early,
+        people.set_aside,
     )
 
 

@@ -73,7 +73,7 @@ function pipelineWatch() {
 }
 
 function pipeline(
-  { waiting, trouble, isStalled, delay_seconds, set_aside, latest, latest_set_aside: [reject] },
+  { waiting, trouble, isStalled, delay_seconds, set_aside, latest, from_pages, latest_set_aside: [reject] },
   clock,
 ) {
   const action = ({ time, type, itemid, simulated }) =>
@@ -90,6 +90,7 @@ function pipeline(
     isStalled && h("p.notice.bad", "Events are waiting, and nothing counts them. Is a worker running?"),
     figures({ Waiting: waiting ?? "?", "Last lag": `${number(delay_seconds, 1)} s`, "Set aside": set_aside }),
     reject && h("p.quiet", `Last set aside: ${reject.reason}`),
+    from_pages.map(({ events, meaning }) => h("p.quiet", `${count(events, "event")} from pages: ${meaning}.`)),
     latest.some(({ simulated }) => simulated) && h("p.notice", "These figures include simulated shoppers."),
     h("ol.actions", { "aria-label": "Latest" }, latest.map(action)),
   ];

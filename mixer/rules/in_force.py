@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from mixer.items import Item
 from mixer.rules.hidden import Hidden
 from mixer.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule
+from mixer.rules.receipts import Person, is_receipt
 from mixer.rules.rulebook import Record, Rulebook, no_such_slot
 from mixer.rules.served import ServedSlot
 from mixer.spare import Spare
+from mixer.splitting import Split
 
 
 class Ruleset:
@@ -51,11 +53,31 @@ class InForce:
             name: (ServedSlot(slot, running.get(name)), Ruleset(by_slot[name], self.everywhere))
             for name, slot in rulebook.slots.items()
         }
+        self._experiments = rulebook.experiments
 
     def slot(self, name: str) -> tuple[ServedSlot, Ruleset]:
         if name not in self._slots:
             raise no_such_slot(name)
         return self._slots[name]
+
+    def has_slot(self, name: str) -> bool:
+        return name in self._slots
+
+    def has_experiment(self, name: str) -> bool:
+        return name in self._experiments
+
+    def served_with(
+        self, experiment: str, receipt: str, visitorid: str, userid: str
+    ) -> dict[str, str] | None:
+        """The slot, strategy and variant of that person's reply, if the receipt is of one."""
+        found = self._experiments[experiment]
+        for person in Person(visitorid, is_visitor=True), Person(userid, is_visitor=False):
+            if person.id and is_receipt(receipt, found.salt, person):
+                split = Split(found.salt, [variant.weight for variant in found.variants])
+                variant = found.variants[split.variant_of(person.id)]
+                strategy = variant.options.strategy
+                return {"slot": found.slot, "strategy": strategy, "variant": variant.name}
+        return None
 
 
 NO_RULES = InForce()

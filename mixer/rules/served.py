@@ -12,6 +12,8 @@ class Assignment(NamedTuple):
     experiment: str | None = None
     variant: str | None = None
     shows_nothing: bool = False
+    salt: str = ""
+    """The experiment's, with which the reply's receipt is signed."""
 
 
 class ServedSlot:
@@ -26,7 +28,9 @@ class ServedSlot:
             tested = slot.differences(one.options for one in experiment.variants)
             for variant in experiment.variants:
                 arguments = _as_arguments(variant.options)
-                assignment = Assignment(experiment.name, variant.name, variant.options.off)
+                assignment = Assignment(
+                    experiment.name, variant.name, variant.options.off, experiment.salt
+                )
                 self._variants.append(({name: arguments[name] for name in tested}, assignment))
 
     def arguments_for(self, arguments: Arguments, person: str) -> tuple[Arguments, Assignment]:

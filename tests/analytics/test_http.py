@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from serving.http_messages import HttpRequest
 from serving.rates import Allowance, client_of
 from tests.analytics.brute_force import DIMENSIONS, BruteForce
 from tests.analytics.pipeline import EVENTS, event, lines_of, raw_events, served
@@ -24,6 +23,7 @@ ORDER = event("o", "order", items="A", order_id="o")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("events")
     with serving(folder, "mixer", f"--allow-origin={SHOP}", "--log-requests") as running:
+        running.key = running.server_key
         running.database = f"sqlite:///{folder}/tinyrec-data/state.db"
         yield running
 
@@ -47,7 +47,7 @@ def test_what_many_send_at_once_is_reported_exactly_and_survives_a_kill(tmp_path
     events, by = tangle(7), ("hour", *DIMENSIONS)
     with serving(tmp_path, "mixer", "--event-workers=0") as server:
         assert (served(server)[()]["clicks"], served(server, by)) == (0, {})
-        assert not list(tmp_path.iterdir())
+        assert not (tmp_path / "tinyrec-data/state.db").exists()
         bodies = [events[n::20] if n % 2 else lines_of(events[n::20]) for n in range(20)]
         with ThreadPoolExecutor(10) as pool:
             replies = list(pool.map(lambda body: post(server, body), bodies))
@@ -122,6 +122,7 @@ def test_numbers_become_ids_and_nothing_else_of_the_sender_is_kept(server):
         "order_id": "1",
         "platform": "ios",
         "items": [{"itemid": "007", "amount": "12345678901.123456"}],
+        "via_http": True,
     }
     assert "203.0.113.9" not in server.output
 
@@ -157,7 +158,7 @@ def test_size_is_limited(server):
 )
 def test_orders_and_reports_need_a_key_and_a_flood_is_refused(tmp_path, keys):
     with serving(tmp_path, "mixer", "--event-rate=1", "--event-workers=0", *keys) as server:
-        assert post(server, [event("1")])[0] == 202
+        assert post(server, [event("1", time=None)])[0] == 202
         assert post(server, [ORDER], X_API_Key="page")[0] == 401
         assert post(server, [ORDER], X_API_Key="private")[0] == 202
         for path in ("/api/v1/reports", "/api/v1/reports/live"):
@@ -167,14 +168,14 @@ def test_orders_and_reports_need_a_key_and_a_flood_is_refused(tmp_path, keys):
             assert answers == [401, 200]
         assert server.request(EVENTS, "POST", {"Content-Length": "70000"})[0].status == 413
 
-        assert post(server, [event(str(n)) for n in range(200)])[0] == 202
+        assert post(server, [event(str(n), time=None) for n in range(200)])[0] == 202
         response, _ = server.request(EVENTS, "POST", body=b"[]")
         assert (response.status, int(response.getheader("Retry-After")) > 60) == (429, True)
         assert post(server, [], X_Forwarded_For="203.0.113.9")[0] == 202
-        assert post(server, [], X_API_Key="private")[0] == (202 if len(keys) > 1 else 429)
+        assert post(server, [], X_API_Key="private")[0] == 202
 
 
-def test_an_allowance_comes_back_and_only_a_proxy_is_believed():
+def test_an_allowance_comes_back():
     now = [0.0]
     allowance = Allowance(10, burst_seconds=3, clock=lambda: now[0])
     allowance.spend("a", 50)
@@ -183,11 +184,29 @@ def test_an_allowance_comes_back_and_only_a_proxy_is_believed():
     allowance.spend("a", 40)
     assert allowance.seconds_to_wait("a") == 1
 
-    def client(peer, forwarded):
-        return client_of(HttpRequest("", 0, {}, {"X-Forwarded-For": forwarded}, b"", peer))
 
-    assert client("10.0.0.1", "1.1.1.1, 2001:db8::7") == "2001:db8::/64"
-    assert (client("9.9.9.9", "1.1.1.1"), client("10.0.0.1", "junk")) == ("9.9.9.9", "10.0.0.1")
+@pytest.mark.parametrize(
+    ("peer", "forwarded", "client"),
+    [
+        ("10.0.0.1", "1.1.1.1, 2001:db8::7", "2001:db8::/64"),
+        ("9.9.9.9", "1.1.1.1", "9.9.9.9"),
+        ("10.0.0.1", "junk", "10.0.0.1"),
+        ("10.0.0.1", "203.0.113.9:51234", "203.0.113.9"),
+        ("::1", "[2001:db8::7]:443", "2001:db8::/64"),
+        ("100.64.3.4", "203.0.113.9", "203.0.113.9"),
+        ("::ffff:127.0.0.1", "1.1.1.1, 203.0.113.9, 10.0.0.5", "203.0.113.9"),
+    ],
+)
+def test_only_a_proxy_is_believed_about_its_client(peer, forwarded, client):
+    assert client_of(peer, {"X-Forwarded-For": forwarded}) == client
+
+
+def test_shoppers_behind_a_proxy_that_adds_ports_have_a_rate_each(tmp_path):
+    with serving(tmp_path, "mixer", "--event-rate=1", "--event-workers=0") as server:
+        flood = [event(str(n)) for n in range(200)]
+        assert post(server, flood, X_Forwarded_For="203.0.113.1:1000")[0] == 202
+        assert post(server, [], X_Forwarded_For="203.0.113.1:1001")[0] == 429
+        assert post(server, [], X_Forwarded_For="203.0.113.2:1000")[0] == 202
 
 
 def test_nothing_is_acknowledged_while_the_database_is_away(tmp_path):

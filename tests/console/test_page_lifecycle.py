@@ -140,7 +140,8 @@ def come_back(page, shop, script=""):
 
 
 SPY = """window.sent = []; { const real = fetch;
-    window.fetch = (url, options) => (sent.push(url + (options.body ?? "")), real(url, options)) } void 0"""
+    window.fetch = (url, options) => (sent.push(url + (options.body ?? "")), real(url, options))
+    } void 0"""
 ADD_SLOT = """document.body.insertAdjacentHTML("beforeend",
     '<p data-tinyrec-slot=plain data-shopid=3 data-itemid=mug></p>')"""
 WAIT = "new Promise((done) => setTimeout(done, 1500))"
@@ -241,8 +242,8 @@ def test_a_user_s_token_goes_wherever_the_userid_does(page, shop):
     traffic, user = Traffic(page), 'data-userid="1" data-user-token="one"'
     shown(page, shop.page(slot="plain", tracker=user, place=user))
     assert [(ask["userid"], ask.get("user_token")) for ask in traffic.asks] == [("1", "one")]
-    page.evaluate(f"""tinyrec.identify("2", "two"); tinyrec.identify("3"); tinyrec.identify(null, "x");
-        tinyrec.view(); {WAIT}""")
+    page.evaluate(f"""tinyrec.identify("2", "two"); tinyrec.identify("3");
+        tinyrec.identify(null, "x"); tinyrec.view(); {WAIT}""")
     events = [event for event in traffic.events if event["type"] != "impression"]
     assert [(event.get("userid"), event.get("user_token")) for event in events] == [
         *[("1", "one"), ("2", "two"), ("3", None), (None, None)]

@@ -40,7 +40,9 @@ def test_every_figure_is_the_brute_force_one(new_database, seed):
     else:
         events = crowd(seed, 3000, CLOCKS_GO_BACK - 2 * DAY, 4 * DAY)
     end = CLOCKS_GO_BACK + 1000 if seed % 2 else 2**40
-    plan = replace(PLAN, stopped_at=at(end) if seed % 2 else None)
+    plan = replace(
+        PLAN, started_at=at(CLOCKS_GO_BACK - 3 * DAY), stopped_at=at(end) if seed % 2 else None
+    )
     url = new_database()
     for part in range(3):
         count(url, events[part::3])
@@ -129,3 +131,13 @@ def test_a_stop_shuts_out_later_people_and_orders_but_not_a_late_refund(new_data
     refund = event("refund", "payment", NOON + DAY, order_id="1")
     count(url, [refund | {"items": [{"itemid": "A", "shopid": "3", "amount": -1}]}])
     assert results(url, stopped).variants[0].figures["all_revenue"] == 1.5
+
+
+def test_events_dated_before_the_start_are_left_out(tmp_path):
+    early = NOON - 30 * DAY
+    events = [assigned(person, "ab"[person % 2], early) for person in range(400)]
+    events += [line for n in range(1, 400, 2) for line in order(n, early + 9, visitorid=str(n))]
+    count(url := f"sqlite:///{tmp_path}/db", [*events, assigned(1, "a", NOON) | {"id": "later"}])
+    found = results(url, replace(PLAN, started_at=at(NOON + 0.5)))
+    assert [(one.users, one.figures["all_orders"]) for one in found.variants] == [(1, 0), (0, 0)]
+    assert "from before it began are left out: 400." in "".join(found.notes)

@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from hbase_schema.rows import ITEMS, ids_in, unpack
+from serving.admin import SignInCode
 from tinyrec.cli import values
 from tinyrec.cli.build import build
 from tinyrec.cli.contacts.build import build as build_contacts
@@ -40,6 +41,7 @@ _DEMO_ITEMS = 2_000
 _DEMO_SALES = 50_000
 _DEMO_TWEETS = 5_000
 _DEMO_VISITS = 6_000
+_DEMO_LINK_SECONDS = 7 * 86_400
 _DEMO_ITEM = "espresso-maker-1"
 _DEMO_EXPERIMENT = "try-session"
 
@@ -85,7 +87,7 @@ def demo(host: str, port: int, shoppers: int) -> None:
     """
     from tinyrec.demo.shoppers import keep_shopping
     from tinyrec.servers import parent
-    from tinyrec.servers.admin_token import token_in
+    from tinyrec.servers.credentials import SecretFiles, sign_in_link, with_credentials
 
     with tempfile.TemporaryDirectory(prefix="tinyrec-demo-") as folder:
         log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
@@ -105,13 +107,17 @@ def demo(host: str, port: int, shoppers: int) -> None:
             port=port,
             demo_shop=True,
         )
-        if not options.is_local:
-            options = replace(options, admin_token=token_in(kept := Path(folder, "admin-token")))
-            note(f"The console's admin token is in {kept}")
+        options, notes = with_credentials(options, SecretFiles(folder=Path(folder)))
+        # Its data is made up, so its link can last.
+        options = replace(options, sign_in_code=SignInCode(ends=time.time() + _DEMO_LINK_SECONDS))
 
         def on_ready(url: str) -> None:
-            keep_shopping(url, items, shoppers)
-            _suggest(url, store_url)
+            keep_shopping(url, items, shoppers, options.server_keys)
+            key_file = None if options.trusts_network else f"{folder}/server-key"
+            _suggest(url, sign_in_link(url, options), store_url, key_file)
+            for line in notes:
+                note(line)
+            note(f"Serving the demo at {url}. Ctrl-C stops.")
 
         parent.serve(options, on_ready)
 
@@ -178,7 +184,7 @@ def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, na
             progress.advance(len(some))
 
 
-def _suggest(url: str, store_url: str) -> None:
+def _suggest(url: str, console: str, store_url: str, key_file: str | None) -> None:
     from tinyrec.demo.day import FIRST_USER
     from tinyrec.demo.tweets import FIRST_ACCOUNT
 
@@ -188,25 +194,25 @@ def _suggest(url: str, store_url: str) -> None:
     shop = ids_in(key)[0]
     item = f"itemid={_DEMO_ITEM}&shopid={shop}"
     command = shlex.quote(str(Path(sys.executable).with_name("tinyrec")))
+    curl = f'curl -H "X-API-Key: $(cat {shlex.quote(key_file)})"' if key_file else "curl"
     recommend = f"{url}/api/v1/recommend"
     contacts = f"user_id={FIRST_ACCOUNT + 200}&type=both&phrase=the&hashtag=tent"
     click.echo(
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
         f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
-        f"Open the console at {url}/ and the shop at {url}/shop\n"
+        f"Open the console at {console}\nand the shop at {url}/shop\n"
         "The other shoppers there are simulated. Or try these in another terminal:\n\n"
-        f"  curl '{recommend}?{item}&limit=5'\n"
-        f"  curl '{recommend}?userid={FIRST_USER}&limit=5'\n"
-        f"  curl '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
-        f"  curl '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
-        f"  curl '{recommend}?slot=also-viewed&{item}'\n"
-        f"  curl '{url}/api/v1/shops/{shop}/top'\n"
-        f"  curl '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
-        f"  curl '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
-        f"  curl '{url}/api/v1/reports?by=slot'\n"
-        f"  curl '{url}/api/v1/experiments/{_DEMO_EXPERIMENT}'\n"
-        f"  curl '{url}/q2?{contacts}'\n"
-        f"  curl '{url}/api/v1/contacts?{contacts}'\n"
+        f"  {curl} '{recommend}?{item}&limit=5'\n"
+        f"  {curl} '{recommend}?userid={FIRST_USER}&limit=5'\n"
+        f"  {curl} '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
+        f"  {curl} '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
+        f"  {curl} '{recommend}?slot=also-viewed&{item}'\n"
+        f"  {curl} '{url}/api/v1/shops/{shop}/top'\n"
+        f"  {curl} '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
+        f"  {curl} '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"
+        f"  {curl} '{url}/api/v1/reports?by=slot'\n"
+        f"  {curl} '{url}/api/v1/experiments/{_DEMO_EXPERIMENT}'\n"
+        f"  {curl} '{url}/q2?{contacts}'\n"
+        f"  {curl} '{url}/api/v1/contacts?{contacts}'\n"
         f"  {command} inspect user {FIRST_USER} --store {shlex.quote(store_url)}\n"
     )
-    note(f"Serving the demo at {url}. Ctrl-C stops.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from database.urls import DEFAULT_FOLDER
 from tinyrec.cli import values
 from tinyrec.cli.output import note
 from tinyrec.cli.reading import timezone_option
@@ -32,7 +33,6 @@ build by themselves.
 Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
 """
 
-_SHORTEST_GOOD_TOKEN = 16
 _Repeated = tuple[tuple[str, ...], ...]
 
 host_option = option("--host", default=ServeOptions.host, help="The address to listen on.")
@@ -125,19 +125,38 @@ log_format_option = option(
     "server_keys",
     type=Parsed("KEY", values.api_keys),
     multiple=True,
-    help="A key that stays on your servers. With any set, only those can send orders and payments "
-    "or read reports. Repeatable. Prefer TINYREC_SERVER_KEY.",
+    help="A key that stays on your servers. Orders, reports, sales figures and asking by userid "
+    "need one, unless nothing is set and --host is loopback. Repeatable. Prefer "
+    "TINYREC_SERVER_KEY.",
+)
+@option(
+    "--server-key-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    show_default=f"{DEFAULT_FOLDER}/server-key, if a key is needed",
+    help="Read the server key here, unless one is given. A missing file is made, with a new one.",
+)
+@option(
+    "--trust-network",
+    "trusts_network",
+    is_flag=True,
+    help="Only your own servers can reach this one, so they need no server key.",
+)
+@option(
+    "--published-host",
+    metavar="HOST",
+    help="In a container, the address at which the port is published. If that is loopback, "
+    "callers are trusted as they are with a --host of loopback.",
 )
 @option(
     "--admin-token",
     type=Parsed("TOKEN", values.admin_token),
-    help="The console and the admin routes need this. Without one, they are closed unless --host "
-    "is loopback and there is no key. Other users can see a flag, so prefer "
+    help="The console and the admin routes need this. Other users can see a flag, so prefer "
     "TINYREC_ADMIN_TOKEN.",
 )
 @option(
     "--admin-token-file",
     type=click.Path(dir_okay=False, path_type=Path),
+    show_default=f"{DEFAULT_FOLDER}/admin-token",
     help="Read the admin token here, unless one is given. A missing file is made, with a new one.",
 )
 @option(
@@ -167,6 +186,14 @@ log_format_option = option(
     metavar="N",
     help="Events a second that one address may send to a mixer process. 0 lifts the limit.",
 )
+@option(
+    "--people-per-address",
+    type=click.IntRange(0, 1000),
+    default=ServeOptions.people_per_address,
+    metavar="N",
+    help="How many people the pages at one address may add to an experiment each week. Half as "
+    "many may add to an item's views each day. 0 lifts the limits.",
+)
 @option("--demo-shop", is_flag=True, help="Also serve the demo's shop page, at /shop.")
 @log_format_option
 @option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
@@ -186,16 +213,20 @@ def serve(
     hosts: _Repeated,
     admin_token: str | None,
     admin_token_file: Path | None,
+    server_key_file: Path | None,
+    published_host: str | None,
     now: str | None,
     timezone: str,
     **settings: Any,
 ) -> None:
     from tinyrec.servers import parent
-    from tinyrec.servers.admin_token import token_in
+    from tinyrec.servers.credentials import (
+        LINK_MINUTES,
+        SecretFiles,
+        sign_in_link,
+        with_credentials,
+    )
 
-    has_console = settings["service"] in (None, "mixer")
-    if has_console and admin_token_file and not admin_token:
-        admin_token = token_in(admin_token_file)
     options = ServeOptions(
         allowed_origins=tuple(chain(*origins)),
         api_keys=tuple(chain(*keys)),
@@ -208,16 +239,19 @@ def serve(
     say = logging.info if options.log_format == "json" else note
     name = options.service or "recommendations"
 
+    has_console, notes = options.service in (None, "mixer"), list[str]()
+    if has_console:
+        files = SecretFiles(admin_token_file, server_key_file)
+        options, notes = with_credentials(options, files, published_host)
+
     def announce(address: str) -> None:
-        if has_console:
-            say(_about_console(options, address))
+        for line in notes:
+            say(line)
+        if has_console and options.log_format == "json":  # which programs collect and keep
+            say(f"The console is {address}/")
+        elif has_console:
+            link = sign_in_link(address, options)
+            say(f"The console is {link} (this link signs in for {LINK_MINUTES} minutes)")
         say(f"Serving {name} at {address}. Ctrl-C stops.")
 
     parent.serve(options, announce)
-
-
-def _about_console(options: ServeOptions, address: str) -> str:
-    if not (options.admin_token or options.is_local):
-        return "The console is closed. Set TINYREC_ADMIN_TOKEN or --admin-token-file to open it."
-    is_weak = 0 < len(options.admin_token) < _SHORTEST_GOOD_TOKEN
-    return f"The console is {address}/" + (", and its token is easy to guess." if is_weak else "")

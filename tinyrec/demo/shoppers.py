@@ -110,17 +110,18 @@ def history(
             yield from (event for event in events if event.time < now)
 
 
-def keep_shopping(url: str, items: Sequence[Item], per_minute: int) -> None:
+def keep_shopping(url: str, items: Sequence[Item], per_minute: int, keys: Sequence[str]) -> None:
     """From now on, in a thread: each asks the server for its lists, and sends it events."""
     if per_minute:
-        arguments = urlsplit(url).netloc, items, per_minute / 60
+        headers = {"X-API-Key": keys[0]} if keys else {}
+        arguments = urlsplit(url).netloc, headers, items, per_minute / 60
         threading.Thread(target=_shop, args=arguments, daemon=True).start()
 
 
-def _shop(address: str, items: Sequence[Item], per_second: float) -> None:
+def _shop(address: str, headers: dict[str, str], items: Sequence[Item], per_second: float) -> None:
     def call(method: str, target: str, body: bytes | None = None) -> bytes:
         with closing(http.client.HTTPConnection(address, timeout=10)) as connection:
-            connection.request(method, target, body)
+            connection.request(method, target, body, headers)
             return connection.getresponse().read()
 
     def recommend(slot: str, item: Item, visitorid: str) -> Shown:

@@ -1,6 +1,7 @@
 """A mixer's part in live evaluation, put together once something asks for it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,7 @@ from analytics.log.addresses import open_log
 from analytics.paths import ROUTES
 from database.errors import UnreachableError
 from database.urls import parse_url
+from mixer.rules.in_force import InForce
 from serving.access import Access
 from serving.deferred import Deferred
 from serving.http_messages import Route
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 30
 _READY_SECONDS = 1
 
+_SlotsIfKnown = Callable[[], InForce | None]
+
 
 class _Parts(NamedTuple):
     log: "Log"
@@ -27,8 +31,8 @@ class _Parts(NamedTuple):
 
 
 class EventRoutes:
-    def __init__(self, options: ServeOptions, access: Access) -> None:
-        self._parts = Deferred(partial(_put_together, options, access))
+    def __init__(self, options: ServeOptions, access: Access, slots: _SlotsIfKnown) -> None:
+        self._parts = Deferred(partial(_put_together, options, access, slots))
         self._awaits_kafka = bool(options.kafka)
         self._asking: asyncio.Task[None] | None = None
         self.routes = {name: self._route(name) for name in ROUTES}
@@ -51,8 +55,10 @@ class EventRoutes:
             self._awaits_kafka = False
 
 
-def _put_together(options: ServeOptions, access: Access) -> _Parts:
+def _put_together(options: ServeOptions, access: Access, slots: _SlotsIfKnown) -> _Parts:
+    from analytics.collector import Collector
     from analytics.routes import routes
+    from analytics.screening import Screen
     from database.connections import Database
     from tinyrec.experimenting import StoredPlans
 
@@ -64,5 +70,6 @@ def _put_together(options: ServeOptions, access: Access) -> _Parts:
 
         client = connect_async(options.redis_url, REDIS_SECONDS)
         from_redis = partial(published, live_key(database), client)
-    plans = StoredPlans(database)
-    return _Parts(log, routes(database, log, from_redis, plans, access, options.event_rate))
+    screen = Screen(slots, options.people_per_address)
+    collector = Collector(log, database, access, screen, options.event_rate)
+    return _Parts(log, routes(database, log, from_redis, StoredPlans(database), collector))

@@ -19,6 +19,7 @@ from mixer.details.index import DETAILS, Index
 from mixer.followed import Followed
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
+from mixer.routes import DETAILS_PATH, RECOMMEND_PATH, TRACE_PATH
 from mixer.routes import routes as mixer_routes
 from mixer.rules.experiments import Design, Experiment
 from mixer.rules.in_force import InForce
@@ -39,9 +40,9 @@ from serving.cache import Cache
 from serving.deferred import Deferred
 from serving.http_host import host_http
 from serving.http_messages import Route
-from serving.http_site import Site
+from serving.http_site import Api, Site
 from serving.logs import RequestLog
-from serving.openapi import openapi_document
+from serving.openapi import openapi_document, query_parameters
 from serving.processes import until_told_to_stop
 from serving.status_routes import constant, status_routes
 from stores.live import Live as LiveContacts
@@ -96,23 +97,23 @@ async def serve(settings: ChildSettings) -> None:
             lost.append(f"rules ({rules.trouble})")
         return await mixer.unready() + sales.unready() + await events.unready() + lost
 
-    admin = Admin(options.admin_token, options.is_local, [options.host, *options.allowed_hosts])
-    access = Access(options.api_keys, options.allowed_origins, admin, options.server_keys)
-    events = EventRoutes(options, access)
+    access = _access(options)
+    events = EventRoutes(options, access, lambda: rules.value)
+    lists = mixer_routes(mixer, rules, details, access.is_user_token)
     routes = {
-        **mixer_routes(mixer, rules, details),
+        **lists,
         **rule_routes(database, copy, sales.is_category, built.why_not_built, rules.refresh),
         **sales_routes(sales),
         **contact_routes(contacts, options.q2_header),
         **events.routes,
-        **(shop.routes() if options.demo_shop else {}),
+        **(shop.routes(lists[DETAILS_PATH]) if options.demo_shop else {}),
         **generations.routes(store),
-        **pages.routes(admin),
+        **pages.routes(access, options.sign_in_code),
         **status_routes(unready),
         "/openapi.json": Deferred(_openapi).route(lambda route: route),
     }
     log = RequestLog(options.log_requests)
-    site = Site(routes, log, access, options.max_requests, ("/api/", Q2), EVENTS)
+    site = Site(routes, log, access, options.max_requests, _api())
     listener = socket.socket(fileno=settings.listener)
     with closing(reads):
         async with (
@@ -125,6 +126,25 @@ async def serve(settings: ChildSettings) -> None:
             following(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
+
+
+def _access(options: ServeOptions) -> Access:
+    return Access(
+        Admin(options.admin_token, [options.host, *options.allowed_hosts]),
+        options.api_keys,
+        options.server_keys,
+        options.allowed_origins,
+        needs_key=bool(options.api_keys),
+        trusts_network=options.trusts_network,
+    )
+
+
+def _api() -> Api:
+    """/q2 has a reply of its own for a malformed request, and ignores unknown parameters."""
+    listed = query_parameters(openapi_document(_WITH_ROUTES))
+    strict = {path: listed[path] for path in listed if path.startswith(("/api/", "/admin/"))}
+    strict[TRACE_PATH] = strict[RECOMMEND_PATH]
+    return Api(("/api/", Q2), for_pages=(RECOMMEND_PATH,), collector=EVENTS, parameters=strict)
 
 
 def _openapi() -> Route:

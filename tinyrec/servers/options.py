@@ -5,7 +5,7 @@ from typing import Literal
 
 from database.urls import DEFAULT_FOLDER, DEFAULT_URL
 from protos.names import ITEM_SERVICE, USER_SERVICE
-from serving.admin import is_loopback
+from serving.admin import SignInCode
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
@@ -28,7 +28,11 @@ class ServeOptions:
     cache_bytes: int = 64 << 20
     allowed_origins: tuple[str, ...] = ()
     api_keys: tuple[str, ...] = field(default=(), repr=False)
+    server_keys: tuple[str, ...] = field(default=(), repr=False)
     admin_token: str = field(default="", repr=False)
+    sign_in_code: SignInCode = field(default_factory=SignInCode)
+    trusts_network: bool = False
+    """Whether a caller with no key counts as the shop's server."""
     allowed_hosts: tuple[str, ...] = ()
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False
@@ -41,11 +45,6 @@ class ServeOptions:
     kafka: str | None = None
     event_workers: int = 1
     event_rate: int = 1000
-    server_keys: tuple[str, ...] = field(default=(), repr=False)
+    people_per_address: int = 10
     demo_shop: bool = False
     q2_header: str = "tinyrec,0000-0000-0000"
-
-    @property
-    def is_local(self) -> bool:
-        """Whether the console needs no token. Keys say that not every caller is trusted."""
-        return is_loopback(self.host) and not self.api_keys and not self.server_keys

@@ -47,8 +47,20 @@ def configure(
 @kafka_option
 @range_options
 @reading.timezone_option()
+@click.option(
+    "--all",
+    "with_set_aside",
+    is_flag=True,
+    help="Also write the views that were set aside, since one address had sent too many.",
+)
 def export(
-    path: str, database_url: str, kafka: str | None, first: str, end: str, timezone: str
+    path: str,
+    database_url: str,
+    kafka: str | None,
+    first: str,
+    end: str,
+    timezone: str,
+    with_set_aside: bool,
 ) -> None:
     """Write product views and orders as JSON Lines, which `tinyrec build` reads with no options.
 
@@ -63,7 +75,9 @@ def export(
         file = create_file(path)
         try:
             with file, ProgressDisplay() as progress:
-                written = exporting.export(database, file, question.first, question.end, progress)
+                written = exporting.export(
+                    database, file, question.first, question.end, progress, with_set_aside
+                )
                 file.flush()
         except BaseException:
             if path != "-":
@@ -72,6 +86,11 @@ def export(
     note(
         f"Wrote JSON Lines. Product views: {written['view']:,}. Order lines: {written['order']:,}."
     )
+    if written["set_aside"]:
+        note(
+            f"Views left out, since one address had sent too many: {written['set_aside']:,}. If "
+            "your proxy hides the shoppers' addresses, have it set X-Forwarded-For, and give --all."
+        )
 
 
 def _id(text: str) -> str:

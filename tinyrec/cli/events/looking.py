@@ -100,4 +100,5 @@ def _lines(found: "Pipeline") -> list[str]:
             example_line(printable(f"{one.origin}: {one.reason}: {one.begins}"))
             for one in found.latest_set_aside
         ),
+        *(count_line(one.events, f"from pages: {one.meaning}") for one in found.from_pages),
     ]

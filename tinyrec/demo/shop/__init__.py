@@ -6,8 +6,10 @@ from console.pages import file_response
 from serving.http_messages import Route, always
 
 
-def routes() -> dict[str, Route]:
+def routes(details: Route) -> dict[str, Route]:
+    """`details` looks up items, whose titles and pictures any page may see."""
     return {
+        "/shop.json": details,
         "/shop": _file("shop.html"),
         "/shop.js": _file("shop.js"),
         "/shop.css": _file("shop.css"),

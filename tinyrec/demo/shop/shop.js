@@ -7,7 +7,7 @@ const PRICE = "24.90";
 const main = document.querySelector("main");
 const { shopid, itemid } = Object.fromEntries(new URLSearchParams(location.search));
 
-/** A real shop sends these from its server, with a key. */
+/** A real shop sends these from its server, with a key. Where one is needed, sign in to the console first. */
 async function buy() {
   const order = {
     order_id: `demo-${Date.now()}-${tinyrec.visitorid.slice(0, 8)}`,
@@ -22,8 +22,7 @@ async function buy() {
 
 function product() {
   const [title, outcome, picture] = [h("h1", itemid), h("p", { role: "status" }), h("div")];
-  // The console's own route, so elsewhere than on this machine the page has only the id.
-  fetch(`admin/v1/details${query({ item: `${shopid}:${itemid}` })}`)
+  fetch(`shop.json${query({ item: `${shopid}:${itemid}` })}`)
     .then((response) => response.json())
     .then(({ items: [details] = [] }) => {
       fill(title, details?.title ?? itemid);
