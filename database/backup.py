@@ -49,9 +49,8 @@ def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
         was_lost = _is_lost(database)
         with database.replacing_what_was_lost():
             migrate(database)
-            if (
-                was_lost
-            ):  # and it stays so until the copy commits, or servers would begin to fill it
+            # It stays lost until the copy commits, or servers would begin to fill it.
+            if was_lost:
                 with database.writing() as connection:
                     connection.execute(_VERSIONS.delete())
             return _copy(backup, database, begin)

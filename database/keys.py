@@ -1,4 +1,4 @@
-"""Tables of 16-byte keys, by which a sale or an event is known to have been counted."""
+"""Tables of 16-byte keys, by which a sale is known to have been counted."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,12 +23,9 @@ _INTO_SQLITE = f"""
 _Some = NDArray[np.void]
 
 
-def claim(
-    connection: sa.Connection, table: sa.Table, keys: bytes, expect_mixed: bool = False
-) -> NDArray[np.bool_]:
+def claim(connection: sa.Connection, table: sa.Table, keys: bytes) -> NDArray[np.bool_]:
     """Store the keys, which are distinct and joined, and say which were new."""
-    judge = _claim_mixed if expect_mixed else _claim_alike
-    return _in_turns(partial(judge, connection, table), keys)
+    return _in_turns(partial(_claim_some, connection, table), keys)
 
 
 def count_new(connection: sa.Connection, table: sa.Table, keys: bytes) -> int:
@@ -43,18 +40,14 @@ def _in_turns(judge: Callable[[_Some], bool | list[bool]], keys: bytes) -> NDArr
     return is_new
 
 
-def _claim_alike(connection: sa.Connection, table: sa.Table, keys: _Some) -> bool | list[bool]:
+def _claim_some(connection: sa.Connection, table: sa.Table, keys: _Some) -> bool | list[bool]:
     """Mostly all are new or none is, and the count tells."""
     with connection.begin_nested() as attempt:
         if (added := _insert(connection, table, keys)) in (0, len(keys)):
             return bool(added)
         attempt.rollback()
-    return _claim_mixed(connection, table, keys)
-
-
-def _claim_mixed(connection: sa.Connection, table: sa.Table, keys: _Some) -> list[bool]:
-    if any(is_new := _are_new(connection, table, keys)):
-        _insert(connection, table, keys[is_new])
+    is_new = _are_new(connection, table, keys)
+    _insert(connection, table, keys[is_new])
     return is_new
 
 

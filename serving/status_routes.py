@@ -1,5 +1,6 @@
 """The routes that tell an operator how a server is."""
 
+import re
 from collections.abc import Awaitable, Callable
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -7,6 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, always, json_reply
 from serving.metrics import metrics_text
+
+_SALES_FIGURES = re.compile(rb'^.*\{type="(?:order|payment)"\}.*\n', re.MULTILINE)
 
 
 def status_routes(unready: Callable[[], Awaitable[list[str]]]) -> dict[str, Route]:
@@ -24,5 +27,6 @@ def constant(document: object) -> Route:
     return always(json_reply(document))
 
 
-async def _metrics(_: HttpRequest) -> Response:
-    return Response(metrics_text(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+async def _metrics(http: HttpRequest) -> Response:
+    text = metrics_text() if http.role.is_server else _SALES_FIGURES.sub(b"", metrics_text())
+    return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

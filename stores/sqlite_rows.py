@@ -172,9 +172,7 @@ class SqliteReader:
         with self._lock, as_store_errors(self._path):
             content = self._connection.execute(query, (block.rowid,)).fetchone()
         match content:
-            case [bytes(keys), bytes(offsets), bytes(data)] if _is_sound(
-                block, keys, offsets, data
-            ):
+            case [bytes(keys), bytes(offsets), bytes(data)] if _is_sound(block, *content):
                 return RowBatch(table, msgspec.msgpack.decode(keys), offsets, data)
         raise self._damage(f"block {block.rowid} of {table}")
 

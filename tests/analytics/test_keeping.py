@@ -110,7 +110,7 @@ def test_an_export_builds_with_no_options_and_knows_a_user_from_before_their_log
     found = sorted((row["userid"], row["event"], row["itemid"]) for row in map(json.loads, lines))
     assert found == [
         *[("7", "order", "C"), ("7", "view", "A"), ("7", "view", "B")],
-        *[("stranger", "view", "A"), ("stranger", "view", "C")],
+        *[("visitor:stranger", "view", "A"), ("visitor:stranger", "view", "C")],
     ]
     tinyrec("events", "export", "views.jsonl.gz", f"--from={NOON}")
     assert "File exists" in tinyrec("events", "export", "views.jsonl.gz", status=1).stderr

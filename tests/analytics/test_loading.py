@@ -88,6 +88,7 @@ def test_flat_json_is_joined_as_rows_are_and_an_order_of_nobody_is_pointed_out(l
     assert [one["items"] for one in raw_events(url)] == [
         [{"itemid": "A", "amount": "19.9"}, {"itemid": "B"}],
         [{"itemid": "C"}],
+        [{"itemid": "D"}],
     ]
     assert [finding.count for finding in loaded.doubts.values()] == [2]
 

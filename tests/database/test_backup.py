@@ -34,7 +34,8 @@ def filled(url, folder):
     shops.execute(url, "INSERT INTO sales_checkpoints VALUES ('source', '17')")
     with opened(url) as database, editing(database) as rulebook:
         rulebook.change(add=[Hide("i1")])
-    count(url, [*tangle(0), {"id": "unreadable"}])
+    count(url, [*tangle(0), {"id": "unreadable"}, event("robot", set_aside=["robot"])])
+    shops.execute(url, f"INSERT INTO event_ids VALUES (x'{'ab' * 16}')")
     shops.execute(url, "INSERT INTO event_checkpoints VALUES ('source', '17')")
     with opened(url) as database:
         refresh(database, [PLAN])

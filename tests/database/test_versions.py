@@ -120,3 +120,14 @@ def test_version_4_keeps_people_in_their_variants_and_its_results(tmp_path, tiny
         assert [[one["users"], one["mean"], one["figures"]] for one in variants] == answers[
             "variants"
         ]
+
+
+def test_version_5_knows_events_that_share_an_id_and_what_was_set_aside(tinyrec, new_database):
+    """The keys in it pin what an event is known by."""
+    folder, url = RELEASED / "version-5", new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    again = tinyrec("events", "load", folder / "events.jsonl", f"--database={url}", "--json")
+    assert (json.loads(again.stdout)["events"], json.loads(again.stdout)["added"]) == (6, 0)
+    assert total(url, "views", "clicks", "orders", "payments", "revenue") == [2, 1, 1, 1, 7.5]
+    status = json.loads(tinyrec("events", "status", f"--database={url}", "--json").stdout)
+    assert [(one["reason"], one["events"]) for one in status["from_pages"]] == [("robot", 1)]

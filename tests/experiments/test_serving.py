@@ -1,6 +1,7 @@
 """Experiments on running servers, from the command line and over HTTP."""
 
 import json
+import time
 from collections import Counter
 from functools import partial
 
@@ -55,7 +56,7 @@ def test_from_start_to_promotion(folder, server):
         tracking = reply["tracking"]
         assert (tracking["strategy"], len(reply["items"])) == shows[tracking["variant"]]
         sizes[tracking["variant"]] += 1
-        events.append(event(person, "assignment", 1e9, visitorid=person, **tracking))
+        events.append(event(person, "assignment", time.time(), visitorid=person, **tracking))
     assert 70 < sizes["control"] < 130
     assert server.send("POST", EVENTS, lines_of(events))[0] == 202
 

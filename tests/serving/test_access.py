@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import stat
 import subprocess
 import sys
@@ -65,6 +66,13 @@ def test_who_counts_as_the_shop_s_server(tmp_path, options, shop_keys, makes_a_k
             assert is_the_shop(server.shop)
             assert server.server_key not in server.output
             assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_metrics_count_orders_and_payments_only_for_the_shop(tmp_path):
+    with serving(tmp_path, "mixer", ORIGIN) as server:
+        assert server.shop.send("POST", "/api/v1/events", [PAYMENT, {"type": "view"}])[0] == 202
+        for client, types in [(server.shop, {b"payment", b"view"}), (server.stranger, {b"view"})]:
+            assert set(re.findall(rb'type="(\w+)"', client.request("/metrics")[1])) == types
 
 
 def strangers_are_the_shop(folder, *options):

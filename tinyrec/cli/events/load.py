@@ -83,8 +83,8 @@ def load(
         click.echo(f"{_render(loaded)}\n\n{outcome} It took {time.monotonic() - started:.1f} s.")
     if loaded.added is not None and loaded.added < loaded.events:
         note(
-            "Note: an id that was seen before is ignored. If those were other events, give an "
-            "--id-prefix, or put the rows of each id together."
+            "Note: an event with the id, type and items of one that was counted is a repeat. If "
+            "those were other events, give an --id-prefix."
         )
 
 
