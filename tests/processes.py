@@ -126,7 +126,8 @@ class Server(Client):
 
     def _secret_after(self, words):
         found = re.search(rf"{words} ([^\n\"]+)", self.output)
-        return found and Path(found[1]).read_text().strip()
+        # By way of its own root, since it may have mounts of its own.
+        return found and Path(f"/proc/{self.process.pid}/root{found[1]}").read_text().strip()
 
     @property
     def stranger(self):

@@ -302,6 +302,21 @@ def test_the_events_profile_counts_through_kafka_and_loses_nothing_in_a_restart(
     assert {check["status"] for check in deployment.tinyrec("doctor")["checks"]} == {"ok"}
 
 
+def test_published_beyond_loopback_it_makes_a_key_and_needs_it(deployment):
+    """The mixer is only told so, since its port must stay on loopback here."""
+    public = Deployment(deployment.logs)
+    public.settings["MIXER_HOST"] = "0.0.0.0"
+    mixer = json.loads(public.compose("config", "--format=json"))["services"]["mixer"]
+    told = f"TINYREC_PUBLISHED_HOST={mixer['environment']['TINYREC_PUBLISHED_HOST']}"
+    name = deployment.compose("run", "--detach", "--no-deps", "-e", told, "mixer").split()[-1]
+    ask = "curl --noproxy '*' -so /dev/null -w '%{http_code} ' 127.0.0.1:8080/api/v1/reports"
+    script = f'{ask}; {ask} -H "X-API-Key: $(cat tinyrec-data/server-key)"; true'
+    try:
+        eventually(lambda: deployment.docker("exec", name, "sh", "-c", script) == "401 200 ", 90)
+    finally:
+        deployment.docker("rm", "--force", name)
+
+
 def test_with_no_log_and_no_data_it_serves_the_demo_day(deployment):
     deployment.compose("down", "--volumes", "--timeout", "0")
     deployment.settings |= {"LOGS": "", "TINYREC_API_KEY": "key"}

@@ -26,7 +26,8 @@ def test_start_a_holdout_see_it_counted_and_promote_it(page, tmp_path):
         site(tmp_path) as address,
         serving(tmp_path, f"--allow-origin={address}", "--deadline=20") as server,
     ):
-        page.goto(console := f"http://{server.address}/#/experiments")
+        server.key = server.server_key
+        page.goto(console := f"{server.sign_in_link}#/experiments")
         page.get_by_label("Name").fill("x")
         page.get_by_role("button", name="Add a variant").click()
         page.get_by_role("button", name="Remove the last").click()
@@ -53,7 +54,7 @@ def test_start_a_holdout_see_it_counted_and_promote_it(page, tmp_path):
         events, now = [], time.time()
         for person in range(1000):
             events.append(
-                assigned(person, ("control", "b")[person % 2], then := now - 300 * person)
+                assigned(person, ("control", "b")[person % 2], then := now + 300 * person)
             )
             if person % 10 in (0, 1, 3, 5, 7):
                 events += order(person, then, visitorid=str(person))

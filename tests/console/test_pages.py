@@ -33,9 +33,9 @@ def server(tmp_path_factory):
         yield running
 
 
-def _visit(page, server, place):
+def _visit(page, server, place, by_link=True):
     page.goto("about:blank")
-    page.goto(f"http://{server.address}/#/{place}")
+    page.goto(f"{server.sign_in_link if by_link else f'http://{server.address}/'}#/{place}")
     _wait(page)
 
 
@@ -279,23 +279,23 @@ def test_with_no_data_each_page_says_what_to_do(page, tmp_path):
         for place, command in PAGES.items():
             _visit(page, server, place)
             expect(page.locator(".empty pre").first).to_contain_text(command)
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.glob("*/*")] == ["admin-token"]
     page.get_by_role("link", name="Rules").click()
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
 
 
 def test_signing_in_and_out(page, tmp_path):
-    with serving(tmp_path, "mixer", "--api-key=key") as server:
-        _visit(page, server, "")
-        expect(page.locator("h1")).to_have_text("The console is closed")
     with serving(tmp_path, "mixer", "--api-key=key", "--admin-token=right") as server:
-        _visit(page, server, "sellers")
+        _visit(page, server, "sellers", by_link=False)
         page.keyboard.type("wrong\n")
         expect(page.get_by_role("alert")).to_contain_text("not this server's admin token")
         page.keyboard.type("right\n")
         expect(page.get_by_text("No sales yet")).to_be_visible()
-        _visit(page, server, "sellers?shopid=3")  # which calls a route that wants an API key
+        _visit(page, server, "sellers?shopid=3", by_link=False)  # whose route wants a key
         expect(page.get_by_text("No sales yet")).to_be_visible()
         assert page.evaluate("document.cookie") == ""
         _press(page, "Sign out")
         expect(page.locator("h1")).to_have_text("Sign in")
+        _visit(page, server, "sellers")
+        assert page.url == f"http://{server.address}/#/sellers"
+        expect(page.get_by_text("No sales yet")).to_be_visible()

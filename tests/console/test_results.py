@@ -40,7 +40,7 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
     with serving(tmp_path, "--demo-shop", "--deadline=20", *stored, *redis) as server:
         shop = page.context.new_page()
         shop.goto(f"http://{server.address}/shop?shopid=3&itemid=lamp")
-        page.goto(f"http://{server.address}/#/results")
+        page.goto(f"{server.sign_in_link}#/results")
         expect(_figure(page, "Live", "Views")).to_have_text("1")
         expect(page.get_by_text("from Redis" if redis else "from the database")).to_be_visible()
 
@@ -66,7 +66,7 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
 
 def test_the_advice_to_a_new_shop_goes_with_its_first_event(page, tmp_path):
     with serving(tmp_path, "mixer") as server:
-        page.goto(f"http://{server.address}/#/results")
+        page.goto(f"{server.sign_in_link}#/results")
         expect(page.get_by_text("No events yet")).to_be_visible()
         assert server.send("POST", EVENTS, event("1"))[0] == 202
         expect(page.get_by_text("No events yet")).to_have_count(0)
@@ -80,7 +80,7 @@ def test_a_range_a_zone_and_a_breakdown_are_chosen_and_exported(page, tmp_path):
     events += [event(kind, kind, late, "A", order_id="o", **who) for kind in ("order", "payment")]
     count(f"sqlite:///{tmp_path}/tinyrec-data/state.db", events)
     with serving(tmp_path, "mixer") as server:
-        page.goto(f"http://{server.address}/#/results")
+        page.goto(f"{server.sign_in_link}#/results")
         page.get_by_role("link", name="Show all time").click()
         steps = page.get_by_role("region", name="Funnel").locator("b")
         expect(steps).to_have_text(["8", "4", "2", "1", "1"])

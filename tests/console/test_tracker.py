@@ -1,5 +1,6 @@
 """tracker.js on a shop's page of another origin."""
 
+import hmac
 import time
 
 import pytest
@@ -7,13 +8,13 @@ from playwright.sync_api import expect
 
 from tests.analytics.pipeline import raw_events
 from tests.console.shop import site
-from tests.processes import serving
+from tests.processes import eventually, serving
 
 pytestmark = pytest.mark.browser
 
 PAGE = """<!doctype html>
 <script src="http://{mixer}/tracker.js" data-shopid="3" data-itemid="tent" {options}></script>
-<ul data-tinyrec-list="top" data-strategy="own" data-variant="b">
+<ul data-tinyrec-list="top" data-strategy="own">
   <li data-shopid="3" data-itemid="A"><a href="bare.html"><b>A</b></a></li>
   <li data-itemid="B">B <button data-tinyrec-ignore>♥</button></li>
 </ul>
@@ -41,6 +42,9 @@ class Shop:
             self._page.wait_for_timeout(100)
         return sorted(found, key=lambda event: event["time"])
 
+    def token(self, userid):
+        return hmac.new(self.server.server_key.encode(), userid.encode(), "sha256").hexdigest()
+
     def _all(self):
         return raw_events(f"sqlite:///{self._folder}/tinyrec-data/state.db")
 
@@ -57,10 +61,7 @@ def shop(tmp_path_factory):
         serving(folder, "mixer", f"--allow-origin={address}", "--api-key=k") as server,
     ):
         assert server.send("POST", "/api/v1/events", {"type": "view"})[0] == 202
-        while not server.send("GET", "/api/v1/reports", None, {"X-API-Key": "k"})[1]["rows"][0][
-            "views"
-        ]:
-            time.sleep(0.1)
+        eventually(lambda: server.shop.get("/api/v1/reports")[1]["rows"][0]["views"])
         yield Shop(folder, address, server)
 
 
@@ -79,7 +80,7 @@ def test_only_a_list_that_stays_in_sight_is_an_impression_and_only_once(page, sh
 
 
 def test_a_click_and_what_is_unsent_survive_leaving_the_page(page, shop):
-    shop.open(page, 'data-platform="ios" data-userid="7"')
+    shop.open(page, f'data-platform="ios" data-userid="7" data-user-token="{shop.token("7")}"')
     page.get_by_role("link").click()
     expect(page.locator("body")).to_have_text("Bare")
     events = shop.events(3)
@@ -94,11 +95,12 @@ def test_a_click_and_what_is_unsent_survive_leaving_the_page(page, shop):
         "platform": "ios",
         "slot": "top",
         "strategy": "own",
-        "variant": "b",
         "items": [{"itemid": "A", "shopid": "3"}],
+        "via_http": True,
     }
     shop.open(page, 'data-view="manual"')
-    page.evaluate("tinyrec.identify('8'); tinyrec.view({itemid: 'Z'}); location = 'bare.html'")
+    page.evaluate("token => tinyrec.identify('8', token)", shop.token("8"))
+    page.evaluate("tinyrec.view({itemid: 'Z'}); location = 'bare.html'")
     [view] = (event for event in shop.events(2) if event["type"] == "view")
     assert (view["userid"], view["visitorid"]) == ("8", click["visitorid"])
 
@@ -123,7 +125,8 @@ def test_nothing_is_sent_or_kept_before_consent_or_after_it_is_withdrawn(page, s
 def test_a_bad_event_costs_no_other_and_a_login_is_sent(page, shop):
     shop.open(page, 'data-view="manual"')
     page.get_by_role("button").click()
-    page.evaluate("tinyrec.view({itemid: 'x'.repeat(200)}); tinyrec.identify(42)")
+    page.evaluate("tinyrec.view({itemid: 'x'.repeat(200)})")
+    page.evaluate("token => tinyrec.identify(42, token)", shop.token("42"))
     found = {event["type"]: event for event in shop.events(2)}
     assert found.keys() == {"login", "impression"}
     assert found["login"]["userid"] == "42"

@@ -21,6 +21,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(folder):
     with serving(folder, "--allow-origin=https://shop.example", "--deadline=20") as running:
+        running.key = running.server_key
         yield running
 
 

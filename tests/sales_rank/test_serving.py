@@ -65,7 +65,7 @@ def child(category, children):
     ("path", "reply"),
     [
         ("shops/s/top", {"items": [entry(1, "a", 2), entry(2, "b", 2)], "as_of": AS_OF}),
-        ("shops/s/top?limit=1&shopid=other", {"items": [entry(1, "a", 2)], "as_of": AS_OF}),
+        ("shops/s/top?limit=1", {"items": [entry(1, "a", 2)], "as_of": AS_OF}),
         ("shops/ODD/top", {"items": [entry(1, ODD, 9)], "as_of": AS_OF}),
         ("shops/S/top", {"items": [], "as_of": AS_OF}),
         (
@@ -112,7 +112,7 @@ def test_a_server_picks_up_a_new_database_and_one_restored_in_its_place(tmp_path
     url = f"sqlite:///{tmp_path}/tinyrec-data/state.db"
     with serving(tmp_path, "mixer") as server:
         assert server.get(TOP)[1]["error"]["code"] == "not_built"
-        assert not (tmp_path / "tinyrec-data").exists()
+        assert not (tmp_path / "tinyrec-data/state.db").exists()
         sell(url, tmp_path, "first", 1)
         eventually(lambda: itemids(server) == ["first"])
         assert "sales catalog" in server.get("/api/v1/categories")[1]["error"]["message"]
