@@ -160,7 +160,8 @@ class _Exchange(HTTPMessageDelegate):
             try:
                 self._expect_body()
             except ServiceError as error:
-                if "Expect" in headers:  # so the body is never sent
+                # Such a body is never sent, and Tornado has its own reply to so long a number.
+                if "Expect" in headers or len(headers.get("Content-Length", "")) > 18:
                     return self._start(error)
                 self._refuse(error)
         return None

@@ -21,7 +21,7 @@ AGENT = "--user-agent=Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/
 QUIET = ["--disable-background-networking", "--disable-component-update"]
 PAGE = """<!doctype html>{head}
 <script nonce="n" src="http://{mixer}/tracker.js" data-shopid="3" data-itemid="tent"
-    data-platform="{platform}" {tracker}></script>
+    {tracker}></script>
 <div data-tinyrec-slot="{slot}" data-shopid="3" data-itemid="tent" {place}></div>
 <script nonce="n" src="http://{mixer}/slot.js"></script>{body}
 """
@@ -32,11 +32,11 @@ _NUMBERS = count()
 
 
 class Shop:
-    """Each has a platform of its own, by which its events are known."""
+    """Its events are those from after it was made."""
 
     def __init__(self, folder, address, server):
         self.folder, self.address, self.server = folder, address, server
-        self._platform = f"p{next(_NUMBERS)}"
+        self._made_at = time.time()
 
     def file(self, html):
         (self.folder / (name := f"{next(_NUMBERS)}.html")).write_text(html)
@@ -45,14 +45,14 @@ class Shop:
     def page(self, slot="tested", **parts):
         parts = dict.fromkeys(["head", "tracker", "place", "body"], "") | parts
         mixer = self.server.address
-        return self.file(PAGE.format(mixer=mixer, platform=self._platform, slot=slot, **parts))
+        return self.file(PAGE.format(mixer=mixer, slot=slot, **parts))
 
     def events(self, *kinds):
         """All so far, once they include these."""
 
         def found():
             events = raw_events(f"sqlite:///{self.folder}/tinyrec-data/state.db")
-            own = [event for event in events if event.get("platform") == self._platform]
+            own = [event for event in events if event["time"] > self._made_at]
             types = [event["type"] for event in own]
             return all(types.count(kind) >= kinds.count(kind) for kind in kinds) and [own]
 

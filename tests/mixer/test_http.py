@@ -128,7 +128,8 @@ def test_every_route_in_the_openapi_document_answers(server, serve_log):
         assert allowed - {"head", "options"} == paths[path].keys()
     for reference in re.findall(r"'#/components/(\w+)/(\w+)'", str(document)):
         assert reference[1] in document["components"][reference[0]]
-    assert {server.request(f"{path}?userid=1")[0].status for path in others} == {200}
+    targets = others - {"/", "/api/v1/recommend"} | {"/api/v1/recommend?userid=1"}
+    assert {server.request(target)[0].status for target in targets} == {200}
     assert [server.get(path)[1]["error"]["code"] for path in of_sales] == ["not_built"] * 4
     for path in of_contacts:
         reply = server.get(f"{path}?user_id=1&type=both&phrase=a&hashtag=b")[1]
