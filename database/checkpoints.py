@@ -8,8 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from database.connections import Database
-from database.urls import is_absent
-from database.versions import migrate
+from database.versions import migrate, stored_version
 
 _HALF_A_NAME = 32
 
@@ -44,7 +43,7 @@ class CheckpointGroup:
 
     def read(self) -> list[Any]:
         """Nothing is created."""
-        if is_absent(self._database.url):
+        if not stored_version(self._database):
             return []
         columns = self._table.c
         query = sa.select(columns.settled).where(columns.source.startswith(self._prefix))

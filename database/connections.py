@@ -45,7 +45,7 @@ class Database:
         if isinstance(url, SqliteUrl):
             self._engine = sa.create_engine(
                 "sqlite://",
-                creator=lambda: _connect_to_sqlite(url, may_make=not self._must_exist()),
+                creator=lambda: _connect_to_sqlite(url, may_make=not self.must_exist()),
                 poolclass=sa.QueuePool,
             )
         else:
@@ -76,7 +76,7 @@ class Database:
             self._may_be_lost = False
 
     def raise_if_lost(self) -> None:
-        if self._must_exist():
+        if self.must_exist():
             with self.reading():
                 pass
 
@@ -120,12 +120,13 @@ class Database:
         with self._connected() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = DELETE").close()
 
-    def _must_exist(self) -> bool:
+    def must_exist(self) -> bool:
+        """Whether it is known to have had tables."""
         return not self._may_be_lost and marks.is_marked(self.url)
 
     def _lost_error(self) -> DatabaseError | None:
         """What to raise if the database turns out to be missing or empty."""
-        return marks.lost_error(self.url) if self._must_exist() else None
+        return marks.lost_error(self.url) if self.must_exist() else None
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:

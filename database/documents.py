@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from database import marks
 from database.connections import Database
 from database.records import Document, Packed, Record, next_stamp
 from database.tables import document_parts, documents
@@ -24,7 +23,6 @@ def read_stamp(database: Database, name: str) -> str:
 def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
     """The parts are left out if the stamp is the known one. Nothing is created."""
     if stored_version(database) < _FIRST_VERSION:
-        marks.raise_if_file_is_lost(database.url)
         return Packed("")
     with database.reading() as connection:
         stamp = _stamp(connection, name)

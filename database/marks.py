@@ -35,7 +35,7 @@ def is_marked(url: Url) -> bool:
 
 
 def lost_error(url: Url) -> LostError:
-    return LostError(f"{url}: is missing or empty, but there was a database. {WAY_OUT_OF_LOSS}")
+    return LostError(f"{url} is missing or empty, but there was a database. {WAY_OUT_OF_LOSS}")
 
 
 def raise_if_file_is_lost(url: Url) -> None:

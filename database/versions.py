@@ -18,8 +18,8 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def stored_version(database: Database) -> int:
-    """0 where tinyrec has no tables yet. Nothing is created."""
-    if is_absent(database.url):
+    """0 where tinyrec has no tables yet. Nothing is created, and a lost database is an error."""
+    if is_absent(database.url) and not database.must_exist():
         return 0
     with database.reading() as connection:
         return _version(database, connection)

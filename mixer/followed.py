@@ -95,7 +95,7 @@ class Followed(Generic[Record, Value]):
     def _take(self, packed: Packed) -> None:
         if not may_follow(self._packed.stamp, packed.stamp):
             raise LostError(
-                f"{self._url}: is missing or empty, or was made anew: it lacks the "
+                f"{self._url} is missing or empty, or was made anew: it lacks the "
                 f"{self._document.name} that were there. {WAY_OUT_OF_LOSS}"
             )
         if is_new := self.value is None or packed.stamp != self._packed.stamp:

@@ -22,7 +22,7 @@ def editing(database: Database, copy: Copy | None = None) -> Iterator[Rulebook]:
         stamp = documents.read_stamp(database, RULES.name)
         if not may_follow(known.stamp, stamp):
             raise LostError(
-                f"{database}: is missing or empty, or was made anew, and a change would replace "
+                f"{database} is missing or empty, or was made anew, and a change would replace "
                 f"the rules that mixers still hold. {WAY_OUT_OF_LOSS}"
             )
     with documents.changing(database, RULES) as records:

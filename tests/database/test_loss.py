@@ -54,6 +54,9 @@ def test_a_restart_without_the_database_uses_the_copy_or_serves_nothing(shop):
         assert shown(server) == (False, ["rules"])
         assert "2" not in dict(names(server.recommend(strategy="popular")))
         assert "missing or empty" in server.get("/readyz")[1]["error"]["message"]
+        for path in ("/api/v1/reports", "/api/v1/reports/live", "/admin/v1/events"):
+            status, reply = server.send("GET", path, None, ADMIN)
+            assert (status, "missing or empty" in str(reply)) == (503, True), path
     assert copy.read_bytes() == kept
     copy.unlink()
     with shop.serving() as server:

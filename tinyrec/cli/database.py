@@ -59,7 +59,7 @@ def start_afresh(database_url: str) -> None:
 
     with open_database(database_url, may_be_lost=True) as target:
         backup.start_afresh(target)
-    outcome = "Made an empty database" if target.was_made else "Kept all that is in"
+    outcome = "Made an empty database" if target.was_made else "Deleted nothing from the database"
     click.echo(f"{outcome} {target}. Mixers go by its rules within seconds.")
 
 
