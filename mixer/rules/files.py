@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mixer.items import Item
-from mixer.rules.rulebook import MAX_RULES
+from mixer.rules.rulebook import MAX_RULES, Change, Rulebook
 from readers.batch import Batch, Sieve
 from readers.columns import ColumnChoice
 from readers.csv_layout import CsvLayout
 from readers.errors import BadValueError, InputError
+from readers.files import compressed_opener
 from readers.ids import read_id
 from readers.inputs import Inputs
 from readers.items import ROLES, read_item_columns
@@ -20,8 +22,10 @@ from readers.mappings import describe_mappings
 from readers.progress import Progress
 from readers.report import Finding, PieceReport, Report
 from readers.values import as_bytes, as_mask, convert_distinct
+from serving.arguments import invalid
 from serving.errors import ServiceError
 
+_FEW_ITEMS = 10
 _WITHOUT = {"shop": "no shop column, so an item counts in every shop"}
 
 
@@ -29,6 +33,21 @@ class ItemFile(NamedTuple):
     items: list[Item]
     report: Report
     mappings: list[str]
+    ends_within_line: bool
+
+    def replace_list(self, rulebook: Rulebook, name: str, slot: str) -> Change:
+        """After an error, the rulebook must not be stored.
+
+        A list may rightly shrink by any amount, so its size alone does not show a cut-off file.
+        """
+        change = rulebook.set_list(name, slot, self.items)
+        shown_again = len(change.removed)
+        if self.ends_within_line and shown_again > max(len(self.items), _FEW_ITEMS):
+            raise invalid(
+                f"the file seems cut off: its last line has no line end, and {shown_again:,}"
+                " items would be shown again. Nothing has changed. If it is whole, end that line"
+            )
+        return change
 
     @property
     def findings(self) -> dict[str, dict[str, Finding]]:
@@ -53,8 +72,17 @@ def read_items(
         if len(items) > MAX_RULES:
             raise InputError(f"{piece.path}: a list may have {MAX_RULES:,} items")
     mappings = describe_mappings(inputs.layouts, _WITHOUT)
+    mappings = ["Each line is SHOP:ITEM."] if no_header else mappings
     report = inputs.checked_report(max_bad, "item")
-    return ItemFile(list(items), report, ["Each line is SHOP:ITEM."] if no_header else mappings)
+    return ItemFile(list(items), report, mappings, any(map(_ends_within_line, inputs.layouts)))
+
+
+def _ends_within_line(path: Path) -> bool:
+    """A compressed or Parquet file that is cut off cannot be read at all."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4))
+        end = file.read().rstrip(b"\0")  # as after a line end in UTF-16
+    return not (compressed_opener(path.name) or end.endswith((b"\n", b"\r", b"PAR1")))
 
 
 def _lines_of(

@@ -98,7 +98,7 @@ class _Desk:
 
     def set_list(self, http: HttpRequest) -> object:
         (name, slot), file = _names(http), _items_in(http.body)
-        change = self._edit(lambda rulebook: rulebook.set_list(name, slot, file.items))
+        change = self._edit(lambda rulebook: file.replace_list(rulebook, name, slot))
         return {"items": len(file.items), **change.counts, **file.findings}
 
     def remove_list(self, http: HttpRequest) -> object:

@@ -92,3 +92,14 @@ def test_a_file_that_was_cut_off_replaces_nothing(tmp_path, tinyrec, command, he
     for _ in range(2):  # the second shows that the first removed nothing
         assert "0.1% of the 1,000" in tinyrec(*command, "cut.csv", status=1).stderr
     assert json.loads(tinyrec(*command, "cut.csv", "--min-share=0", "--json").stdout)[figure] == 1
+
+
+def test_a_hidden_list_may_shrink_but_not_by_being_cut_off(tmp_path, tinyrec):
+    def hide(text, status=0):
+        (tmp_path / "stock.csv").write_text(text)
+        return tinyrec("rules", "hide", "--file=stock.csv", "--json", status=status)
+
+    whole = "itemid\n" + "".join(f"{number}\n" for number in range(100, 130))
+    assert json.loads(hide(whole.strip()).stdout)["added"] == 30
+    assert "seems cut off" in hide(whole[:17], status=2).stderr
+    assert json.loads(hide(whole[:15]).stdout)["removed"] == 28

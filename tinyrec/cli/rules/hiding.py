@@ -63,7 +63,7 @@ def hide(
     from readers.report import count_line
 
     name, read = list_name or _name_of(file), _read(file, **how_to_read)
-    change, _ = changing.edit(database_url, lambda book: book.set_list(name, slot, read.items))
+    change, _ = changing.edit(database_url, lambda book: read.replace_list(book, name, slot))
     if as_json:
         print_json({"list": name, "items": len(read.items), **change.counts, **read.findings})
     else:
