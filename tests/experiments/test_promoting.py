@@ -107,3 +107,15 @@ def test_a_late_promotion_of_a_released_experiment_changes_only_what_was_tested(
     tinyrec("experiments", "stop", "done", "--promote=a")
     found = json.loads(tinyrec("slots", "set", "old", "--json").stdout)
     assert found == since | {"strategy": "degree", "fill": False} != since
+
+
+def test_the_doctor_names_a_slot_whose_strategy_a_later_build_left_out(tmp_path, tinyrec):
+    (tmp_path / "log.csv").write_text("user,item,time\n1,A,1700000000\n1,B,1700000001\n")
+    tinyrec("build", "log.csv")
+    tinyrec("slots", "set", "home")
+    tinyrec(
+        "experiments", "start", "x", "--slot=home", "--variant=a", "--variant=b:strategy=session"
+    )
+    tinyrec("doctor")
+    tinyrec("build", "log.csv", "--strategies=degree")
+    assert "session is not built, and is needed by home" in tinyrec("doctor", status=1).stdout

@@ -66,8 +66,10 @@ def _check_all(ctx: click.Context) -> Iterator["Finding"]:
     # A shop that never had a database hears nothing of it.
     if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
         from tinyrec.doctor.database import check_database
+        from tinyrec.doctor.slots import check_slots
 
         yield from check_database(database)
+        yield from check_slots(*(_setting(ctx, "serve", n) for n in ("store_url", "database_url")))
     if redis_url := _setting(ctx, "serve", "redis_url"):
         yield check_redis(redis_url)
     if kafka := _setting(ctx, "serve", "kafka"):

@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from analytics.experiments.metrics import OF_CLICKS, OF_SALES
-from ranking.lists import BESTSELLERS, DEGREE
+from tinyrec.built_strategies import why_not_built
 from tinyrec.cli.experiments.options import (
     VARIANT,
     TypedSplit,
@@ -76,7 +76,7 @@ def start(
         design = msgspec.convert(asked, Design)
     except msgspec.ValidationError as error:
         raise click.UsageError(str(error)) from None
-    now, check = datetime.now(UTC), partial(_why_not_built, store_url, database_url)
+    now, check = datetime.now(UTC), partial(why_not_built, store_url, database_url)
     experiment, _ = edit(database_url, lambda book: start_if_built(book, design, now, check))
     if as_json:
         print_json(experiment)
@@ -98,7 +98,7 @@ def stop(name: str, promote: str | None, store_url: str, database_url: str, as_j
     from mixer.rules.needed_strategies import stop_if_built
     from tinyrec.experimenting import fresh_results
 
-    now, check = datetime.now(UTC), partial(_why_not_built, store_url, database_url)
+    now, check = datetime.now(UTC), partial(why_not_built, store_url, database_url)
     experiment, rulebook = edit(
         database_url, lambda book: stop_if_built(book, name, promote, now, check)
     )
@@ -114,21 +114,3 @@ def stop(name: str, promote: str | None, store_url: str, database_url: str, as_j
             results = fresh_results(database, experiment)
         if results.winner != promote:
             note(f"Warning: {promote} did not win. {results.verdict}")
-
-
-def _why_not_built(store_url: str, database_url: str, strategy: str) -> str:
-    if strategy == BESTSELLERS:
-        from sales_rank.ledger import read_state
-
-        with open_database(database_url) as database, database.reading() as connection:
-            has_sales = read_state(connection).batch
-        return "" if has_sales else "no sales are loaded. Run `tinyrec sales load`"
-    from hbase_schema.rows import CLICKS
-    from stores.urls import open_store
-
-    store = open_store(store_url)
-    if not (live := store.catalog(CLICKS).live):
-        return f"{store} holds no clicks. Run `tinyrec build`, or give the servers' --store"
-    if strategy not in (DEGREE, *live.summary.get("strategies", ())):
-        return f"run `tinyrec build` again, with {strategy} among its --strategies"
-    return ""
