@@ -159,7 +159,7 @@ def _events_of(
         alike[said] += 1
         digest = blake2b(b"%d %b" % (alike[said], said), digest_size=16).hexdigest()
         events = [replace(event, id=digest)]
-    return [replace(event, via_http=True) for event in events]
+    return [replace(event, via_http=True, undated=given_time is None) for event in events]
 
 
 def _split(body: bytes) -> list[bytes] | list[msgspec.Raw]:

@@ -14,8 +14,8 @@ MEANINGS: dict[Reason, str] = {
     "robot": "not counted, since they came from a crawler or a page that nobody opened",
     "no_user_token": "counted without their userid, which had no valid user_token",
     "no_receipt": "kept out of an experiment, since they echo no reply to that visitor",
-    "experiment_limit": "kept out of an experiment, since one address had sent too many",
-    "build_limit": "kept out of builds, since one address had sent too many",
+    "experiment_limit": "kept out of an experiment, since their address had added too much to it",
+    "build_limit": "kept out of builds, since their address had sent too many views",
     "name_limit": "counted under the name 'other', since pages had sent too many names",
 }
 

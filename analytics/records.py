@@ -18,6 +18,7 @@ _LENIENT = EventReader()
 
 class _Marks(msgspec.Struct):
     via_http: bool = False
+    undated: bool = False
     set_aside: tuple[Reason, ...] = ()
 
 

@@ -86,12 +86,12 @@ class KeyedEvents:
         """Leave out the events that schema 4 counted, of which it kept only the ids.
 
         An event that is dated after all of those is new, whatever its id. The exception is a
-        payment whose line is paid, since it may have been sent again with no time.
+        payment whose line is paid, since it may have been sent again with a later time.
         """
         suspects = {
             number: _digest(event.id.encode())
             for number, event in enumerate(self.events)
-            if time_of(event) <= until or event.type == "payment" or is_derived_id(event.id)
+            if event.type == "payment" or _may_be_from(event, until)
         }
         rows = bulk.rows_with(connection, event_ids.c.digest, set(suspects.values()))
         ids = {digest for (digest,) in rows}
@@ -99,7 +99,7 @@ class KeyedEvents:
         later = {
             number: {line_key(event, item) for item in event.items if event.type == "payment"}
             for number, event in known.items()
-            if time_of(event) > until and not is_derived_id(event.id)
+            if not _may_be_from(event, until)
         }
         rows = bulk.rows_with(connection, event_lines.c.line, set().union(*later.values()), "paid")
         paid = {row[0] for row in rows}
@@ -129,6 +129,12 @@ def last_by_id(connection: sa.Connection, counted_at: int, remember: bool) -> in
             event_checkpoints.insert().values(source=_LAST_BY_ID, settled=str(until))
         )
     return until
+
+
+def _may_be_from(event: Event, until: int) -> bool:
+    """Whether it can have been counted by then. An order's lines count only once in any case."""
+    is_undated = event.undated and event.type not in OF_MONEY
+    return time_of(event) <= until or is_undated or is_derived_id(event.id)
 
 
 def _parts_of(number: int, event: Event) -> Iterator[_Part]:

@@ -49,6 +49,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     order_id: _OptionalId = ""
     items: Annotated[tuple[Item, ...], Meta(max_length=MAX_ITEMS)] = ()
     via_http: Annotated[bool, _OURS] = False
+    undated: Annotated[bool, _OURS] = False
     set_aside: Annotated[tuple[Reason, ...], _OURS] = ()
 
 

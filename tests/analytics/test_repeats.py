@@ -113,7 +113,8 @@ def test_events_that_schema_4_knew_by_id_stay_known_and_keep_out_no_later_ones(
     before, later = total(url, *names), 2 * NOON
     payments = [one | {"time": later} for one in old if one["type"] == "payment"]
     assert payments
-    count(url, [*old, *payments])
+    undated = [one | {"time": later, "undated": True} for one in old if "order_id" not in one]
+    count(url, [*old, *payments, *undated])
     assert (total(url, *names), raw_events(url)) == (before, old)
     sale = [
         event(one["id"], kind, later, "Z", userid="new", order_id="new")
