@@ -12,11 +12,12 @@ from mixer.followed import Followed
 from mixer.items import Item
 from mixer.mixing import Recommendation
 from mixer.offers import Offer
-from mixer.request import Request, UserTokenCheck
+from mixer.request import Request
 from mixer.rules.in_force import InForce
 from mixer.rules.rulebook import Record
 from mixer.service import Mixer, Reply, reply_of
 from mixer.tracing import traced
+from serving.access import Access, Role
 from serving.errors import Code, ServiceError
 from serving.http_messages import HttpRequest, Response, Route, json_reply
 
@@ -29,7 +30,7 @@ def routes(
     mixer: Mixer,
     rules: Followed[Record, InForce],
     details: Followed[Details, Index],
-    is_user_token: UserTokenCheck,
+    access: Access,
 ) -> dict[str, Route]:
     def rules_unknown() -> NoReturn:
         message = f"the rules cannot be read, and they may hide any item: {rules.trouble}"
@@ -47,8 +48,11 @@ def routes(
         return [_with_details(offer, of(offer.shopid, offer.itemid)) for offer in offers]
 
     async def recommend(http: HttpRequest) -> Response:
-        check = None if http.role.is_server else is_user_token
+        check = None if http.role.is_server else access.is_user_token
         request = Request.parse(http.arguments, rules.value or rules_unknown(), check)
+        if request.lacks_user_token and access.shows_other_key(http.headers):
+            # A backend with a wrong key must not get strangers' lists unawares.
+            raise access.refusal(Role.SERVER, http.headers, http.peer, "this userid")
         reply = await mixer.recommend(request, http.id, http.arrived)
         reply = finished(reply, request.options.details)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""

@@ -79,11 +79,16 @@ class Access:
         if needed is Role.ADMIN:
             message = "sign in, or send the admin token: `Authorization: Bearer TOKEN`"
         elif needed.is_server:
-            message = f"{what} needs a server key of this server's: {_KEY_ADVICE}"
+            message = f"{what} needs the server key: {_KEY_ADVICE}"
         else:
             message = f"send an API key: {_KEY_ADVICE}"
             message = "the API key is not one of this server's" if shown else message
         return ServiceError(Code.UNAUTHENTICATED, message)
+
+    def shows_other_key(self, headers: Headers) -> bool:
+        """Whether the caller shows a key that is no page's. It tells nothing of a right guess."""
+        keys = (key for key in _keys_in(headers) if len(key) <= _LONGEST_GUESS)
+        return any(self._roles.get(_digest(key)) is not Role.PAGE for key in keys)
 
     def check_admin_token(self, token: str, headers: Headers, peer: str) -> None:
         if self._role_of_secret(token, headers, peer) is not Role.ADMIN:

@@ -191,7 +191,7 @@ class SqliteReader:
         return directory
 
     def _damage(self, part: str) -> DamagedError:
-        return DamagedError(f"{self._path}: is damaged: {part} is not as it was written")
+        return DamagedError(f"{self._path} is damaged: {part} is not as it was written")
 
 
 def _checksum(*parts: bytes | memoryview) -> int:

@@ -33,7 +33,7 @@ def make_live_again(store: Store, generation: Generation, newest_format: int) ->
         listing = command(generation.dataset, "generations")
         raise StoreError(
             f"generation {generation.id} cannot be read whole, so nothing has changed: {error}. "
-            f"Build again, or go to another that `{listing}` lists"
+            f"Build again, or give --to another that `{listing}` lists"
         ) from None
     store.update_catalog(generation.dataset, lambda catalog: catalog.rolled_back(generation.id))
     return generation.id

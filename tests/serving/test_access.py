@@ -69,8 +69,9 @@ def test_who_counts_as_the_shop_s_server(tmp_path, options, shop_keys, makes_a_k
 
 
 def test_metrics_count_orders_and_payments_only_for_the_shop(tmp_path):
+    body = json.dumps([PAYMENT, {"type": "view"}]).encode()
     with serving(tmp_path, "mixer", ORIGIN) as server:
-        assert server.shop.send("POST", "/api/v1/events", [PAYMENT, {"type": "view"}])[0] == 202
+        assert server.shop.send("POST", "/api/v1/events", body)[0] == 202
         for client, types in [(server.shop, {b"payment", b"view"}), (server.stranger, {b"view"})]:
             assert set(re.findall(rb'type="(\w+)"', client.request("/metrics")[1])) == types
 
@@ -123,6 +124,7 @@ def test_a_page_gets_a_user_s_list_only_with_their_token(server, strategy):
     for token in ("", token_of("u8"), token_of("u7", "another key"), "é"):
         unsigned = reply(server, userid="u7", user_token=token)
         assert (unsigned["items"], "user_token" in unsigned["notes"][0]) == ([], True)
+    assert Client(server.address, "mistyped-key").ask(strategy=strategy, userid="u7")[0] == 401
     for client in server, shop:
         assert reply(client, visitorid="u7")["items"] == []
     as_visitor = reply(server, userid="u7", visitorid="v1")

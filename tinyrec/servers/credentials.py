@@ -46,6 +46,8 @@ def with_credentials(
         key, where = _kept_secret(files.server_key, files.folder / "server-key")
         server_keys = (key,)
         notes.append(f"Orders, reports and asking by userid need the server key, which is {where}")
+    if is_local and not options.trusts_network:
+        notes.append("The API needs no key. Set TINYREC_SERVER_KEY before a proxy can reach it.")
     if any(len(secret) < LONG_SECRET for secret in (token, *server_keys)):
         notes.append(
             f"A token or server key of under {LONG_SECRET} characters is refused while someone "

@@ -99,7 +99,7 @@ async def serve(settings: ChildSettings) -> None:
 
     access = _access(options)
     events = EventRoutes(options, access, lambda: rules.value)
-    lists = mixer_routes(mixer, rules, details, access.is_user_token)
+    lists = mixer_routes(mixer, rules, details, access)
     routes = {
         **lists,
         **rule_routes(database, copy, sales.is_category, built.why_not_built, rules.refresh),

@@ -88,8 +88,9 @@ def export(
     )
     if written["set_aside"]:
         note(
-            f"Views left out, since one address had sent too many: {written['set_aside']:,}. If "
-            "your proxy hides the shoppers' addresses, have it set X-Forwarded-For, and give --all."
+            f"Views left out, since one address had sent too many: {written['set_aside']:,}. "
+            "That is right for a stranger's. Only if your proxy hid the shoppers' addresses, by "
+            "setting no X-Forwarded-For, take them in with --all."
         )
 
 
