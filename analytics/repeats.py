@@ -11,12 +11,12 @@ Stored keys are digests of these names, so a change here would count old events 
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
-from typing import NamedTuple
 from zlib import crc32
 
 import sqlalchemy as sa
+from msgspec import Struct
 from msgspec.structs import replace
 
 from analytics.credit import is_return, line_key
@@ -32,7 +32,7 @@ _TIME_MASK = (1 << _TIME_BITS) - 1
 _LAST_BY_ID = "last-event-known-by-id"
 
 
-class _Part(NamedTuple):
+class _Part(Struct, frozen=True, gc=False):
     """What is counted once: an event, or the lines of one item in an order or a payment."""
 
     number: int
@@ -61,14 +61,14 @@ class KeyedEvents:
         if connection and by_id_until >= 0:
             parts = self._without_those_known_by_id(connection, by_id_until)
         stored = _stored(connection, {part.key for part in parts})
-        namesakes, lines = [], defaultdict[int, list[Item]](list)
+        namesakes, lines = [], defaultdict[int, tuple[Item, ...]](tuple)
         for part in parts:
             if (known := stored.get(part.key, claimed.get(part.key))) is None:
                 claimed[part.key] = part.fingerprint
                 lines[part.number] += part.items
             elif not self._is_repeat(part, known):
                 content = (part.fingerprint >> _TIME_BITS).to_bytes(4)
-                namesakes.append(part._replace(key=_digest(part.key + content)))
+                namesakes.append(replace(part, key=_digest(part.key + content)))
         stored = _stored(connection, {part.key for part in namesakes})
         for part in namesakes:
             if part.key not in stored and part.key not in claimed:
@@ -137,32 +137,32 @@ def _may_be_from(event: Event, until: int) -> bool:
     return time_of(event) <= until or is_undated or is_derived_id(event.id)
 
 
-def _parts_of(number: int, event: Event) -> Iterator[_Part]:
+def _parts_of(number: int, event: Event) -> list[_Part]:
     # An id that was derived from a record stands for that record, even if a row changes later.
-    is_derived = is_derived_id(event.id)
-    when = crc32(b"%d" % time_of(event)) & _TIME_MASK
-
-    def part(items: tuple[Item, ...], name: str, content: str) -> _Part:
-        key = _digest(f"{event.id}\0{event.type}\0{name}".encode())
-        return _Part(number, items, key, crc32(content.encode()) << _TIME_BITS | when)
-
-    if is_derived:
-        yield part(event.items, "", "")
-    elif event.type in OF_MONEY:
-        lines = defaultdict[str, list[Item]](list)
-        for item in event.items:
-            lines[f"{event.order_id}\0{item.itemid}\0{is_return(item):d}"].append(item)
-        for name, items in lines.items():
-            amounts = (f"{i.shopid}\0{i.quantity}\0{float(i.amount or 0)}" for i in items)
-            yield part(tuple(items), name, "\0".join(sorted(amounts)))
-    else:
+    if is_derived_id(event.id):
+        return [_part(number, event, event.items, "", "")]
+    if event.type not in OF_MONEY:
         itemids = "\0".join([item.itemid for item in event.items])
         shopids = "\0".join([item.shopid for item in event.items])
-        yield part(event.items, itemids, f"{event.userid}\0{event.visitorid}\0{shopids}")
+        content = f"{event.userid}\0{event.visitorid}\0{shopids}"
+        return [_part(number, event, event.items, itemids, content)]
+    lines, parts = defaultdict[str, list[Item]](list), []
+    for item in event.items:
+        lines[f"{event.order_id}\0{item.itemid}\0{is_return(item):d}"].append(item)
+    for name, items in lines.items():
+        amounts = (f"{i.shopid}\0{i.quantity}\0{float(i.amount or 0)}" for i in items)
+        parts.append(_part(number, event, tuple(items), name, "\0".join(sorted(amounts))))
+    return parts
 
 
-def _with_items(event: Event, items: list[Item]) -> Event:
-    return event if len(items) == len(event.items) else replace(event, items=tuple(items))
+def _part(number: int, event: Event, items: tuple[Item, ...], name: str, content: str) -> _Part:
+    key = _digest(f"{event.id}\0{event.type}\0{name}".encode())
+    when = crc32(b"%d" % time_of(event)) & _TIME_MASK
+    return _Part(number, items, key, crc32(content.encode()) << _TIME_BITS | when)
+
+
+def _with_items(event: Event, items: tuple[Item, ...]) -> Event:
+    return event if len(items) == len(event.items) else replace(event, items=items)
 
 
 def _stored(connection: sa.Connection | None, keys: set[bytes]) -> dict[bytes, int]:

@@ -1,7 +1,8 @@
 """A recommendation request, checked, with the options of its slot and the rules that hold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hbase_schema.visitors import userid_of_visitor
 from mixer.items import Item
@@ -22,8 +23,7 @@ UserTokenCheck = Callable[[str, str], bool]
 _UNASSIGNED = Assignment()
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     """An id that was not given is empty."""
 
     itemid: str

@@ -91,6 +91,7 @@ class Site:
         self._api = api
         self._for_api, self._for_collector = _Room(max_requests), _Room(max_requests)
         self._for_admin = _Room(_MAX_ADMIN_REQUESTS)
+        self._guards = cache(self._guard_of)
         self._small_bodies = BodyBudget(each=MAX_BODY_BYTES, total=16 << 20)
         self._event_bodies = BodyBudget(each=2 << 20, total=32 << 20)
         self._admin_bodies = BodyBudget(each=64 << 20, total=128 << 20)
@@ -131,7 +132,7 @@ class Site:
             if not (name and (route := methods.get(method))):
                 response = _without_route(method, methods)
             else:
-                needed, room = self._guard_of(name)
+                needed, room = self._guards(name)
                 if (role := self._access.role_of(headers, peer)) < needed:
                     raise self._access.refusal(needed, headers, peer, "this route")
                 arguments = _arguments(query)
