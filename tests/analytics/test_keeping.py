@@ -120,7 +120,7 @@ def test_an_export_builds_with_no_options_and_knows_a_user_from_before_their_log
             "B",
             "C",
         ]
-        assert server.recommend(visitorid="stranger") == server.recommend(userid="stranger")
+        assert server.recommend(visitorid="stranger") == server.recommend(userid="visitor:stranger")
         assert server.recommend(visitorid="stranger")["items"]
 
 
