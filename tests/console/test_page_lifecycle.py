@@ -281,9 +281,9 @@ OPENER = """<!doctype html><script>{before}</script>
 <script>const waiting = setInterval(() => {{
     if (!localStorage.word) return;
     clearInterval(waiting);
-    localStorage.openedAt = Date.now() / 1000;
+    localStorage.openedAt = Date.now() / 1000 + 2;
     {meanwhile};
-    location = "{url}";
+    setTimeout(() => (location = "{url}"), 2000); // storage reaches another process with a delay
 }}, 100)</script>"""
 REPORT = """<script>document.addEventListener("prerenderingchange", () => tinyrec.view({
     shopid: localStorage.word, itemid: `at ${localStorage.openedAt}`}))</script>"""
