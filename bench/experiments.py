@@ -94,7 +94,7 @@ def summary(people: int) -> None:
 
 
 def _write_people(path: Path, people: int) -> None:
-    first = time.time() - 28 * _DAY
+    first = time.time() + 1  # what is dated before the start would not count
     with path.open("w") as file:
         file.write("time,type,visitorid,userid,experiment,variant,itemid,order_id,amount\n")
         for person in range(people):

@@ -88,7 +88,7 @@ function pipeline(
     h("h2", "Pipeline"),
     trouble && h("p.notice.bad", trouble),
     isStalled && h("p.notice.bad", "Events are waiting, and nothing counts them. Is a worker running?"),
-    figures({ Waiting: waiting ?? "?", "Last lag": `${number(delay_seconds, 1)} s`, "Set aside": set_aside }),
+    figures({ Waiting: waiting ?? "?", "Last lag": `${number(delay_seconds, 1)} s`, "Unreadable": set_aside }),
     reject && h("p.quiet", `Last set aside: ${reject.reason}`),
     from_pages.map(({ events, meaning }) => h("p.quiet", `${count(events, "event")} from pages: ${meaning}.`)),
     latest.some(({ simulated }) => simulated) && h("p.notice", "These figures include simulated shoppers."),
