@@ -28,7 +28,7 @@ from bench.measure import (
 )
 from hbase_schema.rows import USERS, ids_in
 from hbase_schema.strategies import top_clicks
-from tinyrec.cli.inspect import open_live
+from tinyrec_app.cli.inspect import open_live
 
 _PEER = (sys.executable, str(Path(__file__).absolute().with_name("peers") / "run.py"))
 _MIDNIGHT = 1_633_046_400

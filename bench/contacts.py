@@ -18,9 +18,9 @@ from bench.measure import TINYREC, peak_mib, run, scratch, spread, warm
 from bench.servers import Server, cluster, fixed_body, need_wrk, serving, wrk_paths
 from hbase_schema.contacts import CONTACTS, FORMAT, PAGES
 from hbase_schema.rows import ids_in
-from stores.live import Live
-from stores.urls import open_store
-from tinyrec.demo.catalogue import AISLES
+from tinyrec.storage.stores.live_generation import LiveGeneration
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.demo.products import AISLES
 
 _HERE = Path(__file__).absolute().parent
 _BUILD = (*TINYREC, "contacts", "build", "tweets.jsonl")
@@ -88,7 +88,7 @@ def serve(tweets: int, store: str, rounds: int) -> None:
         store = stack.enter_context(cluster(folder)) if store == "hbase" else store
         click.echo(f"Built in {run([*_BUILD, f'--store={store}'], folder)[0]:.1f} s")
         (folder / "tweets.jsonl").unlink()
-        reader = Live(open_store(store), CONTACTS, FORMAT).refresh().snapshot.reader
+        reader = LiveGeneration(open_store(store), CONTACTS, FORMAT).refresh().snapshot.reader
         users = sorted({int(ids_in(key)[0]) for key in reader.keys(PAGES)})
         some = random.Random(0).sample(users, min(_WARM_USERS, len(users)))
         for cache, asked, workers in [("64MiB", some, 1), ("64MiB", some, 2), ("0", users, 2)]:

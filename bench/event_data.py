@@ -5,10 +5,10 @@ from random import Random
 
 from msgspec.structs import replace
 
-from readers.events import Event, Item
-from tinyrec.demo.shoppers import STRATEGIES, Shown, visit
+from tinyrec.readers.events import Event, EventItem
+from tinyrec_app.demo.shoppers import STRATEGIES, Shown, visit
 
-_ITEMS = [Item(str(10**9 + 7919 * n), str(n % 500)) for n in range(100_000)]
+_ITEMS = [EventItem(str(10**9 + 7919 * n), str(n % 500)) for n in range(100_000)]
 _PEOPLE = 200_000
 _SIGNED_IN = 0.4
 _REPEATED = 0.01

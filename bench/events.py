@@ -15,18 +15,18 @@ import click
 import duckdb
 import psutil
 
-from analytics import raw
-from analytics.log.addresses import open_log
-from analytics.log.contract import Log
-from analytics.log.positions import waiting
-from analytics.records import records_of
 from bench.event_data import traffic
 from bench.measure import ENVIRONMENT, TINYREC, run, scratch
 from bench.sales_stream import Api
 from bench.servers import serving
-from database.connections import Database
-from database.urls import parse_url
-from database.versions import migrate
+from tinyrec.events import raw_events
+from tinyrec.events.log.addresses import open_log
+from tinyrec.events.log.contract import EventLog
+from tinyrec.events.log.positions import waiting
+from tinyrec.events.records import records_of
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.urls import parse_url
+from tinyrec.storage.database.versions import migrate
 
 _HERE = Path(__file__).absolute().parent
 _MONTH = 30 * 86_400
@@ -66,12 +66,12 @@ def main(kafka: str | None, url: str | None, events: int, rounds: int) -> None:
         _reports(folder, url, now)
 
 
-def _fill(log: Log, copy: Path, events: int, first: float, seconds: float, seed: int) -> int:
+def _fill(log: EventLog, copy: Path, events: int, first: float, seconds: float, seed: int) -> int:
     count, made = 0, traffic(events, first, seconds, seed)
     with copy.open("wb") as file:
         while some := list(islice(made, 20_000)):
             log.append(records_of(some))
-            file.write(raw.encode_lines(some))
+            file.write(raw_events.encode_lines(some))
             count += len(some)
         click.echo(f"{count:,} events of {file.tell() // count} bytes are in the log", err=True)
     return count

@@ -19,8 +19,8 @@ import click
 
 from bench.measure import ENVIRONMENT, ITEMS, LINES, TINYREC, generate, scratch, warm
 from bench.servers import cluster, serving
-from ranking.lists import STRATEGIES
-from tinyrec.demo.day import FIRST_USER
+from tinyrec.ranking.lists import STRATEGIES
+from tinyrec_app.demo.logs import FIRST_USER
 
 _TEXTBOOK = Path(__file__).absolute().with_name("peers") / "textbook.py"
 _REDUCERS = 2

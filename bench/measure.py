@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-TINYREC = (sys.executable, "-m", "tinyrec")
+TINYREC = (sys.executable, "-m", "tinyrec_app")
 LINES, ITEMS = 2_000_000, 100_000
 """The usual day."""
 

@@ -13,7 +13,7 @@ from bench.servers import Server, need_wrk, serving
 from bench.turns import ROUTE, rate_against, reply
 from bench.workload import Workload
 from hbase_schema import rows
-from tinyrec.cli.inspect import open_live
+from tinyrec_app.cli.inspect import open_live
 
 _HIDDEN = 100_000
 

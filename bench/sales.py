@@ -17,7 +17,7 @@ from bench.measure import TINYREC, peak_mib, run, scratch, warm
 from bench.sales_data import FIRST_ITEM, ITEMS, SHOPS, Market
 from bench.sales_stream import RATE, Api, Shop
 from bench.servers import Server, fixed_body, need_wrk, serving, wrk_paths
-from sales_rank.sorted_sets.clients import connect
+from tinyrec.storage.redis_clients import connect
 
 _HERE = Path(__file__).absolute().parent
 _PATHS = 20_000

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.random import Generator
 
-from analytics.experiments.analysis import Analysis
-from analytics.experiments.estimates import Estimate, Values, estimate
+from tinyrec.experiments.analysis import Analysis
+from tinyrec.experiments.inference import Estimate, Values, estimate
 
 LOOKS = 20
 SOUGHT = 0.10

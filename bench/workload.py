@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 from hbase_schema.rows import ITEMS, USERS, Entry, ids_in, row_key, unpack
 from protos.recall_pb2 import ItemQuery, Recalled, UserQuery
-from tinyrec.cli.inspect import open_live
+from tinyrec_app.cli.inspect import open_live
 
 
 class Workload:

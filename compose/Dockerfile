@@ -45,7 +45,7 @@ RUN mkdir -p /usr/share/man/man1 \
 
 FROM java AS jars
 RUN apt-get update && apt-get install -y --no-install-recommends maven
-COPY tinyrec/cluster/files/*.pom /
+COPY tinyrec_app/cluster/files/*.pom /
 RUN for name in servers shell kafka; do \
         mvn --batch-mode --quiet --strict-checksums --file /$name.pom \
             org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
@@ -68,7 +68,7 @@ COPY --from=jars /jars /opt/jars
 COPY --from=wheel /wheel /wheel
 COPY compose/build /usr/local/bin/build
 RUN pip install --quiet --no-deps /wheel/*.whl \
- && python -m tinyrec.cluster.image /opt/cluster /opt/jars \
+ && python -m tinyrec_app.cluster.image /opt/cluster /opt/jars \
  && ln -s /tmp /opt/cluster/tmp \
  && chown tinyrec /opt/cluster/data
 ENV PATH=/opt/cluster/bin:$PATH HADOOP_HOME=/opt/cluster

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from hbase_schema.tables import Tables
+from hbase_schema.layout import Tables
 
 _SOURCE = Path(__file__).with_name("BulkLoad.java")
 _MAIN = "tinyrec.BulkLoad"

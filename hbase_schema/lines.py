@@ -17,7 +17,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import numpy as np
 
-from hbase_schema.cells import key_from, printable_key
+from hbase_schema.layout import key_from, printable_key
 from hbase_schema.rows import HEAD_ENTRIES, RowBatch
 
 _END = b"end"

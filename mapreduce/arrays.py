@@ -10,12 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ranking.sorting import Ints as Ints
-from ranking.sorting import Mask as Mask
-from ranking.sorting import changes as changes
-from ranking.sorting import order_by as order_by
-from ranking.sorting import ranges as ranges
-from ranking.sorting import run_bounds as run_bounds
+from tinyrec.ranking.sorting import Ints, order_by, run_bounds
 
 BUCKETS = 1 << 16
 """Keys hash to this many buckets. A partition is a range of them."""

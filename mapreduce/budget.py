@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mapreduce.arrays import Ints, changes
+from tinyrec.ranking.sorting import Ints, changes
 
 _MIB = 1 << 20
 _PARENT = 128 * _MIB

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from readers.files import find_files
-from readers.pieces import Format, Layout, Piece, cut
+from tinyrec.readers.files import find_files
+from tinyrec.readers.pieces import Format, Layout, Piece, cut
 
 READ_TASKS_PER_WORKER = 4
 

@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from hbase_schema.lines import LinesChecksum, as_lines, batches_in
 from hbase_schema.rows import RowBatch
 from mapreduce.hadoop import files
-from readers.errors import InputError
-from readers.progress import Progress
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.progress import Progress
 
 ROWS_PREFIX, REPORT_PREFIX = "part-", "_report-"
 

@@ -6,6 +6,7 @@ thread could have held at that moment.
 
 import multiprocessing
 import os
+import secrets
 import signal
 import sys
 import threading
@@ -14,11 +15,16 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+import msgspec
 import numpy as np
 
+from hbase_schema.rows import RowBatch
 from mapreduce.errors import JobError
+from mapreduce.packed_rows import Sink
+from tinyrec.readers.progress import Progress
 
 Result = TypeVar("Result")
 Notify = Callable[[Any], None]
@@ -105,3 +111,32 @@ def _run_task(task: Callable[[Notify], Result]) -> Result:
     result = task(_to_parent.send)
     _to_parent.send(_TaskEnded())
     return result
+
+
+class CoarseProgress:
+    """Passes progress on in steps large enough not to keep waking the parent."""
+
+    def __init__(self, notify: Notify) -> None:
+        self._notify = notify
+        self._amount = 0
+
+    def __call__(self, amount: int) -> None:
+        self._amount += amount
+        if self._amount >= 8 << 20:
+            self._notify(self._amount)
+            self._amount = 0
+
+
+def send_rows(folder: Path, notify: Notify, batch: RowBatch) -> None:
+    path = folder / f"{secrets.token_hex(8)}.rows"
+    path.write_bytes(msgspec.msgpack.encode(batch))
+    notify(path.name)
+
+
+def receive(folder: Path, sink: Sink, progress: Progress, message: int | str) -> None:
+    if isinstance(message, int):
+        progress.advance(message)
+        return
+    path = folder / message
+    sink(msgspec.msgpack.decode(path.read_bytes(), type=RowBatch))
+    path.unlink()

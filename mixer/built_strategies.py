@@ -6,8 +6,8 @@ import time
 from mixer.recalls import Outcome, Recall
 from mixer.sales import Sales
 from protos.recall_pb2 import StrategyQuery
-from ranking.lists import BESTSELLERS, CLICKED, DEGREE
-from serving.errors import Code, ServiceError
+from tinyrec.ranking.lists import BESTSELLERS, CLICKED, DEGREE
+from tinyrec.serving.errors import Code, ServiceError
 
 _TIMEOUT_SECONDS = 10
 

@@ -10,8 +10,8 @@ from hbase_schema.rows import NO_SHOP
 from mixer.offers import PINNED, SHOP_POPULAR, Offer, offers_of
 from mixer.request import Request
 from protos.columns_pb2 import ColumnResult, Columns
-from ranking.lists import DEGREE, POPULAR, SESSION
-from serving.arguments import invalid
+from tinyrec.ranking.lists import DEGREE, POPULAR, SESSION
+from tinyrec.serving.arguments import invalid
 
 Lists = Mapping[str, ColumnResult]
 """By source, in the order of their use."""

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from mixer.choosing import Cause, Chosen
-from mixer.items import Item
 from mixer.offers import PINNED, SHOP_POPULAR, Because, Offer
 from mixer.queries import own_sources
 from mixer.request import STRANGER, Request
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Reason
-from ranking.lists import BESTSELLERS, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
+from tinyrec.ids import Item
+from tinyrec.ranking.lists import BESTSELLERS, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION
 
 _IN_SESSION = {
     Reason.IN_VISIT: "It is in this visit, and people go back to what they have seen.",

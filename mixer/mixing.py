@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mixer.rules.hidden import Hidden
 from protos.columns_pb2 import Columns
+from tinyrec.rules.active_rules import Hidden
 
 Source = Literal["item", "user"]
 _ITEM: Source = "item"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mixer.items import Item
-from protos.limits import MAX_ID_BYTES
-from ranking.lists import BESTSELLERS, DEGREE, PERIODS, SERVED_STRATEGIES, VISIT_CLICKS
-from serving.arguments import Arguments, checked_text, flag_argument, invalid, text_argument
+from protos.constants import MAX_ID_BYTES
+from tinyrec.ids import Item
+from tinyrec.ranking.lists import BESTSELLERS, DEGREE, PERIODS, SERVED_STRATEGIES, VISIT_CLICKS
+from tinyrec.serving.arguments import Arguments, checked_text, flag_argument, invalid, text_argument
 
 _NAMES = frozenset(
     ["strategy", "recent", "recent_event", "exclude", "fill", "explain", "details", "period"]

@@ -6,7 +6,7 @@ from mixer.offers import SHOP_POPULAR
 from mixer.recalls import Query
 from mixer.request import Request
 from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
-from ranking.lists import CLICKED, DEEPEST_LIST, DEGREE, POPULAR, SESSION
+from tinyrec.ranking.lists import CLICKED, DEEPEST_LIST, DEGREE, POPULAR, SESSION
 
 
 def own_sources(request: Request) -> tuple[str, ...]:

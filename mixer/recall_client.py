@@ -9,12 +9,11 @@ from prometheus_client import Counter
 
 from mixer.recalls import Outcome, Query
 from mixer.replicas import Replica, Replicas
-from protos.limits import MAX_BATCH
-from protos.names import ITEM_SERVICE, STRATEGY_SERVICE, USER_SERVICE
+from protos.constants import ITEM_SERVICE, MAX_BATCH, STRATEGY_SERVICE, USER_SERVICE
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
-from serving.batcher import Batcher
-from serving.errors import Code, ServiceError
-from serving.grpc_host import STATUS_OF
+from tinyrec.serving.batcher import Batcher
+from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.serving.grpc_host import STATUS_OF
 
 _CALLS = {
     ItemQueries: (ITEM_SERVICE, MAX_BATCH),

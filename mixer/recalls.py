@@ -5,7 +5,7 @@ from typing import Protocol
 
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
-from serving.errors import ServiceError
+from tinyrec.serving.errors import ServiceError
 
 Query = ItemQuery | UserQuery | StrategyQuery
 Outcome = ColumnResult | ServiceError

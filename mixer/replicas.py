@@ -17,7 +17,7 @@ from prometheus_client import Gauge
 
 from mixer.addresses import resolve
 from protos.columns_pb2 import ColumnBatch
-from protos.limits import STORE_HEALTH
+from protos.constants import STORE_HEALTH
 
 _START_SECONDS = 3
 _LOOK_UP_EVERY_SECONDS = 1

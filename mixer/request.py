@@ -4,15 +4,13 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from hbase_schema.visitors import userid_of_visitor
-from mixer.items import Item
 from mixer.options import NO_OPTIONS, Options
-from mixer.rules.in_force import NO_RULES, InForce, Ruleset
-from mixer.rules.receipts import Person
-from mixer.rules.served import Assignment
-from protos.limits import MAX_DEGREE, MAX_ID_BYTES
-from ranking.lists import DEGREE, LIST_LENGTH
-from serving.arguments import Arguments, invalid, number_argument, text_argument
+from protos.constants import MAX_DEGREE, MAX_ID_BYTES
+from tinyrec.ids import Item, userid_of_visitor
+from tinyrec.ranking.lists import DEGREE, LIST_LENGTH
+from tinyrec.rules.active_rules import NO_RULES, ActiveRules, Ruleset
+from tinyrec.rules.variants import Assignment, Person
+from tinyrec.serving.arguments import Arguments, invalid, number_argument, text_argument
 
 STRANGER = userid_of_visitor("")
 """A user id that no build has."""
@@ -45,7 +43,7 @@ class Request(Struct, frozen=True):
     def parse(
         cls,
         arguments: Arguments,
-        in_force: InForce = NO_RULES,
+        in_force: ActiveRules = NO_RULES,
         is_user_token: UserTokenCheck | None = None,
     ) -> "Request":
         """`is_user_token` is given for a page, which must prove its userid."""

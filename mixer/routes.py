@@ -7,19 +7,19 @@ from typing import NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from mixer.details.index import NO_DETAILS, Details, Index
-from mixer.followed import Followed
-from mixer.items import Item
 from mixer.mixing import Recommendation
 from mixer.offers import Offer
 from mixer.request import Request
-from mixer.rules.in_force import InForce
-from mixer.rules.rulebook import Record
 from mixer.service import Mixer, Reply, reply_of
 from mixer.tracing import traced
-from serving.access import Access, Role
-from serving.errors import Code, ServiceError
-from serving.http_messages import HttpRequest, Response, Route, json_reply
+from tinyrec.catalog.details import NO_DETAILS, Details, DetailsIndex
+from tinyrec.ids import Item
+from tinyrec.rules.active_rules import ActiveRules
+from tinyrec.rules.rulebook import Record
+from tinyrec.serving.access import Access, Role
+from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.serving.http_messages import HttpRequest, Response, Route, json_reply
+from tinyrec.storage.database.polled_document import PolledDocument
 
 RECOMMEND_PATH = "/api/v1/recommend"
 TRACE_PATH = "/admin/v1/trace"
@@ -28,8 +28,8 @@ DETAILS_PATH = "/admin/v1/details"
 
 def routes(
     mixer: Mixer,
-    rules: Followed[Record, InForce],
-    details: Followed[Details, Index],
+    rules: PolledDocument[Record, ActiveRules],
+    details: PolledDocument[Details, DetailsIndex],
     access: Access,
 ) -> dict[str, Route]:
     def rules_unknown() -> NoReturn:

@@ -14,11 +14,11 @@ from mixer.options import NO_OPTIONS
 from mixer.queries import own_sources, queries
 from mixer.recalls import Recall
 from mixer.request import Request
-from mixer.rules.receipts import receipt
 from mixer.sales import Sales
 from protos.columns_pb2 import ColumnResult, Columns
-from ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST, DEGREE
-from serving.errors import Code, ServiceError
+from tinyrec.ranking.lists import BESTSELLERS, CLICKED, DEEPEST_LIST, DEGREE
+from tinyrec.rules.variants import receipt
+from tinyrec.serving.errors import Code, ServiceError
 
 _NO_LIST = ColumnResult()
 

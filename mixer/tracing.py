@@ -8,7 +8,7 @@ from mixer.choosing import Cause, Chosen, Lists
 from mixer.explaining import with_reasons
 from mixer.offers import Offer, offers_of
 from mixer.request import Request
-from ranking.lists import LIST_LENGTH
+from tinyrec.ranking.lists import LIST_LENGTH
 
 
 class Candidate(Struct, frozen=True, gc=False):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from hbase_schema.rows import ITEMS, entries, row_key
 from protos.recall_pb2 import ItemQuery, Recalled
 from protos.recall_pb2_grpc import add_RecallItemServicer_to_server
-from recall.service import RecallService, by_degree, checked_item
-from stores.catalog import Generation
-from stores.live import Snapshot
+from tinyrec.serving.recall_service import RecallService, by_degree, checked_item
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.live_generation import Snapshot
 
 
 def key_of(query: ItemQuery, generation: Generation) -> bytes:

@@ -6,10 +6,10 @@ from hbase_schema.rows import ITEMS, USERS, entries, ids_in, row_key
 from hbase_schema.strategies import top_clicks
 from protos.recall_pb2 import Recalled, UserQuery
 from protos.recall_pb2_grpc import add_RecallUserServicer_to_server
-from ranking.lists import merge_by_highest_degree
-from recall.service import RecallService, by_degree, checked_id
-from stores.catalog import Generation
-from stores.live import Snapshot
+from tinyrec.ranking.lists import merge_by_highest_degree
+from tinyrec.serving.recall_service import RecallService, by_degree, checked_id
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.live_generation import Snapshot
 
 _EXPLAINED = b"\xff"
 """Ends the key of a list with reasons. No id ends in this byte."""

@@ -9,11 +9,11 @@ import numpy as np
 from hbase_schema.rows import SEPARATOR, USERS, row_key
 from hbase_schema.strategies import latest_clicks
 from protos.recall_pb2 import Reason, Recalled
-from ranking.candidates import Candidates, Visits, find_candidates
-from ranking.lists import VISIT_CLICKS
-from ranking.session import STARTING_WEIGHTS, rank, signals_of
 from recall_user.transitions import KnownItems
-from stores.live import Snapshot
+from tinyrec.ranking.candidates import Candidates, Visits, find_candidates
+from tinyrec.ranking.lists import VISIT_CLICKS
+from tinyrec.ranking.session import STARTING_WEIGHTS, rank, signals_of
+from tinyrec.storage.stores.live_generation import Snapshot
 
 _Click = tuple[bytes, float]
 """An item's id, and the event's weight."""

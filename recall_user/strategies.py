@@ -11,12 +11,12 @@ from hbase_schema.rows import SEPARATOR, USERS, entries, row_key
 from hbase_schema.strategies import EVERYONE, POPULAR_ITEMS
 from protos.recall_pb2 import Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
-from ranking.lists import CLICKED, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION, VISIT_CLICKS
-from recall.service import RecallService, checked_id, checked_item
 from recall_user.session import Session, Visit
-from serving.errors import Code, ServiceError
-from stores.catalog import Generation
-from stores.live import Snapshot
+from tinyrec.ranking.lists import CLICKED, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION, VISIT_CLICKS
+from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.serving.recall_service import RecallService, checked_id, checked_item
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.live_generation import Snapshot
 
 
 class _Popular(msgspec.Struct, frozen=True, array_like=True, tag=1):

@@ -9,10 +9,10 @@ import numpy as np
 
 from hbase_schema.rows import SEPARATOR, entries, row_key
 from hbase_schema.strategies import END, HEADER, LATELY, POPULAR_ITEMS, SHARES_BYTES, TRANSITIONS
-from ranking.candidates import Transitions
-from ranking.shelf import Rows, Shelf, grown
-from ranking.sorting import Ints
-from stores.live import Snapshot
+from tinyrec.ranking.candidates import Transitions
+from tinyrec.ranking.sorting import Ints
+from tinyrec.ranking.transition_cache import TransitionCache, TransitionRows, grown
+from tinyrec.storage.stores.live_generation import Snapshot
 
 _NO_ROW = HEADER.pack(0, 0)
 _BYTES_FOR_AN_ID = 140
@@ -32,7 +32,7 @@ class KnownItems:
         self._lately = _read_lately(snapshot) if lately is None else lately
         self._numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
         self._visitors: Ints = np.zeros((0, len(LATELY)), np.int32)
-        self._shelf = Shelf()
+        self._shelf = TransitionCache()
         self._id_bytes = 0
         self._lock = threading.Lock()
 
@@ -70,14 +70,16 @@ class KnownItems:
         for column, visitors in enumerate(self._lately):
             self._visitors[first:stop, column] = list(map(visitors.get, new, repeat(0)))
 
-    def _read(self, items: Ints) -> Rows:
+    def _read(self, items: Ints) -> TransitionRows:
         keys = [row_key(self.ids[item].decode()) for item in items.tolist()]
         rows = [row or _NO_ROW for row in self.snapshot.reader.heads(TRANSITIONS, keys)]
         evidence, length = zip(*map(HEADER.unpack_from, rows), strict=True)
         cuts = [(row, HEADER.size + SHARES_BYTES * n) for row, n in zip(rows, length, strict=True)]
         shares = np.frombuffer(b"".join([row[HEADER.size : cut] for row, cut in cuts]), "<u2")
         others = self.numbers(b"".join([row[cut:] for row, cut in cuts]).split(END)[:-1])
-        return Rows(items, np.array(evidence), np.array(length), others, shares.reshape(-1, 3))
+        return TransitionRows(
+            items, np.array(evidence), np.array(length), others, shares.reshape(-1, 3)
+        )
 
 
 def _read_lately(snapshot: Snapshot) -> Lately:

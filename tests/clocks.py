@@ -4,9 +4,9 @@ import sys
 import time
 from contextlib import contextmanager
 
-from analytics.erasing import Expiry, check_clock
-from analytics.experiments.keeping import refresh
-from tests.sales_rank.shops import NOON, opened
+from tests.tinyrec.sales.shops import NOON, opened
+from tinyrec.events.retention import Expiry, check_clock
+from tinyrec.experiments.summaries import refresh
 
 
 class Machine:
@@ -46,6 +46,6 @@ def tinyrec_later(seconds, really=False):
 wall, uptime = time.time, time.clock_gettime
 time.time = lambda: wall() + {seconds}
 time.clock_gettime = lambda which: uptime(which) + {seconds if really else 0}
-from tinyrec.cli.main import main
+from tinyrec_app.cli.main import main
 main()"""
     return sys.executable, "-c", program

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import psutil
 
-from stores.hbase_gateway import Gateway
 from tests.processes import ENVIRONMENT, TINYREC, eventually, free_port, run
+from tinyrec.storage.stores.hbase_gateway import Gateway
 
 # A test's jobs end before Java's slower compiler pays off, and spend much of their time on loading.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:-PrintWarnings -Xverify:none"

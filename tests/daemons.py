@@ -12,13 +12,13 @@ from urllib.parse import quote
 import pymysql
 import redis
 
-from analytics.log.addresses import KafkaAddress
-from analytics.log.kafka import count_brokers
-from database.errors import UnreachableError
-from readers.progress import Unwatched
 from tests.clusters import QUICK_JVM
 from tests.processes import eventually, free_port
-from tinyrec.cluster.artifacts import fetch_jars
+from tinyrec.events.log.addresses import KafkaAddress
+from tinyrec.events.log.kafka import count_brokers
+from tinyrec.readers.progress import Unwatched
+from tinyrec.storage.database.errors import UnreachableError
+from tinyrec_app.cluster.artifacts import fetch_jars
 
 PASSWORD = "s3cr@t/pä#ss"
 _AS_SHOP = ("--user=shop", f"--password={PASSWORD}")

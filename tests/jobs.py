@@ -5,15 +5,14 @@ from pathlib import Path
 
 from hbase_schema.rows import ids_in, unpack
 from mapreduce.budget import Budget
-from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.job import ClickJob, RowSettings
 from mapreduce.clicks.local import run_locally
-from mapreduce.clicks.rules import Rules
 from mapreduce.inputs import find_layouts
-from ranking.lists import STRATEGIES
-from readers.clicks import LogFormat
-from readers.progress import Unwatched
-from stores.urls import open_store
-from tinyrec.building import Build
+from tinyrec.ranking.lists import STRATEGIES
+from tinyrec.readers.clicks import LogFormat
+from tinyrec.readers.progress import Unwatched
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.build import Build
 
 
 def log_format(**settings):
@@ -32,7 +31,7 @@ def click_job(
 ):
     settings = {"max_items_per_user": max_items, "keep": keep, "strategies": strategies, **days}
     log = log_format(timezone=timezone, event_weights=event_weights or {})
-    return ClickJob(log, Rules(window=window, timezone=timezone, **settings), max_bad=0.05)
+    return ClickJob(log, RowSettings(window=window, timezone=timezone, **settings), max_bad=0.05)
 
 
 def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):

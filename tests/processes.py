@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-TINYREC = (sys.executable, "-m", "tinyrec")
+TINYREC = (sys.executable, "-m", "tinyrec_app")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
 
 

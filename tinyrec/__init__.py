@@ -1,1 +1,1 @@
-"""Puts the parts together. The command line, HTTP and gRPC are public; Python modules are not."""
+"""What a shop knows, and what that stands on: its files, its storage and its servers."""

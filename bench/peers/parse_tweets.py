@@ -8,7 +8,7 @@ import sys
 from multiprocessing import get_context
 from pathlib import Path
 
-from readers.tweet_records import decode
+from tinyrec.readers.tweet_records import decode
 
 _USER = "STRUCT(id UBIGINT, id_str UBIGINT, screen_name TEXT, description TEXT)"
 _COLUMNS = {

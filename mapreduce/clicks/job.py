@@ -1,13 +1,51 @@
-"""Everything a driver needs to run the click job."""
+"""The click job's settings: all that a driver needs to run it."""
+
+from datetime import date
 
 from msgspec import Struct
 
-from mapreduce.clicks.rules import Rules
-from readers.clicks import LogFormat
+from hbase_schema.rows import DEGREE_FORMAT, FORMAT
+from tinyrec.ranking.lists import DEGREE
+from tinyrec.readers.clicks import LogFormat
+from tinyrec.readers.times import SECOND
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_LONGER_THAN_ANY_DAY = 2 * 86_400
+
+
+class RowSettings(Struct, frozen=True, kw_only=True):
+    window: int
+    """Seconds. Two clicks count together when strictly closer than this."""
+    timezone: str
+    max_items_per_user: int | None
+    keep: int | None
+    days: int | None = None
+    until: date | None = None
+    strategies: tuple[str, ...] = (DEGREE,)
+    """The degree is always among them."""
+
+    @property
+    def row_format(self) -> int:
+        return DEGREE_FORMAT if self.strategies == (DEGREE,) else FORMAT
+
+    @property
+    def window_microseconds(self) -> int:
+        return min(self.window, _LONGER_THAN_ANY_DAY) * SECOND
+
+    def days_kept(self, last_day_of_input: int) -> range | None:
+        if self.days is None:
+            return None
+        last = last_day_of_input if self.until is None else self.until.toordinal() - _EPOCH
+        return range(max(last + 1 - self.days, -_EPOCH), last + 1)
+
+
+def date_of(day: int) -> date:
+    """Days are numbered from 1970-01-01."""
+    return date.fromordinal(_EPOCH + day)
 
 
 class ClickJob(Struct, frozen=True):
     log: LogFormat
-    rules: Rules
+    rules: RowSettings
     max_bad: float
     """The share of bad records above which the job fails."""

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import pyarrow as pa
 from msgspec import Struct
 
-from mapreduce.arrays import Ints, Mask, histogram
-from mapreduce.clicks.rules import Rules
+from mapreduce.arrays import histogram
+from mapreduce.clicks.job import RowSettings
 from mapreduce.clicks.timeline import days_of
-from readers.times import SECOND
+from tinyrec.ranking.sorting import Ints, Mask
+from tinyrec.readers.times import SECOND
 
 _CLOCK_SLACK_SECONDS = 3600
 _DAYS_COMPARED = 7
@@ -42,7 +43,7 @@ class DailyClicks(Struct, frozen=True):
             today = max(today, part.today)
         return cls(dict(by_day), today)
 
-    def last_day(self, rules: Rules) -> int:
+    def last_day(self, rules: RowSettings) -> int:
         """The last day with clicks, leaving out days to come and strays. -1 if there is none."""
         days = sorted(self.by_day)
         if rules.until and (kept := rules.days_kept(-1)):

@@ -5,14 +5,13 @@ from pathlib import Path
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.passes import Passes
-from mapreduce.clicks.reading import Reading
-from mapreduce.clicks.summary import Summary
-from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.summary import ClickSummary, InputSummary
+from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.tasks import Tasks
-from mapreduce.packing import Sink
+from mapreduce.packed_rows import Sink
 from mapreduce.workers import keep_freed_memory, start_workers
-from readers.pieces import Layout
-from readers.progress import Progress
+from tinyrec.readers.pieces import Layout
+from tinyrec.readers.progress import Progress
 
 
 def run_locally(
@@ -22,7 +21,7 @@ def run_locally(
     folder: Path,
     sink: Sink,
     progress: Progress,
-) -> Summary:
+) -> ClickSummary:
     """Rows reach `sink` in this process, in no particular order."""
     reading, tally = count_locally(job, layouts, budget, folder, sink, progress)
     return reading.summary(tally, job)
@@ -35,10 +34,12 @@ def count_locally(
     folder: Path,
     sink: Sink,
     progress: Progress,
-) -> tuple[Reading, Tally]:
+) -> tuple[InputSummary, ClickTally]:
     keep_freed_memory()
     with start_workers(budget.workers) as workers:
         passes = Passes(Tasks(job, budget, folder), workers, sink, progress)
         report = passes.read(layouts)
         report.check_bad_share(job.max_bad)
-        return Reading.of(report, layouts), total(passes.reduce_users() + passes.reduce_items())
+        return InputSummary.of(report, layouts), total(
+            passes.reduce_users() + passes.reduce_items()
+        )

@@ -1,4 +1,4 @@
-"""Each item's neighbours: highest degree first, ties in the byte order of shop and item."""
+"""Each item's neighbours. Two items gain a degree for each (user, day) with both in a window."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.rows import ITEMS, NO_SHOP, SEPARATOR
-from mapreduce.arrays import Ints, changes, histogram, in_groups, order_by, ranges
-from mapreduce.clicks.pairs import Pairs
-from mapreduce.clicks.tally import Tally, total
-from mapreduce.packing import BYTES_PACKED_AT_ONCE, RowPacker, Sink
+from mapreduce.arrays import histogram, in_groups
+from mapreduce.clicks.pairs import ItemPairs
+from mapreduce.clicks.tally import ClickTally, total
+from mapreduce.clicks.windows import Windows
+from mapreduce.packed_rows import BYTES_PACKED_AT_ONCE, RowPacker, Sink
+from tinyrec.ranking.sorting import Ints, changes, order_by, ranges, run_bounds
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class _Ranked:
         return self.other.nbytes + self.degree.nbytes + self.length.nbytes
 
 
-def write_item_rows(finished: Iterable[Pairs], keep: int | None, sink: Sink) -> Tally:
+def write_item_rows(finished: Iterable[ItemPairs], keep: int | None, sink: Sink) -> ClickTally:
     """All of `finished` share one array of items. An item with no neighbour gets no row."""
-    tally = Tally()
+    tally = ClickTally()
     packer = None
     for group in in_groups((_rank(degrees, keep) for degrees in finished), BYTES_PACKED_AT_ONCE):
         packer = packer or RowPacker(ITEMS, group[0].items)
@@ -42,12 +44,12 @@ def write_item_rows(finished: Iterable[Pairs], keep: int | None, sink: Sink) -> 
         for batch in packer.pack(ids.filter(length > 0), length[length > 0], other, degree):
             sink(batch)
         has_shops = bool(pc.starts_with(ids, NO_SHOP + SEPARATOR).false_count)
-        counts = [Tally(neighbours_by_degree=part.neighbours_by_degree) for part in group]
-        tally = total([tally, Tally(items=len(ids), has_shops=has_shops), *counts])
+        counts = [ClickTally(neighbours_by_degree=part.neighbours_by_degree) for part in group]
+        tally = total([tally, ClickTally(items=len(ids), has_shops=has_shops), *counts])
     return tally
 
 
-def _rank(degrees: Pairs, keep: int | None) -> _Ranked:
+def _rank(degrees: ItemPairs, keep: int | None) -> _Ranked:
     # An item's pair with itself gets degree 0, which ranks last and so is simply cut off.
     degree = degrees.count * (degrees.item != degrees.other)
     starts = np.flatnonzero(changes(degrees.item))
@@ -60,3 +62,28 @@ def _rank(degrees: Pairs, keep: int | None) -> _Ranked:
     del counts[0]
     item = degrees.item[starts]
     return _Ranked(degrees.items, item, length, degrees.other.take(kept), degree.take(kept), counts)
+
+
+def count_degrees(windows: Windows, rows: slice) -> ItemPairs:
+    """Pack (item, other, user's day) in one integer, so that one sort both dedupes and groups.
+
+    Each item is also paired with itself.
+    """
+    item, length = windows.item[rows], windows.length[rows]
+    new_item = changes(item)
+    user_day = np.cumsum(windows.opens_day[rows])
+    day_bits = int(user_day[-1]).bit_length()
+    other_bits = len(windows.items).bit_length()
+
+    others = windows.clicks.take(ranges(windows.start[rows], length))
+    keys = np.repeat((np.cumsum(new_item) - 1) << (other_bits + day_bits) | user_day, length)
+    keys |= np.left_shift(others, day_bits, dtype=np.int64)
+    keys.sort()
+    pairs = keys.compress(changes(keys))
+    pairs >>= day_bits
+    bounds = run_bounds(pairs)
+    pairs = pairs.take(bounds[:-1])
+    other = pairs & ((1 << other_bits) - 1)
+    return ItemPairs(
+        windows.items, item[new_item].take(pairs >> other_bits), other, np.diff(bounds)
+    )

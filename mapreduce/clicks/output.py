@@ -13,12 +13,11 @@ from msgspec import Struct, field
 
 from hbase_schema.rows import FORMAT
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.reading import Reading
-from mapreduce.clicks.summary import Summary
-from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.summary import ClickSummary, InputSummary
+from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.hadoop import files
 from mapreduce.row_folder import REPORT_PREFIX, ROWS_PREFIX, RowFolder, Written
-from readers.errors import InputError
+from tinyrec.readers.errors import InputError
 
 _VERSION = 1
 
@@ -29,9 +28,9 @@ class PartitionReport(Struct, kw_only=True):
     partition: int
     partitions: int
     job: ClickJob
-    reading: Reading | None = None
+    reading: InputSummary | None = None
     """In one partition."""
-    tally: Tally = field(default_factory=Tally)
+    tally: ClickTally = field(default_factory=ClickTally)
     written: Written = field(default_factory=Written)
 
     @classmethod
@@ -48,7 +47,7 @@ class JobOutput:
     rows: RowFolder
     format: int
     job: ClickJob
-    summary: Summary
+    summary: ClickSummary
     mappings: list[str]
 
     @classmethod

@@ -7,22 +7,16 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import (
-    Ints,
-    changes,
-    encode_in_order,
-    order_by,
-    run_bounds,
-    split_like,
-)
+from mapreduce.arrays import encode_in_order, split_like
 from mapreduce.clicks.windows import Windows
+from tinyrec.ranking.sorting import Ints, changes, order_by, run_bounds
 
 PAIRS_PER_STEP = 1 << 16
 """Few enough that a step's arrays stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
-class Pairs:
+class ItemPairs:
     """Grouped by item, then ordered by other item."""
 
     items: pa.Array
@@ -33,13 +27,13 @@ class Pairs:
     """A number for each pair, or a row of them."""
 
 
-Counter = Callable[[Windows, slice], Pairs]
+Counter = Callable[[Windows, slice], ItemPairs]
 """Counts some windows, among which are all those of any (item, user, day) that it has one of."""
 
 
 def count_pairs(
     windows: Windows, count: Counter, advance: Callable[[int], None]
-) -> Iterator[Pairs]:
+) -> Iterator[ItemPairs]:
     """Count joined windows, a few whole items at a time."""
     pairs_before = np.append(0, np.cumsum(windows.length))
     for first, stop in _steps(run_bounds(windows.item), pairs_before):
@@ -52,9 +46,9 @@ def count_pairs(
         advance(pairs)
 
 
-def add_up(parts: Iterable[Pairs]) -> Pairs:
+def add_up(parts: Iterable[ItemPairs]) -> ItemPairs:
     """Sum counts from different users. Merging only when the backlog doubles keeps it linear."""
-    held: list[Pairs] = []
+    held: list[ItemPairs] = []
     backlog = 0
     for part in parts:
         held.append(part)
@@ -71,7 +65,7 @@ def _steps(allowed_cuts: Ints, pairs_before: Ints) -> Iterator[tuple[int, int]]:
     return pairwise([*allowed_cuts[:-1][changes(step[:-1])].tolist(), int(allowed_cuts[-1])])
 
 
-def _merge(parts: list[Pairs]) -> Pairs:
+def _merge(parts: list[ItemPairs]) -> ItemPairs:
     dictionaries = {id(part.items): part.items for part in parts}
     items = parts[0].items
     item, other = [part.item for part in parts], [part.other for part in parts]
@@ -85,4 +79,4 @@ def _merge(parts: list[Pairs]) -> Pairs:
     all_item, all_other = all_item[order], all_other[order]
     starts = np.flatnonzero(changes(all_item, all_other))
     count = np.add.reduceat(np.concatenate([part.count for part in parts])[order], starts)
-    return Pairs(items, all_item[starts], all_other[starts], count)
+    return ItemPairs(items, all_item[starts], all_other[starts], count)

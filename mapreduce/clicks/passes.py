@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from mapreduce.arrays import BUCKETS, Ints
+from mapreduce.arrays import BUCKETS
 from mapreduce.budget import partitions
 from mapreduce.clicks.last_day import DailyClicks
 from mapreduce.clicks.stages import Block
-from mapreduce.clicks.tally import Tally
+from mapreduce.clicks.tally import ClickTally
 from mapreduce.clicks.tasks import ALL_BUCKETS, Tasks
-from mapreduce.clicks.window_files import map_windows
+from mapreduce.clicks.windows import map_windows
 from mapreduce.inputs import READ_TASKS_PER_WORKER, share_out
-from mapreduce.messages import receive
-from mapreduce.packing import Sink
+from mapreduce.packed_rows import Sink
 from mapreduce.spill import map_table
-from mapreduce.workers import Notify, Workers
-from readers.pieces import Layout
-from readers.progress import Progress
-from readers.report import Report, merge_reports
+from mapreduce.workers import Notify, Workers, receive
+from tinyrec.ranking.sorting import Ints
+from tinyrec.readers.pieces import Layout
+from tinyrec.readers.progress import Progress
+from tinyrec.readers.report import Report, merge_reports
 
 
 class Passes:
@@ -42,7 +42,7 @@ class Passes:
         results = self.workers.run([partial(self.tasks.read, s) for s in shares], self._listen)
         return merge_reports(report for reports in results for report in reports)
 
-    def reduce_users(self, whole_log: DailyClicks | None = None) -> list[Tally]:
+    def reduce_users(self, whole_log: DailyClicks | None = None) -> list[ClickTally]:
         """`whole_log` is needed if the folder holds only a part of the log."""
         files, rules = self.tasks.files(Block.CLICKS), self.tasks.job.rules
         daily = [whole_log] if whole_log else []
@@ -62,10 +62,12 @@ class Passes:
             path.unlink()
         return tallies
 
-    def reduce_items(self) -> list[Tally]:
+    def reduce_items(self) -> list[ClickTally]:
         # The tasks that cannot be split go first, so that the others fill in around them.
         single = {Block.TAIL: self.tasks.learn, Block.VISITORS: self.tasks.rank_popular}
-        tasks: list[Callable[[Notify], Tally]] = [single[k] for k in single if self.tasks.files(k)]
+        tasks: list[Callable[[Notify], ClickTally]] = [
+            single[k] for k in single if self.tasks.files(k)
+        ]
         kinds = [kind for kind in (Block.WINDOWS, Block.STEPS) if self.tasks.files(kind)]
         pairs = 0
         for kind in kinds:

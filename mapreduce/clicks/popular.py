@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from hbase_schema.rows import SEPARATOR, RowBatch
 from hbase_schema.strategies import EVERYONE, POPULAR_ITEMS
-from mapreduce.arrays import Ints, buckets_of, encode, order_by, put_in_order, ranges, run_bounds
+from mapreduce.arrays import buckets_of, encode, put_in_order
 from mapreduce.clicks.windows import Windows
-from mapreduce.packing import RowPacker, Sink, opaque_rows
-from ranking.lists import DEEPEST_LIST
+from mapreduce.packed_rows import RowPacker, Sink, opaque_rows
+from tinyrec.ranking.lists import DEEPEST_LIST
+from tinyrec.ranking.sorting import Ints, order_by, ranges, run_bounds
 
 
 def visitors_in(windows: Windows) -> Ints:

@@ -14,36 +14,32 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import (
-    buckets_of,
-    changes,
-    encode,
-    histogram,
-    in_groups,
-    order_by,
-)
-from mapreduce.clicks.degrees import count_degrees
-from mapreduce.clicks.job import ClickJob
+from mapreduce.arrays import buckets_of, encode, histogram, in_groups
+from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.last_day import are_strays
-from mapreduce.clicks.neighbours import write_item_rows
+from mapreduce.clicks.neighbours import count_degrees, write_item_rows
 from mapreduce.clicks.pairs import add_up, count_pairs
 from mapreduce.clicks.popular import count_table, visitors_in
-from mapreduce.clicks.rules import Rules, date_of
-from mapreduce.clicks.tail import tail_of
-from mapreduce.clicks.tally import Robot, Tally, total
+from mapreduce.clicks.session_weights import tail_of
+from mapreduce.clicks.tally import ClickTally, Robot, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
-from mapreduce.clicks.trails import thin_long_days, trails_of
-from mapreduce.clicks.transition_rows import write_transition_rows
-from mapreduce.clicks.transitions import count_transitions, windows_of
+from mapreduce.clicks.transitions import (
+    count_transitions,
+    thin_long_days,
+    trails_of,
+    windows_of,
+    write_transition_rows,
+)
 from mapreduce.clicks.user_rows import user_rows
 from mapreduce.clicks.windows import Windows
-from mapreduce.packing import Sink
-from ranking.lists import POPULAR, SESSION
-from readers.clicks import read_clicks
-from readers.pieces import Piece
-from readers.report import PieceReport
-from readers.text import Advance
-from readers.times import QUARTER_HOUR
+from mapreduce.packed_rows import Sink
+from tinyrec.ranking.lists import POPULAR, SESSION
+from tinyrec.ranking.sorting import changes, order_by
+from tinyrec.readers.clicks import read_clicks
+from tinyrec.readers.pieces import Piece
+from tinyrec.readers.report import PieceReport
+from tinyrec.readers.text import Advance
+from tinyrec.readers.times import QUARTER_HOUR
 
 
 class Block(StrEnum):
@@ -85,7 +81,7 @@ def map_clicks(
         yield clicks.append_column("bucket", pa.array(bucket)).take(order_by(bucket))
 
 
-def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> pa.Table:
+def gather_users(blocks: Iterable[pa.Table], rules: RowSettings, block_bytes: int) -> pa.Table:
     """Join some users' clicks. Thinning as they come keeps one endless user from filling memory."""
     held: list[pa.Table] = []
     size, limit = 0, block_bytes
@@ -107,10 +103,10 @@ def gather_users(blocks: Iterable[pa.Table], rules: Rules, block_bytes: int) -> 
 
 
 def reduce_users(
-    clicks: pa.Table, rules: Rules, last_day: int, sink: Sink, hand_on: HandOn
-) -> Tally:
+    clicks: pa.Table, rules: RowSettings, last_day: int, sink: Sink, hand_on: HandOn
+) -> ClickTally:
     """`clicks` holds every click of its users. `last_day` is that on which the whole log ends."""
-    tally = Tally()
+    tally = ClickTally()
     if not len(clicks):
         return tally
     day, count = clicks["day"].to_numpy(), clicks["count"].to_numpy()
@@ -156,11 +152,11 @@ def reduce_users(
 def reduce_items(
     kind: Block,
     blocks: Iterable[Windows],
-    rules: Rules,
+    rules: RowSettings,
     block_bytes: int,
     sink: Sink,
     advance: Callable[[int], None],
-) -> Tally:
+) -> ClickTally:
     """`blocks` hold every window of their items. `advance` hears of the pairs counted."""
     count = count_degrees if kind is Block.WINDOWS else count_transitions
     groups = in_groups(blocks, block_bytes)
@@ -175,7 +171,7 @@ def reduce_items(
     if kind is Block.WINDOWS:
         return write_item_rows(finished, rules.keep, sink)
     write_transition_rows(finished, sink)
-    return Tally()
+    return ClickTally()
 
 
 def _join(group: list[Windows]) -> Windows:
@@ -184,10 +180,10 @@ def _join(group: list[Windows]) -> Windows:
     return joined
 
 
-def _tally_robots(timeline: Timeline) -> Tally:
+def _tally_robots(timeline: Timeline) -> ClickTally:
     starts = np.flatnonzero(changes(timeline.user, timeline.day))
     users = timeline.users.take(timeline.user[starts]).to_pylist()
     days = map(date_of, timeline.day[starts].tolist())
     clicks = np.add.reduceat(timeline.count, starts).tolist()
     robots = list(map(Robot, users, days, clicks))
-    return Tally(robot_days=len(robots), robot_clicks=sum(clicks), busiest_robots=robots)
+    return ClickTally(robot_days=len(robots), robot_clicks=sum(clicks), busiest_robots=robots)

@@ -22,12 +22,11 @@ from mapreduce.clicks.last_day import DailyClicks
 from mapreduce.clicks.output import PartitionReport
 from mapreduce.clicks.passes import Passes
 from mapreduce.clicks.popular import count_table
-from mapreduce.clicks.reading import Reading
 from mapreduce.clicks.stages import Block, map_clicks
-from mapreduce.clicks.tally import Tally, total
+from mapreduce.clicks.summary import InputSummary
+from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.tasks import Tasks
-from mapreduce.clicks.window_files import map_windows
-from mapreduce.hadoop.shuffle import decode_table, encode_table
+from mapreduce.clicks.windows import map_windows
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.hadoop.streaming import (
     MAP_BLOCK_BYTES,
@@ -35,14 +34,16 @@ from mapreduce.hadoop.streaming import (
     Line,
     StreamingJob,
     decode_record,
+    decode_table,
     encode_record,
+    encode_table,
     task_folder,
 )
-from mapreduce.packing import Sink
+from mapreduce.packed_rows import Sink
 from mapreduce.row_folder import Written
 from mapreduce.workers import start_workers
-from readers.pieces import Layout
-from readers.report import PieceReport, merge_reports
+from tinyrec.readers.pieces import Layout
+from tinyrec.readers.report import PieceReport, merge_reports
 
 _CLICKS, _DAILY_CLICKS, _NOTES = b"C", b"D", b"N"
 _LETTERS = {Block.WINDOWS: b"W", Block.STEPS: b"S", Block.VISITORS: b"V", Block.TAIL: b"T"}
@@ -50,7 +51,7 @@ _KINDS = {letter: kind for kind, letter in _LETTERS.items()}
 _COUNTS_IN_A_LINE = 1 << 18
 
 
-class _PiecesRead(msgspec.Struct):
+class _ClickPiecesRead(msgspec.Struct):
     reports: list[PieceReport]
     layouts: dict[str, Layout]
 
@@ -60,8 +61,8 @@ class _Notes(msgspec.Struct):
 
     place: tuple[int, int] | None = None
     """The partition's number, and how many there are."""
-    reading: Reading | None = None
-    tally: Tally | None = None
+    reading: InputSummary | None = None
+    tally: ClickTally | None = None
     written: Written | None = None
     packed_lines: bytes = b""
 
@@ -93,7 +94,10 @@ class StreamingClickJob(StreamingJob):
             yield key, counts
         for report in reports:
             report.start += offset
-        yield READING_KEY, encode_record(_PiecesRead(reports, {p.path: p.layout for p in pieces}))
+        yield (
+            READING_KEY,
+            encode_record(_ClickPiecesRead(reports, {p.path: p.layout for p in pieces})),
+        )
 
     def by_user(self, key: bytes, values: Iterable[bytes]) -> Iterator[Line]:
         if key == READING_KEY:
@@ -154,11 +158,13 @@ class StreamingClickJob(StreamingJob):
             yield keys[-1], Block.TAIL, tasks.tail()
 
     def _check_reading(self, values: Iterable[bytes]) -> _Notes:
-        read = [decode_record(value, _PiecesRead) for value in values]
+        read = [decode_record(value, _ClickPiecesRead) for value in values]
         report = merge_reports(report for some in read for report in some.reports)
         report.check_bad_share(self.job.max_bad)
         found = {path: layout for some in read for path, layout in some.layouts.items()}
-        return _Notes(reading=Reading.of(report, {path: found[path] for path in sorted(found)}))
+        return _Notes(
+            reading=InputSummary.of(report, {path: found[path] for path in sorted(found)})
+        )
 
     def _take_notes(self, notes: _Notes, report: PartitionReport) -> None:
         report.reading = notes.reading or report.reading

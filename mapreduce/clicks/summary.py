@@ -7,14 +7,14 @@ from statistics import median
 import numpy as np
 from msgspec import Struct
 
-from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.rules import Rules, date_of
-from mapreduce.clicks.tally import Learned, Robot, Tally
-from readers.batch import fold_event
-from readers.clicks import NOT_A_CLICK, LogFormat
-from readers.errors import InputError
-from readers.report import Finding, Report, count_line, describe
-from readers.times import QUARTER_HOUR, SECOND
+from mapreduce.clicks.job import ClickJob, RowSettings, date_of
+from mapreduce.clicks.tally import ClickTally, Learned, Robot
+from tinyrec.readers.batch import fold_event
+from tinyrec.readers.clicks import NOT_A_CLICK, WITHOUT, LogFormat
+from tinyrec.readers.column_notes import Layouts, describe_mappings, disagreements
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.report import Finding, Report, count_line, describe
+from tinyrec.readers.times import QUARTER_HOUR, SECOND
 
 _QUARTERS_A_DAY = 96
 _NEARLY_ALL = 0.99
@@ -33,7 +33,7 @@ class Robots(Struct, frozen=True):
     busiest: list[Robot]
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class ClickSummary(Struct, frozen=True, kw_only=True):
     records: int
     clicks: int
     users: int
@@ -58,12 +58,12 @@ class Summary(Struct, frozen=True, kw_only=True):
     session: Learned | None
 
 
-def summarise(report: Report, tally: Tally, job: ClickJob) -> Summary:
+def summarise(report: Report, tally: ClickTally, job: ClickJob) -> ClickSummary:
     """Raise InputError, saying where the records went, if no click was usable."""
     log, rules = job.log, job.rules
     if not tally.clicks_by_day:
         raise InputError(f"no usable click: {_why_empty(report, tally)}")
-    return Summary(
+    return ClickSummary(
         records=report.records,
         clicks=sum(tally.clicks_by_day.values()),
         users=tally.users,
@@ -93,7 +93,7 @@ def summarise(report: Report, tally: Tally, job: ClickJob) -> Summary:
     )
 
 
-def _why_empty(report: Report, tally: Tally) -> str:
+def _why_empty(report: Report, tally: ClickTally) -> str:
     if tally.robot_days:
         return "every user is a robot; raise --max-items-per-user"
     if tally.clicks_on_other_days:
@@ -127,7 +127,7 @@ def _bands(neighbours_by_degree: dict[int, int]) -> list[DegreeBand]:
     ]
 
 
-def _timezone_hints(tally: Tally, rules: Rules) -> list[str]:
+def _timezone_hints(tally: ClickTally, rules: RowSettings) -> list[str]:
     """Notice a log that fits in 24 hours, give or take stragglers, but not in one calendar day."""
     nearly_all = _NEARLY_ALL * sum(tally.clicks_by_day.values())
     if max(tally.clicks_by_day.values()) >= nearly_all:
@@ -155,7 +155,7 @@ def _weight_hints(report: Report, log: LogFormat) -> list[str]:
     ]
 
 
-def _stray_hints(tally: Tally, rules: Rules) -> list[str]:
+def _stray_hints(tally: ClickTally, rules: RowSettings) -> list[str]:
     if not (strays := tally.strays_by_day):
         return []
     fate = "--days leaves them out" if rules.days else "They count, but not as the latest"
@@ -165,7 +165,7 @@ def _stray_hints(tally: Tally, rules: Rules) -> list[str]:
     ]
 
 
-def _last_day_hints(tally: Tally, rules: Rules) -> list[str]:
+def _last_day_hints(tally: ClickTally, rules: RowSettings) -> list[str]:
     """In a window of many days, the newest can go missing and hardly change the total."""
     if rules.until is None:
         return []
@@ -177,3 +177,18 @@ def _last_day_hints(tally: Tally, rules: Rules) -> list[str]:
         f"The --until day, {rules.until}, has {newest:,} clicks, and a usual day has {usual:,.0f}. "
         "Check that its logs have arrived."
     ]
+
+
+class InputSummary(Struct, frozen=True):
+    report: Report
+    mappings: list[str]
+    hints: list[str]
+
+    @classmethod
+    def of(cls, report: Report, layouts: Layouts) -> "InputSummary":
+        return cls(report, describe_mappings(layouts, WITHOUT), disagreements(layouts, WITHOUT))
+
+    def summary(self, tally: ClickTally, job: ClickJob) -> ClickSummary:
+        summary = summarise(self.report, tally, job)
+        summary.hints.extend(self.hints)
+        return summary

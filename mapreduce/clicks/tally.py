@@ -30,7 +30,7 @@ class Learned(Struct, frozen=True):
     weights: dict[str, float]
 
 
-class Tally(Struct, kw_only=True):
+class ClickTally(Struct, kw_only=True):
     users: int = 0
     items: int = 0
     has_shops: bool = False
@@ -49,11 +49,11 @@ class Tally(Struct, kw_only=True):
     learned: Learned | None = None
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
+def total(tallies: Iterable[ClickTally]) -> ClickTally:
     parts = list(tallies)
     robots = [robot for part in parts for robot in part.busiest_robots]
     robots.sort(key=lambda robot: (-robot.clicks, robot.user, robot.day))
-    return Tally(
+    return ClickTally(
         users=sum(part.users for part in parts),
         items=sum(part.items for part in parts),
         has_shops=any(part.has_shops for part in parts),

@@ -9,22 +9,20 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.arrays import BUCKETS, Ints, bucket_rows, in_groups, joined_by_bucket
+from mapreduce.arrays import BUCKETS, bucket_rows, in_groups, joined_by_bucket
 from mapreduce.budget import Budget, partitions
 from mapreduce.clicks.job import ClickJob
-from mapreduce.clicks.learning import learn
 from mapreduce.clicks.popular import add_up_counts, write_popular_rows
+from mapreduce.clicks.session_weights import join_tails, learn
 from mapreduce.clicks.stages import Block, gather_users, map_clicks, reduce_items, reduce_users
-from mapreduce.clicks.tail import join_tails
-from mapreduce.clicks.tally import Tally, total
-from mapreduce.clicks.window_files import share_items, windows_in
-from mapreduce.clicks.windows import Windows
-from mapreduce.messages import CoarseProgress, send_rows
-from mapreduce.packing import Sink
+from mapreduce.clicks.tally import ClickTally, total
+from mapreduce.clicks.windows import Windows, share_items, windows_in
+from mapreduce.packed_rows import Sink
 from mapreduce.spill import map_table, write_table
-from mapreduce.workers import Notify
-from readers.pieces import Piece
-from readers.report import PieceReport
+from mapreduce.workers import CoarseProgress, Notify, send_rows
+from tinyrec.ranking.sorting import Ints
+from tinyrec.readers.pieces import Piece
+from tinyrec.readers.report import PieceReport
 
 ALL_BUCKETS = range(BUCKETS)
 _LARGEST_CLICK_BLOCK = 64 << 20  # larger blocks only sort more slowly
@@ -58,7 +56,9 @@ class Tasks:
         for group in in_groups(blocks, self.click_block_bytes):
             self.add(Block.CLICKS, joined_by_bucket(group))
 
-    def reduce_users(self, buckets: range, weight: int, last_day: int, notify: Notify) -> Tally:
+    def reduce_users(
+        self, buckets: range, weight: int, last_day: int, notify: Notify
+    ) -> ClickTally:
         rules = self.job.rules
         clicks = gather_users(self._rows_in(Block.CLICKS, buckets), rules, self.click_block_bytes)
         tally = reduce_users(clicks, rules, last_day, self._sink(notify), self.add)
@@ -68,7 +68,9 @@ class Tasks:
     def share_items(self, kind: Block, _: Notify) -> None:
         share_items(self.files(kind), self.budget.block_bytes // 2)
 
-    def reduce_items(self, kind: Block, buckets: range, weights: Ints, notify: Notify) -> Tally:
+    def reduce_items(
+        self, kind: Block, buckets: range, weights: Ints, notify: Notify
+    ) -> ClickTally:
         """How much a partition holds shows only as it loads, so one too large is split then."""
         found = windows_in(self.files(kind), buckets)
         blocks = found if len(buckets) == 1 else self._load_if_small(found)
@@ -88,16 +90,16 @@ class Tasks:
         for part in partitions(weights, size // self.click_block_bytes + 1):
             yield add_up_counts(self._rows_in(Block.VISITORS, ALL_BUCKETS[part]))
 
-    def rank_popular(self, notify: Notify) -> Tally:
+    def rank_popular(self, notify: Notify) -> ClickTally:
         write_popular_rows(self.visitors(), self._sink(notify))
-        return Tally()
+        return ClickTally()
 
     def tail(self) -> pa.Table:
         return join_tails(map(map_table, self.files(Block.TAIL)))
 
-    def learn(self, notify: Notify) -> Tally:
+    def learn(self, notify: Notify) -> ClickTally:
         pause = self.job.rules.window_microseconds
-        return Tally(learned=learn(self.tail(), pause, self._sink(notify)))
+        return ClickTally(learned=learn(self.tail(), pause, self._sink(notify)))
 
     def _sink(self, notify: Notify) -> Sink:
         return partial(send_rows, self.folder, notify)

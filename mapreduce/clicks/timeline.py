@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.strategies import PLAIN_WEIGHT
-from mapreduce.arrays import Ints, Mask, changes, encode, order_by, run_bounds
-from mapreduce.packing import item_ids
-from readers.clicks import LogFormat
-from readers.times import SECOND
+from mapreduce.arrays import encode
+from mapreduce.packed_rows import item_ids
+from tinyrec.ranking.sorting import Ints, Mask, changes, order_by, run_bounds
+from tinyrec.readers.clicks import LogFormat
+from tinyrec.readers.times import SECOND
 
 NO_WEIGHTS = np.empty(0, np.uint16)
 _DAY = 86_400 * SECOND

@@ -8,11 +8,20 @@ import pyarrow as pa
 
 from hbase_schema.rows import SEPARATOR, USERS, RowBatch
 from hbase_schema.strategies import LATEST_CLICKS, PLAIN_WEIGHT
-from mapreduce.arrays import Ints, Mask, changes, encode_in_order, order_by, ranges, run_bounds
+from mapreduce.arrays import encode_in_order
 from mapreduce.clicks.timeline import Timeline, ticks
-from mapreduce.packing import RowPacker
-from ranking.lists import TOP_CLICKS
-from ranking.sorting import left_in_runs, ties
+from mapreduce.packed_rows import RowPacker
+from tinyrec.ranking.lists import TOP_CLICKS
+from tinyrec.ranking.sorting import (
+    Ints,
+    Mask,
+    changes,
+    left_in_runs,
+    order_by,
+    ranges,
+    run_bounds,
+    ties,
+)
 
 
 class _Entries(NamedTuple):

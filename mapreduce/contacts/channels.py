@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hbase_schema.contacts import SCRAMBLE
-from mapreduce.arrays import Ints, buckets_of, order_by
+from mapreduce.arrays import buckets_of
+from tinyrec.ranking.sorting import Ints, order_by
 
 TEXT = "text"
 """The one field of a record that is no number."""

@@ -1,36 +1,42 @@
-"""How many hashtags two contacts share.
+"""How many hashtags two contacts share, and the most used ones, for `--exclude-top`.
 
 One of the two must be sent the other's hashtags. It is always the one who has used fewer who sends,
 so a celebrity's list is not copied to each of a million contacts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapreduce.arrays import Ints, encode, index_in, ranges, run_bounds, slices_within
+from mapreduce.arrays import encode, index_in, slices_within
+from mapreduce.contacts.block_files import Inbox
 from mapreduce.contacts.channels import (
     KEPT,
+    LEADERS,
     LINKS,
     OFFERS,
     PARTS,
     SHARED_TIME,
     SIZED_LINKS,
     TEXT,
+    TOTALS,
     USES,
     Picked,
     Send,
     digits,
     untimed_parts,
 )
-from mapreduce.contacts.inbox import Inbox
-from mapreduce.contacts.pairs import Pairs
+from mapreduce.contacts.pairs import ContactPairs
 from mapreduce.contacts.repeats import are_first
+from tinyrec.ranking.sorting import Ints, ranges, run_bounds
 
 _BYTES_PER_OFFER = 50
 _SPACE, _NOTHING = pa.scalar(b" "), pa.scalar(b"")
+
+_NONE = pa.table({TEXT: pa.array([], pa.binary()), "count": pa.array([], pa.int64())})
 
 
 def tell_sizes(inbox: Inbox, send: Send) -> None:
@@ -44,7 +50,7 @@ def tell_sizes(inbox: Inbox, send: Send) -> None:
     send(SIZED_LINKS, links)
 
 
-def offer_hashtags(inbox: Inbox, pairs: Pairs, repeats: Ints, send: Send) -> None:
+def offer_hashtags(inbox: Inbox, pairs: ContactPairs, repeats: Ints, send: Send) -> None:
     users, place, hashtags = inbox.columns(USES, "user", "place", TEXT)
     used_by = index_in(users, pairs.users)
     # Counted as in `tell_sizes`, with the repeats, so that both ends choose the same sender.
@@ -98,3 +104,23 @@ def count_shared(inbox: Inbox, excluded: Sequence[str], send: Send) -> None:
 
 def _pack(owner: Ints, hashtag: Ints) -> Ints:
     return owner.astype(np.int64) << 32 | hashtag
+
+
+def name_leaders(inbox: Inbox, count: int, send: Send) -> None:
+    hashtags, counts = inbox.columns(TOTALS, TEXT, "count")
+    hashtag, names = encode(hashtags)
+    best = _best([(names, np.bincount(hashtag, counts).astype(np.int64))], count)
+    send(LEADERS, LEADERS.block(text=best[TEXT].combine_chunks(), count=best["count"].to_numpy()))
+
+
+def most_used(leaders: Iterable[Sequence[Any]], count: int) -> list[tuple[str, int]]:
+    """`leaders` are pairs of columns: hashtags, each of which comes once, and their uses."""
+    return [(row[TEXT].decode(), row["count"]) for row in _best(leaders, count).to_pylist()]
+
+
+def _best(totals: Iterable[Sequence[Any]], count: int) -> pa.Table:
+    best = _NONE
+    for more in totals:
+        joined = pa.concat_tables([best, pa.table(list(more), schema=best.schema)])
+        best = joined.sort_by([("count", "descending"), (TEXT, "ascending")])[:count]
+    return best

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from readers.tweets import StreamFormat
+from tinyrec.readers.tweets import StreamFormat
 
 _OFFSET_BITS = 44
 

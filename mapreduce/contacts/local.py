@@ -4,21 +4,24 @@ from functools import partial
 from pathlib import Path
 
 from mapreduce.budget import Budget
-from mapreduce.contacts.block_files import Spill
-from mapreduce.contacts.inbox import Inbox
+from mapreduce.contacts.block_files import Inbox, Spill
 from mapreduce.contacts.job import ContactJob
-from mapreduce.contacts.mapping import map_tweets
-from mapreduce.contacts.passes import block_bytes_for, plan_pass
-from mapreduce.contacts.rounds import ROUNDS, Round, is_read_after
-from mapreduce.contacts.summary import Summary, check_report, summarise
-from mapreduce.contacts.tally import Tally, total
+from mapreduce.contacts.rounds import ROUNDS, Round, block_bytes_for, is_read_after, plan_pass
+from mapreduce.contacts.summary import ContactSummary, ContactTally, check_report, summarise, total
+from mapreduce.contacts.tweet_map import map_tweets
 from mapreduce.inputs import READ_TASKS_PER_WORKER, share_out
-from mapreduce.messages import CoarseProgress, receive, send_rows
-from mapreduce.packing import Sink
-from mapreduce.workers import Notify, keep_freed_memory, start_workers
-from readers.pieces import Layout, Piece
-from readers.progress import Progress
-from readers.report import PieceReport, merge_reports
+from mapreduce.packed_rows import Sink
+from mapreduce.workers import (
+    CoarseProgress,
+    Notify,
+    keep_freed_memory,
+    receive,
+    send_rows,
+    start_workers,
+)
+from tinyrec.readers.pieces import Layout, Piece
+from tinyrec.readers.progress import Progress
+from tinyrec.readers.report import PieceReport, merge_reports
 
 _INPUT_PER_KEPT_BYTE = 16
 
@@ -30,7 +33,7 @@ def run_locally(
     folder: Path,
     sink: Sink,
     progress: Progress,
-) -> Summary:
+) -> ContactSummary:
     """Rows reach `sink` in this process, in no particular order."""
     keep_freed_memory()
     spill, listen = Spill(folder), partial(receive, folder, sink, progress)
@@ -61,7 +64,9 @@ def _read(
     return map_tweets(pieces, 0, job, block_bytes, spill.send, CoarseProgress(notify))
 
 
-def _reduce(job: ContactJob, round_: Round, inbox: Inbox, spill: Spill, notify: Notify) -> Tally:
+def _reduce(
+    job: ContactJob, round_: Round, inbox: Inbox, spill: Spill, notify: Notify
+) -> ContactTally:
     tally = round_.kernel(job, inbox, spill.send, partial(send_rows, spill.folder, notify))
     notify(1)
     return tally

@@ -3,12 +3,11 @@
 import msgspec
 from msgspec import Struct, field
 
-from mapreduce.contacts.summary import Summary, summarise
-from mapreduce.contacts.tally import Tally, total
+from mapreduce.contacts.summary import ContactSummary, ContactTally, summarise, total
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from mapreduce.row_folder import REPORT_PREFIX, RowFolder, Written
-from readers.report import Report
+from tinyrec.readers.report import Report
 
 
 class Notes(Struct):
@@ -16,7 +15,7 @@ class Notes(Struct):
 
     report: Report | None = None
     """In one partition."""
-    tally: Tally = field(default_factory=Tally)
+    tally: ContactTally = field(default_factory=ContactTally)
     written: Written = field(default_factory=Written)
 
     def add(self, more: "Notes") -> None:
@@ -25,7 +24,7 @@ class Notes(Struct):
         self.written.add(more.written)
 
 
-def open_output(folder: str) -> tuple[RowFolder, Summary]:
+def open_output(folder: str) -> tuple[RowFolder, ContactSummary]:
     notes = Notes()
     for line in files.read_lines(folder, f"{REPORT_PREFIX}*"):
         notes.add(msgspec.json.decode(line, type=Notes))

@@ -6,21 +6,12 @@ import pyarrow.compute as pc
 
 from hbase_schema.contacts import ID_DIGITS, PAGE_BYTES, PAGE_DIGITS, PAGES
 from hbase_schema.rows import SEPARATOR
-from mapreduce.arrays import (
-    Ints,
-    changes,
-    encode_in_order,
-    offsets_of,
-    order_by,
-    ranges,
-    run_bounds,
-    slices_within,
-)
+from mapreduce.arrays import encode_in_order, offsets_of, slices_within
+from mapreduce.contacts.block_files import Inbox
 from mapreduce.contacts.channels import CARD_TIME, PARTS, REPEATS, buckets_of_ids
-from mapreduce.contacts.inbox import Inbox
 from mapreduce.contacts.repeats import are_first
-from mapreduce.packing import Sink, opaque_rows, row_keys
-from ranking.sorting import ties
+from mapreduce.packed_rows import Sink, opaque_rows, row_keys
+from tinyrec.ranking.sorting import Ints, changes, order_by, ranges, run_bounds, ties
 
 _SEPARATOR = pa.scalar(SEPARATOR)
 

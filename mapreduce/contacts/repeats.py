@@ -4,15 +4,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapreduce.arrays import Ints, Mask, encode
+from mapreduce.arrays import encode
+from mapreduce.contacts.block_files import Inbox
 from mapreduce.contacts.channels import MENTIONS, REPEATS, SIGHTINGS, TEXT, TOTALS, Send
-from mapreduce.contacts.inbox import Inbox
-from mapreduce.contacts.tally import Tally
-from readers.tweets import Kind
-from readers.values import as_mask
+from mapreduce.contacts.summary import ContactTally
+from tinyrec.ranking.sorting import Ints, Mask
+from tinyrec.readers.tweets import Kind
+from tinyrec.readers.values import as_mask
 
 
-def find_repeats(inbox: Inbox, send: Send) -> Tally:
+def find_repeats(inbox: Inbox, send: Send) -> ContactTally:
     """Tell both users of each repeat where it stands, and count the hashtags of the rest."""
     tweet_id, place, kind, sender, contact = inbox.columns(
         SIGHTINGS, "id", "place", "kind", "sender", "contact"
@@ -30,7 +31,7 @@ def find_repeats(inbox: Inbox, send: Send) -> Tally:
     send(TOTALS, TOTALS.block(text=names, count=np.bincount(hashtag)))
 
     kinds = np.bincount(kind[~is_repeat], minlength=len(Kind)).tolist()
-    return Tally(
+    return ContactTally(
         tweets=len(distinct),
         repeats=len(repeats),
         replies=kinds[Kind.REPLY],

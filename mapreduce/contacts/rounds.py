@@ -3,47 +3,55 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+from msgspec.structs import replace
+
+from mapreduce.arrays import BUCKETS
+from mapreduce.budget import Budget, partitions
 from mapreduce.contacts import channels, hashtags
-from mapreduce.contacts.cards import send_cards
-from mapreduce.contacts.channels import Channel, Send
-from mapreduce.contacts.inbox import Inbox
+from mapreduce.contacts.block_files import BlockFile, Inbox, Spill
+from mapreduce.contacts.channels import LEADERS, TEXT, Channel, Send
+from mapreduce.contacts.hashtags import most_used, name_leaders
 from mapreduce.contacts.job import ContactJob
-from mapreduce.contacts.leaders import name_leaders
 from mapreduce.contacts.pages import write_pages
-from mapreduce.contacts.pairs import Pairs
+from mapreduce.contacts.pairs import ContactPairs, send_cards
 from mapreduce.contacts.repeats import find_repeats
-from mapreduce.contacts.tally import Tally
-from mapreduce.packing import Sink
+from mapreduce.contacts.summary import ContactTally
+from mapreduce.packed_rows import Sink
+from tinyrec.ranking.sorting import Ints
+
+_CACHED_BYTES = 8 << 20
+_BLOCKS = 24
 
 
 class Round(NamedTuple):
     stage: str
-    kernel: Callable[[ContactJob, Inbox, Send, Sink], Tally]
+    kernel: Callable[[ContactJob, Inbox, Send, Sink], ContactTally]
     reads: tuple[Channel, ...]
 
 
-def _sift(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> Tally:
+def _sift(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> ContactTally:
     hashtags.tell_sizes(inbox, send)
     return find_repeats(inbox, send)
 
 
-def _introduce(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> Tally:
+def _introduce(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> ContactTally:
     [repeats] = inbox.columns(channels.REPEATS, "place")
-    pairs = Pairs.count(inbox, repeats)
+    pairs = ContactPairs.count(inbox, repeats)
     send_cards(inbox, pairs, repeats, send)
     hashtags.offer_hashtags(inbox, pairs, repeats, send)
     name_leaders(inbox, job.exclude_top, send)
     return pairs.tally
 
 
-def _compare(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> Tally:
+def _compare(job: ContactJob, inbox: Inbox, send: Send, _: Sink) -> ContactTally:
     hashtags.count_shared(inbox, job.excluded, send)
-    return Tally()
+    return ContactTally()
 
 
-def _write(job: ContactJob, inbox: Inbox, _: Send, sink: Sink) -> Tally:
+def _write(job: ContactJob, inbox: Inbox, _: Send, sink: Sink) -> ContactTally:
     write_pages(inbox, sink)
-    return Tally()
+    return ContactTally()
 
 
 ROUNDS = (
@@ -64,3 +72,49 @@ ROUNDS = (
 
 def is_read_after(number: int, channel: Channel) -> bool:
     return any(channel in later.reads for later in ROUNDS[number + 1 :])
+
+
+class Pass(NamedTuple):
+    job: ContactJob
+    """With the most used hashtags among the excluded, if the round is told them."""
+    inboxes: list[Inbox]
+    tally: ContactTally
+
+
+def block_bytes_for(size: int, budget: Budget) -> int:
+    """Small blocks stay in the processor's cache, but each partition must open every one."""
+    return min(max(size // _BLOCKS, _CACHED_BYTES), budget.block_bytes)
+
+
+def plan_pass(job: ContactJob, round_: Round, spill: Spill, budget: Budget) -> Pass:
+    """Partitions are chosen only now, when the weight of every bucket is known."""
+    files = {channel.name: spill.files(channel) for channel in round_.reads}
+    weights = np.zeros(BUCKETS, np.int64)
+    for channel in round_.reads:
+        for file in files[channel.name]:
+            sizes = np.diff(file.offsets(0, file.rows)) + channel.numbers.itemsize
+            weights += np.bincount(file.buckets(), sizes, BUCKETS).astype(np.int64)
+    block_bytes = block_bytes_for(size := int(weights.sum()), budget)
+    parts = partitions(weights, (size // block_bytes // budget.workers + 1) * budget.workers)
+
+    def inboxes(starts: list[int]) -> list[Inbox]:
+        cuts = {name: _cuts(listed, starts) for name, listed in files.items()}
+        return [
+            Inbox(files, {name: rows[:, n : n + 2] for name, rows in cuts.items()}, block_bytes)
+            for n in range(len(starts))
+        ]
+
+    tally = ContactTally()
+    if files.get(LEADERS.name):
+        [whole] = inboxes([0])
+        tally.most_used = most_used(whole.in_groups(LEADERS, TEXT, "count"), job.exclude_top)
+        job = replace(job, excluded=(*job.excluded, *dict(tally.most_used)))
+    return Pass(job, inboxes([part.start for part in parts]), tally)
+
+
+def _cuts(files: list[BlockFile], starts: list[int]) -> Ints:
+    """For each file, the row at which each partition starts, and then its end."""
+    cuts = np.empty((len(files), len(starts) + 1), np.int32)
+    for rows, file in zip(cuts, files, strict=True):
+        rows[:-1], rows[-1] = file.buckets().searchsorted(np.array(starts, np.uint16)), file.rows
+    return cuts

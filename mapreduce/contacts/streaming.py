@@ -19,30 +19,29 @@ from mapreduce.budget import Budget
 from mapreduce.contacts.block_files import Spill
 from mapreduce.contacts.channels import LEADERS, Channel
 from mapreduce.contacts.job import ContactJob
-from mapreduce.contacts.mapping import map_tweets
 from mapreduce.contacts.output import Notes
-from mapreduce.contacts.passes import plan_pass
-from mapreduce.contacts.rounds import ROUNDS, is_read_after
-from mapreduce.contacts.summary import check_report
-from mapreduce.contacts.tally import total
-from mapreduce.hadoop.shuffle import decode_table, encode_table
+from mapreduce.contacts.rounds import ROUNDS, is_read_after, plan_pass
+from mapreduce.contacts.summary import check_report, total
+from mapreduce.contacts.tweet_map import map_tweets
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.hadoop.streaming import (
     MAP_BLOCK_BYTES,
     READING_KEY,
     StreamingJob,
     decode_record,
+    decode_table,
     encode_record,
+    encode_table,
     task_folder,
 )
-from readers.report import PieceReport, merge_reports
+from tinyrec.readers.report import PieceReport, merge_reports
 
 _NOTES = b"notes"
 _CHANNELS = {channel.name.encode(): channel for round_ in ROUNDS for channel in round_.reads}
 _LONGEST_NAME = max(map(len, _CHANNELS))
 
 
-class _PiecesRead(msgspec.Struct):
+class _TweetPiecesRead(msgspec.Struct):
     reports: list[PieceReport]
 
 
@@ -64,12 +63,12 @@ class StreamingContactJob(StreamingJob):
         size, job = min(self.options.block_bytes, MAP_BLOCK_BYTES), self.job
         with task_folder() as folder, pieces_of(self.split, job.stream, folder) as (pieces, offset):
             reports = map_tweets(pieces, offset, job, size, self._send, self.status.advance)
-        self._emit(READING_KEY, encode_record(_PiecesRead(reports)))
+        self._emit(READING_KEY, encode_record(_TweetPiecesRead(reports)))
 
     def run_round(self, number: int, key: bytes, values: Iterable[bytes]) -> None:
         round_, notes = ROUNDS[number], Notes()
         if key == READING_KEY:
-            read = (decode_record(value, _PiecesRead).reports for value in values)
+            read = (decode_record(value, _TweetPiecesRead).reports for value in values)
             notes.report = merge_reports(report for reports in read for report in reports)
             check_report(notes.report, self.job.max_bad)
             self._emit(next(iter(self.partitions)), b"%s:%s" % (_NOTES, encode_record(notes)))

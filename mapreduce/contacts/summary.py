@@ -1,10 +1,13 @@
-"""What a finished contact job reports."""
+"""What the contact job counts as it goes, and reports when it has finished."""
 
-from msgspec import Struct
+from collections.abc import Iterable
 
-from mapreduce.contacts.tally import Tally
-from readers.errors import InputError
-from readers.report import Finding, Report, count_line, describe
+from msgspec import Struct, field
+
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.report import Finding, Report, count_line, describe
+
+_SUMS = ("tweets", "repeats", "replies", "retweets", "users", "pairs")
 
 _MOST_USED_KEPT = 20
 _FAR_TOO_MANY = 0.2
@@ -14,12 +17,34 @@ _WHAT_IS_READ = (
 )
 
 
+class ContactTally(Struct, kw_only=True):
+    tweets: int = 0
+    repeats: int = 0
+    replies: int = 0
+    retweets: int = 0
+    users: int = 0
+    pairs: int = 0
+    most_contacts: tuple[int, int] = (0, 0)
+    """How many, and whose."""
+    most_used: list[tuple[str, int]] = field(default_factory=list)
+    """The hashtags of `--exclude-top`, and their uses. Whoever knows them knows them all."""
+
+
+def total(tallies: Iterable[ContactTally]) -> ContactTally:
+    parts = [ContactTally(), *tallies]
+    return ContactTally(
+        **{name: sum(getattr(part, name) for part in parts) for name in _SUMS},
+        most_contacts=max(part.most_contacts for part in parts),
+        most_used=max(part.most_used for part in parts),
+    )
+
+
 class Busiest(Struct, frozen=True):
     user_id: str
     contacts: int
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class ContactSummary(Struct, frozen=True, kw_only=True):
     records: int
     tweets: int
     replies: int
@@ -50,7 +75,7 @@ def check_report(report: Report, max_bad: float) -> None:
         raise InputError("\n".join([heading, *lines, _WHAT_IS_READ]))
 
 
-def summarise(report: Report, tally: Tally) -> Summary:
+def summarise(report: Report, tally: ContactTally) -> ContactSummary:
     left_out = report.left_out | ({"duplicate": tally.repeats} if tally.repeats else {})
     contacts, user = tally.most_contacts
     hints = []
@@ -58,7 +83,7 @@ def summarise(report: Report, tally: Tally) -> Summary:
         hints.append(f"{share:.0%} of the lines are not JSON objects. Are all the files tweets?")
     if not tally.pairs:
         hints.append("No tweet is a reply or a retweet, so nobody has a contact.")
-    return Summary(
+    return ContactSummary(
         records=report.records,
         tweets=tally.tweets,
         replies=tally.replies,

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
-from readers.errors import InputError
+from tinyrec.readers.errors import InputError
 
 FAILURES_SETTING = "tinyrec.failures"
 """A job setting: the folder that tasks write their errors to."""

@@ -3,9 +3,13 @@
 This needs only the standard library, so that a task can report that nothing else is installed.
 """
 
+import getpass
+import hashlib
 import os
 import re
+import secrets
 import shutil
+import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -177,3 +181,26 @@ def _failure(arguments: Sequence[str], errors: bytes) -> JobError:
     lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
     own = [line for line in lines if line.lstrip("-").startswith(f"{arguments[0][1:]}: ")]
     return JobError(f"hadoop fs -{(own or lines or ['failed'])[-1].lstrip('-')}")
+
+
+@contextmanager
+def scratch_folder(
+    parent: str | None, file_system: str, purpose: str, local: Path
+) -> Iterator[str]:
+    """Yield the URI of a folder that does not exist yet.
+
+    Jobs with one `purpose` take turns, so each can remove what a killed one left. With no `parent`
+    and no HDFS, it is inside `local`, which is tidied in the same way.
+    """
+    if parent is None and not is_remote(file_system):
+        yield as_uri(str(local / "hadoop"))
+        return
+    parent = as_uri(parent or f"{file_system}/user/{getpass.getuser()}/tmp")
+    digest = hashlib.sha256(f"{socket.gethostname()} {purpose}".encode()).hexdigest()
+    shared = f"{parent}/tinyrec-{digest[:12]}"
+    remove(shared)
+    try:
+        # A name of its own, because a killed launcher's job may still be writing.
+        yield f"{shared}/{secrets.token_hex(4)}"
+    finally:
+        remove(shared)

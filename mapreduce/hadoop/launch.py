@@ -10,14 +10,13 @@ from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.hadoop.runner import WatchedRunner, runner_arguments
-from mapreduce.hadoop.script import SCRIPT_NAME
 from mapreduce.hadoop.splits import Ticket, write_tickets
-from mapreduce.hadoop.streaming import Pack
+from mapreduce.hadoop.streaming import SCRIPT_NAME, Pack
 from mapreduce.inputs import share_out
-from readers.errors import InputError
-from readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
-from readers.pieces import Layout
-from readers.progress import Progress
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
+from tinyrec.readers.pieces import Layout
+from tinyrec.readers.progress import Progress
 
 _LOG_BYTES_PER_REDUCER = 2 << 30
 _FEWEST_REDUCERS, _MOST_REDUCERS = 2, 500

@@ -19,7 +19,7 @@ from mapreduce.errors import JobError
 from mapreduce.hadoop import files
 from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
 from mapreduce.hadoop.options import HadoopOptions
-from readers.progress import Progress
+from tinyrec.readers.progress import Progress
 
 _PERCENTS = re.compile(r" map (\d+)% reduce (\d+)%")
 _JOB_ID = re.compile(r"Running job: (job_\d\w+)")

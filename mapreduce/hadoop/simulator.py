@@ -10,12 +10,11 @@ from mrjob.step import StepFailedException
 from mapreduce.budget import Budget
 from mapreduce.errors import JobError
 from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
-from mapreduce.hadoop.script import SCRIPT_NAME
 from mapreduce.hadoop.splits import write_tickets
-from mapreduce.hadoop.streaming import Pack
+from mapreduce.hadoop.streaming import SCRIPT_NAME, Pack
 from mapreduce.inputs import share_out
-from readers.pieces import Layout
-from readers.progress import Progress
+from tinyrec.readers.pieces import Layout
+from tinyrec.readers.progress import Progress
 
 _REDUCERS = 3
 

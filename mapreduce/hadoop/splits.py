@@ -19,11 +19,11 @@ import msgspec
 from msgspec.structs import replace
 
 from mapreduce.hadoop import files
-from readers.errors import InputError
-from readers.files import is_compressed, is_hidden
-from readers.json_layout import JsonLayout
-from readers.pieces import Format, Piece, cut
-from readers.text import MAX_LINE_BYTES, TextFile
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.files import is_compressed, is_hidden
+from tinyrec.readers.json_layout import JsonLayout
+from tinyrec.readers.pieces import Format, Piece, cut
+from tinyrec.readers.text import MAX_LINE_BYTES, TextFile
 
 TICKET_SUFFIX = ".tinyrec-ticket"
 Ticket = list[Piece] | str
@@ -32,7 +32,7 @@ _HEAD_BYTES = MAX_LINE_BYTES + (1 << 20)
 _COPY_BYTES = 1 << 20
 
 
-class Split(NamedTuple):
+class InputSplit(NamedTuple):
     uri: str
     start: int
     lines: IO[bytes]
@@ -48,7 +48,7 @@ def write_tickets(tickets: list[Ticket], folder: Path) -> None:
 
 
 @contextmanager
-def pieces_of(split: Split, form: Format, folder: Path) -> Iterator[tuple[list[Piece], int]]:
+def pieces_of(split: InputSplit, form: Format, folder: Path) -> Iterator[tuple[list[Piece], int]]:
     """Yield the pieces, and how far into their file the split starts."""
     name, copy = files.local_path(split.uri), folder / f"copy{PurePath(split.uri).suffix}"
     try:
@@ -67,7 +67,7 @@ def pieces_of(split: Split, form: Format, folder: Path) -> Iterator[tuple[list[P
         pass
 
 
-def _from_split(split: Split, name: str, copy: Path, form: Format) -> list[Piece]:
+def _from_split(split: InputSplit, name: str, copy: Path, form: Format) -> list[Piece]:
     if is_hidden(PurePath(name).name):  # in a folder, Hadoop lists even its own unfinished uploads
         return []
     layout = None if is_compressed(name) else _layout_if_splittable(name, copy, form)

@@ -4,9 +4,11 @@ import base64
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,18 +18,66 @@ from mrjob.compat import jobconf_from_env
 from mrjob.job import MRJob
 from mrjob.protocol import BytesProtocol, BytesValueProtocol
 
-from mapreduce.arrays import bucket_rows
+from mapreduce.arrays import BUCKETS, bucket_rows
 from mapreduce.hadoop import files
-from mapreduce.hadoop.script import write_script
-from mapreduce.hadoop.shuffle import encode_table, partition_keys
-from mapreduce.hadoop.splits import Split
+from mapreduce.hadoop.splits import InputSplit
 from mapreduce.row_folder import REPORT_PREFIX
+from mapreduce.spill import write_stream
 from mapreduce.workers import keep_freed_memory
+
+_BASE_31_DIGITS = range(ord("@"), ord("@") + 31)
+
+SCRIPT_NAME = "tinyrec-job.pyz"
+
+_PACKAGES = ("hbase_schema", "mapreduce", "tinyrec/ranking", "tinyrec/readers")
+_MAIN = """\
+from mapreduce.hadoop.failures import reporting_failure
+from mapreduce.library_settings import tune_libraries
+
+with reporting_failure():
+    tune_libraries()
+    from {module} import {name}
+
+    {name}.run_script({settings!r})
+"""
 
 Line = tuple[bytes, bytes]
 
 READING_KEY = b"-reading"  # sorts first, so too many bad records fail the job at once
 MAP_BLOCK_BYTES = 16 << 20
+
+
+def partition_keys(reducers: int) -> dict[bytes, range]:
+    """Hadoop hashes text as a number in base 31, so these consecutive keys get a reducer each.
+
+    Only speed rests on that.
+    """
+    partitions = min(reducers, BUCKETS)
+    keys = map(bytes, islice(product(_BASE_31_DIGITS, repeat=4), partitions))
+    bounds = [BUCKETS * number // partitions for number in range(partitions + 1)]
+    return {key: range(*span) for key, span in zip(keys, pairwise(bounds), strict=True)}
+
+
+def encode_table(table: pa.Table) -> bytes:
+    buffer = pa.BufferOutputStream()
+    write_stream(buffer, table, compression="lz4")
+    return base64.b64encode(buffer.getvalue())
+
+
+def decode_table(value: bytes | memoryview) -> pa.Table:
+    return pa.ipc.open_stream(base64.b64decode(value)).read_all()
+
+
+def write_script(path: Path, job_class: type, settings: bytes) -> None:
+    """The script calls the class's `run_script` with the settings."""
+    root = Path(__file__).parents[2]
+    main = _MAIN.format(module=job_class.__module__, name=job_class.__name__, settings=settings)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr("__main__.py", main)
+        archive.write(root / "tinyrec/__init__.py", "tinyrec/__init__.py")
+        for package in _PACKAGES:
+            for source in sorted((root / package).rglob("*.py")):
+                archive.write(source, source.relative_to(root))
 
 
 class StreamingJob(MRJob):  # type: ignore[misc]
@@ -85,10 +135,10 @@ class StreamingJob(MRJob):  # type: ignore[misc]
             options.output_dir = options.output_dir and str(Path(options.output_dir).absolute())
 
     @property
-    def split(self) -> Split:
+    def split(self) -> InputSplit:
         """A mapper takes it whole: a call for each line would cost more than parsing."""
         uri, start = (jobconf_from_env(f"mapreduce.map.input.{n}") for n in ("file", "start"))
-        return Split(uri, int(start), self.stdin)
+        return InputSplit(uri, int(start), self.stdin)
 
     def lines_of(self, block: pa.Table, label: bytes) -> Iterator[Line]:
         """Cut a block that is sorted by bucket into a line for each partition."""

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.analytics.brute_force import BruteForce as Recount
-from tests.analytics.pipeline import EVENTS, lines_of, served
-from tests.analytics.traffic import tangle
 from tests.brute_force import BruteForce
-from tests.contacts.streams import tweet, write_stream
 from tests.load import under_load
 from tests.logs import sparse_log, write_csv
 from tests.processes import ENVIRONMENT, Client, eventually, free_port, metric
+from tests.tinyrec.contacts.streams import tweet, write_stream
+from tests.tinyrec.events.brute_force import BruteForce as Recount
+from tests.tinyrec.events.pipeline import EVENTS, lines_of, served
+from tests.tinyrec.events.traffic import tangle
 
 pytestmark = pytest.mark.compose
 

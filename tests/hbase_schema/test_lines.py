@@ -3,7 +3,7 @@ from urllib.parse import quote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbase_schema.cells import cells, key_from, printable_key, row_from
+from hbase_schema.layout import cells, key_from, printable_key, row_from
 from hbase_schema.lines import as_lines, batches_in
 from hbase_schema.rows import Row, row_key, unpack
 from tests.batches import batch_of, row_of

@@ -4,11 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbase_schema.rows import Row, row_key
-from mapreduce.arrays import order_by
 from mapreduce.budget import Budget, partitions
-from mapreduce.packing import RowPacker
-from ranking.sorting import best_in_groups, changes, left_in_runs, number_pairs, ties
+from mapreduce.packed_rows import RowPacker
 from tests.batches import batch_of
+from tinyrec.ranking.sorting import (
+    best_in_groups,
+    changes,
+    left_in_runs,
+    number_pairs,
+    order_by,
+    ties,
+)
 
 _keys = st.integers(0, 3) | st.integers(0, 2**62)
 

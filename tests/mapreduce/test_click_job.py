@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mapreduce import packing
+from mapreduce import packed_rows
 from mapreduce.clicks import neighbours, pairs
 from mapreduce.clicks.local import run_locally
-from readers.errors import InputError
 from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, run_job
 from tests.logs import MIDNIGHT, awkward_logs, dense_log, write_csv, write_tracking_log
 from tests.simulated import run_simulated
+from tinyrec.readers.errors import InputError
 
 
 def test_the_worked_example(example_log):
@@ -63,7 +63,7 @@ def test_rows_and_summary_equal_brute_force(tmp_path, monkeypatch, log, rules, b
 def test_long_lists_are_cut_in_the_right_place(tmp_path, monkeypatch, keep, block_bytes):
     monkeypatch.setattr(pairs, "PAIRS_PER_STEP", 500)
     monkeypatch.setattr(neighbours, "BYTES_PACKED_AT_ONCE", 5000)
-    monkeypatch.setattr(packing, "_BATCH_BYTES", 1000)
+    monkeypatch.setattr(packed_rows, "_BATCH_BYTES", 1000)
     log = dense_log(seed=1)
     rows, _ = run_job(write_csv(tmp_path / "log", log), click_job(keep=keep), block_bytes)
     assert rows == BruteForce(log).rows(keep)

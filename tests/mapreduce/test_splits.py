@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mapreduce.arrays import BUCKETS
-from mapreduce.hadoop.shuffle import partition_keys
-from mapreduce.hadoop.splits import Split, pieces_of
-from readers.clicks import read_clicks
-from readers.errors import InputError
-from readers.report import PieceReport, merge_reports
+from mapreduce.hadoop.splits import InputSplit, pieces_of
+from mapreduce.hadoop.streaming import partition_keys
 from tests.jobs import log_format
 from tests.logs import dense_log, tracking_line
-from tests.readers.reading import read
+from tests.tinyrec.readers.reading import read
+from tinyrec.readers.clicks import read_clicks
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.report import PieceReport, merge_reports
 
 LOG = dense_log(seed=7, clicks=60)
 _LINES = [tracking_line(click) for click in LOG]
@@ -48,7 +48,7 @@ FILES = {
 def _read_split(path, start, text, folder):
     clicks, reports = [], []
     lines, log = io.BytesIO(text), log_format()
-    with pieces_of(Split(f"file:{path}", start, lines), log, folder) as (pieces, offset):
+    with pieces_of(InputSplit(f"file:{path}", start, lines), log, folder) as (pieces, offset):
         for piece in pieces:
             assert piece.path == str(path)
             reports.append(PieceReport(path=path.name, start=piece.start + offset))

@@ -2,8 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mapreduce.clicks.window_files import share_items, windows_in
-from mapreduce.clicks.windows import Windows
+from mapreduce.clicks.windows import Windows, share_items, windows_in
 from mapreduce.spill import write_table
 
 

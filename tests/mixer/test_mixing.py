@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from hbase_schema.rows import entries
 from mixer.mixing import mix
-from mixer.rules.hidden import Hidden
-from mixer.rules.kinds import Hide
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Recalled
-from ranking.lists import merge_by_highest_degree
 from tests.brute_force import BruteForce
 from tests.logs import ITEMS, SHOPS
+from tinyrec.ranking.lists import merge_by_highest_degree
+from tinyrec.rules.active_rules import Hidden
+from tinyrec.rules.kinds import Hide
 
 NAMES = [(shop, item) for shop in SHOPS for item in ITEMS]
 

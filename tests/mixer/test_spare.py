@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mixer.spare import Spare
+from tinyrec.rules.active_rules import Spare
 
 
 @pytest.mark.parametrize(("hidden", "most_spare"), [(0.01, 10), (0.1, 20), (0.5, 90)])

@@ -1,1 +1,0 @@
-"""What the two recall services share: everything but how a list is found."""

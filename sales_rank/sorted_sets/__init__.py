@@ -1,1 +1,0 @@
-"""The ranks as Redis sorted sets: one server writes them, and all read them."""

@@ -1,0 +1,24 @@
+"""Read a file as a build would, and return plain values."""
+
+from tests.jobs import log_format
+from tinyrec.readers.clicks import read_clicks
+from tinyrec.readers.pieces import cut, find_layout
+from tinyrec.readers.report import PieceReport, merge_reports
+
+
+def read(path, content=None, piece_bytes=1 << 30, **settings):
+    """Return sorted (user, shop, item, seconds) tuples, and the report."""
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    log = log_format(**settings)
+    clicks, reports = [], []
+    for piece in cut(path, find_layout(path, log.column_choice, log.encoding), piece_bytes):
+        reports.append(PieceReport(path=path.name, start=piece.start))
+        for table in read_clicks(piece, log, reports[-1], lambda _: None):
+            rows = table.to_pylist()
+            clicks += [(r["user"], r.get("shop", "0"), r["item"], r["time"] / 1e6) for r in rows]
+    return sorted(clicks), merge_reports(reversed(reports))
+
+
+def places(findings):
+    return {reason: [e.line for e in finding.examples] for reason, finding in findings.items()}

@@ -1,0 +1,76 @@
+"""Put sales and catalogs into a database, and see what it holds."""
+
+import csv
+from contextlib import closing
+
+import sqlalchemy as sa
+
+from tests.tinyrec.sales.brute_force import Sale
+from tinyrec.readers.columns import ColumnChoice
+from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.progress import Unwatched
+from tinyrec.readers.sales import ROLES
+from tinyrec.readers.times import TimeReader
+from tinyrec.sales import ledger
+from tinyrec.sales.category_loads import CatalogFiles, load_catalog
+from tinyrec.sales.file_loads import load_sales
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.urls import parse_url
+
+NOON = 1_700_049_600
+
+
+def opened(url):
+    return closing(Database(parse_url(url)))
+
+
+def write_rows(path, header, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def write_sales(path, sales):
+    return write_rows(path, Sale._fields, sales)
+
+
+def load(url, *paths, max_bad=0.05, **columns):
+    inputs = InputFiles.find(map(str, paths), ColumnChoice(ROLES, columns), None)
+    with opened(url) as database:
+        return load_sales(inputs, TimeReader(), max_bad, database, Unwatched())
+
+
+def catalog(url, folder, placed=None, parents=None, replace=False):
+    def write(name, header, lists):
+        rows = [(key, value) for key, values in lists.items() for value in values or [""]]
+        return str(write_rows(folder / name, header, rows))
+
+    files = CatalogFiles(
+        paths=(write("catalog.csv", ["item", "category"], placed),) if placed else (),
+        columns={},
+        tree=write("tree.csv", ["category", "parent"], parents) if parents else None,
+        tree_columns={},
+        encoding=None,
+        max_bad=0,
+    )
+    with opened(url) as database:
+        return load_catalog(files, replace, database, Unwatched(), lambda _: None)
+
+
+def stored(url):
+    """Sorted (seconds, shop, item, quantity) tuples."""
+    with opened(url) as database, database.reading() as connection:
+        rows = [
+            row for some in ledger.read_blocks(connection, sa.true()) for row in some.to_pylist()
+        ]
+    return sorted((60 * row["minute"], row["shop"], row["item"], row["quantity"]) for row in rows)
+
+
+def as_stored(sales):
+    return sorted((sale.time // 60 * 60, sale.shop, sale.item, sale.quantity) for sale in sales)
+
+
+def execute(url, *statements, rows=None):
+    with opened(url) as database, database.writing() as connection:
+        for statement in statements:
+            connection.execute(sa.text(statement), rows)

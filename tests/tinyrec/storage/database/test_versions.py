@@ -1,0 +1,133 @@
+"""Migrations, and databases that earlier releases wrote."""
+
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from tests.processes import serving
+from tests.tinyrec.events.pipeline import count, figures, raw_events, total
+from tests.tinyrec.sales.shops import execute, load, opened, stored
+from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.tables import METADATA, sales_state
+from tinyrec.storage.database.versions import VERSION, VERSION_TABLE, migrate, stored_version
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def test_many_at_once_make_the_tables_once(new_database):
+    url, together = new_database(), threading.Barrier(6)
+
+    def start(_):
+        with opened(url) as database:
+            together.wait()
+            migrate(database)
+            return stored_version(database)
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert set(pool.map(start, range(together.parties))) == {VERSION}
+    with opened(url) as database, database.reading() as connection:
+        assert len(connection.execute(sales_state.select()).all()) == 1
+        inspector = sa.inspect(connection)
+        assert set(inspector.get_table_names()) == {*METADATA.tables, VERSION_TABLE}
+        for name, table in METADATA.tables.items():
+            assert [column["name"] for column in inspector.get_columns(name)] == table.c.keys()
+            key = inspector.get_pk_constraint(name)["constrained_columns"]
+            assert key == table.primary_key.columns.keys()
+
+
+def test_a_migration_that_was_cut_short_is_finished(new_database):
+    with opened(url := new_database()) as database:
+        migrate(database)
+        execute(url, f"DELETE FROM {VERSION_TABLE}", "DROP TABLE sales_catalog")
+        with database.replacing_what_was_lost():  # a real one would have left no mark
+            migrate(database)
+        with database.reading() as connection:
+            assert sa.inspect(connection).has_table("sales_catalog")
+            assert len(connection.execute(sales_state.select()).all()) == 1
+
+
+def test_a_later_release_s_database_is_left_alone(new_database):
+    with opened(url := new_database()) as database:
+        migrate(database)
+        execute(url, f"UPDATE {VERSION_TABLE} SET version_num = '99'")
+        with pytest.raises(DatabaseError, match=r"version 99.*Upgrade tinyrec"):
+            migrate(database)
+
+
+def test_version_1_opens_whole_and_knows_its_sales_again(tmp_path, tinyrec, new_database):
+    """The keys in it pin what a sale is known by, in each kind of file."""
+    shutil.copytree(RELEASED / "version-1", folder := tmp_path / "released")
+    url = new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    assert (folder / "state.db").read_bytes() == (RELEASED / "version-1/state.db").read_bytes()
+    for path in (folder / "sales").iterdir():
+        loaded = load(url, path)
+        assert (loaded.sales > 0, loaded.added) == (True, 0), path
+    with serving(tmp_path, "mixer", f"--database={url}", "--now=2023-11-15T12:00Z") as server:
+        assert server.get("/api/v1/items/caf%C3%A9/sales")[1] == {
+            "day": 5,
+            "week": 8,
+            "month": 8,
+            "lifetime": 108,
+            "ranks": [{"category": "1", "rank": 1}, {"category": "2", "rank": 1}],
+        }
+
+
+def test_version_1_is_backed_up_as_it_is_and_migrated_by_its_first_rule(tmp_path, tinyrec):
+    shutil.copy(RELEASED / "version-1/state.db", tmp_path)
+    url, copy = (f"sqlite:///{tmp_path}/{name}.db" for name in ("state", "copy"))
+    tinyrec("database", "backup", "copy.db", f"--database={url}")
+    tinyrec("rules", "hide", "3:7", f"--database={url}")
+    with opened(url) as migrated, opened(copy) as backup:
+        assert (stored_version(migrated), stored_version(backup)) == (VERSION, 1)
+    assert stored(url) == stored(copy) != []
+
+
+def test_version_2_opens_with_every_kind_of_rule_and_its_details(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-2", f"--database={new_database()}"
+    tinyrec("database", "restore", folder / "state.db", database)
+    with serving(tmp_path, "mixer", database) as server:
+        for target, reply in json.loads((folder / "answers.json").read_text()).items():
+            assert server.get(target) == (200, reply)
+
+
+def test_version_3_knows_its_events_again_and_goes_on_crediting(tmp_path, tinyrec, new_database):
+    """It has a click and a payment, and the login and the order that join them wait in its log."""
+    folder, url = RELEASED / "version-3", new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    again = tinyrec("events", "load", folder / "events", f"--database={url}", "--json")
+    assert (json.loads(again.stdout)["events"], json.loads(again.stdout)["added"]) == (6, 0)
+    assert total(url, "views", "delivered", "clicks", "orders") == [1, 2, 2, 0]
+    count(url)
+    credited = figures(url, ["minute", "slot"])["2023-11-15T12:00:00+00:00", "café"]
+    assert (credited["orders"], credited["payments"], credited["revenue"]) == (1, 1, 2.5)
+    assert len(raw_events(url)) == 8
+
+
+def test_version_4_keeps_people_in_their_variants_and_its_results(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-4", f"--database={new_database()}"
+    answers = json.loads((folder / "answers.json").read_text())
+    tinyrec("database", "restore", folder / "state.db", database)
+    with serving(tmp_path, "mixer", database) as server:
+        for person, variant in answers["people"].items():
+            assert server.recommend(slot="home", visitorid=person)["tracking"]["variant"] == variant
+        variants = server.get("/api/v1/experiments/x")[1]["variants"]
+        assert [[one["users"], one["mean"], one["figures"]] for one in variants] == answers[
+            "variants"
+        ]
+
+
+def test_version_5_knows_events_that_share_an_id_and_what_was_set_aside(tinyrec, new_database):
+    """The keys in it pin what an event is known by."""
+    folder, url = RELEASED / "version-5", new_database()
+    tinyrec("database", "restore", folder / "state.db", f"--database={url}")
+    again = tinyrec("events", "load", folder / "events.jsonl", f"--database={url}", "--json")
+    assert (json.loads(again.stdout)["events"], json.loads(again.stdout)["added"]) == (6, 0)
+    assert total(url, "views", "clicks", "orders", "payments", "revenue") == [2, 1, 1, 1, 7.5]
+    status = json.loads(tinyrec("events", "status", f"--database={url}", "--json").stdout)
+    assert [(one["reason"], one["events"]) for one in status["from_pages"]] == [("robot", 1)]

@@ -1,0 +1,57 @@
+"""A shop's own page, on another origin, with nothing behind it but a file server."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.processes import run, serving
+from tests.tinyrec_app.console.shop import DOT, MARKUP, ODD, has_no_markup, site, stock
+
+pytestmark = pytest.mark.browser
+
+PAGE = """<!doctype html>
+<script async src="http://{mixer}/slot.js" data-key="{key}"></script>
+<div id="one" data-tinyrec-slot="beside" data-shopid="3" data-itemid="tent"><h2>Also</h2></div>
+<div id="empty" data-tinyrec-slot="beside" data-shopid="3" data-itemid="new"><h2>Also</h2></div>
+<div id="unknown" data-tinyrec-slot="none"><h2>Also</h2></div>
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    stock(folder := tmp_path_factory.mktemp("shop"))
+    run(folder, "slots", "set", "beside")
+    (folder / "site").mkdir()
+    return folder
+
+
+@pytest.mark.parametrize("key", ["", "public"])
+def test_a_page_of_an_allowed_origin_shows_a_slot_and_another_does_not(page, folder, key):
+    with site(folder / "site") as allowed, site(folder / "site") as other:
+        options = [f"--allow-origin={allowed}", *([f"--api-key={key}"] if key else [])]
+        with serving(folder, *options, "--deadline=20") as server:
+            (folder / "site/index.html").write_text(PAGE.format(mixer=server.address, key=key))
+            page.goto(allowed)
+            expect(page.locator("#one li")).to_have_text([MARKUP, "Camp stove", ODD])
+            expect(page.locator("#one a")).to_have_attribute("href", "https://shop.example/stove")
+            expect(page.locator("#one img")).to_have_attribute("src", DOT)
+            assert has_no_markup(page)
+            expect(page.locator("#empty")).to_be_hidden()
+            expect(page.locator("#unknown")).to_be_hidden()
+
+            added = """<p id=late data-tinyrec-slot=beside data-shopid=3 data-itemid=mug
+                data-exclude='["3:stove"]'></p>"""
+            page.evaluate("html => document.body.insertAdjacentHTML('beforeend', html)", added)
+            expect(page.locator("#late li")).to_have_text(["Tent", ODD])
+
+            page.goto(other)
+            expect(page.locator("#one")).to_be_hidden()
+
+
+def test_even_an_allowed_origin_cannot_change_a_rule(page, folder):
+    with site(folder / "site") as address, serving(folder, "mixer", "--allow-origin=*") as server:
+        page.goto(f"{address}/nothing")
+        write = """url => fetch(url, {method: "POST", mode: "no-cors",
+            body: '{"add": [{"kind": "hide_shop", "shopid": "3"}]}'})"""
+        page.evaluate(write, f"http://{server.address}/admin/v1/rules")
+        assert server.metric("tinyrec_http_request_seconds_count", status="403") == 1
+        assert server.get("/admin/v1/rules")[1]["rules"] == []

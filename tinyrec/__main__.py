@@ -1,4 +1,0 @@
-from tinyrec.cli.main import main
-
-if __name__ == "__main__":
-    main()

@@ -1,1 +1,0 @@
-"""What `tinyrec doctor` checks: a file for each kind of dependency."""

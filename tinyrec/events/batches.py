@@ -1,0 +1,109 @@
+"""Count a batch of events exactly once: all that it changes commits together, or none of it."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from tinyrec.events import counts, exclusions, exposures, raw_events
+from tinyrec.events.credit import credit
+from tinyrec.events.figures import tally_traffic
+from tinyrec.events.log import positions
+from tinyrec.events.log.contract import RecordRange
+from tinyrec.events.repeats import KeyedEvents, last_by_id, store_keys
+from tinyrec.events.state import has_tables, read_state
+from tinyrec.readers.events import Event
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.tables import event_checkpoints, event_state
+from tinyrec.storage.database.trusted_clock import advance_clock
+from tinyrec.storage.database.versions import migrate
+
+BATCH_EVENTS = 20_000
+DAY_SECONDS = 86_400
+
+
+class SalesFeed(Protocol):
+    """Where orders go, once they are to feed the sales ranks."""
+
+    def lock(self, connection: sa.Connection) -> None: ...
+
+    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None: ...
+
+
+class EventBatch:
+    """It does beforehand what it can, since writers take turns."""
+
+    def __init__(self, events: Sequence[Event], rejects: Sequence[raw_events.Reject] = ()) -> None:
+        self.keyed = KeyedEvents(events)
+        self.size, self.rejects = len(events), rejects
+
+
+class DryRun:
+    """Says how many of each batch would be new, and stores nothing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._claimed: dict[bytes, int] = {}
+
+    def count(self, batch: EventBatch) -> int:
+        if not has_tables(self._database):
+            return len(batch.keyed.new_events(None, self._claimed))
+        migrate(self._database)
+        with self._database.reading() as connection:
+            until = last_by_id(connection, read_state(connection).counted_at, remember=False)
+            return len(batch.keyed.new_events(connection, self._claimed, until))
+
+
+class EventCounter:
+    def __init__(
+        self, database: Database, sales: SalesFeed, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.database = database
+        self.clock = clock
+        self._sales = sales
+
+    def count(self, batch: EventBatch, log: str = "", stretches: Sequence[RecordRange] = ()) -> int:
+        """Return how many were new. If it is of a log, this moves the log's positions too."""
+        with self.database.writing() as connection:
+            state = read_state(connection, lock=True)
+            if state.feeds_sales:
+                self._sales.lock(connection)
+            if stretches:
+                positions.move(connection, log, stretches)
+            clock = advance_clock(connection, event_checkpoints, self.clock(), state.counted_at)
+            day = clock.stamp_day
+            claimed: dict[bytes, int] = {}
+            until = last_by_id(connection, state.counted_at, remember=True)
+            new = batch.keyed.new_events(connection, claimed, until)
+            store_keys(connection, claimed)
+            if counted := exclusions.apply(connection, new):
+                _store(connection, counted, day)
+            if state.feeds_sales and (orders := [e for e in counted if e.type == "order"]):
+                self._sales.add(connection, orders)
+            if batch.rejects:
+                raw_events.set_aside(connection, batch.rejects, state.set_aside, day)
+            now = self.clock()
+            totals = event_state.update().values(
+                counted=state.counted + sum("robot" not in event.set_aside for event in new),
+                repeated=state.repeated + batch.size - len(new),
+                set_aside=state.set_aside + len(batch.rejects),
+                counted_at=int(now),
+                delay_ms=int(1000 * (now - min([now, *(s.appended for s in stretches)]))),
+            )
+            connection.execute(totals)
+        return len(new)
+
+
+def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
+    tally = tally_traffic(new)
+    with ThreadPoolExecutor(1) as aside:  # it works while this thread waits for the database
+        blocks, exposed = (
+            aside.submit(raw_events.pack, new),
+            aside.submit(exposures.rows_of, new, day),
+        )
+        credit(connection, new, day, tally)
+        counts.add_tally(connection, tally)
+        exposures.store(connection, exposed.result())
+        raw_events.store(connection, new, blocks.result(), day)

@@ -1,0 +1,53 @@
+"""Start and promote an experiment only if the strategies that it would serve are built."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from tinyrec.ranking.lists import DEGREE, POPULAR
+from tinyrec.rules.experiments import Design, Experiment, Variant
+from tinyrec.rules.kinds import SlotOptions
+from tinyrec.rules.rulebook import Rulebook
+from tinyrec.serving.arguments import invalid
+
+WhyNotBuilt = Callable[[str], str]
+"""For a strategy, what is missing and how to build it. It is empty for one that is built."""
+
+
+def start_if_built(
+    rulebook: Rulebook, design: Design, now: datetime, why_not_built: WhyNotBuilt
+) -> Experiment:
+    """After an error, the rulebook must not be stored."""
+    experiment, slot = rulebook.start(design, now), rulebook.slot(design.slot)
+    shown = [variant for variant in experiment.variants if not variant.options.off]
+    # A test of `degree` alone needs nothing new, so like a slot it may come before any build.
+    is_plain = all(variant.options.strategy == slot.strategy == DEGREE for variant in shown)
+    tests_fill = "fill" in slot.differences(variant.options for variant in shown)
+    for variant in shown:
+        if not is_plain:
+            _require(variant.options.strategy, variant, why_not_built)
+        if tests_fill and variant.options.fill:
+            _require(POPULAR, variant, why_not_built)
+    return experiment
+
+
+def stop_if_built(
+    rulebook: Rulebook, name: str, promote: str | None, now: datetime, why_not_built: WhyNotBuilt
+) -> Experiment:
+    """Only a promotion can need anything. After an error, the rulebook must not be stored."""
+    before = rulebook.slots.get(rulebook.experiment(name).slot)
+    experiment = rulebook.stop(name, promote, now)
+    if promote and before:
+        for strategy in sorted(_served(rulebook.slot(experiment.slot)) - _served(before)):
+            _require(strategy, experiment.variant(promote), why_not_built)
+    return experiment
+
+
+def _served(options: SlotOptions) -> set[str]:
+    if options.off:
+        return set()
+    return {options.strategy, POPULAR} if options.fill else {options.strategy}
+
+
+def _require(strategy: str, variant: Variant, why_not_built: WhyNotBuilt) -> None:
+    if reason := why_not_built(strategy):
+        raise invalid(f"the variant {variant.name} needs {strategy}, which is not built: {reason}")

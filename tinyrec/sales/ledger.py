@@ -1,0 +1,163 @@
+"""The ledger: every sale once, in numbered batches.
+
+A writer holds the state row from before it looks for known keys until it commits. So batches
+commit in the order of their numbers, and a reader that has seen one has seen all before it.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from tinyrec.sales import blocks
+from tinyrec.sales.identity import joined_keys
+from tinyrec.sales.replies import DaySales
+from tinyrec.sales.windows import DAY, HOUR, LENGTHS, Moment, edges
+from tinyrec.storage.database.bulk import claim
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.tables import sales_blocks, sales_keys, sales_state
+from tinyrec.storage.database.urls import Url
+
+_SLOTS_AT_ONCE = 10_000
+_SMALL_BLOCK = blocks.BLOCK_ROWS // 8
+_CHUNK_ROWS = 500_000
+
+_DAYS = LENGTHS["month"] // DAY
+_PATIENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class LedgerState:
+    ledger: str
+    """A random name, which a restored copy does not share."""
+    batch: int
+    sales: int
+    units: int
+    catalog: int
+    """Rises with each change to the catalog."""
+    purged_before: int
+    purged_batch: int
+    """The last batch that had any of the purged detail."""
+
+
+def read_state(connection: sa.Connection, lock: bool = False) -> LedgerState:
+    query = sa.select(*(column for column in sales_state.c if column.name != "id"))
+    return LedgerState(
+        **connection.execute(query.with_for_update() if lock else query).one()._asdict()
+    )
+
+
+def append(connection: sa.Connection, sales: pa.Table) -> pa.Table:
+    """Add those of the sales whose keys are new, and return them."""
+    state = read_state(connection, lock=True)
+    new = sales.filter(claim(connection, sales_keys, joined_keys(sales)))
+    # The first batch may be empty: it says that a shop with no sales yet is being followed.
+    if len(new) or not state.batch:
+        batch = state.batch + 1
+        numbered = new.append_column("batch", pa.repeat(batch, len(new)))
+        _store(connection, numbered.select(blocks.SALES.names), batch)
+        units = state.units + pc.sum(new["quantity"], min_count=0).as_py()
+        counts = {"batch": batch, "sales": state.sales + len(new), "units": units}
+        connection.execute(sales_state.update().values(counts))
+    return new
+
+
+def insert_blocks(
+    connection: sa.Connection, batch: int, slots: Mapping[blocks.MinuteBlock, pa.Table]
+) -> None:
+    rows = [
+        {
+            **slot._asdict(),
+            "batch": batch,
+            "part": n,
+            "size": len(block),
+            "data": blocks.pack(block),
+        }
+        for slot, sales in slots.items()
+        for n, block in enumerate(blocks.cut(sales))
+    ]
+    if rows:
+        connection.execute(sales_blocks.insert(), rows)
+
+
+def read_between(connection: sa.Connection, old: Moment, new: Moment) -> Iterator[pa.Table]:
+    """Each sale once that a window holds at one moment and not the other, among some others."""
+    seen = min(old.batch, new.batch)
+    if old.batch != new.batch:
+        yield from read_blocks(connection, sales_blocks.c.batch > seen)
+    if seen >= 0 and (runs := edges(old, new)):
+        # The sum keeps the planner off the index of batches, which would be the whole ledger.
+        others = sales_blocks.c.batch + 0 <= seen if old.batch != new.batch else sa.true()
+        yield from read_blocks(connection, in_runs(runs) & others)
+
+
+def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[pa.Table]:
+    """In chunks of bounded size. The connection can do nothing else until the last."""
+    held: list[pa.Table] = []
+    rows = 0
+    query = sa.select(sales_blocks.c.data).where(which).execution_options(yield_per=64)
+    with connection.execute(query) as found:
+        for data in found.scalars():
+            held.append(block := blocks.unpack(data))
+            if (rows := rows + len(block)) >= _CHUNK_ROWS:
+                yield pa.concat_tables(held).combine_chunks()
+                held, rows = [], 0
+    if held:
+        yield pa.concat_tables(held).combine_chunks()
+
+
+def in_runs(runs: list[tuple[int, int]]) -> sa.ColumnElement[bool]:
+    """The blocks that can hold these minutes, given as the first and last of each run."""
+    span, hour = sales_blocks.c.span, sales_blocks.c.hour
+    return sa.or_(
+        *(
+            (span == hours) & hour.between(first // HOUR - hours + 1, last // HOUR)
+            for first, last in runs
+            for hours in blocks.SPANS
+        )
+    )
+
+
+def _store(connection: sa.Connection, sales: pa.Table, batch: int) -> None:
+    """Take in the small blocks of the same slots, so that a trickle makes few blocks.
+
+    Their rows keep their own batch numbers, by which a reader knows that it has seen them.
+    """
+    slots = blocks.by_slot(sales, time.time())
+    for span in blocks.SPANS:
+        # Where the batch fills a block of its own, rewriting another would gain little.
+        hours = [s.hour for s, rows in slots.items() if s.span == span and len(rows) < _SMALL_BLOCK]
+        if not hours:
+            continue
+        columns = sales_blocks.c
+        small = (columns.span == span) & columns.hour.in_(hours[-_SLOTS_AT_ONCE:])
+        small &= columns.size < _SMALL_BLOCK
+        for hour, data in connection.execute(sa.select(columns.hour, columns.data).where(small)):
+            slot = blocks.MinuteBlock(span, hour)
+            slots[slot] = pa.concat_tables([blocks.unpack(data), slots[slot]])
+        connection.execute(sales_blocks.delete().where(small))
+    insert_blocks(connection, batch, slots)
+
+
+def daily_sales(url: Url, moment: Moment, itemid: str, shopid: str) -> list[DaySales]:
+    """Oldest first. A day is 24 hours back from the moment, so they add up to the item's month."""
+    first, sold = moment.minute - LENGTHS["month"] + 1, np.zeros(_DAYS, np.int64)
+    wanted = (pc.field("item") == itemid) & (pc.field("batch") <= moment.batch)
+    wanted &= (pc.field("minute") >= first) & (pc.field("minute") <= moment.minute)
+    if shopid:
+        wanted &= pc.field("shop") == shopid
+    with closing(Database(url, _PATIENCE_SECONDS)) as database, database.reading() as connection:
+        for chunk in read_blocks(connection, in_runs([(first, moment.minute)])):
+            sales = chunk.filter(wanted)
+            days = (sales["minute"].to_numpy() - first) // DAY
+            np.add.at(sold, days, sales["quantity"].to_numpy())
+    return [
+        DaySales(datetime.fromtimestamp(60 * (first - 1 + day * DAY), UTC), units)
+        for day, units in enumerate(sold.tolist(), 1)
+    ]

@@ -1,0 +1,70 @@
+"""The newest standings, renewed in the background. It imports little until there is a database."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from prometheus_client import Gauge
+
+from tinyrec.background import Outage
+from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.marks import raise_if_file_is_lost
+from tinyrec.storage.database.urls import Url, is_absent
+
+if TYPE_CHECKING:
+    from tinyrec.sales.standings import Standings, StandingsKeeper
+
+_READ_AT = Gauge(
+    "tinyrec_sales_read_timestamp_seconds",
+    "When the sales were last read, by the process that is furthest behind",
+    ["service"],
+    multiprocess_mode="min",
+)
+_log = logging.getLogger(__name__)
+
+
+class LiveStandings:
+    """One thread refreshes it and any may read it. With the database away, the last ranks stay."""
+
+    def __init__(self, url: Url, clock: Callable[[], float], retain_days: int | None) -> None:
+        self.standings: Standings | None = None
+        self.with_catalog: Standings | None = None
+        """The last that had one. It outlives a database that is made anew, as the rules do."""
+        self.was_read = False
+        self.url = url
+        self._retain_days = retain_days
+        self._clock = clock
+        self._keeper: StandingsKeeper | None = None
+        self._outage = Outage(
+            partial(_log.warning, "cannot read sales: %s"),
+            partial(_log.info, "reading sales again"),
+        )
+
+    @property
+    def trouble(self) -> str:
+        return self._outage.cause or ("" if self.was_read else "it is still being read")
+
+    def refresh(self) -> None:
+        try:
+            raise_if_file_is_lost(self.url)
+            self.standings = None if is_absent(self.url) else self._read()
+        except (DatabaseError, OSError) as error:
+            self._outage.failed(error)
+            return
+        self._outage.worked()
+        if self.standings and self.standings.state.catalog:
+            self.with_catalog = self.standings
+        self.was_read = True
+        _READ_AT.labels("mixer").set_to_current_time()
+
+    def close(self) -> None:
+        if self._keeper:
+            self._keeper.close()
+
+    def _read(self) -> "Standings | None":
+        if self._keeper is None:
+            from tinyrec.sales.standings import StandingsKeeper
+
+            self._keeper = StandingsKeeper(self.url, self._retain_days, self._clock)
+        return self._keeper.refresh(self.standings)

@@ -1,0 +1,53 @@
+"""The answers, as they are sent."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class RankedItem(Struct, frozen=True, gc=False):
+    rank: int
+    itemid: str
+    sold: int
+
+
+class Top(Struct, frozen=True, gc=False):
+    items: list[RankedItem]
+    as_of: datetime
+
+
+class ShopEntry(RankedItem, frozen=True, gc=False):
+    shopid: str
+
+
+class Page(Top, frozen=True, gc=False):
+    total: int
+
+
+class Place(Struct, frozen=True, gc=False):
+    category: str
+    rank: int
+
+
+class ItemSales(Struct, frozen=True, gc=False):
+    day: int
+    week: int
+    month: int
+    lifetime: int
+    ranks: list[Place]
+
+
+class DaySales(Struct, frozen=True, gc=False):
+    until: datetime
+    sold: int
+
+
+class Subcategory(Struct, frozen=True, gc=False):
+    category: str
+    label: str
+    children: int
+
+
+class Children(Struct, frozen=True, gc=False):
+    categories: list[Subcategory]
+    total: int

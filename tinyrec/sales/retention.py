@@ -1,0 +1,77 @@
+"""Replace old detail by a total for each item in each shop. The keys stay."""
+
+import math
+import time
+from collections.abc import Callable
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from tinyrec.sales import blocks, ledger
+from tinyrec.sales.windows import DAY, HOUR
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.tables import sales_blocks, sales_checkpoints, sales_state
+from tinyrec.storage.database.trusted_clock import advance_clock
+
+_TOTALS = blocks.MinuteBlock(span=1, hour=-1)
+"""Before any sale, so only the lifetime holds it."""
+
+
+class Retention:
+    """Purges by the trusted clock. With no `days`, it purges nothing."""
+
+    def __init__(
+        self, database: Database, days: int | None, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._database = database
+        self._days = days
+        self._clock = clock
+        self._last = -math.inf
+
+    def purge_if_due(self) -> None:
+        if abs(self._clock() - self._last) > 60 * HOUR:
+            self._last = self._clock()
+            self.purge()
+
+    def purge(self, newest_sale: float = 0) -> int:
+        """The time of a file's `newest_sale` is from another clock, so it confirms this one."""
+        if not self._days:
+            return 0
+        with self._database.writing() as connection:
+            if not ledger.read_state(connection, lock=True).batch:
+                return 0  # and store no reading, so that a restore finds no data
+            now = self._clock()
+            trusted = advance_clock(connection, sales_checkpoints, now).trusted_time
+        return purge(self._database, self._days, max(trusted, min(now, newest_sale)))
+
+
+def purge(database: Database, retain_days: int, now: float) -> int:
+    """Purge whole blocks, and return how many sales lost their detail."""
+    # The spare hour is for a server whose clock is behind.
+    horizon = (int(now // 60) - retain_days * DAY - HOUR) // DAY * DAY
+    old = sales_blocks.c.hour + sales_blocks.c.span <= horizon // HOUR
+    detail = sa.select(sa.func.sum(sales_blocks.c.size), sa.func.max(sales_blocks.c.batch))
+    with database.writing() as connection:
+        state = ledger.read_state(connection, lock=True)
+        count, last_batch = connection.execute(detail.where(old, sales_blocks.c.hour >= 0)).one()
+        if not count:
+            return 0
+        totals = blocks.SALES.empty_table()
+        for chunk in ledger.read_blocks(connection, old):
+            totals = _added_up(pa.concat_tables([totals, chunk]))
+        connection.execute(sales_blocks.delete().where(old))
+        ledger.insert_blocks(connection, 0, {_TOTALS: totals})
+        connection.execute(
+            sales_state.update().values(
+                purged_before=max(horizon, state.purged_before),
+                purged_batch=max(last_batch, state.purged_batch),
+            )
+        )
+    return int(count)
+
+
+def _added_up(sales: pa.Table) -> pa.Table:
+    sums = sales.group_by(["shop", "item"], use_threads=False).aggregate([("quantity", "sum")])
+    minutes, batches = pa.repeat(_TOTALS.hour * HOUR, len(sums)), pa.repeat(0, len(sums))
+    columns = [minutes, batches, sums["shop"], sums["item"], sums["quantity_sum"]]
+    return pa.table(columns, schema=blocks.SALES)

@@ -1,0 +1,132 @@
+"""Answer for the ranks: from Redis if it holds this very moment, and else from memory."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from prometheus_client import Counter
+
+from tinyrec.background import Repeating
+from tinyrec.sales.live_standings import LiveStandings
+from tinyrec.sales.replies import Children, DaySales, ItemSales, Page, RankedItem, ShopEntry, Top
+from tinyrec.serving.admin_threads import off_loop
+from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.storage.database.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from tinyrec.sales.best_sellers import Seller
+    from tinyrec.sales.redis_mirror import Mirror
+    from tinyrec.sales.standings import Standings
+
+_PAUSE_SECONDS = 0.5
+_READS = Counter("tinyrec_sales_rank_reads", "Ranks read, by where from", ["source"])
+
+
+class SalesRanks:
+    def __init__(self, live: LiveStandings, mirror: "Mirror | None") -> None:
+        self._live = live
+        self._mirror = mirror
+        self._from_memory, self._from_redis = _READS.labels("database"), _READS.labels("redis")
+
+    @asynccontextmanager
+    async def followed(self) -> AsyncIterator[None]:
+        """It is entered once the database has been read, or has failed to be."""
+        publishing = Repeating(self._publish, 2 * _PAUSE_SECONDS)
+
+        def refresh() -> None:
+            self._live.refresh()
+            publishing.wake()
+
+        async with AsyncExitStack() as stack:
+            stack.callback(self._live.close)
+            if self._mirror:
+                stack.push_async_callback(self._mirror.close)
+                stack.enter_context(publishing)
+            refreshing = stack.enter_context(Repeating(refresh, _PAUSE_SECONDS))
+            await asyncio.to_thread(refreshing.has_run.wait)
+            yield
+
+    def unready(self) -> list[str]:
+        return [] if self._live.was_read else ["database"]
+
+    async def top(self, shopid: str, limit: int) -> Top:
+        standings = self._standings()
+        found = await self._mirror.top(standings, shopid, limit) if self._mirror else None
+        self._count(found)
+        return Top(found or standings.ranks.top(shopid, limit), standings.as_of)
+
+    def top_of_all(self, limit: int) -> Top:
+        standings = self._standings()
+        best = enumerate(standings.best_sellers.listed("", "day", ())[:limit], 1)
+        entries: list[RankedItem] = [
+            ShopEntry(n, item, sold, shop) for n, (shop, item, sold) in best
+        ]
+        return Top(entries, standings.as_of)
+
+    async def page(self, name: str, offset: int, limit: int) -> Page:
+        standings = self._standings(needs_catalog=True)
+        if (category := standings.ranks.members.categories.find(name)) is None:
+            return Page([], standings.as_of, 0)
+        mirror = self._mirror
+        found = await mirror.page(standings, category, offset, limit) if mirror else None
+        self._count(found)
+        entries, total = found or standings.ranks.page(category, offset, limit)
+        return Page(entries, standings.as_of, total)
+
+    async def sales(self, itemid: str, shopid: str) -> ItemSales:
+        standings = self._standings()
+        found = await self._mirror.places(standings, itemid) if self._mirror else None
+        self._count(found)
+        day, week, month, lifetime = standings.ranks.sales(itemid, shopid)
+        return ItemSales(day, week, month, lifetime, found or standings.ranks.places(itemid))
+
+    def children(self, name: str, offset: int, limit: int) -> Children:
+        ranks = self._standings(needs_sales=False, needs_catalog=True).ranks
+        parent = ranks.members.categories.find(name) if name else ""
+        return Children([], 0) if parent is None else ranks.children(parent, offset, limit)
+
+    async def history(self, itemid: str, shopid: str) -> list[DaySales]:
+        moment = self._standings().moment
+        from tinyrec.sales.ledger import daily_sales
+
+        read = partial(daily_sales, self._live.url, moment, itemid, shopid)
+        return await off_loop(read, DatabaseError)
+
+    def best_sellers(
+        self, shopid: str, period: str, categories: Sequence[str], beside: str
+    ) -> list["Seller"]:
+        best = self._standings().best_sellers
+        return best.listed(shopid, period, best.wanted(categories, beside))
+
+    def within(self, categories: Sequence[str], beside: str) -> Callable[[str], bool]:
+        best = self._cataloged().best_sellers
+        return best.test_of(best.wanted(categories, beside))
+
+    def is_category(self, name: str) -> bool:
+        """An empty name asks only that there be a catalog."""
+        categories = self._cataloged().ranks.members.categories
+        return not name or categories.find(name) is not None
+
+    def _cataloged(self) -> "Standings":
+        return self._live.with_catalog or self._standings(needs_sales=False, needs_catalog=True)
+
+    def _standings(self, needs_sales: bool = True, needs_catalog: bool = False) -> "Standings":
+        if not self._live.was_read:
+            raise ServiceError(
+                Code.UNAVAILABLE, f"no sales from the database: {self._live.trouble}"
+            )
+        standings = self._live.standings
+        if needs_sales and not (standings and standings.state.batch):
+            raise ServiceError(Code.NOT_BUILT, "no sales are loaded. Run `tinyrec sales load`")
+        if not standings or (needs_catalog and not standings.state.catalog):
+            raise ServiceError(Code.NOT_BUILT, "there is no catalog. Run `tinyrec sales catalog`")
+        return standings
+
+    def _count(self, found_in_redis: object) -> None:
+        (self._from_redis if found_in_redis else self._from_memory).inc()
+
+    def _publish(self) -> None:
+        if self._mirror and (standings := self._live.standings):
+            self._mirror.publish(standings)

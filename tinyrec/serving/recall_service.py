@@ -1,0 +1,106 @@
+"""A recall service: what makes it differ from another, and its cached lists of one generation."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+from hbase_schema.rows import NO_SHOP
+from protos.constants import MAX_ID_BYTES
+from protos.recall_pb2 import ItemQuery, Recalled, RecalledBatch, StrategyQuery, UserQuery
+from tinyrec.serving.cache import Cache
+from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.serving.store_reads import StoreReads, in_time, snapshot_of
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
+
+Query = TypeVar("Query", ItemQuery, UserQuery, StrategyQuery)
+Neighbours = Iterable[tuple[str, str, int]]
+"""Shop, item and degree, in list order."""
+
+
+@dataclass(frozen=True)
+class RecallService(Generic[Query]):
+    register: Callable[[Any, Any], None]
+    key_of: Callable[[Query, Generation], bytes]
+    """Raises ServiceError for an invalid query, or one that the generation was not built for."""
+    find: Callable[[Snapshot, Sequence[bytes]], Sequence[Recalled]]
+    min_degree: Callable[[Query], int] = attrgetter("min_degree")
+
+
+def checked_id(name: str, value: str) -> str:
+    if not 0 < len(value.encode()) <= MAX_ID_BYTES:
+        raise ServiceError(Code.INVALID_ARGUMENT, f"{name} must be 1 to {MAX_ID_BYTES} bytes long")
+    return value
+
+
+def checked_item(shopid: str, itemid: str, generation: Generation) -> tuple[str, str]:
+    if not shopid and generation.summary["has_shops"]:
+        raise ServiceError(Code.INVALID_ARGUMENT, "this data has shops, so itemid needs a shopid")
+    return checked_id("shopid", shopid or NO_SHOP), checked_id("itemid", itemid)
+
+
+def by_degree(neighbours: Neighbours) -> Recalled:
+    recalled = Recalled()
+    add = recalled.items.add
+    for found in neighbours:
+        entry = add()  # keyword arguments would take half as long again
+        entry.shopid, entry.itemid, entry.degree = found
+    return recalled
+
+
+class RecallLists(Generic[Query]):
+    def __init__(
+        self, service: RecallService[Query], live: LiveGeneration, cache: Cache, reads: StoreReads
+    ) -> None:
+        self._service: RecallService[Query] = service
+        self._live = live
+        self._cache = cache
+        self._reads = reads
+
+    async def answer(
+        self, queries: Sequence[Query], seconds: float
+    ) -> tuple[RecalledBatch, ServiceError | None]:
+        """Also return why some results have a `failure`, if any has."""
+        snapshot = snapshot_of(self._live)
+        batch = RecalledBatch(generation=snapshot.generation.id)
+        keys, pending = [], []
+        for query in queries:
+            result = batch.results.add()
+            try:
+                keys.append(self._service.key_of(query, snapshot.generation))
+            except ServiceError as error:
+                setattr(
+                    result, "not_built" if error.code is Code.NOT_BUILT else "refusal", str(error)
+                )
+            else:
+                pending.append((result, self._service.min_degree(query)))
+
+        # Lists are cached whole and cut afterwards, so one entry serves every `min_degree`.
+        lists, failure = self._cache.held(snapshot.generation.id, keys), None
+        if missing := [key for key in keys if key not in lists]:
+            try:
+                lists |= await self._load(snapshot, missing, seconds)
+            except ServiceError as error:
+                failure = error.with_traceback(None)
+        for (result, min_degree), key in zip(pending, keys, strict=True):
+            if key not in lists:
+                result.failure = str(failure)
+                continue
+            result.MergeFromString(lists[key])
+            if min_degree > 1:
+                del result.items[bisect_right(result.items, -min_degree, key=lambda n: -n.degree) :]
+        return batch, failure
+
+    async def _load(
+        self, snapshot: Snapshot, keys: list[bytes], seconds: float
+    ) -> dict[bytes, bytes]:
+        def read(some: list[bytes]) -> dict[bytes, bytes]:
+            found = self._service.find(snapshot, some)
+            return {key: one.SerializeToString() for key, one in zip(some, found, strict=True)}
+
+        start = partial(self._reads.start, read, time.monotonic() + seconds)
+        return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)

@@ -1,0 +1,128 @@
+"""Copy a database whole, to or from a SQLite file, while it is in use; or do without a lost one."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.errors import DatabaseError, LostError
+from tinyrec.storage.database.records import overruling_stamp
+from tinyrec.storage.database.tables import (
+    METADATA,
+    documents,
+    event_log_ends,
+    event_state,
+    sales_state,
+)
+from tinyrec.storage.database.urls import SqliteUrl
+from tinyrec.storage.database.versions import VERSION, VERSION_TABLE, migrate, stored_version
+
+Advance = Callable[[int], None]
+Begin = Callable[[int], Advance]
+"""Told how many rows there are to copy, it gives what is told of each few that are done."""
+
+_ROWS_AT_ONCE = 20_000
+_BLOCKS_AT_ONCE = 100
+_MADE_BY_MIGRATIONS = (event_state, sales_state, documents, event_log_ends)
+_VERSIONS = sa.table(VERSION_TABLE, sa.column("version_num"))
+
+
+def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
+    """The file has its name only once it is whole. Returns the rows of each table."""
+    if file.exists():
+        raise DatabaseError(f"{file}: exists already, and a backup replaces nothing")
+    version = _version_of(database)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=file.parent) as folder:
+        with closing(Database(SqliteUrl(draft := Path(folder, "backup")))) as copy:
+            migrate(copy, version)  # so that the release that wrote it can still restore it
+            rows = _copy(database, copy, begin)
+            copy.seal()
+        draft.rename(file)
+    _flush(file.parent)
+    return rows
+
+
+def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
+    """All or nothing, and only into a database that holds no data."""
+    with closing(Database(SqliteUrl(file))) as backup:
+        _version_of(backup)
+        was_lost = _is_lost(database)
+        with database.replacing_what_was_lost():
+            migrate(database)
+            # It stays lost until the copy commits, or servers would begin to fill it.
+            if was_lost:
+                with database.writing() as connection:
+                    connection.execute(_VERSIONS.delete())
+            return _copy(backup, database, begin)
+
+
+def start_afresh(database: Database) -> None:
+    """Make the tables if there are none, and have mixers take its rules. Nothing is deleted."""
+    with database.replacing_what_was_lost():
+        migrate(database)
+    with database.writing() as connection:
+        connection.execute(documents.update().values(stamp=overruling_stamp()))
+
+
+def _is_lost(database: Database) -> bool:
+    try:
+        database.raise_if_lost()
+    except LostError:
+        return True
+    return False
+
+
+def _version_of(database: Database) -> int:
+    if not (version := stored_version(database)):
+        raise DatabaseError(f"{database}: holds no tinyrec data")
+    return version
+
+
+def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
+    """The source is only read. It may be of an older version, which has fewer tables."""
+    with source.reading() as old, target.writing() as new:
+        tables, in_target = _tables_in(old), _tables_in(new)
+        for table in _MADE_BY_MIGRATIONS:
+            if table in tables:
+                new.execute(table.delete())  # which also waits for any writer
+        with_data = [table for table in in_target if table not in _MADE_BY_MIGRATIONS]
+        if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
+            raise DatabaseError(f"{target}: holds data already. Restore into a new database")
+        rows = {table.name: _count(old, table) for table in tables}
+        advance = begin(sum(rows.values()))
+        for table in tables:
+            at_once = _BLOCKS_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
+            found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
+            for some in found.partitions(at_once):
+                new.execute(table.insert(), [row._asdict() for row in some])
+                advance(len(some))
+        # The copy goes its own way from here, so servers and Redis must not take it for the source.
+        new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
+        if documents in in_target:
+            new.execute(documents.update().values(stamp=overruling_stamp()))
+        if not new.scalar(sa.select(_VERSIONS)):
+            new.execute(_VERSIONS.insert().values(version_num=str(VERSION)))
+    return rows
+
+
+def _tables_in(connection: sa.Connection) -> list[sa.Table]:
+    names = sa.inspect(connection).get_table_names()
+    return [table for table in METADATA.sorted_tables if table.name in names]
+
+
+def _count(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+
+
+def _flush(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,172 @@
+"""A stored document that a server keeps up with, and its copy on the server's own disk."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import msgspec
+from prometheus_client import Gauge
+
+from tinyrec.background import Outage, Repeating
+from tinyrec.storage.database import marks
+from tinyrec.storage.database.errors import (
+    WAY_OUT_OF_LOSS,
+    DatabaseError,
+    LostError,
+    UnreachableError,
+)
+from tinyrec.storage.database.marks import short_name
+from tinyrec.storage.database.records import Document, Packed, Record, may_follow
+from tinyrec.storage.database.urls import DEFAULT_FOLDER, Url, is_absent
+
+if TYPE_CHECKING:
+    from tinyrec.storage.database.connections import Database
+
+_FORMAT = 1
+
+_log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+_PAUSE_SECONDS = 0.5
+_PATIENCE_SECONDS = 4
+
+_READ_AT = Gauge(
+    "tinyrec_document_read_timestamp_seconds",
+    "When the rules or the details were last read, by the process that is furthest behind",
+    ["document"],
+    multiprocess_mode="min",
+)
+
+
+class DiskCopy:
+    def __init__(self, of: Url, folder: str = DEFAULT_FOLDER) -> None:
+        self.path = Path(folder, f"rules-{short_name(of)}.v{_FORMAT}")
+        self._outage = Outage(
+            partial(_log.warning, "cannot keep a copy of the rules; set --rules-copy: %s"),
+            partial(_log.info, "keeping a copy of the rules again"),
+        )
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
+    def read(self) -> Packed | None:
+        """Nothing, if it is missing or damaged."""
+        try:
+            return msgspec.msgpack.decode(self.path.read_bytes(), type=Packed)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+            return None
+
+    def write(self, packed: Packed) -> None:
+        """If that fails, the old copy goes, since it may lack what has been hidden since."""
+        draft = self.path.with_name(f".{self.path.name}.{os.urandom(4).hex()}")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(msgspec.msgpack.encode(packed))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        except OSError as error:
+            self._outage.failed(OSError(f"{self.path}: {error.strerror}"))
+            with suppress(OSError):
+                draft.unlink()
+            with suppress(OSError):
+                if self.read() != packed:
+                    self.path.unlink()
+        else:
+            self._outage.worked()
+
+
+class PolledDocument(Generic[Record, Value]):
+    def __init__(
+        self,
+        url: Url,
+        document: Document[Record],
+        arrange: Callable[[list[Record]], Value],
+        copy: DiskCopy | None = None,
+    ) -> None:
+        self.value: Value | None = None
+        """Nothing until the database, or the copy, has been read."""
+        self.trouble = ""
+        """Why the last reading failed, if it did. `value` may then be out of date."""
+        self.needs_mending = False
+        """Whether that trouble is more than an outage: a loss, say, or damage."""
+        self._url = url
+        self._document = document
+        self._arrange = arrange
+        self._copy = copy
+        self._packed = Packed("")
+        self._outage = Outage(
+            partial(_log.warning, "cannot read the %s; the last known stay: %s", document.name),
+            partial(_log.info, "reading the %s again", document.name),
+        )
+        self._lock = threading.Lock()
+        self._database: Database | None = None
+
+    @asynccontextmanager
+    async def followed(self) -> AsyncIterator[None]:
+        """It is entered once the database has been read, or has failed to be."""
+        with Repeating(self.refresh, _PAUSE_SECONDS) as refreshing:
+            await asyncio.to_thread(refreshing.has_run.wait)
+            yield
+
+    def refresh(self) -> None:
+        with self._lock:
+            if self.value is None:
+                self._start_from_copy()
+            try:
+                self._take(self._read())
+            except (DatabaseError, OSError) as error:
+                self.trouble = str(error)
+                self.needs_mending = not isinstance(error, UnreachableError)
+                self._outage.failed(error)
+                return
+            self.trouble, self.needs_mending = "", False
+            self._outage.worked()
+            _READ_AT.labels(self._document.name).set_to_current_time()
+
+    def _start_from_copy(self) -> None:
+        """Before the database is read, since what that holds must follow from the copy."""
+        if self._copy and self._copy.exists():
+            marks.mark(self._url)  # even a damaged copy shows that there was a database
+            if packed := self._copy.read():
+                self.trouble = self.trouble or "the database has not been read"
+                with suppress(DatabaseError):
+                    self._use(packed)
+
+    def _take(self, packed: Packed) -> None:
+        if not may_follow(self._packed.stamp, packed.stamp):
+            raise LostError(
+                f"{self._url} is missing or empty, or was made anew: it lacks the "
+                f"{self._document.name} that were there. {WAY_OUT_OF_LOSS}"
+            )
+        if is_new := self.value is None or packed.stamp != self._packed.stamp:
+            self._use(packed)
+        # A shop that has no database gets no files.
+        if self._copy and marks.is_marked(self._url) and (is_new or not self._copy.exists()):
+            self._copy.write(self._packed)
+
+    def _use(self, packed: Packed) -> None:
+        self.value = self._arrange(self._document.unpack(packed.parts))
+        self._packed = packed if self._copy else Packed(packed.stamp)
+
+    def _read(self) -> Packed:
+        if is_absent(self._url):
+            marks.raise_if_file_is_lost(self._url)
+            return Packed("")
+        from tinyrec.storage.database.connections import Database  # slow to import, and large
+        from tinyrec.storage.database.documents import read_packed
+        from tinyrec.storage.database.versions import stored_version
+
+        self._database = self._database or Database(self._url, _PATIENCE_SECONDS)
+        with self._database.visited():
+            if stored_version(self._database):
+                marks.mark(self._url)
+            return read_packed(self._database, self._document.name, self._packed.stamp)

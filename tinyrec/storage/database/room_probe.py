@@ -1,0 +1,29 @@
+"""Whether a MySQL server has room. It does not say, but a new table needs some."""
+
+from contextlib import closing, suppress
+
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.errors import DatabaseError, FullError
+from tinyrec.storage.database.urls import MysqlUrl
+
+_TABLE = "tinyrec_probe"
+_PATIENCE_SECONDS = 5
+
+
+def make_and_drop_table(url: MysqlUrl) -> None:
+    """Raise what the server says, which is FullError if it has no room."""
+    with closing(Database(url, _PATIENCE_SECONDS)) as database:
+        with database.reading() as connection:
+            connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {_TABLE} (id INT PRIMARY KEY)")
+        with suppress(DatabaseError), database.reading() as connection:
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_TABLE}")
+
+
+def full_server(url: MysqlUrl) -> str:
+    """Says so if the server's disk is full. Otherwise it is empty."""
+    with suppress(DatabaseError, OSError):
+        try:
+            make_and_drop_table(url)
+        except FullError as error:
+            return str(error)
+    return ""

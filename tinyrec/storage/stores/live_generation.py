@@ -1,0 +1,97 @@
+"""Open a data set's live generation, and keep following it."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+from tinyrec.storage.stores.errors import DamagedGenerationError, NotBuiltError, StoreError
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.lifecycle import check_format, check_rows
+from tinyrec.storage.stores.store import GenerationReader, Store, within
+
+POLL_SECONDS = 0.5
+_REFRESH_SECONDS = 3
+_RECHECK_FACTOR = 20  # a damaged generation is read again for a twentieth of the time
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    generation: Generation
+    reader: GenerationReader
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    generation_id: str
+    reason: str
+    until: float
+
+
+class LiveGeneration:
+    """A caller takes `snapshot` once and reads only that, so no answer mixes two generations."""
+
+    def __init__(self, store: Store, dataset: str, newest_format: int) -> None:
+        self._store = store
+        self._dataset = dataset
+        self._newest_format = newest_format
+        self._snapshot: Snapshot | None = None
+        self._failure: str | None = None
+        self._refusal: _Refusal | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self._snapshot:
+            return self._snapshot
+        raise StoreError(self._failure) if self._failure else NotBuiltError(self._dataset)
+
+    @property
+    def opened(self) -> Snapshot | None:
+        return self._snapshot
+
+    @property
+    def is_empty(self) -> bool:
+        return self._snapshot is None and self._failure is None
+
+    @property
+    def can_answer(self) -> bool:
+        """Whether there is a generation to serve, or the store is known to be empty."""
+        return self._snapshot is not None or self.is_empty
+
+    def refresh(self) -> "LiveGeneration":
+        """Move to the live generation. On failure, the one already open stays."""
+        generation = self._store.catalog(self._dataset).live
+        if generation and not (self._snapshot and self._snapshot.generation.id == generation.id):
+            self._snapshot = Snapshot(generation, self._open(generation))
+            _log.info("serving generation %s", generation.id)
+        return self
+
+    async def poll(self) -> None:
+        """`refresh` off the event loop, logging a failure once however long it lasts."""
+        try:
+            with within(_REFRESH_SECONDS):
+                await asyncio.to_thread(self.refresh)
+        except StoreError as error:
+            if str(error) != self._failure:
+                _log.warning("cannot follow the store: %s", error)
+            self._failure = str(error)
+        else:
+            self._failure = None
+
+    def _open(self, generation: Generation) -> GenerationReader:
+        """A local file is read whole first. Every server doing so would swamp a shared store."""
+        started, refusal = time.monotonic(), self._refusal
+        if refusal and refusal.generation_id == generation.id and started < refusal.until:
+            raise DamagedGenerationError(refusal.reason)
+        check_format(generation, self._newest_format)
+        reader = self._store.open(generation)
+        if self._store.local_folder:
+            try:
+                check_rows(generation, reader)
+            except StoreError as error:
+                until = started + _RECHECK_FACTOR * (time.monotonic() - started)
+                self._refusal = _Refusal(generation.id, str(error), until)
+                raise
+        return reader

@@ -1,0 +1,108 @@
+"""The options that decide a click job's rows, for `build` and `evaluate` alike."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tinyrec.ranking.lists import DEGREE, SESSION, STRATEGIES
+from tinyrec_app.cli import values
+from tinyrec_app.cli.file_options import (
+    columns_option,
+    encoding_option,
+    max_bad_option,
+    time_format_option,
+    timezone_option,
+)
+from tinyrec_app.cli.output import note
+from tinyrec_app.cli.settings import all_of, option
+from tinyrec_app.cli.values import Parsed
+
+if TYPE_CHECKING:
+    from mapreduce.clicks.job import ClickJob
+
+job_options = all_of(
+    columns_option(
+        "clicks.ROLES",
+        "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
+    ),
+    option(
+        "--click",
+        "click_events",
+        type=Parsed("VALUE,...", values.words),
+        default="2,click,view,pv",
+        help="The events that are clicks. With no event column, every row is one.",
+    ),
+    option(
+        "--anonymous",
+        type=Parsed("VALUE,...", values.words),
+        default=",NA,null",
+        show_default="empty, NA, null",
+        help="Users to leave out. Begin with a comma to keep the empty one in the list.",
+    ),
+    timezone_option("Where days begin, and the zone of dates that name none."),
+    time_format_option,
+    encoding_option,
+    max_bad_option,
+    option(
+        "--window",
+        type=click.IntRange(min=1),
+        default=3600,
+        metavar="SECONDS",
+        help="Two clicks count together when strictly closer than this.",
+    ),
+    option(
+        "--max-items-per-user",
+        type=click.IntRange(0, 2**31),
+        default=2000,
+        metavar="N",
+        help="A user with more distinct items in a day is a robot. 0 lifts the limit.",
+    ),
+    option(
+        "--keep",
+        type=Parsed("N|all", values.count_or_all),
+        default="50",
+        help="How many neighbours an item stores.",
+    ),
+    option(
+        "--event-weights",
+        type=Parsed("EVENT=WEIGHT,...", values.event_weights),
+        help="Events that count in `session` as so many clicks, such as cart=3,buy=5.",
+    ),
+)
+"""The command passes them to `take_job`."""
+
+
+def take_job(
+    options: dict[str, Any],
+    strategies: tuple[str, ...],
+    days: int | None = None,
+    until: date | None = None,
+) -> "ClickJob":
+    """Take the job's options out of `options`, and leave the rest."""
+    from mapreduce.clicks.job import ClickJob, RowSettings
+    from tinyrec.readers.clicks import LogFormat
+
+    event_weights = options.pop("event_weights") or {}
+    if event_weights and SESSION not in strategies:
+        note(f"Warning: --event-weights is ignored, since only {SESSION} uses it.")
+        event_weights = {}
+    log = LogFormat(
+        click_events=options.pop("click_events"),
+        anonymous_users=options.pop("anonymous"),
+        columns=options.pop("columns") or {},
+        timezone=options.pop("timezone"),
+        time_format=options.pop("time_format"),
+        encoding=options.pop("encoding"),
+        event_weights=event_weights,
+    )
+    rules = RowSettings(
+        window=options.pop("window"),
+        timezone=log.timezone,
+        max_items_per_user=options.pop("max_items_per_user") or None,
+        keep=options.pop("keep"),
+        days=days,
+        until=until,
+        strategies=tuple(name for name in STRATEGIES if name in (DEGREE, *strategies)),
+    )
+    return ClickJob(log, rules, options.pop("max_bad"))

@@ -1,0 +1,95 @@
+"""`tinyrec doctor`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from tinyrec.storage.database.urls import DEFAULT_URL, is_absent, parse_url
+from tinyrec_app.cli import values
+from tinyrec_app.cli.database_options import database_option, kafka_option, redis_option
+from tinyrec_app.cli.output import print_json, printable
+from tinyrec_app.cli.runner_options import RUNNERS
+from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.values import json_option, store_option
+
+if TYPE_CHECKING:
+    from tinyrec_app.doctor import Diagnosis
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command()
+@store_option
+@database_option
+@redis_option
+@kafka_option
+@option("--recall-item", type=values.ADDRESSES, help="Check these replicas.")
+@option("--recall-user", type=values.ADDRESSES, help="Check these replicas.")
+@option("--runner", type=RUNNERS, help="hadoop checks what a build on Hadoop needs.")
+@option("--streaming-jar", type=click.Path(exists=True, dir_okay=False), help="As for build.")
+@json_option
+@click.pass_context
+def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
+    """Check what tinyrec is set to use, and say what to mend.
+
+    It reads the settings of `build` and `serve`, and changes no data. The exit status is 1 if a
+    check fails, and 0 if there are only warnings.
+    """
+    findings = []
+    for found in _check_all(ctx):
+        findings.append(found)
+        if not as_json:
+            status = click.style(f"{found.status:8}", fg=_COLOURS[found.status])
+            click.echo(f"{status} {found.subject:12} {printable(found.message)}")
+            if found.advice:
+                click.echo(f"{'':21} {found.advice}")
+    is_ok = all(found.status != "failed" for found in findings)
+    if as_json:
+        print_json({"ok": is_ok, "checks": findings})
+    ctx.exit(0 if is_ok else 1)
+
+
+def _check_all(ctx: click.Context) -> Iterator["Diagnosis"]:
+    from tinyrec.storage.database.marks import is_marked
+    from tinyrec_app.doctor import check_disks, check_kafka, check_redis, check_store
+
+    build_store = _setting(ctx, "build", "store_url")
+    stores = dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")])
+    for url in stores:
+        yield from check_store(url)
+    database = parse_url(_setting(ctx, "serve", "database_url"))
+    yield from check_disks(stores, database)
+    # A shop that never had a database hears nothing of it.
+    if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
+        from tinyrec_app.doctor import check_database, check_slots
+
+        yield from check_database(database)
+        yield from check_slots(*(_setting(ctx, "serve", n) for n in ("store_url", "database_url")))
+    if redis_url := _setting(ctx, "serve", "redis_url"):
+        yield check_redis(redis_url)
+    if kafka := _setting(ctx, "serve", "kafka"):
+        yield check_kafka(kafka)
+    for name in ("recall_item", "recall_user"):
+        if addresses := _setting(ctx, "serve", name):
+            from tinyrec_app.doctor import check_replicas
+
+            yield from check_replicas(name, addresses)
+    if _setting(ctx, "build", "runner") == "hadoop":
+        from tinyrec_app.doctor import check_hadoop, check_loader
+
+        yield from check_hadoop(_setting(ctx, "build", "streaming_jar"))
+        if build_store.startswith("hbase:"):
+            yield check_loader()
+
+
+def _setting(ctx: click.Context, command: str, name: str) -> Any:
+    """What `command` would use: its own table in the file counts, unless overruled."""
+    table = (ctx.find_root().default_map or {})[command]
+    overruling = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
+    if name not in table or ctx.get_parameter_source(name) in overruling:
+        return ctx.params[name]
+    ctx.set_parameter_source(name, ParameterSource.DEFAULT_MAP)
+    param = next(param for param in ctx.command.params if param.name == name)
+    return param.type_cast_value(ctx, table[name])

@@ -1,0 +1,94 @@
+"""`tinyrec inspect`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, row_key, unpack
+from hbase_schema.strategies import latest_clicks
+from tinyrec_app.cli.output import note, print_json, printable, table
+from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.values import TEXT, json_option, store_option
+
+if TYPE_CHECKING:
+    from tinyrec.storage.stores.live_generation import Snapshot
+
+_cells_option = option("--cells", is_flag=True, help="Show the row as HBase cells.")
+
+
+@click.group()
+def inspect() -> None:
+    """Show what is stored for an item or a user."""
+
+
+@inspect.command()
+@click.argument("ids", type=TEXT, nargs=-1, required=True, metavar="[SHOPID] ITEMID")
+@store_option
+@_cells_option
+@json_option
+def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> None:
+    """Show an item's neighbours and their degrees.
+
+    SHOPID may be left out only for data without shops. With shops, SHOPID:ITEMID works too.
+    """
+    snapshot = open_live(store_url)
+    if len(ids) > 2:
+        raise click.UsageError("give one SHOPID and one ITEMID")
+    if len(ids) == 1 and snapshot.generation.summary["has_shops"]:
+        ids = tuple(ids[0].split(":", 1))
+        if len(ids) == 1:
+            raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
+    shopid, itemid = (NO_SHOP, *ids)[-2:]
+    names = {"shopid": shopid, "itemid": itemid}
+    _show(snapshot, ITEMS, row_key(shopid, itemid), names, cells, as_json)
+
+
+@inspect.command()
+@click.argument("userid", type=TEXT)
+@store_option
+@_cells_option
+@json_option
+def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
+    """Show a user's 20 most clicked items.
+
+    --json adds their latest clicks, newest first, if the build has `session`.
+    """
+    _show(open_live(store_url), USERS, row_key(userid), {"userid": userid}, cells, as_json)
+
+
+def open_live(store_url: str) -> "Snapshot":
+    from tinyrec.storage.stores.live_generation import LiveGeneration
+    from tinyrec.storage.stores.urls import open_store
+
+    return LiveGeneration(open_store(store_url), CLICKS, FORMAT).refresh().snapshot
+
+
+def _show(
+    snapshot: "Snapshot", name: str, key: bytes, ids: dict[str, str], cells: bool, as_json: bool
+) -> None:
+    from hbase_schema import layout as hbase
+
+    row = snapshot.reader.row(name, key)
+    if row is None:
+        why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"
+        note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
+    entries = [entry for entry in unpack(row.head + row.tail) if entry.score] if row else []
+    latest = list(latest_clicks(row.head)) if row and name == USERS else []
+    latest_header = ["shopid", "itemid", "weight"]
+    header = ["shopid", "itemid", "degree" if name == ITEMS else "clicks"]
+    if cells:
+        stored = {k: value.decode() for k, value in hbase.cells(row).items()} if row else {}
+        if as_json:
+            print_json({"row": hbase.printable_key(key), "cells": stored})
+        elif row:
+            click.echo(f"row {hbase.printable_key(key)}")
+            for column, value in stored.items():
+                click.echo(f"{column}  {printable(value)}")
+    elif as_json:
+        listed = [dict(zip(header, entry, strict=True)) for entry in entries]
+        result = {**ids, "generation": snapshot.generation.id, "items": listed}
+        if latest:
+            result["latest"] = [dict(zip(latest_header, one, strict=True)) for one in latest]
+        print_json(result)
+    elif entries:
+        click.echo(table(["rank", *header], [(n, *entry) for n, entry in enumerate(entries, 1)]))

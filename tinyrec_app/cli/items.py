@@ -1,0 +1,56 @@
+"""`tinyrec items`."""
+
+import click
+
+from tinyrec_app.cli import file_options
+from tinyrec_app.cli.database_options import database_option, open_database
+from tinyrec_app.cli.output import ProgressDisplay, note, print_json
+from tinyrec_app.cli.values import json_option
+
+
+@click.group()
+def items() -> None:
+    """Take in the items' titles, pictures and links, for `details=true` and the console."""
+
+
+@items.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--replace", is_flag=True, help="Forget all details that PATH does not have.")
+@database_option
+@file_options.columns_option("items.DETAIL_ROLES", "shop, item, title, picture or link")
+@file_options.encoding_option
+@file_options.max_bad_option
+@file_options.min_share_option
+@json_option
+def load(
+    paths: tuple[str, ...],
+    replace: bool,
+    database_url: str,
+    columns: dict[str, str] | None,
+    encoding: str | None,
+    max_bad: float,
+    min_share: float,
+    as_json: bool,
+) -> None:
+    """Read a row for each item. Running servers follow within seconds.
+
+    Other items keep their details, and so does a field that PATH has no column for.
+    """
+    from tinyrec.catalog.detail_loads import find_inputs, load_details
+    from tinyrec.readers.report import count_line
+    from tinyrec_app.cli.summaries import finding_sections, in_sections
+
+    inputs = find_inputs(paths, columns or {}, encoding, note)
+    with open_database(database_url) as database, ProgressDisplay() as progress:
+        loaded = load_details(inputs, max_bad, replace, min_share, database, progress)
+    if as_json:
+        print_json(loaded)
+        return
+    lines = [
+        count_line(loaded.records, "records"),
+        count_line(loaded.added, "items added"),
+        count_line(loaded.changed, "changed"),
+        count_line(loaded.removed, "removed"),
+        count_line(loaded.items, "items now have details"),
+    ]
+    click.echo(in_sections(lines, finding_sections(loaded.bad, loaded.doubts)))

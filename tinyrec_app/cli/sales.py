@@ -1,0 +1,317 @@
+"""`tinyrec sales`."""
+
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from tinyrec_app.cli import file_options, values
+from tinyrec_app.cli.database_options import (
+    SQL_URL,
+    database_option,
+    now_option,
+    open_database,
+    read_now,
+    redis_option,
+    retain_option,
+)
+from tinyrec_app.cli.file_options import timezone_option
+from tinyrec_app.cli.follow_options import Pulls, pull_options
+from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
+from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.values import Parsed, json_option
+
+if TYPE_CHECKING:
+    from tinyrec.sales.file_loads import LoadedSales
+
+_LOAD_HELP = """Add the sales in files. A sale that is already stored is not counted again.
+
+A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
+Each row needs a time and an item. A quantity below zero is a return.
+
+A sale is known by its id, shop and item, so map the same columns each time. Nothing takes a load
+back: try a new kind of file with --dry-run first.
+
+\b
+Example:
+  tinyrec sales load orders/ --columns id=InvoiceNo,time=InvoiceDate,item=StockCode
+"""
+
+sale_columns_option = file_options.columns_option("sales.ROLES", "time, item, id, shop or quantity")
+id_prefix_option = option(
+    "--id-prefix",
+    type=Parsed("TEXT", values.id_prefix),
+    default="",
+    help="Put this before each id, where another table or kind of file uses the same ids.",
+)
+
+_FOLLOW_HELP = """Pull sales from the shop's own SQL table or view, until Ctrl-C.
+
+It only reads the table. It goes on from its checkpoint after any stop, and counts each row once.
+A row with an id or a primary key stays as it was first counted, so write a return as a new row.
+
+\b
+Example:
+  tinyrec sales follow --source sqlite:///shop.db --table order_lines
+"""
+
+_CATALOG_HELP = """Say which categories each item is in, and how the categories nest.
+
+PATH has a row for each item and category. An item in it leaves the categories it had, and takes
+its past sales along; other items stay where they are. --tree replaces the whole tree.
+
+\b
+A tree is any one of these:
+  category,parent        columns, with a row for each parent
+  Home > Kitchen > Mugs  paths
+  2169 - Home > Mugs     ids and paths, with # for comments
+"""
+
+_TREE_ONLY = ("parent", "label")
+
+
+@click.command(help=_LOAD_HELP)
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@database_option
+@sale_columns_option
+@id_prefix_option
+@file_options.timezone_option()
+@file_options.time_format_option
+@file_options.encoding_option
+@file_options.max_bad_option
+@retain_option
+@click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
+@json_option
+def load(
+    paths: tuple[str, ...],
+    database_url: str,
+    columns: dict[str, str] | None,
+    id_prefix: str,
+    timezone: str,
+    time_format: str | None,
+    encoding: str | None,
+    max_bad: float,
+    retain_days: int | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    started = time.monotonic()
+
+    from tinyrec.readers.column_notes import describe_mappings
+    from tinyrec.readers.columns import ColumnChoice
+    from tinyrec.readers.inputs import InputFiles
+    from tinyrec.readers.sales import ROLES, WITHOUT
+    from tinyrec.readers.times import TimeReader
+    from tinyrec.sales.file_loads import load_sales
+    from tinyrec.sales.retention import Retention
+
+    inputs = InputFiles.find(paths, ColumnChoice(ROLES, columns or {}), encoding)
+    for mapping in describe_mappings(inputs.layouts, WITHOUT):
+        note(mapping)
+    times = TimeReader(timezone, time_format)
+    with open_database(database_url) as database, ProgressDisplay() as progress:
+        loaded = load_sales(inputs, times, max_bad, database, progress, id_prefix, dry_run)
+        newest_sale = loaded.last.timestamp() if loaded.last else 0
+        if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
+            note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
+    if as_json:
+        print_json(loaded)
+    else:
+        click.echo(f"{_render(loaded)}\n\n{_outcome(loaded, time.monotonic() - started)}")
+    for hint in loaded.hints:
+        note(f"Note: {hint}")
+
+
+def _render(loaded: "LoadedSales") -> str:
+    from tinyrec.readers.report import count_line
+    from tinyrec_app.cli.summaries import finding_sections, in_sections
+
+    lines = [
+        count_line(loaded.records, "records"),
+        count_line(loaded.sales, f"sales ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)"),
+        count_line(loaded.returns, "of them returns"),
+        count_line(loaded.units, "units, less returns"),
+    ]
+    left_out = [count_line(count, f"records: {why}") for why, count in loaded.left_out.items()]
+    return in_sections(lines, {"Left out": left_out, **finding_sections(loaded.bad, loaded.doubts)})
+
+
+def _outcome(loaded: "LoadedSales", seconds: float) -> str:
+    known = loaded.sales - loaded.added
+    if loaded.dry_run:
+        return f"A dry run, so nothing was stored. New: {loaded.added:,}. Known already: {known:,}."
+    return f"Sales added: {loaded.added:,}. Known already: {known:,}. It took {seconds:.1f} s."
+
+
+@click.command(help=_FOLLOW_HELP)
+@option(
+    "--source",
+    type=SQL_URL,
+    required=True,
+    help="The shop's database, written as --database is. Put a password in TINYREC_SOURCE.",
+)
+@option("--table", required=True, metavar="NAME", help="Its table or view of sales.")
+@database_option
+@sale_columns_option
+@id_prefix_option
+@pull_options
+@file_options.timezone_option()
+@file_options.time_format_option
+@file_options.max_bad_option
+@retain_option
+@json_option
+def follow(
+    source: str,
+    table: str,
+    database_url: str,
+    columns: dict[str, str] | None,
+    id_prefix: str,
+    cursor: str | None,
+    lookback: int,
+    since: str | None,
+    interval: float,
+    once: bool,
+    timezone: str,
+    time_format: str | None,
+    max_bad: float,
+    retain_days: int | None,
+    as_json: bool,
+) -> None:
+    from tinyrec.readers.times import TimeReader
+    from tinyrec.sales.retention import Retention
+    from tinyrec.sales.table_follower import Follower, Source
+
+    with open_database(source) as shop, open_database(database_url) as database:
+        rows = Source(shop, table, columns or {}, cursor, since)
+        note("\n".join(rows.describe()))
+        times = TimeReader(timezone, time_format)
+        follower = Follower(rows, database, times, id_prefix, lookback, max_bad)
+        pulls = Pulls(follower.pull, "Sales added", Retention(database, retain_days).purge_if_due)
+        if known := pulls.catch_up(None if once else interval):
+            note(f"Known already, by their id, shop and item: {known:,}.")
+        if not once:
+            pulls.repeat(rows.name, interval)
+    if as_json:
+        print_json({"added": pulls.added})
+    else:
+        click.echo(f"Sales added: {pulls.added:,}.")
+
+
+@click.command(help=_CATALOG_HELP)
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@option("--tree", metavar="PATH", help="The categories and their parents.")
+@click.option("--replace", is_flag=True, help="Items that PATH lacks leave their categories too.")
+@database_option
+@option(
+    "--columns",
+    type=Parsed(
+        "ROLE=NAME,...", lambda text: values.columns(text, ["item", "category", *_TREE_ONLY])
+    ),
+    help="Map item or category to a column's name or its position from 1. Usual names need no "
+    "mapping. With parent or label too, the mapping also holds for the tree.",
+)
+@file_options.columns_option(
+    "trees.ROLES", "the tree's category, parent or label", "--tree-columns"
+)
+@file_options.encoding_option
+@file_options.max_bad_option
+@file_options.min_share_option
+@json_option
+def catalog(
+    paths: tuple[str, ...],
+    tree: str | None,
+    replace: bool,
+    database_url: str,
+    columns: dict[str, str] | None,
+    tree_columns: dict[str, str] | None,
+    encoding: str | None,
+    max_bad: float,
+    min_share: float,
+    as_json: bool,
+) -> None:
+    if not paths and (replace or not tree):
+        raise click.UsageError("--replace needs a PATH" if tree else "Give a PATH, --tree or both")
+
+    from tinyrec.readers.report import count_line
+    from tinyrec.sales.category_loads import CatalogFiles, load_catalog
+    from tinyrec_app.cli.summaries import finding_sections, in_sections
+
+    given = columns or {}
+    is_for_tree = not paths or any(role in given for role in _TREE_ONLY)
+    shared = {role: name for role, name in given.items() if is_for_tree and role != "item"}
+    files = CatalogFiles(
+        paths=paths,
+        columns={role: name for role, name in given.items() if role not in _TREE_ONLY},
+        tree=tree,
+        tree_columns=tree_columns or shared,
+        encoding=encoding,
+        max_bad=max_bad,
+        min_share=min_share,
+    )
+    with open_database(database_url) as database, ProgressDisplay() as progress:
+        stored = load_catalog(files, replace, database, progress, note)
+    if as_json:
+        print_json(stored)
+    else:
+        lines = [
+            "The catalog now has",
+            count_line(stored.items, "items"),
+            count_line(stored.categories, "categories"),
+            count_line(stored.placements, "placements of an item in a category"),
+        ]
+        click.echo(in_sections(lines, finding_sections(stored.bad, stored.doubts)))
+    for hint in stored.hints:
+        note(f"Warning: {hint}")
+
+
+@click.command()
+@database_option
+@redis_option
+@now_option
+@timezone_option("The zone of a --now that names none.")
+@json_option
+@click.pass_context
+def verify(
+    ctx: click.Context,
+    database_url: str,
+    redis_url: str | None,
+    now: str | None,
+    timezone: str,
+    as_json: bool,
+) -> None:
+    """Recount every stored sale by brute force, and compare with the ranks.
+
+    With --redis, it also compares the sorted sets that servers have written. It changes nothing,
+    and the exit status is 1 if anything differs.
+    """
+    import msgspec
+
+    from tinyrec.sales import verification
+    from tinyrec.sales.verification import check_sorted_sets
+
+    pinned = read_now(now, timezone)
+    with open_database(database_url) as database, ProgressDisplay() as progress:
+        moment = time.time() if pinned is None else pinned
+        verified, standings = verification.verify(database, moment, progress)
+        if redis_url:
+            if in_redis := check_sorted_sets(redis_url, database, standings, pinned, progress):
+                verified.checks.append(in_redis)
+            else:
+                note("Warning: Redis was not compared: no server has written these ranks to it.")
+    is_ok = not any(check.wrong for check in verified.checks)
+    if as_json:
+        print_json({"ok": is_ok, **msgspec.to_builtins(verified)})
+    else:
+        rows = [(check.subject, check.compared, check.wrong) for check in verified.checks]
+        click.echo(table(["", "compared", "wrong"], rows))
+        for check in verified.checks:
+            for example in check.examples:
+                click.echo(f"{check.subject}: {example}")
+        outcome = "All agrees with" if is_ok else "The ranks differ from"
+        click.echo(f"\n{outcome} a recount of {verified.sales:,} sales at {verified.as_of:%FT%TZ}.")
+    ctx.exit(0 if is_ok else 1)
+
+
+@click.group(commands=[catalog, follow, load, verify])
+def sales() -> None:
+    """Take in sales and categories, for the best-seller ranks that `serve` gives."""

@@ -1,0 +1,81 @@
+"""`tinyrec slots`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from protos.constants import MAX_DEGREE
+from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, SERVED_STRATEGIES
+from tinyrec_app.cli.database_options import database_option, open_database
+from tinyrec_app.cli.output import note, print_json, table
+from tinyrec_app.cli.rules import edit, print_change
+from tinyrec_app.cli.values import TEXT, json_option
+
+if TYPE_CHECKING:
+    from tinyrec.rules.kinds import Slot
+
+
+@click.group()
+def slots() -> None:
+    """Name the places on a site that show recommendations. A page then asks for `slot=NAME`."""
+
+
+@slots.command("set")
+@click.argument("name", type=TEXT)
+@click.option("--strategy", type=click.Choice(SERVED_STRATEGIES), help="At first, degree.")
+@click.option("--limit", type=click.IntRange(1, LIST_LENGTH), metavar="N", help="At first, 10.")
+@click.option("--min-degree", type=click.IntRange(1, MAX_DEGREE), metavar="N", help="At first, 1.")
+@click.option("--period", type=click.Choice(PERIODS), help="For bestsellers. At first, day.")
+@click.option("--fill/--no-fill", default=None, help="Top up with popular items. At first, off.")
+@click.option("--details/--no-details", default=None, help="Add titles and so on. At first, on.")
+@click.option("--off/--on", default=None, help="A slot that is off shows nothing.")
+@database_option
+@json_option
+def set_slot(name: str, database_url: str, as_json: bool, **options: Any) -> None:
+    """Make a slot, or change the options that are given. `tinyrec rules --slot` adds its rules."""
+    from msgspec.structs import replace
+
+    from tinyrec.rules.kinds import Slot
+
+    given = {option: value for option, value in options.items() if value is not None}
+    _, rulebook = edit(
+        database_url, lambda book: book.set_slot(replace(book.slots.get(name, Slot(name)), **given))
+    )
+    if as_json:
+        print_json(rulebook.slots[name])
+    else:
+        click.echo(_table([rulebook.slots[name]]))
+
+
+@slots.command("list")
+@database_option
+@json_option
+def list_slots(database_url: str, as_json: bool) -> None:
+    """Show the slots and their options."""
+    from tinyrec.rules.stored_rules import read_rulebook
+
+    with open_database(database_url) as database:
+        found = list(read_rulebook(database).slots.values())
+    if as_json:
+        print_json({"slots": found})
+    elif found:
+        click.echo(_table(found))
+    else:
+        note("No slots. `tinyrec slots set NAME` makes one.")
+
+
+@slots.command()
+@click.argument("name", type=TEXT)
+@database_option
+@json_option
+def remove(name: str, database_url: str, as_json: bool) -> None:
+    """Remove a slot and its rules. Pages that still ask for it get 404."""
+    change, _ = edit(database_url, lambda rulebook: rulebook.remove_slot(name))
+    print_change(change, as_json, "It had no rules.")
+    note(f"The slot {name} is gone.")
+
+
+def _table(found: list["Slot"]) -> str:
+    names = found[0].__struct_fields__
+    rows = [[getattr(slot, name) for name in names] for slot in found]
+    return table(names, [[str(c).lower() if type(c) is bool else c for c in row] for row in rows])

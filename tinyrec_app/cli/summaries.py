@@ -1,0 +1,119 @@
+"""Summaries of what a command read and built, for people or as JSON."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+import msgspec
+
+from mapreduce.clicks.summary import ClickSummary, DegreeBand
+from mapreduce.clicks.tally import Learned
+from tinyrec.readers.clicks import NOT_A_CLICK
+from tinyrec.readers.report import Finding, count_line, describe, example_line
+from tinyrec_app.cli.output import note, print_json, printable
+from tinyrec_app.generation_loads import BuildSummary
+
+Summary = TypeVar("Summary", bound=BuildSummary)
+
+_BAR_WIDTH = 40
+
+
+def print_live(
+    generation: str,
+    summary: Summary,
+    render: Callable[[Summary], str],
+    seconds: float,
+    as_json: bool,
+) -> None:
+    outcome = f"Generation {generation} is live, after {seconds:.1f} s."
+    print_summary(summary, render, outcome, {"generation": generation} if as_json else None)
+
+
+def print_summary(
+    summary: Summary,
+    render: Callable[[Summary], str],
+    outcome: str,
+    json_fields: dict[str, str] | None,
+) -> None:
+    if json_fields:
+        print_json({**json_fields, **msgspec.to_builtins(summary)})
+    else:
+        click.echo(f"{render(summary)}\n\n{outcome}")
+    for hint in summary.hints:
+        note(f"Warning: {hint}")
+
+
+def finding_sections(bad: dict[str, Finding], doubts: dict[str, Finding]) -> dict[str, list[str]]:
+    return {"Skipped as bad": describe(bad), "Used, but worth a look": describe(doubts)}
+
+
+def in_sections(lines: list[str], sections: dict[str, list[str]]) -> str:
+    """An empty section is left out."""
+    rest = [
+        line for title, section in sections.items() if section for line in ("", title, *section)
+    ]
+    return "\n".join([*lines, *rest])
+
+
+def render(summary: ClickSummary) -> str:
+    span = " to ".join(map(str, sorted({summary.first_day, summary.last_day})))
+    lines = [
+        count_line(summary.records, "records"),
+        count_line(summary.clicks, "clicks"),
+        count_line(summary.users, "users"),
+        count_line(summary.items, "items"),
+        count_line(summary.pairs, "pairs"),
+        count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
+    ]
+    if summary.weighted_events:
+        lines.insert(2, count_line(summary.weighted_events, "other events with a weight"))
+    left_out = records_left_out(summary.left_out, summary.other_events)
+    if summary.clicks_on_other_days:
+        left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))
+    sections = {
+        "Left out": left_out,
+        **finding_sections(summary.bad, summary.doubts),
+        "Robots, left out": _robots(summary),
+        "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
+        "Learned for session": _learned(summary.session),
+    }
+    return in_sections(lines, sections)
+
+
+def records_left_out(counts: dict[str, int], other_events: list[str]) -> list[str]:
+    details = {NOT_A_CLICK: f" ({', '.join(map(printable, other_events))})"}
+    return [
+        count_line(count, f"records: {reason}{details.get(reason, '')}")
+        for reason, count in counts.items()
+    ]
+
+
+def _robots(summary: ClickSummary) -> list[str]:
+    robots = summary.robots
+    named = [
+        example_line(f"{printable(robot.user)} on {robot.day}: {robot.clicks:,} clicks")
+        for robot in robots.busiest
+    ]
+    heading = f"user-days over --max-items-per-user, {robots.clicks:,} clicks"
+    return [count_line(robots.days, heading), *named] if robots.days else []
+
+
+def _learned(learned: Learned | None) -> list[str]:
+    if not (learned and learned.clicks):
+        return []
+    return [
+        count_line(learned.clicks, "of the last clicks, of which"),
+        count_line(learned.returns, "went back to an item of the visit, and"),
+        count_line(learned.repeats, "were on the same item twice running"),
+    ]
+
+
+def _histogram(bands: list[DegreeBand]) -> list[str]:
+    longest = max((math.log1p(band.pairs) for band in bands), default=0)
+    lines = []
+    for band in bands:
+        degrees = "-".join(map(str, sorted({band.lowest, band.highest})))
+        bar = "#" * math.ceil(_BAR_WIDTH * math.log1p(band.pairs) / longest)
+        lines.append(f"{degrees:>12}  {bar:<{_BAR_WIDTH}}  {band.pairs:>,}")
+    return lines

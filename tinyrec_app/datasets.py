@@ -1,0 +1,54 @@
+"""The data sets that a store can hold. Each has generations of its own."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hbase_schema import contacts, rows, strategies
+from tinyrec.ranking.lists import POPULAR, SESSION
+
+if TYPE_CHECKING:
+    from mapreduce.clicks.job import RowSettings
+
+
+class Dataset(NamedTuple):
+    name: str
+    format: int
+    tables: tuple[str, ...]
+    opaque_tables: tuple[str, ...]
+    measure: str
+    """The figure of a summary by which two builds' sizes compare."""
+    figures: tuple[str, ...]
+    """Those that a list of generations shows."""
+    main_rows: str
+    """What the rows of the first table are, for messages."""
+    no_pairs: str
+    """What it means that a build has no pairs."""
+
+
+CLICK_DATA = Dataset(
+    name=rows.CLICKS,
+    format=rows.FORMAT,
+    tables=(rows.ITEMS, rows.USERS),
+    opaque_tables=(),
+    measure="clicks",
+    figures=("first_day", "last_day", "clicks", "users", "items", "pairs"),
+    main_rows="items with a neighbour",
+    no_pairs="no user clicked two items on one day within --window",
+)
+CONTACT_DATA = Dataset(
+    name=contacts.CONTACTS,
+    format=contacts.FORMAT,
+    tables=(contacts.PAGES,),
+    opaque_tables=(contacts.PAGES,),
+    measure="tweets",
+    figures=("tweets", "replies", "retweets", "users", "pairs"),
+    main_rows="pages of contacts",
+    no_pairs="no tweet is a reply or a retweet",
+)
+
+
+def click_data(rules: "RowSettings") -> Dataset:
+    """With the format and the tables of a build's strategies."""
+    needed_by = {strategies.TRANSITIONS: {SESSION}, strategies.POPULAR_ITEMS: {SESSION, POPULAR}}
+    more = tuple(table for table, names in needed_by.items() if names & set(rules.strategies))
+    tables = CLICK_DATA.tables + more
+    return CLICK_DATA._replace(format=rules.row_format, tables=tables, opaque_tables=more)

@@ -1,0 +1,310 @@
+"""The checks of `tinyrec doctor`: the store, the database, disks, slots and the other servers."""
+
+import asyncio
+import logging
+import os
+import shutil
+import subprocess
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import sqlalchemy as sa
+from mrjob.hadoop import HadoopJobRunner
+from msgspec import Struct
+
+from hbase_schema.bulk_load import missing_command
+from hbase_schema.rows import CLICKS
+from mixer.addresses import resolve
+from mixer.replicas import Replica
+from tinyrec.ranking.lists import DEGREE
+from tinyrec.rules.stored_rules import read_rulebook
+from tinyrec.sales import blocks
+from tinyrec.sales.ledger import read_state
+from tinyrec.storage.database import health, marks
+from tinyrec.storage.database.connections import LOCK_SECONDS, Database
+from tinyrec.storage.database.errors import (
+    DamagedTableError,
+    DatabaseError,
+    FullError,
+    LostError,
+    UnreachableError,
+)
+from tinyrec.storage.database.health import full_disk
+from tinyrec.storage.database.room_probe import make_and_drop_table
+from tinyrec.storage.database.tables import (
+    METADATA,
+    document_parts,
+    event_blocks,
+    sales_blocks,
+    sales_catalog,
+)
+from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, parse_url
+from tinyrec.storage.database.versions import stored_version
+from tinyrec.storage.stores.errors import StoreError, command
+from tinyrec.storage.stores.lifecycle import check_format, check_rows
+from tinyrec.storage.stores.store import Store, within
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.built_strategies import why_not_built
+from tinyrec_app.datasets import CLICK_DATA, CONTACT_DATA, Dataset
+from tinyrec_app.servers.options import GRPC_NAMES
+
+CHECK_SECONDS = 5
+
+_RESTORE = "Set it aside, and run `tinyrec database restore FILE`"
+_BLOCKS_AT_ONCE = 100
+_UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
+    document_parts: zlib.decompress,
+    event_blocks: zlib.decompress,
+    sales_blocks: blocks.unpack,
+    sales_catalog: blocks.unpack,
+}
+
+_ON_PATH = 'Put it on PATH. For `tinyrec cluster`: eval "$(tinyrec cluster env)"'
+_JVM_SECONDS = 30
+
+_STALE = timedelta(days=2)
+
+
+class Diagnosis(Struct, frozen=True):
+    status: Literal["ok", "warning", "failed"]
+    subject: str
+    message: str
+    advice: str = ""
+
+
+def check_database(url: Url) -> Iterator[Diagnosis]:
+    if isinstance(url, SqliteUrl) and (damage := health.damage_in_file(url, with_indexes=True)):
+        yield Diagnosis("failed", "database", damage, _RESTORE)
+        return
+    try:
+        marks.raise_if_file_is_lost(url)
+        with closing(Database(url, CHECK_SECONDS)) as database:
+            if not stored_version(database):
+                advice = "Check --database, or load sales or events"
+                yield Diagnosis("warning", "database", f"{url} is empty", advice)
+                return
+        with closing(Database(url, LOCK_SECONDS)) as database, database.reading() as connection:
+            sales, damaged_table = read_state(connection).sales, _first_damaged_table(connection)
+    except LostError as error:
+        yield Diagnosis("failed", "database", str(error))
+        return
+    except DamagedTableError as error:
+        yield Diagnosis("failed", "database", str(error), _RESTORE)
+        return
+    except DatabaseError as error:
+        yield Diagnosis(
+            "failed", "database", str(error), "Check --database, and that it is running"
+        )
+        return
+    if damaged_table:
+        message = f"{url} is damaged: a row of {damaged_table} cannot be unpacked"
+        yield Diagnosis("failed", "database", message, _RESTORE)
+        return
+    yield Diagnosis("ok", "database", f"{url} can be read. Sales in it: {sales:,}")
+    if isinstance(url, MysqlUrl):
+        yield from _check_writing(url)
+
+
+def _first_damaged_table(connection: sa.Connection) -> str:
+    """Reads every table, and unpacks the blocks, whose bytes SQLite's own check cannot judge."""
+    names = sa.inspect(connection).get_table_names()
+    for table in (table for table in METADATA.sorted_tables if table.name in names):
+        connection.execute(sa.select(sa.func.count()).select_from(table)).one()
+        if unpack := _UNPACKERS.get(table):
+            query = sa.select(table.c.data).execution_options(yield_per=_BLOCKS_AT_ONCE)
+            with connection.scalars(query) as rows:
+                for data in filter(None, rows):  # an erased block is empty
+                    try:
+                        unpack(data)
+                    except (DatabaseError, zlib.error):
+                        return table.name
+    return ""
+
+
+def _check_writing(url: MysqlUrl) -> Iterator[Diagnosis]:
+    with suppress(DatabaseError):  # as for a user who may make no tables
+        try:
+            make_and_drop_table(url)
+        except FullError as error:
+            yield Diagnosis("failed", "disk", str(error), "Make room on the server")
+        except UnreachableError as error:
+            advice = "Check that --database names the primary, and that its disk has room"
+            yield Diagnosis("failed", "database", f"it takes no writes. {error}", advice)
+
+
+def check_disks(store_urls: Iterable[str], database: Url) -> Iterator[Diagnosis]:
+    folders = [open_store(url).local_folder for url in store_urls]
+    if isinstance(database, SqliteUrl):
+        folders.append(database.path.parent)
+    for folder in dict.fromkeys(folders):
+        if folder and (fault := full_disk(folder)):
+            yield Diagnosis("failed", "disk", fault, "Make room there")
+
+
+def check_hadoop(streaming_jar: str | None) -> Iterator[Diagnosis]:
+    if not shutil.which("hadoop"):
+        yield Diagnosis("failed", "hadoop", "there is no `hadoop` command", _ON_PATH)
+        return
+    yield _check_files()
+    logging.getLogger("mrjob").setLevel(logging.CRITICAL)
+    if jar := streaming_jar or HadoopJobRunner(conf_paths=[]).get_hadoop_streaming_jar():
+        yield Diagnosis("ok", "hadoop", f"the streaming jar is {jar}")
+    else:
+        advice = "Set HADOOP_HOME, or name it with --streaming-jar"
+        yield Diagnosis("failed", "hadoop", "there is no streaming jar", advice)
+
+
+def check_loader() -> Diagnosis:
+    if missing := missing_command():
+        message = f"there is no `{missing}` command, so loads are slower puts"
+        return Diagnosis("warning", "loader", message, _ON_PATH)
+    return Diagnosis("ok", "loader", "`hbase` and `javac` are there for bulk loads")
+
+
+def _check_files() -> Diagnosis:
+    command = ["hadoop", "fs", "-df", "/"]
+    try:
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_JVM_SECONDS)
+        if not done.returncode:
+            return Diagnosis("ok", "hadoop", "its file system answers")
+        problem = done.stderr.strip().rpartition("\n")[2]
+    except subprocess.TimeoutExpired:
+        problem = f"no answer in {_JVM_SECONDS} s"
+    advice = "Start HDFS, or mend fs.defaultFS in core-site.xml"
+    return Diagnosis("failed", "hadoop", f"`hadoop fs` failed: {problem}", advice)
+
+
+def check_replicas(name: str, addresses: Sequence[str]) -> Iterator[Diagnosis]:
+    """A service with one good replica still works, so its bad ones are only warnings."""
+    replicas, findings = set[str](), []
+    for address in addresses:
+        try:
+            replicas |= resolve(address)
+        except OSError as error:
+            message = f"{address} cannot be looked up: {error.strerror}"
+            findings.append(Diagnosis("failed", name, message, f"Start it, or mend {_flag(name)}"))
+    findings += asyncio.run(_check_all(name, sorted(replicas)))
+    works = any(finding.status == "ok" for finding in findings)
+    for found in findings:
+        is_covered = works and found.status == "failed"
+        yield Diagnosis("warning", name, found.message, found.advice) if is_covered else found
+
+
+async def _check_all(name: str, addresses: Sequence[str]) -> list[Diagnosis]:
+    return await asyncio.gather(*(_check(name, address) for address in addresses))
+
+
+async def _check(name: str, address: str) -> Diagnosis:
+    replica = Replica(address, GRPC_NAMES[name], CHECK_SECONDS)
+    is_ready = await replica.is_ready()
+    await replica.close()
+    if is_ready:
+        return Diagnosis("ok", name, f"{address} is serving")
+    match replica.health:
+        case "SERVING" | "NOT_SERVING":
+            problem = "cannot read its store, or is stopping"
+            advice = "Run `tinyrec doctor` where it runs"
+        case "DEADLINE_EXCEEDED":
+            problem, advice = f"did not answer in {CHECK_SECONDS} s", "Restart it"
+        case "UNAVAILABLE":
+            problem = "takes no gRPC calls"
+            advice = f"Start `tinyrec serve {name}` there, or mend {_flag(name)}"
+        case _:
+            problem, advice = "is some other service", f"Mend {_flag(name)}"
+    return Diagnosis("failed", name, f"{address} {problem}", advice)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_redis(url: str) -> Diagnosis:
+    import redis
+
+    from tinyrec.storage.redis_clients import connect
+
+    try:
+        with connect(url) as client:
+            client.ping()
+    except redis.RedisError as error:
+        return Diagnosis("warning", "redis", str(error), "Check --redis, and that it is running")
+    return Diagnosis("ok", "redis", "it answers")
+
+
+def check_kafka(address: str) -> Diagnosis:
+    from tinyrec.events.log.addresses import KafkaAddress
+    from tinyrec.events.log.kafka import count_brokers
+
+    try:
+        brokers = count_brokers(KafkaAddress.parse(address))
+    except DatabaseError as error:
+        return Diagnosis("failed", "kafka", str(error), "Check --kafka, and that it is running")
+    return Diagnosis("ok", "kafka", f"it answers. Brokers: {brokers}")
+
+
+def check_slots(store_url: str, database_url: str) -> Iterator[Diagnosis]:
+    """Other checks report a store that is empty, and one or a database that cannot be read."""
+    with suppress(DatabaseError, StoreError):
+        with closing(Database(parse_url(database_url), CHECK_SECONDS)) as database:
+            rulebook = read_rulebook(database)
+        running = (one for one in rulebook.experiments.values() if not one.stopped_at)
+        tested = [(one.slot, variant.options) for one in running for variant in one.variants]
+        slots_of = defaultdict[str, set[str]](set)
+        for name, options in [*rulebook.slots.items(), *tested]:
+            if not options.off and options.strategy != DEGREE:
+                slots_of[options.strategy].add(name)
+        for strategy, names in sorted(slots_of.items()):
+            with within(CHECK_SECONDS):
+                reason = why_not_built(store_url, database_url, strategy)
+            if reason:
+                message = f"{strategy} is not built, and is needed by {', '.join(sorted(names))}"
+                yield Diagnosis("failed", "slots", message, reason)
+
+
+def check_store(url: str) -> Iterator[Diagnosis]:
+    store = open_store(url)
+    try:
+        with within(CHECK_SECONDS):
+            store.catalog(CLICKS)
+    except StoreError as error:
+        where = "the file's permissions" if store.local_folder else "that it runs and lets you in"
+        yield Diagnosis("failed", "store", str(error), f"Check --store, and {where}")
+        return
+    if store.local_folder and not Path(str(store)).exists():
+        advice = "If you have built before, mend --store or go to the folder you built in"
+        yield Diagnosis("warning", "store", f"{store} does not exist", advice)
+    else:
+        yield Diagnosis("ok", "store", f"{store} can be read")
+    if folder := store.local_folder:
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if not (existing.is_dir() and os.access(existing, os.W_OK)):
+            message = f"{existing} is no folder that this user can write to"
+            yield Diagnosis("warning", "store", message, "Build as its owner, or change --store")
+    contacts = _check_generation(store, CONTACT_DATA, "contacts")
+    clicks = _check_generation(store, CLICK_DATA, "generation")
+    yield from filter(None, [clicks, contacts])
+    if not (clicks or contacts):
+        yield Diagnosis("warning", "generation", "nothing is built yet", "Run `tinyrec build PATH`")
+
+
+def _check_generation(store: Store, dataset: Dataset, subject: str) -> Diagnosis | None:
+    try:
+        with within(CHECK_SECONDS):
+            if (live := store.catalog(dataset.name).live) is None:
+                return None
+            check_format(live, dataset.format)
+            reader = store.open(live)
+        check_rows(live, reader)
+    except StoreError as error:
+        advice = f"Run `{command(dataset.name, 'rollback')}`, or build again"
+        return Diagnosis("failed", subject, f"the live one cannot be read: {error}", advice)
+    age = datetime.now(UTC) - live.built_at
+    message = f"{live.id} is live, and {age / timedelta(hours=1):.1f} hours old"
+    if age > _STALE and dataset is CLICK_DATA:  # tweets need not be built each night
+        return Diagnosis("warning", subject, message, "Check that the nightly build still runs")
+    return Diagnosis("ok", subject, message)

@@ -1,0 +1,74 @@
+"""The servers in one process: the same parsing, recall and mixing, with no socket between."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+from hbase_schema.rows import CLICKS, FORMAT
+from mixer.recalls import Outcome, Query
+from mixer.request import Request
+from mixer.service import Mixer
+from protos.columns_pb2 import ColumnBatch
+from protos.constants import MAX_BATCH
+from recall_item.service import RECALL_ITEM
+from recall_user.service import RECALL_USER
+from recall_user.strategies import recall_strategy
+from tinyrec.ids import Item
+from tinyrec.serving.batcher import Batcher
+from tinyrec.serving.cache import Cache
+from tinyrec.serving.recall_service import RecallLists, RecallService
+from tinyrec.serving.store_reads import StoreReads
+from tinyrec.storage.stores.errors import StoreError
+from tinyrec.storage.stores.live_generation import LiveGeneration
+from tinyrec.storage.stores.store import Store
+from tinyrec_app.evaluation.questions import Parameters
+
+_CACHE_BYTES = 256 << 20
+_PATIENCE_SECONDS = 3600
+"""A slow machine must not cost a strategy its list."""
+
+
+class _OwnRecall:
+    def __init__(
+        self, name: str, service: RecallService[Any], live: LiveGeneration, reads: StoreReads
+    ) -> None:
+        self.name = name
+        self._lists = RecallLists(service, live, Cache(name, _CACHE_BYTES // 8), reads)
+        self._batcher = Batcher[Query, Outcome](self._call, MAX_BATCH, _PATIENCE_SECONDS)
+
+    def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
+        return self._batcher.ask(query, deadline)
+
+    async def is_ready(self) -> bool:
+        return True
+
+    async def _call(self, queries: list[Query], _: float) -> Sequence[Outcome]:
+        batch, failure = await self._lists.answer(queries, _PATIENCE_SECONDS)
+        if failure:
+            raise StoreError(str(failure))
+        return ColumnBatch.FromString(batch.SerializeToString()).results
+
+
+class Replay:
+    def __init__(self, mixer: Mixer) -> None:
+        self._mixer = mixer
+
+    async def recommend(self, parameters: Parameters) -> list[Item]:
+        arguments: dict[str, list[bytes]] = {}
+        for name, value in parameters:
+            arguments.setdefault(name, []).append(value.encode())
+        reply = await self._mixer.recommend(Request.parse(arguments), "", time.monotonic())
+        return [Item(offer.shopid, offer.itemid) for offer in reply.items]
+
+
+@contextmanager
+def replaying(store: Store) -> Iterator[Replay]:
+    """Enter it inside the running loop."""
+    live = LiveGeneration(store, CLICKS, FORMAT).refresh()
+    with closing(StoreReads("evaluation")) as reads:
+        items = _OwnRecall("recall_item", RECALL_ITEM, live, reads)
+        users = _OwnRecall("recall_user", RECALL_USER, live, reads)
+        strategies = _OwnRecall("recall_strategy", recall_strategy(_CACHE_BYTES), live, reads)
+        yield Replay(Mixer(items, users, strategies, _PATIENCE_SECONDS))

@@ -1,0 +1,112 @@
+"""A worker of live evaluation, put together, and the way from its orders to the sales ranks."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from tinyrec.background import Outage, Repeating, stopped_on_leaving
+from tinyrec.events.batches import EventCounter
+from tinyrec.events.figures import time_of
+from tinyrec.events.log.addresses import open_logs
+from tinyrec.events.retention import Expiry
+from tinyrec.events.state import has_tables
+from tinyrec.events.worker import work
+from tinyrec.experiments.stored_plans import StoredPlans
+from tinyrec.experiments.summaries import refresh
+from tinyrec.readers.events import Event
+from tinyrec.sales import ledger
+from tinyrec.sales.identity import with_digests, with_keys
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.urls import parse_url
+from tinyrec.storage.database.versions import migrate
+
+_SUMMARY_PAUSE_SECONDS = 1
+_log = logging.getLogger(__name__)
+
+
+class _Ledger:
+    def lock(self, connection: sa.Connection) -> None:
+        ledger.read_state(connection, lock=True)
+
+    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None:
+        """A line is known as in a file of sales whose id is the order's, so the two may overlap."""
+        lines = [
+            {
+                "source": number,
+                "time": time_of(order),
+                "shop": item.shopid,
+                "item": item.itemid,
+                "quantity": item.quantity,
+                "known_as": f"i{order.order_id}" if item.quantity >= 0 else f"e{order.id}",
+                "line": line,
+                "usable": True,
+            }
+            for number, order in enumerate(orders)
+            for line, item in enumerate(order.items)
+        ]
+        sales = with_digests(table := pa.Table.from_pylist(lines))
+        sales = sales.set_column(sales.schema.get_field_index("source"), "source", table["source"])
+        ledger.append(connection, with_keys(sales))
+
+
+def counter_of(database: Database) -> EventCounter:
+    return EventCounter(database, _Ledger())
+
+
+def run_worker(
+    database_url: str, kafka: str | None, redis_url: str | None, stop: threading.Event
+) -> None:
+    with closing(Database(parse_url(database_url))) as database:
+        counter = counter_of(database)
+        expiry = Expiry(database, StoredPlans(database), counter.clock)
+        chores: list[Callable[[], object]] = [expiry]
+        if redis_url:
+            from tinyrec.events.live_figures import REDIS_SECONDS, Publisher
+            from tinyrec.storage.redis_clients import connect
+
+            chores.insert(0, Publisher(database, connect(redis_url, REDIS_SECONDS), counter.clock))
+
+        def is_ready() -> bool:
+            """Without Kafka, whoever appends the first event makes the tables."""
+            if kafka or has_tables(database):
+                migrate(database)
+            return has_tables(database)
+
+        with _summing_up(database_url):
+            work(counter, open_logs(database, kafka), chores, stop, is_ready)
+
+
+def work_until_interrupted(database_url: str, kafka: str | None, redis_url: str | None) -> None:
+    """In a thread, since Kafka's client loses an interrupt that lands inside it, and then fails."""
+    worker = partial(run_worker, database_url, kafka, redis_url)
+    with suppress(KeyboardInterrupt), stopped_on_leaving(worker) as ended:
+        ended.result()
+
+
+@contextmanager
+def _summing_up(database_url: str) -> Iterator[None]:
+    """The experiments, in a thread of their own, so that a large one holds up no counting."""
+    outage = Outage(
+        partial(_log.warning, "cannot sum up the experiments: %s"),
+        partial(_log.info, "summing up the experiments again"),
+    )
+    with closing(Database(parse_url(database_url))) as database:
+        plans = StoredPlans(database)
+
+        def sum_up() -> None:
+            try:
+                with database.visited():
+                    refresh(database, plans().values())
+            except DatabaseError as error:
+                outage.failed(error)
+            else:
+                outage.worked()
+
+        with Repeating(sum_up, _SUMMARY_PAUSE_SECONDS):
+            yield
