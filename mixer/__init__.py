@@ -1,1 +1,1 @@
-"""The HTTP front: asks both recall services and mixes their lists."""
+"""The mixer: from a request to a list of items. `pipeline.py` shows the order of the work."""

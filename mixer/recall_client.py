@@ -7,8 +7,9 @@ from typing import Any
 import grpc
 from prometheus_client import Counter
 
-from mixer.recalls import Outcome, Query
+from mixer.gather import Outcome
 from mixer.replicas import Replica, Replicas
+from mixer.source import Query
 from protos.constants import ITEM_SERVICE, MAX_BATCH, STRATEGY_SERVICE, USER_SERVICE
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from tinyrec.serving.batcher import Batcher
@@ -48,9 +49,6 @@ class RecallClient:
 
     def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
         return self._batcher.ask(query, deadline)
-
-    async def is_ready(self) -> bool:
-        return await self.replicas.is_ready()
 
     async def _call(self, queries: list[Query], deadline: float) -> list[Outcome]:
         outcomes: list[Outcome] = [_unavailable("no replica is healthy")] * len(queries)

@@ -85,8 +85,8 @@ class Replica:
         return self.is_healthy
 
     async def is_ready(self) -> bool:
-        """Healthy, and not known to have lost its store: an older release does not say."""
-        return await self.check() and await self._status(STORE_HEALTH) != "NOT_SERVING"
+        """Whether it is healthy, and reaches its store."""
+        return await self.check() and await self._status(STORE_HEALTH) == "SERVING"
 
     async def close(self) -> None:
         await self._channel.close()

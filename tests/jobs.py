@@ -8,7 +8,7 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob, RowSettings
 from mapreduce.clicks.local import run_locally
 from mapreduce.inputs import find_layouts
-from tinyrec.ranking.lists import STRATEGIES
+from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.progress import Unwatched
 from tinyrec.storage.stores.urls import open_store
@@ -25,7 +25,7 @@ def click_job(
     timezone="UTC",
     max_items=2000,
     keep=50,
-    strategies=STRATEGIES,
+    strategies=BUILT_STRATEGIES,
     event_weights=None,
     **days,
 ):

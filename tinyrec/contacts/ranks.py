@@ -8,9 +8,10 @@ from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from itertools import count
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
+from msgspec import Meta, Struct
 
 from hbase_schema.contacts import CONTACT, PAGE_BYTES, PAGES, page_key
 from tinyrec.contacts.scores import Match, Query, match_contacts
@@ -86,6 +87,26 @@ class Pages:
         return self._reads.start(read, deadline, keys)
 
 
+class Contact(Struct, frozen=True, gc=False):
+    user_id: str
+    screen_name: str
+    description: str
+    tweet: Annotated[str, Meta(description="The latest between the two, of the type asked for.")]
+    score: Annotated[float, Meta(description="The product of the next three, to five places.")]
+    interaction_score: Annotated[float, Meta(description="log(1 + 2 replies + retweets)")]
+    hashtag_score: Annotated[float, Meta(description="1 + log(max(same_tag_count - 9, 1))")]
+    keywords_score: Annotated[float, Meta(description="1 + log(1 + both kinds of matches)")]
+    replies: int
+    retweets: int
+    same_tag_count: Annotated[int, Meta(description="Both users' uses of their shared hashtags.")]
+    phrase_matches: int
+    hashtag_matches: int
+
+
+class Contacts(Struct, frozen=True):
+    contacts: list[Contact]
+
+
 class Form(NamedTuple):
     write: Callable[[Match], bytes]
     separator: bytes
@@ -98,17 +119,8 @@ def _line(match: Match) -> bytes:
 def _object(match: Match) -> bytes:
     _, shown, score, phrases, hashtags = match
     user_id, screen_name, description, tweet = map(bytes.decode, shown)
-    return msgspec.json.encode(
-        {
-            "user_id": user_id,
-            "screen_name": screen_name,
-            "description": description,
-            "tweet": tweet,
-            **score._asdict(),
-            "phrase_matches": phrases,
-            "hashtag_matches": hashtags,
-        }
-    )
+    contact = Contact(user_id, screen_name, description, tweet, *score, phrases, hashtags)
+    return msgspec.json.encode(contact)
 
 
 LINES, OBJECTS = Form(_line, b"\n"), Form(_object, b",")

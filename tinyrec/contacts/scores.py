@@ -7,13 +7,21 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from hbase_schema.contacts import CONTACT, FIELD, ID_DIGITS, ID_LIMIT, REPLY, RETWEET, TAG
-from tinyrec.serving.arguments import Arguments, invalid, text_argument
+from tinyrec.serving.arguments import Arguments, Text, invalid
 from tinyrec.serving.http_site import MAX_URL_BYTES
 
 _PLACES = 100_000
 _SHARED_FOR_NOTHING = 10
 
-_NAMES = ("user_id", "type", "phrase", "hashtag")
+PARAMETERS = tuple(
+    Text(name, description, MAX_URL_BYTES, is_required=True)
+    for name, description in {
+        "user_id": "A whole number of 64 bits.",
+        "type": "The tweets that are searched and shown: reply, retweet or both.",
+        "phrase": "It is matched in its own letter case. Matches may overlap.",
+        "hashtag": "Without its #. It is matched whole, in any letter case.",
+    }.items()
+)
 _KINDS = {"reply": REPLY, "retweet": RETWEET, "both": b""}
 
 Shown = list[bytes]
@@ -62,10 +70,7 @@ class Query(Struct, frozen=True, gc=False):
 
     @classmethod
     def parse(cls, arguments: Arguments) -> "Query":
-        texts = [text_argument(arguments, name, MAX_URL_BYTES) for name in _NAMES]
-        if not all(texts):
-            raise invalid(f"{_NAMES[texts.index('')]} is missing")
-        user, kind, phrase, hashtag = texts
+        user, kind, phrase, hashtag = [parameter.of(arguments) for parameter in PARAMETERS]
         is_number = len(user) <= ID_DIGITS and user.isdecimal() and str(int(user)) == user
         if not is_number or int(user) >= ID_LIMIT:
             raise invalid("user_id must be a whole number of 64 bits, with no zero in front")

@@ -10,7 +10,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import blake2b
-from http import HTTPStatus
 
 import msgspec
 from msgspec.structs import replace
@@ -24,9 +23,9 @@ from tinyrec.readers.event_fields import BadEventError, EventReader, decode
 from tinyrec.readers.events import OF_MONEY, Event
 from tinyrec.readers.times import SECOND
 from tinyrec.serving.access import Access, Role
-from tinyrec.serving.arguments import invalid, text_argument
+from tinyrec.serving.arguments import invalid
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.http_messages import HttpRequest, Response, json_reply
+from tinyrec.serving.http_messages import HttpRequest
 from tinyrec.serving.rates import Allowance, client_of
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
@@ -56,7 +55,8 @@ class Collector:
         self._allowance = Allowance(rate or math.inf, BURST_SECONDS)
         self._parsing = ThreadPoolExecutor(1, "events-parse")  # the screen has no lock
 
-    async def collect(self, http: HttpRequest) -> Response:
+    async def collect(self, http: HttpRequest, sent: str) -> int:
+        """How many events were stored. `sent` is the time by the sender's clock, or empty."""
         self._access.check_origin(http.headers)
         client = client_of(http.peer, http.headers)
         if is_limited := http.role < Role.SERVER:
@@ -68,7 +68,7 @@ class Collector:
                 client, cost := _LEAST_COST + len(http.body) // _BYTES_OF_AN_EVENT
             )
         loop = asyncio.get_running_loop()
-        events = await loop.run_in_executor(self._parsing, self._read, http)
+        events = await loop.run_in_executor(self._parsing, self._read, http, sent)
         if is_limited:
             self._allowance.spend(client, max(0, len(events) - cost))
         if not http.role.is_server and any(event.type in OF_MONEY for event in events):
@@ -82,10 +82,10 @@ class Collector:
             await self._appends.append(records_of(events))
         for kind in {event.type for event in events}:
             _COLLECTED.labels(kind).inc(sum(event.type == kind for event in events))
-        return Response(json_reply({"accepted": len(events)}).body, HTTPStatus.ACCEPTED)
+        return len(events)
 
-    def _read(self, http: HttpRequest) -> list[Event]:
-        records, skew, now, events = _split(http.body), _skew(http), time.time(), []
+    def _read(self, http: HttpRequest, sent: str) -> list[Event]:
+        records, skew, now, events = _split(http.body), _skew(sent), time.time(), []
         if len(records) > MAX_EVENTS:
             raise ServiceError(Code.BODY_TOO_LARGE, f"a request may have {MAX_EVENTS:,} events")
         alike = collections.Counter[bytes]()
@@ -175,9 +175,9 @@ def _split(body: bytes) -> list[bytes] | list[msgspec.Raw]:
         return [line for line in body.split(b"\n") if line.strip()]  # to find which is at fault
 
 
-def _skew(http: HttpRequest) -> float:
+def _skew(sent: str) -> float:
     """How far the sender's clock is behind ours, if it says what time it has."""
-    if not (sent := text_argument(http.arguments, "sent", 64)):
+    if not sent:
         return 0
     try:
         skew = time.time() - _READER.times.read(sent) / SECOND

@@ -4,13 +4,13 @@ An event is never thrown away here. It is marked with why a part of it was set a
 """
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Protocol
 
 from cachetools import LRUCache
 from msgspec.structs import replace
 
-from tinyrec.ranking.lists import LIST_LENGTH, SERVED_STRATEGIES
+from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.readers.event_fields import BadEventError
 from tinyrec.readers.events import Event, Reason
 from tinyrec.serving.errors import Code, ServiceError
@@ -24,7 +24,6 @@ OTHER = "other"
 _DAY = 86_400
 _OLDEST_DAYS = 3
 _USUAL_PLATFORMS = ("", "web", "ios", "android", "app")
-_USUAL_STRATEGIES = ("", *SERVED_STRATEGIES)
 _PLATFORMS_OF_AN_ADDRESS, _PLATFORMS_OF_ALL = 5, 20
 _PLACES_OF_AN_ADDRESS, _PLACES_OF_ALL = 50, 500
 # For each of the people that an address may have.
@@ -97,9 +96,12 @@ def with_page_time(event: Event, now: float) -> Event:
 
 
 class Screen:
-    def __init__(self, slots: Callable[[], Slots | None], people_per_address: int) -> None:
+    def __init__(
+        self, slots: Callable[[], Slots | None], strategies: Iterable[str], people_per_address: int
+    ) -> None:
         """`slots` gives nothing while they are not known. 0 people lifts an address's limits."""
         self._slots = slots
+        self._strategies = {"", *strategies}
         self._people = people_per_address
         self._quotas = Quotas()
 
@@ -107,7 +109,7 @@ class Screen:
         day, slots = int(now // _DAY), self._slots()
         if event.experiment or event.variant:
             event = self._with_proven_variant(event, slots, client, day // 7)
-        if event.type == "view" and not self._may_teach_a_build(event, client, day):
+        if event.type == "view" and not self._is_within_view_quotas(event, client, day):
             event = marked(event, "build_limit")
         return self._with_bounded_names(event, slots, client, day)
 
@@ -125,11 +127,13 @@ class Screen:
         if not served or len(event.items) > LIST_LENGTH:
             return marked(event, "no_receipt")
         event = replace(event, **served)
-        if self._people and not self._may_sway_a_verdict(event, (client, event.experiment, week)):
+        if self._people and not self._is_within_experiment_quotas(
+            event, (client, event.experiment, week)
+        ):
             return marked(event, "experiment_limit")
         return event
 
-    def _may_sway_a_verdict(self, event: Event, key: tuple[object, ...]) -> bool:
+    def _is_within_experiment_quotas(self, event: Event, key: tuple[object, ...]) -> bool:
         """N people move a test by at most the root of N standard errors, whatever they do."""
         person, admits = (event.visitorid or event.userid), self._quotas.admits
         if not admits(key, person, self._people):
@@ -142,7 +146,7 @@ class Screen:
             return admits((*key, "impressions"), deed, self._people * _IMPRESSIONS_A_WEEK)
         return True
 
-    def _may_teach_a_build(self, event: Event, client: str, day: int) -> bool:
+    def _is_within_view_quotas(self, event: Event, client: str, day: int) -> bool:
         if not self._people:
             return True
         # A build counts a person once for each day, and a page chooses its events' days.
@@ -171,7 +175,7 @@ class Screen:
         ):
             platform = OTHER
         known_slot = slot if not slot or (slots and slots.has_slot(slot)) else OTHER
-        known = known_slot, strategy if strategy in _USUAL_STRATEGIES else OTHER
+        known = known_slot, strategy if strategy in self._strategies else OTHER
         if (slot, strategy) != known and not admits(
             "place", (platform, slot, strategy), _PLACES_OF_AN_ADDRESS, _PLACES_OF_ALL
         ):

@@ -1,105 +1,166 @@
-"""The routes of live evaluation."""
+"""The HTTP routes of live evaluation, and the shapes of their bodies."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from importlib.resources import files
-from typing import TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from tinyrec.events import paths
-from tinyrec.events.collector import Collector
-from tinyrec.events.log.contract import EventLog
-from tinyrec.events.reports import ReportQuery, as_csv, encode, live_rows, report
-from tinyrec.events.state import reading_if_any
-from tinyrec.events.status import status
-from tinyrec.experiments.metrics import Plans
-from tinyrec.experiments.results import live_results
-from tinyrec.experiments.summaries import read_summary
-from tinyrec.serving.admin_threads import off_loop
-from tinyrec.serving.arguments import invalid, text_argument
-from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.http_messages import HttpRequest, Response, Route, always
-from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.errors import DatabaseError
+from msgspec import Meta, Struct
 
-_Result = TypeVar("_Result")
+from tinyrec.serving.access import SHOP_SERVER, Role
+from tinyrec.serving.arguments import Choice, Text
+from tinyrec.serving.deferred import Deferred
+from tinyrec.serving.http_messages import HttpRequest, Response
+from tinyrec.serving.routes import route, text_of
+
+if TYPE_CHECKING:
+    from tinyrec.events.service import EventService
+
 _CSV = {
     "Content-Type": "text/csv; charset=utf-8",
     "Content-Disposition": 'attachment; filename="tinyrec-report.csv"',
 }
 _SCRIPT = {"Content-Type": "text/javascript; charset=utf-8", "Cache-Control": "max-age=300"}
 
+_SENT = Text("sent", "The time by the sender's clock, by which events' times are corrected.", 64)
+_REPORT = (
+    Text(
+        "by",
+        "With commas between: minute, hour or day, and any of channel, platform, slot, strategy, "
+        "experiment and variant.",
+        200,
+    ),
+    Text("from", "The first moment: epoch seconds or milliseconds, or an ISO date.", 200),
+    Text("to", "The first moment that is left out.", 200),
+    Text("timezone", "Of hours, days, and times that name no zone. By default, UTC.", 200),
+)
+_FORMAT = Choice("format", "The CSV is safe to open in a spreadsheet.", ("json", "csv"))
+_EXPERIMENT = Text("name", "The experiment's.", 200)
 
-def routes(
-    database: Database,
-    log: EventLog,
-    published: Callable[[], Awaitable[bytes | None]] | None,
-    plans: Plans,
-    collector: Collector,
-) -> dict[str, Route]:
-    """`published` gives the live figures from Redis, if they are there."""
-    tracker = Response(files("tinyrec.events").joinpath("tracker.js").read_bytes(), headers=_SCRIPT)
-    # Their own, so that neither many reports nor a silent Kafka holds up a change of the rules.
-    threads = ThreadPoolExecutor(4, "reports")
+_Cell = str | float | None
 
-    async def looking(work: Callable[[], _Result]) -> _Result:
-        return await off_loop(work, DatabaseError, threads=threads)
 
-    async def reports(http: HttpRequest) -> Response:
-        by, first, end, timezone, form = (
-            text_argument(http.arguments, name, 200)
-            for name in ("by", "from", "to", "timezone", "format")
+class SentItem(Struct):
+    """An item of an event. Its quantity and amount count in orders and payments."""
+
+    itemid: _Cell = None
+    shopid: _Cell = None
+    quantity: _Cell = None
+    amount: _Cell = None
+
+
+class SentEvent(SentItem):
+    """An event as the collector takes it. It has `items`, or the fields of its one item.
+
+    A field may have another usual name, such as user_id for userid. Unknown fields are ignored.
+    """
+
+    type: Annotated[
+        str | None,
+        Meta(description="view, impression, click, order, payment, login or assignment."),
+    ] = None
+    id: Annotated[_Cell, Meta(description="An event that is sent twice counts once by it.")] = None
+    time: Annotated[_Cell, Meta(description="Epoch time or an ISO date. By default, now.")] = None
+    userid: _Cell = None
+    user_token: Annotated[_Cell, Meta(description="A page's userid is left out without it.")] = None
+    visitorid: _Cell = None
+    platform: _Cell = None
+    slot: _Cell = None
+    strategy: _Cell = None
+    experiment: _Cell = None
+    variant: _Cell = None
+    request_id: _Cell = None
+    order_id: _Cell = None
+    items: list[SentItem] | str | None = None
+
+
+class Accepted(Struct):
+    accepted: int
+
+
+class ReportRow(Struct):
+    """It also has each name in `by`, null where the events had none. A rate of nothing is null."""
+
+    views: Annotated[int, Meta(description="Pages")]
+    impressions: Annotated[int, Meta(description="Slots shown")]
+    delivered: Annotated[int, Meta(description="Items in them")]
+    clicks: Annotated[int, Meta(description="Recommended items clicked")]
+    orders: Annotated[int, Meta(description="Order lines credited to a click")]
+    payments: Annotated[int, Meta(description="Those of them that are paid")]
+    revenue: Annotated[float, Meta(description="Their paid amounts, less refunds")]
+    item_ctr: Annotated[float | None, Meta(description="clicks / delivered")]
+    impression_ctr: Annotated[float | None, Meta(description="clicks / impressions")]
+    display_rate: Annotated[float | None, Meta(description="impressions / views")]
+    order_rate: Annotated[float | None, Meta(description="orders / clicks")]
+    payment_rate: Annotated[float | None, Meta(description="payments / clicks")]
+
+
+class TrafficReport(Struct):
+    rows: list[ReportRow]
+
+
+class LiveReport(TrafficReport):
+    now: float
+    source: Literal["redis", "database"]
+
+
+class EventRoutes:
+    def __init__(self, service: "Deferred[EventService]") -> None:
+        self._service = service
+        self._tracker = Response(
+            files(__package__).joinpath("tracker.js").read_bytes(), headers=_SCRIPT
         )
-        question = ReportQuery.parse(by, first, end, timezone)
-        if form not in ("", "json", "csv"):
-            raise invalid("format must be json or csv")
 
-        def answer() -> Response:
-            with database.visited(), reading_if_any(database) as connection:
-                rows = report(connection, question)
-            if form == "csv":
-                return Response(as_csv(question.by, rows), headers=_CSV)
-            return Response(encode({"rows": rows}))
+    @route(
+        "POST /api/v1/events",
+        Role.STRANGER,
+        _SENT,
+        body={"application/json": list[SentEvent] | SentEvent, "application/jsonl": str},
+        reply=Accepted,
+        status=HTTPStatus.ACCEPTED,
+        collects_events=True,
+    )
+    async def collect(self, http: HttpRequest) -> Response:
+        """Store all of these events durably, or none. Orders and payments need a server key."""
+        collector = (await self._service.get()).collector
+        accepted = await collector.collect(http, _SENT.of(http.arguments))
+        return Response(b'{"accepted":%d}' % accepted, HTTPStatus.ACCEPTED)
 
-        return await looking(answer)
+    @route(
+        "GET /api/v1/reports",
+        SHOP_SERVER,
+        *_REPORT,
+        _FORMAT,
+        reply={"application/json": TrafficReport, "text/csv": str},
+    )
+    async def report(self, http: HttpRequest) -> Response:
+        """Click-through and conversion over a range of time."""
+        by, first, end, timezone = (parameter.of(http.arguments) for parameter in _REPORT)
+        is_csv = _FORMAT.of(http.arguments) == "csv"
+        body = await (await self._service.get()).report(by, first, end, timezone, is_csv)
+        return Response(body, headers=_CSV if is_csv else None)
 
-    async def live(http: HttpRequest) -> Response:
-        now, source = time.time(), b"redis"
+    @route("GET /api/v1/reports/live", SHOP_SERVER, reply=LiveReport)
+    async def live_report(self, _: HttpRequest) -> Response:
+        """The last 60 minutes, by minute and platform."""
+        return Response(await (await self._service.get()).live_report())
 
-        def from_database() -> bytes:
-            with database.visited(), reading_if_any(database) as connection:
-                return encode(live_rows(connection, now))
+    @route(
+        "GET /api/v1/experiments/{name}",
+        SHOP_SERVER,
+        _EXPERIMENT,
+        reply="tinyrec.experiments.results:LiveResults",
+    )
+    async def experiment_results(self, http: HttpRequest) -> Response:
+        """Each variant's figures, lift and interval, and the verdict."""
+        name = _EXPERIMENT.of(http.arguments)
+        return Response(await (await self._service.get()).experiment_results(name))
 
-        if not (published and (rows := await published())):
-            rows, source = await looking(from_database), b"database"
-        return Response(b'{"rows":%b,"now":%.3f,"source":"%b"}' % (rows, now, source))
+    @route("GET /admin/v1/events", Role.ADMIN, reply="tinyrec.events.status:Pipeline")
+    async def pipeline(self, _: HttpRequest) -> Response:
+        """The event pipeline's lag, totals and latest actions."""
+        return Response(await (await self._service.get()).status())
 
-    async def experiment(http: HttpRequest) -> Response:
-        name = text_argument(http.arguments, "name", 200)
-
-        def answer() -> Response:
-            with database.visited():
-                if not (plan := plans().get(name)):
-                    raise ServiceError(Code.NOT_FOUND, f"there is no experiment {name!r}")
-                return Response(encode(live_results(plan, *read_summary(database, plan))))
-
-        return await looking(answer)
-
-    async def pipeline(_: HttpRequest) -> Response:
-        def answer() -> Response:
-            with database.visited():
-                return Response(encode(status(database, log)))
-
-        async with one_at_a_time:  # since each may wait for Kafka
-            return await looking(answer)
-
-    one_at_a_time = asyncio.Lock()
-    return {
-        paths.COLLECT: collector.collect,
-        paths.REPORTS: reports,
-        paths.LIVE: live,
-        paths.EXPERIMENT: experiment,
-        paths.PIPELINE: pipeline,
-        paths.TRACKER: always(tracker),
-    }
+    @route("GET /tracker.js", Role.STRANGER, reply=text_of("text/javascript"))
+    async def tracker(self, _: HttpRequest) -> Response:
+        """The script that reports views, impressions and clicks."""
+        return self._tracker

@@ -15,11 +15,8 @@ VISIT_CLICKS = 50
 DEEPEST_LIST = 250
 """The most items that a strategy gives, so that `exclude` and the rules leave a full list."""
 
-DEGREE, SESSION, POPULAR = STRATEGIES = ("degree", "session", "popular")
-"""Those that a build makes."""
-
-BESTSELLERS = "bestsellers"
-SERVED_STRATEGIES = (*STRATEGIES, BESTSELLERS)
+DEGREE, SESSION, POPULAR = BUILT_STRATEGIES = ("degree", "session", "popular")
+"""The strategies for which a build makes tables."""
 
 PERIODS = ("day", "week", "month")
 """Over which `bestsellers` can count."""

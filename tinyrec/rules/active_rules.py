@@ -21,6 +21,8 @@ _GROWTH, _DECAY = 1.1, 0.9993
 
 
 class Hidden:
+    """The items that some rules hide, with those that the `wider` rules hide."""
+
     def __init__(self, rules: Iterable[Rule], wider: "Hidden | None" = None) -> None:
         self._wider = wider
         self._shops: set[str] = set()
@@ -32,33 +34,34 @@ class Hidden:
                 self._shops.add(rule.shopid)
         self._itemids = set[str]().union(*self._by_shop.values())
         self._everywhere = self._by_shop.pop(_EVERY_SHOP, set())
-        self._remembered: dict[int, bytes] = {}
+        self._remembered: dict[int, tuple[int, ...]] = {}
 
-    def places_in(self, columns: Columns) -> Sequence[int]:
-        """`places`, for a list that may well come again.
+    def places_in(self, columns: Columns, may_come_again: bool) -> Sequence[int]:
+        """Where a list's hidden items are, from the last to the first.
 
         To look up each item in a large set misses the processor's cache each time, which adds a
-        tenth to a request. So a list is known by the 64-bit keyed hash of its bytes.
+        tenth to a request. So a list that may come again is remembered by a keyed hash of it.
         """
+        if not may_come_again:
+            return self._places(columns.shopids[:], columns.itemids[:])
         key = hash(columns.SerializeToString())
         if (found := self._remembered.get(key)) is None:
             if len(self._remembered) >= _LISTS_REMEMBERED:
                 self._remembered.clear()
-            found = bytes(self.places(columns.shopids[:], columns.itemids[:]))
-            self._remembered[key] = found
+            found = self._remembered[key] = self._places(columns.shopids[:], columns.itemids[:])
         return found
 
-    def places(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[int]:
-        """Where the hidden ones are, from the last to the first."""
+    def _places(self, shopids: Sequence[str], itemids: Sequence[str]) -> tuple[int, ...]:
         if self._shops or self._wider:
             suspects = set(itemids)
         elif not (suspects := self._itemids.intersection(itemids)):
-            return []
-        return [
+            return ()
+        places = [
             place
             for place, itemid in enumerate(itemids)
             if itemid in suspects and self.holds(shopids[place], itemid)
-        ][::-1]
+        ]
+        return tuple(reversed(places))
 
     def holds(self, shopid: str, itemid: str) -> bool:
         if itemid in self._itemids and (
@@ -69,7 +72,10 @@ class Hidden:
 
 
 class Spare:
-    """It affects only speed: a list that runs out is asked for again, whole."""
+    """Estimates how many extra items to fetch, since the rules will drop some.
+
+    It affects only speed: a list that runs out is asked for again, whole.
+    """
 
     def __init__(self) -> None:
         self._share = _LEAST_SHARE
@@ -114,6 +120,8 @@ class Ruleset:
 
 
 class ActiveRules:
+    """One version of the whole rulebook."""
+
     def __init__(self, records: Sequence[Record] = ()) -> None:
         rulebook = Rulebook(records)
         by_slot: dict[str, list[Rule]] = defaultdict(list)

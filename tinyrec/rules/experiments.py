@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tinyrec.ranking.lists import SERVED_STRATEGIES
 from tinyrec.rules.kinds import Slot, SlotOptions, check_name
 from tinyrec.serving.arguments import invalid
 
@@ -100,11 +99,6 @@ def _variant(design: VariantDesign, slot: Slot) -> Variant:
     except msgspec.ValidationError as error:
         fault = f"{error}. The options are as in `tinyrec slots set --help`"
         raise invalid(f"the variant {design.name} has a wrong option: {fault}") from None
-    if design.name in SERVED_STRATEGIES and design.name != options.strategy:
-        raise invalid(
-            f"the variant {design.name} would have the strategy {options.strategy}. "
-            f"Give it strategy={design.name}, or another name"
-        )
     return Variant(design.name, design.weight, options)
 
 

@@ -8,8 +8,9 @@ from msgspec import Meta, Struct, structs
 
 from hbase_schema.rows import NO_SHOP
 from protos.constants import MAX_DEGREE, MAX_ID_BYTES
-from tinyrec.ranking.lists import LIST_LENGTH
+from tinyrec.ranking.lists import DEGREE, LIST_LENGTH
 from tinyrec.serving.arguments import invalid
+from tinyrec.serving.routes import defined_as
 
 _Place = Annotated[int, Meta(ge=1, le=LIST_LENGTH)]
 
@@ -82,7 +83,7 @@ class DropClicked(_Rule, frozen=True, tag="drop_clicked"):
 
 
 class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fields=True):
-    strategy: Literal["degree", "session", "popular", "bestsellers"] = "degree"
+    strategy: Annotated[str, defined_as("StrategyName")] = DEGREE
     limit: _Place = 10
     min_degree: Annotated[int, Meta(ge=1, le=MAX_DEGREE)] = 1
     period: Literal["day", "week", "month"] = "day"

@@ -13,20 +13,15 @@ from msgspec.structs import replace
 
 from protos.constants import MAX_ID_BYTES
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.report import Finding
 from tinyrec.rules.experiments import Design, Experiment
 from tinyrec.rules.kinds import IsCategory, Rule, Slot, SlotOptions, check_rule
-from tinyrec.rules.needed_strategies import WhyNotBuilt, start_if_built, stop_if_built
-from tinyrec.rules.rulebook import MAX_RULES, Change, Rulebook, listing
-from tinyrec.serving.admin_threads import blocking_route
-from tinyrec.serving.arguments import (
-    flag_argument,
-    invalid,
-    json_body,
-    number_argument,
-    text_argument,
-)
-from tinyrec.serving.http_messages import HttpRequest, Route
-from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.rules.needed_strategies import KnownStrategies, start_if_built, stop_if_built
+from tinyrec.rules.rulebook import MAX_RULES, Change, Listing, Rulebook, listing
+from tinyrec.serving.access import Role
+from tinyrec.serving.arguments import Flag, Number, Text, invalid, json_body
+from tinyrec.serving.http_messages import HttpRequest
+from tinyrec.serving.routes import route, text_of
 from tinyrec.storage.database.polled_document import DiskCopy
 from tinyrec.storage.database.urls import Url
 
@@ -42,6 +37,13 @@ _ADVICE = (
     "with the header shopid,itemid"
 )
 
+_NAME = Text("name", "Up to 64 letters, digits, dots, dashes and underscores.")
+_SLOT = Text("slot", "The list's slot, if it has one.")
+_ABOUT = Text("about", "Only the rules that name this item or shop.", 2 * MAX_ID_BYTES + 1)
+_IN_SLOTS = Flag("in_slots", "Only the rules of some slot.")
+_OFFSET = Number("offset", "How many rules to skip.", 0, 0, MAX_RULES)
+_LIMIT = Number("limit", "The most rules to give.", 100, 1, MAX_RULES)
+
 
 class Changes(Struct, frozen=True, forbid_unknown_fields=True):
     add: tuple[Rule, ...] = ()
@@ -52,84 +54,105 @@ class Stopping(Struct, frozen=True, forbid_unknown_fields=True):
     promote: str | None = None
 
 
-def routes(
-    url: Url,
-    copy: DiskCopy,
-    is_category: IsCategory,
-    why_not_built: WhyNotBuilt,
-    on_change: Callable[[], None],
-) -> dict[str, Route]:
-    desk = _Desk(url, copy, is_category, why_not_built, on_change)
-    handlers: dict[str, Callable[[HttpRequest], object]] = {
-        "/admin/v1/rules": desk.rules,
-        "POST /admin/v1/rules": desk.change_rules,
-        "PUT /admin/v1/lists/{name}": desk.set_list,
-        "DELETE /admin/v1/lists/{name}": desk.remove_list,
-        "/admin/v1/slots": desk.slots,
-        "PUT /admin/v1/slots/{name}": desk.set_slot,
-        "DELETE /admin/v1/slots/{name}": desk.remove_slot,
-        "/admin/v1/experiments": desk.experiments,
-        "POST /admin/v1/experiments": desk.start,
-        "POST /admin/v1/experiments/{name}/stop": desk.stop,
-    }
-    return {name: blocking_route(one, DatabaseError, OSError) for name, one in handlers.items()}
+class ChangeCounts(Struct, frozen=True):
+    added: int
+    removed: int
+
+
+class LoadedList(Struct, frozen=True):
+    items: int
+    added: int
+    removed: int
+    bad: dict[str, Finding]
+    doubts: dict[str, Finding]
+
+
+class SlotList(Struct, frozen=True):
+    slots: list[Slot]
+
+
+class ExperimentList(Struct, frozen=True):
+    experiments: list[Experiment]
 
 
 @dataclass(frozen=True)
-class _Desk:
-    """Its methods block. SQL and the readers are imported late, since they are large."""
+class RuleRoutes:
+    """SQL and the readers are imported at their first use, since they are large."""
 
     _url: Url
     _copy: DiskCopy
     _is_category: IsCategory
-    _why_not_built: WhyNotBuilt
+    _strategies: KnownStrategies
     _on_change: Callable[[], None]
 
-    def rules(self, http: HttpRequest) -> object:
-        about = text_argument(http.arguments, "about", 2 * MAX_ID_BYTES + 1)
-        offset = number_argument(http.arguments, "offset", default=0, least=0, most=MAX_RULES)
-        limit = number_argument(http.arguments, "limit", default=100, least=1, most=MAX_RULES)
+    @route("GET /admin/v1/rules", Role.ADMIN, _ABOUT, _IN_SLOTS, _OFFSET, _LIMIT)
+    def rules(self, http: HttpRequest) -> Listing:
+        """The rules, newest first, and the size of each hidden list."""
+        given = http.arguments
+        about, offset, limit = _ABOUT.of(given), _OFFSET.of(given), _LIMIT.of(given)
         rulebook = self._read()
-        if flag_argument(http.arguments, "in_slots"):
+        if _IN_SLOTS.of(given):
             rulebook = Rulebook([rule for rule in rulebook.rules if rule.slot])
         return listing(rulebook, about, offset, limit)
 
+    @route("POST /admin/v1/rules", Role.ADMIN, body=Changes)
     def change_rules(self, http: HttpRequest) -> Change:
+        """Add and remove rules, all or nothing."""
         changes = json_body(http.body, Changes)
         for rule in changes.add:
             check_rule(rule, self._is_category)
         return self._edit(lambda rulebook: rulebook.change(changes.add, changes.remove))
 
-    def set_list(self, http: HttpRequest) -> object:
-        (name, slot), file = _names(http), _items_in(http.body)
+    @route("PUT /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT, body=text_of("text/csv"))
+    def set_list(self, http: HttpRequest) -> LoadedList:
+        """Replace a list of hidden items."""
+        name, slot, file = _NAME.of(http.arguments), _SLOT.of(http.arguments), _items_in(http.body)
         change = self._edit(lambda rulebook: file.replace_list(rulebook, name, slot))
-        return {"items": len(file.items), **change.counts, **file.findings}
+        added, removed, report = len(change.added), len(change.removed), file.report
+        return LoadedList(len(file.items), added, removed, report.bad, report.doubts)
 
-    def remove_list(self, http: HttpRequest) -> object:
-        return self._edit(lambda rulebook: rulebook.remove_list(*_names(http))).counts
+    @route("DELETE /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT)
+    def remove_list(self, http: HttpRequest) -> ChangeCounts:
+        """Remove a list of hidden items."""
+        name, slot = _NAME.of(http.arguments), _SLOT.of(http.arguments)
+        return ChangeCounts(**self._edit(lambda rulebook: rulebook.remove_list(name, slot)).counts)
 
-    def slots(self, _: HttpRequest) -> object:
-        return {"slots": list(self._read().slots.values())}
+    @route("GET /admin/v1/slots", Role.ADMIN)
+    def slots(self, _: HttpRequest) -> SlotList:
+        """Every slot."""
+        return SlotList(list(self._read().slots.values()))
 
+    @route("PUT /admin/v1/slots/{name}", Role.ADMIN, _NAME, body=SlotOptions)
     def set_slot(self, http: HttpRequest) -> Slot:
-        slot = Slot.named(_names(http)[0], json_body(http.body, SlotOptions))
+        """Make a slot, or replace all of its options."""
+        slot = Slot.named(_NAME.of(http.arguments), json_body(http.body, SlotOptions))
+        self._strategies.check(slot, "the slot")
         self._edit(lambda rulebook: rulebook.set_slot(slot))
         return slot
 
-    def remove_slot(self, http: HttpRequest) -> object:
-        return self._edit(lambda rulebook: rulebook.remove_slot(_names(http)[0])).counts
+    @route("DELETE /admin/v1/slots/{name}", Role.ADMIN, _NAME)
+    def remove_slot(self, http: HttpRequest) -> ChangeCounts:
+        """Remove a slot and its rules."""
+        name = _NAME.of(http.arguments)
+        return ChangeCounts(**self._edit(lambda rulebook: rulebook.remove_slot(name)).counts)
 
-    def experiments(self, _: HttpRequest) -> object:
-        return {"experiments": list(reversed(self._read().experiments.values()))}
+    @route("GET /admin/v1/experiments", Role.ADMIN)
+    def experiments(self, _: HttpRequest) -> ExperimentList:
+        """Every experiment, the newest first."""
+        return ExperimentList(list(reversed(self._read().experiments.values())))
 
-    def start(self, http: HttpRequest) -> Experiment:
+    @route("POST /admin/v1/experiments", Role.ADMIN, body=Design)
+    def start_experiment(self, http: HttpRequest) -> Experiment:
+        """Start an experiment on a slot."""
         design, now = json_body(http.body, Design), datetime.now(UTC)
-        return self._edit(lambda book: start_if_built(book, design, now, self._why_not_built))
+        return self._edit(lambda book: start_if_built(book, design, now, self._strategies))
 
-    def stop(self, http: HttpRequest) -> Experiment:
-        name, promote = _names(http)[0], json_body(http.body or b"{}", Stopping).promote
+    @route("POST /admin/v1/experiments/{name}/stop", Role.ADMIN, _NAME, body=Stopping)
+    def stop_experiment(self, http: HttpRequest) -> Experiment:
+        """Stop an experiment. To promote a variant gives the slot that variant's options."""
+        name, promote = _NAME.of(http.arguments), json_body(http.body or b"{}", Stopping).promote
         now = datetime.now(UTC)
-        return self._edit(lambda book: stop_if_built(book, name, promote, now, self._why_not_built))
+        return self._edit(lambda book: stop_if_built(book, name, promote, now, self._strategies))
 
     def _read(self) -> Rulebook:
         from tinyrec.rules.stored_rules import read_rulebook
@@ -149,11 +172,6 @@ class _Desk:
         from tinyrec.storage.database.connections import Database
 
         return closing(Database(self._url, _PATIENCE_SECONDS))
-
-
-def _names(http: HttpRequest) -> tuple[str, str]:
-    name, slot = (text_argument(http.arguments, one, MAX_ID_BYTES) for one in ("name", "slot"))
-    return name, slot
 
 
 def _items_in(body: bytes) -> "ItemFile":

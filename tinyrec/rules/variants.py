@@ -1,6 +1,7 @@
 """Which variant of a slot a person gets, and the receipt that proves they were served it.
 
-They are signed with the experiment's salt, which every mixer has and no page can read.
+A receipt is a request id that is signed with the experiment's salt, which every mixer has and no
+page can read.
 """
 
 import hmac
@@ -12,7 +13,6 @@ from typing import NamedTuple
 
 from tinyrec.rules.experiments import Experiment
 from tinyrec.rules.kinds import Slot, SlotOptions
-from tinyrec.serving.arguments import Arguments, invalid
 
 _HASH_BYTES = 8
 
@@ -20,7 +20,10 @@ _LONGEST_REQUEST_ID = 100  # with its signature, it must fit in an event
 
 
 class VariantSplit:
-    """A change here would move people between the variants of running experiments."""
+    """Splits people among variants by a hash, so that every mixer agrees and none must remember.
+
+    A change here would move people between the variants of running experiments.
+    """
 
     def __init__(self, salt: str, weights: Sequence[int]) -> None:
         self._salt = salt.encode()
@@ -39,37 +42,7 @@ class Assignment(NamedTuple):
     """The experiment's, with which the reply's receipt is signed."""
 
 
-class ServedSlot:
-    def __init__(self, slot: Slot, experiment: Experiment | None) -> None:
-        self._slot = slot
-        self._own = _as_arguments(slot)
-        self._unassigned = Assignment(shows_nothing=slot.off)
-        self._split: VariantSplit | None = None
-        self._variants: list[tuple[Arguments, Assignment]] = []
-        if experiment:
-            self._split = VariantSplit(experiment.salt, [one.weight for one in experiment.variants])
-            tested = slot.differences(one.options for one in experiment.variants)
-            for variant in experiment.variants:
-                arguments = _as_arguments(variant.options)
-                assignment = Assignment(
-                    experiment.name, variant.name, variant.options.off, experiment.salt
-                )
-                self._variants.append(({name: arguments[name] for name in tested}, assignment))
-
-    def arguments_for(self, arguments: Arguments, person: str) -> tuple[Arguments, Assignment]:
-        """A request overrides the slot's options, but not those that are being tested."""
-        given = {name: values for name, values in arguments.items() if any(values)}
-        if given.get("strategy", own := self._own["strategy"]) != own:
-            name, strategy = self._slot.name, self._slot.strategy
-            raise invalid(f"the slot {name} has the strategy {strategy}; leave strategy out")
-        if not (self._split and person):
-            return {**self._own, **given}, self._unassigned
-        tested, assignment = self._variants[self._split.variant_of(person)]
-        return {**self._own, **given, **tested}, assignment
-
-
-def _as_arguments(options: SlotOptions) -> Arguments:
-    return {name: [str(value).encode()] for name, value in options.by_name.items()}
+UNASSIGNED = Assignment()
 
 
 class Person(NamedTuple):
@@ -77,6 +50,30 @@ class Person(NamedTuple):
 
     id: str
     is_visitor: bool
+
+
+class ServedSlot:
+    """A slot, with the variants of the experiment that is running on it, if one is."""
+
+    def __init__(self, slot: Slot, experiment: Experiment | None) -> None:
+        self.slot = slot
+        self.tested: frozenset[str] = frozenset()
+        """The names of the options in which the variants differ from the slot."""
+        self._own = slot, Assignment(shows_nothing=slot.off)
+        self._split: VariantSplit | None = None
+        if experiment:
+            name, salt, variants = experiment.name, experiment.salt, experiment.variants
+            self.tested = frozenset(slot.differences(one.options for one in variants))
+            self._split = VariantSplit(salt, [one.weight for one in variants])
+            self._variants = [
+                (one.options, Assignment(name, one.name, one.options.off, salt)) for one in variants
+            ]
+
+    def options_for(self, person: str) -> tuple[SlotOptions, Assignment]:
+        """Someone with no id is in no experiment."""
+        if self._split and person:
+            return self._variants[self._split.variant_of(person)]
+        return self._own
 
 
 def receipt(salt: str, person: Person, request_id: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tinyrec.sales.dense_ids import IdOrder
 from tinyrec.sales.members import LOW_HALF, SHIFT, Members
-from tinyrec.sales.replies import Children, Place, RankedItem, Subcategory
+from tinyrec.sales.replies import CategoryList, Place, RankedItem, Subcategory
 from tinyrec.sales.totals import Totals
 from tinyrec.sales.windows import IN_DAY, IN_WEEK, LENGTHS, Ints
 
@@ -87,11 +87,11 @@ class Ranks:
         categories = self.members.categories_of(item)
         return [Place(name, self._board_of(name).rank_of(key)) for name in categories]
 
-    def children(self, parent: str, offset: int, limit: int) -> Children:
+    def children(self, parent: str, offset: int, limit: int) -> CategoryList:
         labels, children = self.members.categories.labels, self.members.categories.children
         every = children.get(parent, [])
         some = every[offset : offset + limit]
-        return Children(
+        return CategoryList(
             [Subcategory(c, labels[c], len(children.get(c, ()))) for c in some], len(every)
         )
 

@@ -16,11 +16,16 @@ class Top(Struct, frozen=True, gc=False):
     as_of: datetime
 
 
-class ShopEntry(RankedItem, frozen=True, gc=False):
+class RankedShopItem(RankedItem, frozen=True, gc=False):
     shopid: str
 
 
-class Page(Top, frozen=True, gc=False):
+class TopOfAll(Struct, frozen=True, gc=False):
+    items: list[RankedShopItem]
+    as_of: datetime
+
+
+class RankPage(Top, frozen=True, gc=False):
     total: int
 
 
@@ -42,12 +47,16 @@ class DaySales(Struct, frozen=True, gc=False):
     sold: int
 
 
+class SalesHistory(Struct, frozen=True, gc=False):
+    days: list[DaySales]
+
+
 class Subcategory(Struct, frozen=True, gc=False):
     category: str
     label: str
     children: int
 
 
-class Children(Struct, frozen=True, gc=False):
+class CategoryList(Struct, frozen=True, gc=False):
     categories: list[Subcategory]
     total: int

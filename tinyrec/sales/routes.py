@@ -1,62 +1,67 @@
 """The HTTP routes of the sales ranks."""
 
-from protos.constants import MAX_ID_BYTES
 from tinyrec.ranking.lists import DEEPEST_LIST
+from tinyrec.sales.replies import CategoryList, ItemSales, RankPage, SalesHistory, Top, TopOfAll
 from tinyrec.sales.service import SalesRanks
-from tinyrec.serving.arguments import Arguments, invalid, number_argument, text_argument
-from tinyrec.serving.http_messages import HttpRequest, Response, Route, json_reply
+from tinyrec.serving.access import SHOP_SERVER, Role
+from tinyrec.serving.arguments import Number, Text
+from tinyrec.serving.http_messages import HttpRequest
+from tinyrec.serving.routes import route
 
 MAX_LIMIT = 10_000
 _MAX_CATEGORY_BYTES = 1024
-_PAST_ANY_END = 1 << 32
 
 
-def routes(ranks: SalesRanks) -> dict[str, Route]:
-    async def top(http: HttpRequest) -> Response:
-        shopid = text_argument(http.arguments, "shopid", MAX_ID_BYTES)
-        return json_reply(await ranks.top(shopid, _limit(http.arguments, 10)))
-
-    async def top_of_all(http: HttpRequest) -> Response:
-        limit = number_argument(http.arguments, "limit", default=10, least=1, most=DEEPEST_LIST)
-        return json_reply(ranks.top_of_all(limit))
-
-    async def rank(http: HttpRequest) -> Response:
-        category = text_argument(http.arguments, "category", _MAX_CATEGORY_BYTES)
-        offset, limit = _offset(http.arguments), _limit(http.arguments, 50)
-        return json_reply(await ranks.page(category, offset, limit))
-
-    async def children(http: HttpRequest) -> Response:
-        parent = text_argument(http.arguments, "parent", _MAX_CATEGORY_BYTES)
-        offset, limit = _offset(http.arguments), _limit(http.arguments, MAX_LIMIT)
-        return json_reply(ranks.children(parent, offset, limit))
-
-    async def sales(http: HttpRequest) -> Response:
-        return json_reply(await ranks.sales(*_item(http.arguments)))
-
-    async def history(http: HttpRequest) -> Response:
-        return json_reply({"days": await ranks.history(*_item(http.arguments))})
-
-    return {
-        "/api/v1/shops/{shopid}/top": top,
-        "/api/v1/categories/{category}/rank": rank,
-        "/api/v1/categories": children,
-        "/api/v1/items/{itemid}/sales": sales,
-        "/admin/v1/top": top_of_all,
-        "/admin/v1/sales/{itemid}": history,
-    }
+def _limit(default: int) -> Number:
+    """More is refused, since a list cut short in silence would pass for the whole."""
+    return Number("limit", "The most to list.", default, 1, MAX_LIMIT, refuses_more=True)
 
 
-def _item(arguments: Arguments) -> list[str]:
-    return [text_argument(arguments, name, MAX_ID_BYTES) for name in ("itemid", "shopid")]
+_TOP_LIMIT, _RANK_LIMIT, _CATEGORIES_LIMIT = _limit(10), _limit(50), _limit(MAX_LIMIT)
+_ALL_LIMIT = Number("limit", f"At most {DEEPEST_LIST} are given.", 10, 1, DEEPEST_LIST)
+_OFFSET = Number("offset", "How many to skip.", 0, 0, 1 << 32)
+_SHOP = Text("shopid", "The shop, which is 0 in data without shops.")
+_ITEM = Text("itemid", "The item.")
+_ONLY_SHOP = Text("shopid", "Count this shop alone. Ranks are always over all shops.")
+_CATEGORY = Text("category", "Its id, its path, or a label that no other has.", _MAX_CATEGORY_BYTES)
+_PARENT = Text("parent", "With none, the categories at the top.", _MAX_CATEGORY_BYTES)
 
 
-def _offset(arguments: Arguments) -> int:
-    return number_argument(arguments, "offset", default=0, least=0, most=_PAST_ANY_END)
+class SalesRoutes:
+    def __init__(self, ranks: SalesRanks) -> None:
+        self._ranks = ranks
 
+    @route("GET /api/v1/shops/{shopid}/top", SHOP_SERVER, _SHOP, _TOP_LIMIT)
+    async def shop_top(self, http: HttpRequest) -> Top:
+        """A shop's best sellers of the last 24 hours. An unknown shop has none."""
+        return await self._ranks.top(_SHOP.of(http.arguments), _TOP_LIMIT.of(http.arguments))
 
-def _limit(arguments: Arguments, default: int) -> int:
-    """A list cut short in silence would pass for the whole."""
-    limit = number_argument(arguments, "limit", default, least=1, most=_PAST_ANY_END)
-    if limit > MAX_LIMIT:
-        raise invalid(f"limit may be at most {MAX_LIMIT}")
-    return limit
+    @route("GET /api/v1/categories/{category}/rank", SHOP_SERVER, _CATEGORY, _OFFSET, _RANK_LIMIT)
+    async def category_rank(self, http: HttpRequest) -> RankPage:
+        """A category's items by their sales of the last 7 days, descendants included."""
+        given = http.arguments
+        return await self._ranks.page(_CATEGORY.of(given), _OFFSET.of(given), _RANK_LIMIT.of(given))
+
+    @route("GET /api/v1/categories", SHOP_SERVER, _PARENT, _OFFSET, _CATEGORIES_LIMIT)
+    async def categories(self, http: HttpRequest) -> CategoryList:
+        """The children of a category, in order of id."""
+        given = http.arguments
+        return self._ranks.children(
+            _PARENT.of(given), _OFFSET.of(given), _CATEGORIES_LIMIT.of(given)
+        )
+
+    @route("GET /api/v1/items/{itemid}/sales", SHOP_SERVER, _ITEM, _ONLY_SHOP)
+    async def item_sales(self, http: HttpRequest) -> ItemSales:
+        """An item's units sold, less returns, and its rank in each category."""
+        return await self._ranks.sales(_ITEM.of(http.arguments), _ONLY_SHOP.of(http.arguments))
+
+    @route("GET /admin/v1/top", Role.ADMIN, _ALL_LIMIT)
+    async def top_of_all(self, http: HttpRequest) -> TopOfAll:
+        """The best sellers of every shop, in the last 24 hours."""
+        return self._ranks.top_of_all(_ALL_LIMIT.of(http.arguments))
+
+    @route("GET /admin/v1/sales/{itemid}", Role.ADMIN, _ITEM, _ONLY_SHOP)
+    async def daily_sales(self, http: HttpRequest) -> SalesHistory:
+        """An item's units in each of the last 30 spans of 24 hours, oldest first."""
+        given = http.arguments
+        return SalesHistory(await self._ranks.history(_ITEM.of(given), _ONLY_SHOP.of(given)))

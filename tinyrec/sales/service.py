@@ -10,10 +10,17 @@ from prometheus_client import Counter
 
 from tinyrec.background import Repeating
 from tinyrec.sales.live_standings import LiveStandings
-from tinyrec.sales.replies import Children, DaySales, ItemSales, Page, RankedItem, ShopEntry, Top
-from tinyrec.serving.admin_threads import off_loop
+from tinyrec.sales.replies import (
+    CategoryList,
+    DaySales,
+    ItemSales,
+    RankedShopItem,
+    RankPage,
+    Top,
+    TopOfAll,
+)
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.serving.routes import off_loop
 
 if TYPE_CHECKING:
     from tinyrec.sales.best_sellers import Seller
@@ -57,23 +64,21 @@ class SalesRanks:
         self._count(found)
         return Top(found or standings.ranks.top(shopid, limit), standings.as_of)
 
-    def top_of_all(self, limit: int) -> Top:
+    def top_of_all(self, limit: int) -> TopOfAll:
         standings = self._standings()
         best = enumerate(standings.best_sellers.listed("", "day", ())[:limit], 1)
-        entries: list[RankedItem] = [
-            ShopEntry(n, item, sold, shop) for n, (shop, item, sold) in best
-        ]
-        return Top(entries, standings.as_of)
+        entries = [RankedShopItem(n, item, sold, shop) for n, (shop, item, sold) in best]
+        return TopOfAll(entries, standings.as_of)
 
-    async def page(self, name: str, offset: int, limit: int) -> Page:
+    async def page(self, name: str, offset: int, limit: int) -> RankPage:
         standings = self._standings(needs_catalog=True)
         if (category := standings.ranks.members.categories.find(name)) is None:
-            return Page([], standings.as_of, 0)
+            return RankPage([], standings.as_of, 0)
         mirror = self._mirror
         found = await mirror.page(standings, category, offset, limit) if mirror else None
         self._count(found)
         entries, total = found or standings.ranks.page(category, offset, limit)
-        return Page(entries, standings.as_of, total)
+        return RankPage(entries, standings.as_of, total)
 
     async def sales(self, itemid: str, shopid: str) -> ItemSales:
         standings = self._standings()
@@ -82,17 +87,17 @@ class SalesRanks:
         day, week, month, lifetime = standings.ranks.sales(itemid, shopid)
         return ItemSales(day, week, month, lifetime, found or standings.ranks.places(itemid))
 
-    def children(self, name: str, offset: int, limit: int) -> Children:
+    def children(self, name: str, offset: int, limit: int) -> CategoryList:
         ranks = self._standings(needs_sales=False, needs_catalog=True).ranks
         parent = ranks.members.categories.find(name) if name else ""
-        return Children([], 0) if parent is None else ranks.children(parent, offset, limit)
+        return CategoryList([], 0) if parent is None else ranks.children(parent, offset, limit)
 
     async def history(self, itemid: str, shopid: str) -> list[DaySales]:
         moment = self._standings().moment
         from tinyrec.sales.ledger import daily_sales
 
         read = partial(daily_sales, self._live.url, moment, itemid, shopid)
-        return await off_loop(read, DatabaseError)
+        return await off_loop(read)
 
     def best_sellers(
         self, shopid: str, period: str, categories: Sequence[str], beside: str

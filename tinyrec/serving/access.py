@@ -65,6 +65,10 @@ class Role(IntEnum):
         return self >= Role.TRUSTED_NETWORK
 
 
+SHOP_SERVER = Role.TRUSTED_NETWORK
+"""The least role that counts as the shop's server."""
+
+
 class Access:
     def __init__(
         self,

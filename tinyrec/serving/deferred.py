@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from tinyrec.serving.http_messages import HttpRequest, Response, Route
-
 Part = TypeVar("Part")
 
 
@@ -22,9 +20,3 @@ class Deferred(Generic[Part]):
             if self._part is None:
                 self._part = await asyncio.to_thread(self._make)
             return self._part
-
-    def route(self, pick: Callable[[Part], Route]) -> Route:
-        async def route(http: HttpRequest) -> Response:
-            return await pick(await self.get())(http)
-
-        return route

@@ -1,7 +1,7 @@
 """What a route is given, and what it gives back."""
 
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from http import HTTPStatus
 
 import msgspec
@@ -48,24 +48,23 @@ class Response(Struct, frozen=True, gc=False):
     """What went wrong on our side, for the log."""
 
 
-Route = Callable[[HttpRequest], Awaitable[Response]]
-"""It may raise ServiceError."""
+class ErrorBody(Struct, frozen=True, gc=False):
+    code: Code
+    message: str
 
 
-def json_reply(answer: object) -> Response:
-    return Response(msgspec.json.encode(answer))
+class ErrorReply(Struct, frozen=True, gc=False):
+    error: ErrorBody
 
 
-def always(response: Response) -> Route:
-    async def route(_: HttpRequest) -> Response:
-        return response
-
-    return route
+def as_response(answer: object) -> Response:
+    """Anything but a `Response` is sent as JSON."""
+    return answer if isinstance(answer, Response) else Response(msgspec.json.encode(answer))
 
 
 def refusal(error: ServiceError) -> Response:
     status = _STATUS_OF[error.code]
-    body = msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})
+    body = msgspec.json.encode(ErrorReply(ErrorBody(error.code, str(error))))
     is_ours = status >= HTTPStatus.INTERNAL_SERVER_ERROR
     headers = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
     if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):

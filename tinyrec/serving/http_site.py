@@ -4,7 +4,8 @@ import logging
 import random
 import re
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, lru_cache
 from http import HTTPStatus
 from typing import NamedTuple
@@ -18,11 +19,10 @@ from tinyrec.serving.access import Access, Role, preflight_headers
 from tinyrec.serving.arguments import check_names
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.http_bodies import BodyBudget
-from tinyrec.serving.http_messages import HttpRequest, Response, Route, refusal
+from tinyrec.serving.http_messages import HttpRequest, Response, as_response, refusal
 from tinyrec.serving.logs import RequestLog
+from tinyrec.serving.routes import Handler, Route, routes_of
 from tinyrec.serving.status_routes import SECONDS_BUCKETS
-
-Methods = Mapping[str, Route]
 
 MAX_URL_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 10
@@ -31,6 +31,8 @@ _MAX_PARAMETERS = 1000
 _REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
 _ADMIN = "/admin/"
 _PRIVATE = (_ADMIN, "/console/")
+_STRICT = (_ADMIN, "/api/")
+"""Where an unknown parameter is an error."""
 
 _SECONDS = Histogram(
     "tinyrec_http_request_seconds",
@@ -43,86 +45,99 @@ _date = lru_cache(maxsize=1)(format_timestamp)
 _log = logging.getLogger(__name__)
 
 
-class Paths:
-    """A route's name is its path, after its method and a space unless that is GET.
-
-    A path may have one `{name}`, which takes any text and gives a parameter.
-    """
-
-    def __init__(self, routes: Mapping[str, Route]) -> None:
-        by_path: dict[str, dict[str, Route]] = {}
-        for name, route in routes.items():
-            method, _, path = name.rpartition(" ")
-            methods = [method] if method else ["GET", "HEAD"]
-            by_path.setdefault(path, {}).update(dict.fromkeys(methods, route))
-        self._fixed = {path: methods for path, methods in by_path.items() if "{" not in path}
-        self._templates = [
-            (path, methods, re.split("[{}]", path))
-            for path, methods in by_path.items()
-            if "{" in path
-        ]
-
-    def find(self, path: str) -> tuple[str | None, Methods, dict[str, list[bytes]]]:
-        if path in self._fixed:
-            return path, self._fixed[path], {}
-        for template, methods, (start, name, end) in self._templates:
-            if path.startswith(start) and path.endswith(end, len(start) + 1):
-                value = path[len(start) : len(path) - len(end)]
-                return template, methods, {name: [unquote_to_bytes(value.encode("latin-1"))]}
-        return None, {}, {}
-
-
-class Api(NamedTuple):
-    """Which of a site's routes are its API."""
-
-    prefixes: tuple[str, ...] = ()
-    for_pages: tuple[str, ...] = ()
-    collector: str | None = None
-    parameters: Mapping[str, frozenset[str]] = {}
-    """Of the routes, the admin's included, that refuse any other."""
-
-
-_NO_API = Api()
-
-
 class _Room:
+    """A limit on the requests that are under way."""
+
     def __init__(self, most: int) -> None:
         self._free = most
 
-    async def call(self, route: Route, request: HttpRequest) -> Response:
+    async def call(self, handler: Handler, request: HttpRequest) -> object:
         if self._free <= 0:
             raise ServiceError(Code.OVERLOADED, "too many requests are under way; try again soon")
         self._free -= 1
         try:
-            return await route(request)
+            return await handler(request)
         finally:
             self._free += 1
+
+
+class _Endpoint(NamedTuple):
+    route: Route
+    handler: Handler
+    room: _Room | None
+
+
+class _Path(NamedTuple):
+    name: str
+    """As it was declared, and as the metrics have it."""
+    endpoints: Mapping[str, _Endpoint] = {}
+    """By method."""
+    parameters: frozenset[str] | None = None
+    """The names that its query may have, if it refuses any other."""
+
+
+_UNKNOWN_PATH = _Path("other")
+
+
+class _Paths:
+    def __init__(self, endpoints: Iterable[_Endpoint]) -> None:
+        by_path: dict[str, dict[str, _Endpoint]] = defaultdict(dict)
+        for endpoint in endpoints:
+            method, name = endpoint.route.method, endpoint.route.path
+            by_path[name] |= dict.fromkeys(
+                [method, "HEAD"] if method == "GET" else [method], endpoint
+            )
+        paths = [_Path(name, some, _names_taken(name, some)) for name, some in by_path.items()]
+        self._fixed = {path.name: path for path in paths if "{" not in path.name}
+        self._templates = [
+            (path, re.split("[{}]", path.name)) for path in paths if "{" in path.name
+        ]
+
+    def find(self, asked: str) -> tuple[_Path, dict[str, list[bytes]]]:
+        """Also gives the parameter that is in the path, if there is one."""
+        if asked in self._fixed:
+            return self._fixed[asked], {}
+        for path, (start, name, end) in self._templates:
+            if asked.startswith(start) and asked.endswith(end, len(start) + 1):
+                value = asked[len(start) : len(asked) - len(end)]
+                return path, {name: [unquote_to_bytes(value.encode("latin-1"))]}
+        return _UNKNOWN_PATH, {}
+
+
+def _names_taken(path: str, endpoints: Mapping[str, _Endpoint]) -> frozenset[str] | None:
+    if not path.startswith(_STRICT):
+        return None
+    routes = [endpoint.route for endpoint in endpoints.values()]
+    return frozenset(p.name for one in routes for p in one.parameters if not one.is_in_path(p))
 
 
 class Site:
     """Routes, each behind the role that it needs.
 
-    The API is for the shop's server, except for the routes that are named as a page's. It is shed
-    under load, which leaves the admin's routes their room. The collector takes a page's events from
-    anyone, and has its own room, which an outage of the log may fill. No other site's page may use
-    the admin routes, `/` or the console's files. The rest is open.
+    The API is shed under load, which leaves the admin's routes their room. The collector has its
+    own room too, which an outage of the event log may fill. No other site's page may use the admin
+    routes, `/` or the console's files.
     """
 
     def __init__(
-        self,
-        routes: Mapping[str, Route],
-        log: RequestLog,
-        access: Access,
-        max_requests: int,
-        api: Api = _NO_API,
+        self, owners: Iterable[object], log: RequestLog, access: Access, max_requests: int
     ) -> None:
-        self._paths = Paths(routes)
+        """Each of the `owners` is of a class that declares routes."""
+        for_api, for_events = _Room(max_requests), _Room(max_requests)
+        rooms = {Role.STRANGER: None, Role.ADMIN: _Room(_MAX_ADMIN_REQUESTS)}
+        endpoints = [
+            _Endpoint(
+                route,
+                route.bound_to(owner),
+                for_events if route.collects_events else rooms.get(route.role, for_api),
+            )
+            for owner in owners
+            for route in routes_of(type(owner))
+        ]
+        self._paths = _Paths(endpoints)
+        self._event_paths = {one.route.path for one in endpoints if one.route.collects_events}
         self._log = log
         self._access = access
-        self._api = api
-        self._for_api, self._for_collector = _Room(max_requests), _Room(max_requests)
-        self._for_admin = _Room(_MAX_ADMIN_REQUESTS)
-        self._guards = cache(self._guard_of)
         self._small_bodies = BodyBudget(each=MAX_BODY_BYTES, total=16 << 20)
         self._event_bodies = BodyBudget(each=2 << 20, total=32 << 20)
         self._admin_bodies = BodyBudget(each=64 << 20, total=128 << 20)
@@ -130,7 +145,7 @@ class Site:
     def body_budget(self, method: str, url: str, headers: HTTPHeaders, peer: str) -> BodyBudget:
         """Only the trusted may send much. Raise ServiceError for one who poses as an admin."""
         path, role = url.partition("?")[0], self._access.role_of(headers, peer)
-        if path == self._api.collector and role.is_server:
+        if path in self._event_paths and role.is_server:
             return self._event_bodies
         if not path.startswith(_ADMIN):
             return self._small_bodies
@@ -150,9 +165,9 @@ class Site:
     ) -> tuple[Response, dict[str, str]]:
         """`refused` is a fault that the host has already found in the request."""
         arrived, request_id = time.monotonic(), _request_id(headers)
-        path, _, query = url.partition("?")
-        name, methods, in_path = self._paths.find(path)
-        is_private = path == "/" or path.startswith(_PRIVATE)
+        asked, _, query = url.partition("?")
+        path, in_path = self._paths.find(asked)
+        is_private = asked == "/" or asked.startswith(_PRIVATE)
         try:
             if refused:
                 raise refused
@@ -160,35 +175,27 @@ class Site:
                 raise ServiceError(Code.URL_TOO_LONG, f"a URL may have {MAX_URL_BYTES} bytes")
             if is_private:
                 self._access.admin.check_site(method, headers)
-            if not (name and (route := methods.get(method))):
-                response = _without_route(method, methods)
+            if not (endpoint := path.endpoints.get(method)):
+                response = _without_route(method, path.endpoints)
             else:
-                needed, room = self._guards(name)
-                if (role := self._access.role_of(headers, peer)) < needed:
-                    raise self._access.refusal(needed, headers, peer, "this route")
+                route, handler, room = endpoint
+                if (role := self._access.role_of(headers, peer)) < route.role:
+                    raise self._access.refusal(route.role, headers, peer, "this route")
                 arguments = _arguments(query)
-                if name in self._api.parameters:
-                    check_names(arguments, self._api.parameters[name])
+                if path.parameters is not None:
+                    check_names(arguments, path.parameters)
                 arguments |= in_path
                 request = HttpRequest(request_id, arrived, arguments, headers, body, peer, role)
-                response = await (room.call(route, request) if room else route(request))
+                answer = await (room.call(handler, request) if room else handler(request))
+                response = as_response(answer)
         except ServiceError as error:
             response = refusal(error)
         except Exception:  # noqa: BLE001 - the client still gets a reply
             _log.exception("a route failed", extra={"fields": {"request_id": request_id}})
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))
-        self._record(request_id, name or "other", response, time.monotonic() - arrived)
+        self._record(request_id, path.name, response, time.monotonic() - arrived)
         sent = _headers(request_id, response)
         return response, sent if is_private else sent | self._access.cross_origin_headers(headers)
-
-    def _guard_of(self, route: str) -> tuple[Role, _Room | None]:
-        if route in self._api.for_pages:
-            return Role.PAGE, self._for_api
-        if route == self._api.collector:
-            return Role.STRANGER, self._for_collector
-        if route.startswith(self._api.prefixes):
-            return Role.TRUSTED_NETWORK, self._for_api
-        return (Role.ADMIN, self._for_admin) if route.startswith(_ADMIN) else (Role.STRANGER, None)
 
     def _record(self, request_id: str, route: str, response: Response, seconds: float) -> None:
         """The query is never logged: it names people, and a client may put its key there."""
@@ -199,7 +206,7 @@ class Site:
             self._log.write(response.trouble or "answered", failed, request_id=request_id, **fields)
 
 
-def _without_route(method: str, methods: Methods) -> Response:
+def _without_route(method: str, methods: Collection[str]) -> Response:
     if not methods:
         raise ServiceError(Code.NOT_FOUND, "Not Found. /openapi.json lists the routes.")
     if method == "OPTIONS":

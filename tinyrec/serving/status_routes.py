@@ -1,17 +1,20 @@
-"""The routes that tell an operator how a server is.
+"""The routes that tell an operator how a server is, and the metrics of all its processes.
 
-Each process writes its own files in one folder. Give every metric a label: an unlabelled one opens
-its file on import, before `write_metrics_as` can name it.
+Each process writes its metrics to its own files in one folder. Give every metric a label: an
+unlabelled one opens its file on import, before `write_metrics_as` can name it.
 """
 
 import re
 from collections.abc import Awaitable, Callable
 
+from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from tinyrec.serving.access import Role
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.http_messages import HttpRequest, Response, Route, always, json_reply
+from tinyrec.serving.http_messages import HttpRequest, Response
+from tinyrec.serving.routes import route, text_of
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
@@ -30,21 +33,29 @@ def metrics_text() -> bytes:
     return generate_latest(registry)
 
 
-def status_routes(unready: Callable[[], Awaitable[list[str]]]) -> dict[str, Route]:
-    """`unready` names what the server depends on and cannot use."""
+class ServerStatus(Struct, frozen=True):
+    status: str
 
-    async def ready(_: HttpRequest) -> Response:
-        if names := await unready():
+
+class StatusRoutes:
+    def __init__(self, unready: Callable[[], Awaitable[list[str]]]) -> None:
+        """`unready` names what the server depends on and cannot use."""
+        self._unready = unready
+
+    @route("GET /healthz", Role.STRANGER)
+    async def health(self, _: HttpRequest) -> ServerStatus:
+        """Whether the process is alive."""
+        return ServerStatus("alive")
+
+    @route("GET /readyz", Role.STRANGER)
+    async def ready(self, _: HttpRequest) -> ServerStatus:
+        """Whether the server can use all that it depends on, even if nothing is built yet."""
+        if names := await self._unready():
             raise ServiceError(Code.UNAVAILABLE, f"not ready: {', '.join(names)}")
-        return json_reply({"status": "ready"})
+        return ServerStatus("ready")
 
-    return {"/healthz": constant({"status": "alive"}), "/readyz": ready, "/metrics": _metrics}
-
-
-def constant(document: object) -> Route:
-    return always(json_reply(document))
-
-
-async def _metrics(http: HttpRequest) -> Response:
-    text = metrics_text() if http.role.is_server else _SALES_FIGURES.sub(b"", metrics_text())
-    return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    @route("GET /metrics", Role.STRANGER, reply=text_of("text/plain"))
+    async def metrics(self, http: HttpRequest) -> Response:
+        """Prometheus metrics. The counts of orders and payments need a server key."""
+        text = metrics_text() if http.role.is_server else _SALES_FIGURES.sub(b"", metrics_text())
+        return Response(text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tinyrec.ranking.lists import STRATEGIES
+from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
 from tinyrec_app.cli.file_options import min_share_option
@@ -48,8 +48,8 @@ Examples:
 @option("--until", type=Parsed("DATE", values.day), help="The last of those days.")
 @option(
     "--strategies",
-    type=Parsed("NAME,...", values.strategies),
-    default=",".join(STRATEGIES),
+    type=Parsed("NAME,...", lambda text: values.strategies(text, BUILT_STRATEGIES)),
+    default=",".join(BUILT_STRATEGIES),
     help="What to build. degree gives the default answer, so it is always built.",
 )
 @min_share_option

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tinyrec.ranking.lists import DEGREE, SESSION, STRATEGIES
+from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec_app.cli import values
 from tinyrec_app.cli.file_options import (
     columns_option,
@@ -103,6 +103,6 @@ def take_job(
         keep=options.pop("keep"),
         days=days,
         until=until,
-        strategies=tuple(name for name in STRATEGIES if name in (DEGREE, *strategies)),
+        strategies=tuple(name for name in BUILT_STRATEGIES if name in (DEGREE, *strategies)),
     )
     return ClickJob(log, rules, options.pop("max_bad"))

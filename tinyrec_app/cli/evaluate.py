@@ -4,13 +4,15 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from tinyrec.ranking.lists import LIST_LENGTH, POPULAR, STRATEGIES
+from mixer.sources import STRATEGIES
+from tinyrec.ranking.lists import LIST_LENGTH, POPULAR
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
@@ -20,6 +22,7 @@ from tinyrec_app.cli.values import Parsed, json_option
 if TYPE_CHECKING:
     from tinyrec_app.evaluation.results import Evaluation
 
+_FROM_CLICKS = [name for name, strategy in STRATEGIES.items() if not strategy.needs_sales]
 _HELP = """Score the strategies on a log, by predicting each next click from those before it.
 
 Give one log as PATH, to be split by time, or give --train and --test. Builds go to a temporary
@@ -65,9 +68,9 @@ def _output(*suffixes: str) -> Parsed:
 @option(
     "--strategy",
     "named",
-    type=Parsed("NAME,...", values.strategies),
+    type=Parsed("NAME,...", partial(values.strategies, known=_FROM_CLICKS)),
     multiple=True,
-    default=[",".join(STRATEGIES)],
+    default=[",".join(_FROM_CLICKS)],
     help="Which to score. The others are compared with the first.",
 )
 @option("--k", type=click.IntRange(1, LIST_LENGTH), default=20, help="The length of a list.")
@@ -109,7 +112,8 @@ def evaluate(
     from tinyrec_app.evaluation.trial import Trial
 
     strategies = tuple(dict.fromkeys(name for names in named for name in names))
-    job = take_job(options, (*strategies, POPULAR) if fill else strategies)
+    built = tuple(name for strategy in strategies for name in STRATEGIES[strategy].built_with)
+    job = take_job(options, (*built, POPULAR) if fill else built)
     with ExitStack() as stack:
         progress = stack.enter_context(ProgressDisplay())
         lists_file = stack.enter_context(_new_lists_file(lists)) if lists else None

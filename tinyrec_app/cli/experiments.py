@@ -3,13 +3,12 @@
 import re
 import textwrap
 from datetime import UTC, datetime
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from tinyrec.experiments.metrics import METRICS, OF_CLICKS, OF_SALES
-from tinyrec_app.built_strategies import why_not_built
+from tinyrec_app.built_strategies import stored_strategies
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.database_options import database_option, open_database
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, printable, table
@@ -192,7 +191,7 @@ def start(
         design = msgspec.convert(asked, Design)
     except msgspec.ValidationError as error:
         raise click.UsageError(str(error)) from None
-    now, check = datetime.now(UTC), partial(why_not_built, store_url, database_url)
+    now, check = datetime.now(UTC), stored_strategies(store_url, database_url)
     experiment, _ = edit(database_url, lambda book: start_if_built(book, design, now, check))
     if as_json:
         print_json(experiment)
@@ -214,7 +213,7 @@ def stop(name: str, promote: str | None, store_url: str, database_url: str, as_j
     from tinyrec.experiments.stored_plans import fresh_results
     from tinyrec.rules.needed_strategies import stop_if_built
 
-    now, check = datetime.now(UTC), partial(why_not_built, store_url, database_url)
+    now, check = datetime.now(UTC), stored_strategies(store_url, database_url)
     experiment, rulebook = edit(
         database_url, lambda book: stop_if_built(book, name, promote, now, check)
     )

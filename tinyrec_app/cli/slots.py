@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mixer.sources import STRATEGIES
 from protos.constants import MAX_DEGREE
-from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, SERVED_STRATEGIES
+from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
 from tinyrec_app.cli.database_options import database_option, open_database
 from tinyrec_app.cli.output import note, print_json, table
 from tinyrec_app.cli.rules import edit, print_change
@@ -22,7 +23,7 @@ def slots() -> None:
 
 @slots.command("set")
 @click.argument("name", type=TEXT)
-@click.option("--strategy", type=click.Choice(SERVED_STRATEGIES), help="At first, degree.")
+@click.option("--strategy", type=click.Choice(STRATEGIES), help="At first, degree.")
 @click.option("--limit", type=click.IntRange(1, LIST_LENGTH), metavar="N", help="At first, 10.")
 @click.option("--min-degree", type=click.IntRange(1, MAX_DEGREE), metavar="N", help="At first, 1.")
 @click.option("--period", type=click.Choice(PERIODS), help="For bestsellers. At first, day.")

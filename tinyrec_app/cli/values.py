@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from tinyrec.ranking.lists import STRATEGIES
 from tinyrec_app.cli.settings import option
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
@@ -60,10 +59,10 @@ def languages(text: str) -> tuple[str, ...]:
     return words(text)
 
 
-def strategies(text: str) -> tuple[str, ...]:
+def strategies(text: str, known: Sequence[str]) -> tuple[str, ...]:
     for name in words(text):
-        if name not in STRATEGIES:
-            raise ValueError(f"{name!r} is not a strategy; they are {', '.join(STRATEGIES)}")
+        if name not in known:
+            raise ValueError(f"{name!r} is not a strategy; they are {', '.join(known)}")
     return tuple(dict.fromkeys(words(text)))
 
 

@@ -4,13 +4,16 @@ from http import HTTPStatus
 from importlib.resources import files
 from pathlib import PurePath
 
+import msgspec
 from msgspec import Struct
 
+from mixer.sources import SOURCES, STRATEGIES
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.admin import SESSION_SECONDS, SignInCode
-from tinyrec.serving.arguments import json_body, text_argument
+from tinyrec.serving.arguments import Text, json_body
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.http_messages import HttpRequest, Response, Route, always, json_reply
+from tinyrec.serving.http_messages import HttpRequest, Response
+from tinyrec.serving.routes import route, text_of
 
 _TYPES = {
     ".html": "text/html",
@@ -28,9 +31,16 @@ _GUARDS = {
     "Referrer-Policy": "same-origin",
 }
 
+_CODE = Text("code", "Of the link that `tinyrec serve` prints. It signs in, and redirects.", 100)
+_FILE = Text("file", "Its name.", 100)
 
-class _Credentials(Struct, frozen=True):
+
+class Credentials(Struct, frozen=True):
     token: str
+
+
+class SignedIn(Struct, frozen=True):
+    signed_in: bool
 
 
 def file_response(
@@ -40,52 +50,72 @@ def file_response(
     return Response(body, status, {"Content-Type": kind, **_GUARDS, **more})
 
 
-def routes(access: Access, code: SignInCode) -> dict[str, Route]:
-    static = {
-        file.name: file.read_bytes()
-        for file in files("tinyrec_app.console").joinpath("static").iterdir()
+def _strategies_module() -> bytes:
+    """The table of strategies and sources, as the console's pages import it."""
+    strategies = {name: {"parameters": one.parameters} for name, one in STRATEGIES.items()}
+    sources = {
+        name: {"title": one.title, "measure": one.measure, "isChance": one.scores_are_chances}
+        for name, one in SOURCES.items()
     }
+    tables = msgspec.json.encode(strategies), msgspec.json.encode(sources)
+    return b"export const STRATEGIES = %b;\nexport const SOURCES = %b;\n" % tables
 
-    def file(name: str, status: HTTPStatus = HTTPStatus.OK, **more: str) -> Response:
-        return file_response(name, static[name], status, **more)
 
-    async def home(http: HttpRequest) -> Response:
+class ConsoleRoutes:
+    def __init__(self, access: Access, code: SignInCode) -> None:
+        self._access = access
+        self._code = code
+        static = files(__package__).joinpath("static").iterdir()
+        self._files = {file.name: file.read_bytes() for file in static}
+        self._files["strategies.js"] = _strategies_module()
+
+    @route("GET /", Role.STRANGER, _CODE, reply=text_of("text/html"))
+    async def console(self, http: HttpRequest) -> Response:
+        """The console, for an admin. Anyone else gets 401, with the page to sign in on."""
         is_admin = http.role is Role.ADMIN
-        if "code" in http.arguments:  # which must not stay in the address bar
+        if _CODE.name in http.arguments:  # which must not stay in the address bar
             headers = {"Location": "./"}
-            if not is_admin and code.accepts(text_argument(http.arguments, "code", 100)):
-                headers["Set-Cookie"] = access.admin.cookie(SESSION_SECONDS, http.headers)
+            if not is_admin and self._code.accepts(_CODE.of(http.arguments)):
+                headers["Set-Cookie"] = self._access.admin.cookie(SESSION_SECONDS, http.headers)
             return Response(b"See ./", HTTPStatus.SEE_OTHER, headers | _PLAIN_TEXT)
         if is_admin:
-            return file("index.html")
-        return file("sign-in.html", HTTPStatus.UNAUTHORIZED, **{"WWW-Authenticate": "Bearer"})
+            return self._file("index.html")
+        return self._file("sign-in.html", HTTPStatus.UNAUTHORIZED, **{"WWW-Authenticate": "Bearer"})
 
-    async def asset(http: HttpRequest) -> Response:
-        name = text_argument(http.arguments, "file", 100)
-        if name not in static or name.endswith(".html"):
+    @route("GET /console/{file}", Role.STRANGER, _FILE, reply=text_of("*/*"))
+    async def console_file(self, http: HttpRequest) -> Response:
+        """One of the console's own files, which any release may change."""
+        if (name := _FILE.of(http.arguments)) not in self._files or name.endswith(".html"):
             raise ServiceError(Code.NOT_FOUND, "the console has no such file")
-        return file(name)
+        return self._file(name)
 
-    async def session(http: HttpRequest) -> Response:
-        return json_reply({"signed_in": http.role is Role.ADMIN})
+    @route("GET /console/session", Role.STRANGER)
+    async def session(self, http: HttpRequest) -> SignedIn:
+        """Whether this browser has signed in."""
+        return SignedIn(http.role is Role.ADMIN)
 
-    async def sign_in(http: HttpRequest) -> Response:
-        token = json_body(http.body, _Credentials).token.strip()
-        access.check_admin_token(token, http.headers, http.peer)
-        return with_cookie(SESSION_SECONDS, http)
+    @route("POST /console/session", Role.STRANGER, body=Credentials, reply=SignedIn)
+    async def sign_in(self, http: HttpRequest) -> Response:
+        """Trade the admin token for a cookie that lasts 12 hours."""
+        token = json_body(http.body, Credentials).token.strip()
+        self._access.check_admin_token(token, http.headers, http.peer)
+        return self._with_cookie(SESSION_SECONDS, http)
 
-    async def sign_out(http: HttpRequest) -> Response:
-        return with_cookie(0, http)
+    @route("DELETE /console/session", Role.STRANGER, reply=SignedIn)
+    async def sign_out(self, http: HttpRequest) -> Response:
+        """Clear the admin's cookie."""
+        return self._with_cookie(0, http)
 
-    def with_cookie(seconds: int, http: HttpRequest) -> Response:
-        body = json_reply({"signed_in": bool(seconds)}).body
-        return Response(body, headers={"Set-Cookie": access.admin.cookie(seconds, http.headers)})
+    @route("GET /slot.js", Role.STRANGER, reply=text_of("text/javascript"))
+    async def slot_script(self, _: HttpRequest) -> Response:
+        """The script that puts slots on a shop's page."""
+        return self._file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})
 
-    return {
-        "/": home,
-        "/console/{file}": asset,
-        "/console/session": session,
-        "POST /console/session": sign_in,
-        "DELETE /console/session": sign_out,
-        "/slot.js": always(file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})),
-    }
+    def _file(self, name: str, status: HTTPStatus = HTTPStatus.OK, **more: str) -> Response:
+        return file_response(name, self._files[name], status, **more)
+
+    def _with_cookie(self, seconds: int, http: HttpRequest) -> Response:
+        cookie = self._access.admin.cookie(seconds, http.headers)
+        return Response(
+            msgspec.json.encode(SignedIn(bool(seconds))), headers={"Set-Cookie": cookie}
+        )

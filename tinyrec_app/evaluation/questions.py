@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
 from tinyrec.ids import Item
-from tinyrec.ranking.lists import DEGREE, SESSION, VISIT_CLICKS
+from tinyrec.ranking.lists import VISIT_CLICKS
 
 Parameters = list[tuple[str, str]]
 
@@ -30,12 +31,13 @@ class Question(NamedTuple):
 
     def parameters(self, strategy: str, with_events: bool) -> Parameters:
         """What a shop's page would send. Nothing in it comes from the answer or later."""
-        if strategy == DEGREE:
-            return [("itemid", self.last_click.itemid), ("shopid", self.last_click.shopid)]
-        parameters = [("strategy", strategy)]
-        if strategy == SESSION:
+        uses = STRATEGIES[strategy].parameters
+        parameters = [] if strategy == DEFAULT_STRATEGY.name else [("strategy", strategy)]
+        if "recent" in uses:
             parameters += [("recent", item) for item, _ in self.recent]
             parameters += [("recent_event", event) for _, event in self.recent if with_events]
+        elif "itemid" in uses:
+            parameters += [("itemid", self.last_click.itemid), ("shopid", self.last_click.shopid)]
         return parameters
 
 

@@ -7,11 +7,13 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from hbase_schema.rows import CLICKS, FORMAT
-from mixer.recalls import Outcome, Query
-from mixer.request import Request
-from mixer.service import Mixer
+from mixer.gather import Outcome
+from mixer.parameters import parse_request
+from mixer.pipeline import Mixer
+from mixer.source import Query
 from protos.columns_pb2 import ColumnBatch
 from protos.constants import MAX_BATCH
+from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
 from recall_item.service import RECALL_ITEM
 from recall_user.service import RECALL_USER
 from recall_user.strategies import recall_strategy
@@ -41,9 +43,6 @@ class _OwnRecall:
     def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
         return self._batcher.ask(query, deadline)
 
-    async def is_ready(self) -> bool:
-        return True
-
     async def _call(self, queries: list[Query], _: float) -> Sequence[Outcome]:
         batch, failure = await self._lists.answer(queries, _PATIENCE_SECONDS)
         if failure:
@@ -59,8 +58,8 @@ class Replay:
         arguments: dict[str, list[bytes]] = {}
         for name, value in parameters:
             arguments.setdefault(name, []).append(value.encode())
-        reply = await self._mixer.recommend(Request.parse(arguments), "", time.monotonic())
-        return [Item(offer.shopid, offer.itemid) for offer in reply.items]
+        reply = await self._mixer.recommend(parse_request(arguments), time.monotonic())
+        return [Item(item.shopid, item.itemid) for item in reply.items]
 
 
 @contextmanager
@@ -71,4 +70,8 @@ def replaying(store: Store) -> Iterator[Replay]:
         items = _OwnRecall("recall_item", RECALL_ITEM, live, reads)
         users = _OwnRecall("recall_user", RECALL_USER, live, reads)
         strategies = _OwnRecall("recall_strategy", recall_strategy(_CACHE_BYTES), live, reads)
-        yield Replay(Mixer(items, users, strategies, _PATIENCE_SECONDS))
+        yield Replay(
+            Mixer(
+                {ItemQuery: items, UserQuery: users, StrategyQuery: strategies}, _PATIENCE_SECONDS
+            )
+        )

@@ -1,73 +1,67 @@
 """A mixer, put together."""
 
+import asyncio
 import socket
 import time
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from hbase_schema.contacts import CONTACTS, FORMAT
-from mixer.built_strategies import BuiltStrategies
+from mixer.pipeline import Mixer
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
-from mixer.routes import DETAILS_PATH, RECOMMEND_PATH, TRACE_PATH
-from mixer.routes import routes as mixer_routes
-from mixer.service import Mixer
-from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
+from mixer.routes import MixerRoutes
+from mixer.sources import STRATEGIES
+from protos.recall_pb2 import (
+    ItemQueries,
+    ItemQuery,
+    StrategyQueries,
+    StrategyQuery,
+    UserQueries,
+    UserQuery,
+)
 from tinyrec.catalog.details import DETAILS, DetailsIndex
 from tinyrec.contacts.ranks import ContactRanks, Pages
-from tinyrec.contacts.routes import Q2
-from tinyrec.contacts.routes import routes as contact_routes
-from tinyrec.events.paths import EVENTS
+from tinyrec.contacts.routes import ContactRoutes
+from tinyrec.events.log.addresses import open_log
+from tinyrec.events.routes import EventRoutes
 from tinyrec.rules.active_rules import ActiveRules
-from tinyrec.rules.experiments import Design, Experiment
-from tinyrec.rules.kinds import Slot, SlotOptions
-from tinyrec.rules.routes import Changes, Stopping
-from tinyrec.rules.routes import routes as rule_routes
-from tinyrec.rules.rulebook import RULES, Change, Listing
+from tinyrec.rules.needed_strategies import KnownStrategies
+from tinyrec.rules.routes import RuleRoutes
+from tinyrec.rules.rulebook import RULES
 from tinyrec.sales.live_standings import LiveStandings
-from tinyrec.sales.routes import routes as sales_routes
+from tinyrec.sales.routes import SalesRoutes
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.access import Access
 from tinyrec.serving.admin import Admin
 from tinyrec.serving.cache import Cache
 from tinyrec.serving.deferred import Deferred
 from tinyrec.serving.http_host import host_http
-from tinyrec.serving.http_messages import Route
-from tinyrec.serving.http_site import Api, Site
+from tinyrec.serving.http_site import Site
 from tinyrec.serving.logs import RequestLog
-from tinyrec.serving.openapi import openapi_document, query_parameters
 from tinyrec.serving.processes import until_told_to_stop
-from tinyrec.serving.status_routes import constant, status_routes
+from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec.serving.store_reads import StoreReads
+from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.polled_document import DiskCopy, PolledDocument
 from tinyrec.storage.database.readiness import Readiness
 from tinyrec.storage.database.urls import parse_url
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
-from tinyrec_app.console import generations, pages
-from tinyrec_app.demo import shop
-from tinyrec_app.servers.event_routes import EventRoutes
+from tinyrec_app.console.generations import GenerationRoutes
+from tinyrec_app.console.pages import ConsoleRoutes
+from tinyrec_app.demo.shop import DemoShopRoutes
+from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 from tinyrec_app.servers.store_watch import following
 
-_WITH_ROUTES = (
-    "mixer",
-    "tinyrec.rules",
-    "tinyrec.sales",
-    "tinyrec.contacts",
-    "tinyrec_app.console",
-    "tinyrec.events",
-)
-_SCHEMAS = (
-    Change,
-    Changes,
-    Design,
-    Experiment,
-    Listing,
-    Slot,
-    SlotOptions,
-    Stopping,
-    generations.Rollback,
-)
+if TYPE_CHECKING:
+    from tinyrec.events.service import EventService
+
+_DATABASE_TIMEOUT_SECONDS = 30
+_KAFKA_READY_SECONDS = 1
 
 
 async def serve(settings: ChildSettings) -> None:
@@ -76,23 +70,25 @@ async def serve(settings: ChildSettings) -> None:
     users = Replicas("recall_user", GRPC_NAMES["recall_user"], options.recall_user, seconds)
     sales = _sales_ranks(options)
     mixer = Mixer(
-        RecallClient(items, ItemQueries, seconds),
-        RecallClient(users, UserQueries, seconds),
-        strategies := RecallClient(users, StrategyQueries, seconds),
+        {
+            ItemQuery: RecallClient(items, ItemQueries, seconds),
+            UserQuery: RecallClient(users, UserQueries, seconds),
+            StrategyQuery: RecallClient(users, StrategyQueries, seconds),
+        },
         seconds,
         sales,
     )
-    built = BuiltStrategies(strategies, sales)
     database = parse_url(options.database_url)
-    rules = PolledDocument(
-        database, RULES, ActiveRules, copy := DiskCopy(database, options.rules_copy)
-    )
+    copy = DiskCopy(database, options.rules_copy)
+    rules = PolledDocument(database, RULES, ActiveRules, copy)
     details = PolledDocument(database, DETAILS, DetailsIndex)
     readiness = Readiness(database)
     store = open_store(options.store_url)
     live, reads = LiveGeneration(store, CONTACTS, FORMAT), StoreReads(CONTACTS)
     contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
-    await live.poll()
+    access = _access(options)
+    events = Deferred(partial(_event_service, options, access, lambda: rules.value))
+    kafka = _KafkaReadiness(events, is_used=bool(options.kafka))
 
     async def unready() -> list[str]:
         # A mixer that has never served contacts needs no way to the store.
@@ -100,35 +96,32 @@ async def serve(settings: ChildSettings) -> None:
         lost += await readiness.faults()
         if rules.value is None or rules.needs_mending:
             lost.append(f"rules ({rules.trouble})")
-        return await mixer.unready() + sales.unready() + await events.unready() + lost
+        are_up = await asyncio.gather(items.is_ready(), users.is_ready())
+        down = [one.name for one, is_up in zip((items, users), are_up, strict=True) if not is_up]
+        return down + sales.unready() + await kafka.unready() + lost
 
-    access = _access(options)
-    events = EventRoutes(options, access, lambda: rules.value)
-    lists = mixer_routes(mixer, rules, details, access)
-    routes = {
-        **lists,
-        **rule_routes(database, copy, sales.is_category, built.why_not_built, rules.refresh),
-        **sales_routes(sales),
-        **contact_routes(contacts, options.q2_header),
-        **events.routes,
-        **(shop.routes(lists[DETAILS_PATH]) if options.demo_shop else {}),
-        **generations.routes(store),
-        **pages.routes(access, options.sign_in_code),
-        **status_routes(unready),
-        "/openapi.json": Deferred(_openapi).route(lambda route: route),
-    }
-    log = RequestLog(options.log_requests)
-    site = Site(routes, log, access, options.max_requests, _api())
-    listener = socket.socket(fileno=settings.listener)
+    routes = [
+        MixerRoutes(mixer, rules, details, access),
+        RuleRoutes(database, copy, sales.is_category, _strategies_of(mixer), rules.refresh),
+        SalesRoutes(sales),
+        ContactRoutes(contacts, options.q2_header),
+        EventRoutes(events),
+        GenerationRoutes(store),
+        ConsoleRoutes(access, options.sign_in_code),
+        StatusRoutes(unready),
+        OpenApiRoutes(),
+        *([DemoShopRoutes(details)] if options.demo_shop else []),
+    ]
+    site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
     with closing(reads):
         async with (
+            following(CONTACTS, live, reads),
             items.followed(),
             users.followed(),
             rules.followed(),  # before any request, which might else list what is hidden
-            host_http(listener, site),
+            host_http(socket.socket(fileno=settings.listener), site),
             sales.followed(),
             details.followed(),
-            following(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
 
@@ -144,20 +137,15 @@ def _access(options: ServeOptions) -> Access:
     )
 
 
-def _api() -> Api:
-    """/q2 has a reply of its own for a malformed request, and ignores unknown parameters."""
-    listed = query_parameters(openapi_document(_WITH_ROUTES))
-    strict = {path: listed[path] for path in listed if path.startswith(("/api/", "/admin/"))}
-    strict[TRACE_PATH] = strict[RECOMMEND_PATH]
-    return Api(("/api/", Q2), for_pages=(RECOMMEND_PATH,), collector=EVENTS, parameters=strict)
+def _strategies_of(mixer: Mixer) -> KnownStrategies:
+    loop = asyncio.get_running_loop()
 
+    def why_not_built(name: str) -> str:
+        """It blocks, so it is for the threads of the admin routes."""
+        asking = mixer.why_not_built(STRATEGIES[name])
+        return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
-def _openapi() -> Route:
-    from tinyrec.events.status import Pipeline
-    from tinyrec.experiments.results import LiveResults
-    from tinyrec.readers.events import Event
-
-    return constant(openapi_document(_WITH_ROUTES, (*_SCHEMAS, Event, LiveResults, Pipeline)))
+    return KnownStrategies(STRATEGIES, why_not_built)
 
 
 def _sales_ranks(options: ServeOptions) -> SalesRanks:
@@ -171,3 +159,47 @@ def _sales_ranks(options: ServeOptions) -> SalesRanks:
     from tinyrec.sales.redis_mirror import Mirror
 
     return SalesRanks(live, Mirror(options.redis_url, pinned))
+
+
+def _event_service(
+    options: ServeOptions, access: Access, slots: Callable[[], ActiveRules | None]
+) -> "EventService":
+    """Its imports are slow and large, and many shops never send an event."""
+    from tinyrec.events.collector import Collector
+    from tinyrec.events.live_figures import REDIS_SECONDS, live_key, published
+    from tinyrec.events.page_screen import Screen
+    from tinyrec.events.service import EventService
+    from tinyrec.experiments.stored_plans import StoredPlans
+    from tinyrec.storage.database.connections import Database
+    from tinyrec.storage.redis_clients import connect_async
+
+    database = Database(parse_url(options.database_url), _DATABASE_TIMEOUT_SECONDS)
+    log, from_redis = open_log(database, options.kafka), None
+    if options.redis_url:
+        client = connect_async(options.redis_url, REDIS_SECONDS)
+        from_redis = partial(published, live_key(database), client)
+    screen = Screen(slots, STRATEGIES, options.people_per_address)
+    collector = Collector(log, database, access, screen, options.event_rate)
+    return EventService(database, log, from_redis, StoredPlans(database), collector)
+
+
+class _KafkaReadiness:
+    """Kafka must have answered once. A later outage must not take recommendations with it."""
+
+    def __init__(self, events: "Deferred[EventService]", is_used: bool) -> None:
+        self._events = events
+        self._is_awaited = is_used
+        self._asking: asyncio.Task[None] | None = None
+
+    async def unready(self) -> list[str]:
+        if self._is_awaited:
+            if not self._asking or self._asking.done():
+                self._asking = asyncio.create_task(self._ask())
+            await asyncio.wait([self._asking], timeout=_KAFKA_READY_SECONDS)
+        return ["kafka"] if self._is_awaited else []
+
+    async def _ask(self) -> None:
+        log = (await self._events.get()).log
+        with suppress(UnreachableError):
+            await asyncio.to_thread(log.ends)
+            self._is_awaited = False

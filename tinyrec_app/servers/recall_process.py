@@ -18,7 +18,7 @@ from tinyrec.serving.logs import RequestLog
 from tinyrec.serving.processes import until_told_to_stop
 from tinyrec.serving.recall_front import RecallFront
 from tinyrec.serving.recall_service import RecallLists, RecallService
-from tinyrec.serving.status_routes import status_routes
+from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec.serving.store_reads import StoreReads
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
@@ -62,7 +62,7 @@ async def serve(settings: ChildSettings) -> None:
         )
         await report_health()
         if settings.listener is not None:
-            site = Site(status_routes(unready), RequestLog(False), Access(), max_requests=0)
+            site = Site([StatusRoutes(unready)], RequestLog(False), Access(), max_requests=0)
             await stack.enter_async_context(
                 host_http(socket.socket(fileno=settings.listener), site)
             )

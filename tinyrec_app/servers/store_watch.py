@@ -32,6 +32,7 @@ async def following(
         if after_check:
             await after_check()
 
+    await live.poll()
     async with asyncio.TaskGroup() as group:
         chores = [
             group.create_task(_repeat(live.poll, POLL_SECONDS)),

@@ -11,11 +11,12 @@ from mapreduce.contacts.job import ContactJob
 from mapreduce.hadoop.options import HadoopOptions
 from tests.tinyrec.contacts.brute_force import HEADER, LANGUAGES
 from tinyrec.contacts.ranks import ContactRanks, Pages
-from tinyrec.contacts.routes import routes
+from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.readers.progress import Unwatched
 from tinyrec.readers.tweets import StreamFormat
 from tinyrec.serving.cache import Cache
 from tinyrec.serving.http_messages import HttpRequest
+from tinyrec.serving.routes import routes_of
 from tinyrec.serving.store_reads import StoreReads
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
@@ -47,7 +48,8 @@ def ask(store_url, queries, route="/q2"):
         live = LiveGeneration(open_store(store_url), CONTACTS, FORMAT).refresh()
         with closing(StoreReads("test")) as reads:
             ranks = ContactRanks(Pages(live, Cache("test", 1 << 20), reads, 60))
-            answer = routes(ranks, HEADER.strip())[route]
+            [declared] = (one for one in routes_of(ContactRoutes) if one.path == route)
+            answer = declared.bound_to(ContactRoutes(ranks, HEADER.strip()))
             listed = [{name: [value.encode()] for name, value in q.items()} for q in queries]
             replies = await asyncio.gather(*(answer(HttpRequest("", 0, q)) for q in listed))
         return [reply.body for reply in replies]

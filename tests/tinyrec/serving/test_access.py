@@ -17,19 +17,17 @@ from tests.logs import MIDNIGHT, write_tracking_log
 from tests.processes import Client, run, serving
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import Sale
+from tinyrec_app.servers.api import ROUTES
 
 ORIGIN = "--allow-origin=https://shop.example"
 PAYMENT = {"type": "payment", "order_id": "1", "items": [{"itemid": 7, "amount": 99_999_999_999}]}
+FOR_PAGES = {"/api/v1/recommend", "/api/v1/events"}
+OPEN = {"/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/slot.js", "/tracker.js"}
+# Any other route, and so any new one, must refuse a page.
 FOR_THE_SHOP = [
-    "/api/v1/reports",
-    "/api/v1/reports/live",
-    "/api/v1/experiments/x",
-    "/api/v1/shops/3/top",
-    "/api/v1/categories",
-    "/api/v1/categories/a/rank",
-    "/api/v1/items/7/sales",
-    "/api/v1/contacts",
-    "/q2",
+    route.path
+    for route in ROUTES
+    if route.path not in FOR_PAGES | OPEN and not route.path.startswith(("/admin/", "/console/"))
 ]
 
 
@@ -140,7 +138,7 @@ def test_a_page_sees_the_best_sellers_but_not_how_many_sold(server):
 
 
 def test_no_cache_may_keep_a_reply_but_the_two_scripts(server):
-    paths = [*server.get("/openapi.json")[1]["paths"], "/nothing", "/api/v1/recommend?itemid=a"]
+    paths = [*(route.path for route in ROUTES), "/nothing", "/api/v1/recommend?itemid=a"]
     for client in server, Client(server.address, "new-key"):
         rules = {path: client.request(path)[0].getheader("Cache-Control") for path in paths}
         kept = {path for path, rule in rules.items() if rule != "no-store"}

@@ -10,6 +10,7 @@ import pytest
 from tests.processes import serving
 from tinyrec.serving.access import Access, Role, WrongGuesses
 from tinyrec.serving.admin import Admin, SignInCode
+from tinyrec_app.servers.api import ROUTES
 
 TOKEN = "a-token-that-is-far-too-long-to-be-guessed"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -24,10 +25,8 @@ def guarded(tmp_path_factory):
         yield server
 
 
-def _private_routes(server):
-    paths = server.get("/openapi.json")[1]["paths"]
-    routes = [(method.upper(), path) for path in paths for method in paths[path]]
-    found = [(method, path) for method, path in routes if path == "/" or path.startswith("/admin/")]
+def _private_routes():
+    found = [(r.method, r.path) for r in ROUTES if r.path == "/" or r.path.startswith("/admin/")]
     assert len(found) > 10
     return found
 
@@ -41,7 +40,7 @@ def _statuses(server, routes, headers):
     [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer key"}, {"X-API-Key": "key"}],
 )
 def test_with_a_token_set_every_admin_route_needs_it(guarded, headers):
-    routes = _private_routes(guarded)
+    routes = _private_routes()
     assert _statuses(guarded, routes, headers) == {401}
     assert _statuses(guarded, routes, BEARER).isdisjoint({401, 403, 405, 500})
     assert TOKEN not in guarded.output
@@ -51,7 +50,7 @@ def test_with_a_token_set_every_admin_route_needs_it(guarded, headers):
     "host", ["other.example", "localhost.other.example", "127.0.0.1.example:80"]
 )
 def test_an_unknown_host_is_refused_whoever_asks(guarded, host):
-    routes = [*_private_routes(guarded), ("POST", "/console/session")]
+    routes = [*_private_routes(), ("POST", "/console/session")]
     assert _statuses(guarded, routes, BEARER | {"Host": host}) == {403}
     assert guarded.request("/api/v1/recommend", headers=BEARER | {"Host": host})[0].status == 400
 
@@ -68,7 +67,7 @@ def test_an_unknown_host_is_refused_whoever_asks(guarded, host):
     ],
 )
 def test_another_site_can_neither_write_nor_read(guarded, headers):
-    writes = [route for route in _private_routes(guarded) if route[0] != "GET"]
+    writes = [route for route in _private_routes() if route[0] != "GET"]
     assert _statuses(guarded, writes, BEARER | headers) == {403}
     for method in ("GET", "OPTIONS"):
         response, _ = guarded.request("/admin/v1/rules", method, BEARER | headers)
@@ -85,7 +84,7 @@ def test_an_address_or_an_allowed_name_is_a_known_host(guarded, host):
 def test_a_server_with_no_settings_makes_a_token_and_prints_a_link_that_signs_in(tmp_path):
     """A plain `proxy_pass` sends just what a caller on this machine does."""
     with serving(tmp_path, "mixer") as server:
-        assert _statuses(server.stranger, routes := _private_routes(server), {}) == {401}
+        assert _statuses(server.stranger, routes := _private_routes(), {}) == {401}
         assert (tmp_path / "tinyrec-data/admin-token").read_text().strip() == server.admin_token
         assert server.admin_token not in server.output
         wrong, _ = server.request("/?code=wrong")

@@ -3,7 +3,7 @@
 import { send } from "./api.js";
 import { h } from "./dom.js";
 import { METRICS } from "./experiment-results.js";
-import { check, choice, field, form, numberField, showIf, STRATEGIES } from "./forms.js";
+import { check, choice, field, form, numberField, showIf, STRATEGY_CHOICES } from "./forms.js";
 import { go } from "./place.js";
 import { toast } from "./states.js";
 
@@ -58,7 +58,7 @@ function variantRow(n, slot) {
     { role: "group", "aria-label": `Variant ${n + 1}` },
     field("Variant", `name-${n}`, n ? "bcdefghij"[n - 1] : "control", { required: true }),
     numberField("Weight", `weight-${n}`, 50, 10_000),
-    choice("Shows", `shows-${n}`, shows, [...STRATEGIES, [NOTHING, "nothing (a holdout)"]], { onchange }),
+    choice("Shows", `shows-${n}`, shows, [...STRATEGY_CHOICES, [NOTHING, "nothing (a holdout)"]], { onchange }),
     others,
   );
 }

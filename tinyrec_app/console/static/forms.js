@@ -1,6 +1,7 @@
 // Labelled controls. Each has an id, by which it keeps the focus when a page is drawn again.
 
 import { fill, h } from "./dom.js";
+import { STRATEGIES } from "./strategies.js";
 
 export function field(label, name, value, attributes = {}) {
   const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
@@ -45,7 +46,13 @@ export function form(verb, submit, ...controls) {
   return h("form.fields", { onsubmit }, controls, button, error);
 }
 
-export const STRATEGIES = ["degree", "session", "popular", "bestsellers"].map((name) => [name, name]);
+export const STRATEGY_CHOICES = Object.keys(STRATEGIES).map((name) => [name, name]);
+
+/** Whether that parameter changes the strategy's list. */
+export function uses(strategy, parameter) {
+  return Boolean(STRATEGIES[strategy]?.parameters.includes(parameter));
+}
+
 export const PERIODS = [
   ["day", "24 hours"],
   ["week", "7 days"],

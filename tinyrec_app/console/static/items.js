@@ -4,6 +4,7 @@ import { get, orElse } from "./api.js";
 import { bar } from "./charts.js";
 import { h, number } from "./dom.js";
 import { link } from "./place.js";
+import { SOURCES } from "./strategies.js";
 
 const LEFT_OUT = {
   hidden: "hidden",
@@ -59,7 +60,7 @@ export function strength(item) {
 
 export function measure(item, most) {
   if (!item.degree && item.score === undefined) return null;
-  const text = item.source === "session" ? `${number(100 * item.score, 1)}%` : number(strength(item));
+  const text = SOURCES[item.source]?.isChance ? `${number(100 * item.score, 1)}%` : number(strength(item));
   return h("span.measure", text, bar(strength(item), most));
 }
 

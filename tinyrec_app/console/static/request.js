@@ -3,19 +3,13 @@
 import { get, orElse, query } from "./api.js";
 import { count, h } from "./dom.js";
 import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, showIf, slotChoices, STRATEGIES } from "./forms.js";
+import { check, choice, field, form, numberField, PERIODS, showIf, slotChoices, STRATEGY_CHOICES, uses } from "./forms.js";
 import { leftOut, measure, names, neighboursOf, picture, strength, typed } from "./items.js";
 import { go } from "./place.js";
 import { empty, later, noClicks } from "./states.js";
+import { SOURCES } from "./strategies.js";
 
-const SOURCES = {
-  item: ["By item", "recall_item, by degree"],
-  user: ["By user", "recall_user, by degree"],
-  session: ["By the visit", "chance of being next"],
-  bestsellers: ["Best sellers", "units sold"],
-  shop_popular: ["Popular in the shop", "visitors"],
-  popular: ["Popular", "visitors"],
-};
+const OF_SOME_STRATEGIES = ["recent", "period", "min_degree"];
 const FOR_A_SLOT_TO_SAY = ["strategy", "period", "min_degree", "limit", "fill"];
 const LEAST_SHOWN = 10;
 
@@ -43,7 +37,7 @@ function controls(asked, slots) {
     field("Item", "itemid", asked.itemid),
     field("User", "userid", asked.userid),
     slots.length > 0 && choice("Slot", "slot", asked.slot, slotChoices(slots, "none")),
-    choice("Strategy", "strategy", asked.strategy, STRATEGIES),
+    choice("Strategy", "strategy", asked.strategy, STRATEGY_CHOICES),
     field("Visit so far", "recent", asked.recent, { placeholder: "SHOP:ITEM, …" }),
     choice("Sold in", "period", asked.period, PERIODS),
     numberField("Min. degree", "min_degree", asked.min_degree ?? 1),
@@ -53,10 +47,9 @@ function controls(asked, slots) {
   function showWhatMatters() {
     const { slot, strategy } = fields.elements;
     const ranking = slots.find(({ name }) => name === slot?.value)?.strategy ?? strategy.value;
-    const only = { recent: "session", period: "bestsellers", min_degree: "degree" };
     for (const name of ["recent", ...FOR_A_SLOT_TO_SAY]) {
       const isSlots = Boolean(slot?.value) && name !== "recent";
-      showIf(fields.elements[name], !isSlots && (only[name] ?? ranking) === ranking);
+      showIf(fields.elements[name], !isSlots && (!OF_SOME_STRATEGIES.includes(name) || uses(ranking, name)));
     }
   }
   fields.addEventListener("change", showWhatMatters);
@@ -103,7 +96,7 @@ function recalled(source, list, listed) {
   });
   const rest = rows.splice(Math.max(LEAST_SHOWN, listed));
   const more = rest.length > 0 && h("details", h("summary", `${rest.length} more`), h("ol.rows", rest));
-  return column(`from-${source}`, ...SOURCES[source], rows, more);
+  return column(`from-${source}`, SOURCES[source].title, SOURCES[source].measure, rows, more);
 }
 
 function column(kind, title, subtitle, rows, more) {

@@ -3,7 +3,7 @@
 import { get, orElse, path, send } from "./api.js";
 import { count, h } from "./dom.js";
 import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, showIf, STRATEGIES } from "./forms.js";
+import { check, choice, field, form, numberField, PERIODS, showIf, STRATEGY_CHOICES, uses } from "./forms.js";
 import { go, link, refresh } from "./place.js";
 import { inWords } from "./rule-changes.js";
 import { action, confirmed, empty, later, toast } from "./states.js";
@@ -45,7 +45,7 @@ function slotForm(edited, slots) {
     "Save the slot",
     save,
     field("Name", "name", slot.name, { required: true, readonly: isEdit, placeholder: "also-viewed" }),
-    choice("Strategy", "strategy", slot.strategy, STRATEGIES, { "data-focus": isEdit }),
+    choice("Strategy", "strategy", slot.strategy, STRATEGY_CHOICES, { "data-focus": isEdit }),
     numberField("Limit", "limit", slot.limit, 50),
     numberField("Min. degree", "min_degree", slot.min_degree),
     choice("Best sellers of", "period", slot.period, PERIODS),
@@ -55,8 +55,8 @@ function slotForm(edited, slots) {
   );
   function showWhatMatters() {
     const { strategy, min_degree, period } = fields.elements;
-    showIf(min_degree, strategy.value === "degree");
-    showIf(period, strategy.value === "bestsellers");
+    showIf(min_degree, uses(strategy.value, "min_degree"));
+    showIf(period, uses(strategy.value, "period"));
   }
   fields.addEventListener("change", showWhatMatters);
   showWhatMatters();
@@ -71,12 +71,12 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
     slot.off && "off",
     strategy,
     count(slot.limit, "item"),
-    strategy === "degree" && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
-    strategy === "bestsellers" && `last ${Object.fromEntries(PERIODS)[slot.period]}`,
+    uses(strategy, "min_degree") && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
+    uses(strategy, "period") && `last ${Object.fromEntries(PERIODS)[slot.period]}`,
     slot.fill && "filled",
     slot.details && "with details",
   ];
-  const needsItem = ["degree", "session"].includes(strategy);
+  const needsItem = uses(strategy, "itemid");
   const snippet =
     `<div data-tinyrec-slot="${name}"${needsItem ? ' data-shopid="SHOP" data-itemid="ITEM"' : ""}></div>\n` +
     `<script defer src="${new URL("slot.js", location)}"></script>`;

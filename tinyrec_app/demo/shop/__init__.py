@@ -2,19 +2,39 @@
 
 from importlib.resources import files
 
-from tinyrec.serving.http_messages import Route, always
+from mixer.routes import ITEMS_TO_LOOK_UP, DetailsReply, look_up
+from tinyrec.catalog.details import Details, DetailsIndex
+from tinyrec.serving.access import Role
+from tinyrec.serving.http_messages import HttpRequest, Response
+from tinyrec.serving.routes import route, text_of
+from tinyrec.storage.database.polled_document import PolledDocument
 from tinyrec_app.console.pages import file_response
 
 
-def routes(details: Route) -> dict[str, Route]:
-    """`details` looks up items, whose titles and pictures any page may see."""
-    return {
-        "/shop.json": details,
-        "/shop": _file("shop.html"),
-        "/shop.js": _file("shop.js"),
-        "/shop.css": _file("shop.css"),
-    }
+class DemoShopRoutes:
+    def __init__(self, details: PolledDocument[Details, DetailsIndex]) -> None:
+        self._details = details
+
+    @route("GET /shop", Role.STRANGER, reply=text_of("text/html"))
+    async def shop_page(self, _: HttpRequest) -> Response:
+        """The demo's shop."""
+        return _file("shop.html")
+
+    @route("GET /shop.js", Role.STRANGER, reply=text_of("text/javascript"))
+    async def shop_script(self, _: HttpRequest) -> Response:
+        """The script of the demo's shop."""
+        return _file("shop.js")
+
+    @route("GET /shop.css", Role.STRANGER, reply=text_of("text/css"))
+    async def shop_style(self, _: HttpRequest) -> Response:
+        """The style of the demo's shop."""
+        return _file("shop.css")
+
+    @route("GET /shop.json", Role.STRANGER, ITEMS_TO_LOOK_UP)
+    async def shop_items(self, http: HttpRequest) -> DetailsReply:
+        """Titles and pictures of the demo's items, which any page may see."""
+        return look_up(self._details.value, http)
 
 
-def _file(name: str) -> Route:
-    return always(file_response(name, files(__name__).joinpath(name).read_bytes()))
+def _file(name: str) -> Response:
+    return file_response(name, files(__name__).joinpath(name).read_bytes())

@@ -1,0 +1,94 @@
+"""Explanations in words: why each item is listed, and why there are no more."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mixer.filters import LeftOut
+from mixer.gather import Gathered, SourceList
+from mixer.reply import PINNED, Cause, Origin, Recommendation
+from mixer.request import Request
+from mixer.source import Listed, counted
+from protos.recall_pb2 import Reason
+from tinyrec.ids import Item
+from tinyrec.ranking.lists import DEEPEST_LIST, LIST_LENGTH
+
+_LEFT_OUT = {
+    Cause.MIN_DEGREE: "min_degree={min_degree} left out {items}.",
+    Cause.EXCLUDE: "exclude left out {items}.",
+    Cause.REQUESTED: "A slot never lists the requested item.",
+    Cause.HIDDEN: "The rules hide {items}.",
+    Cause.CLICKED: "A rule dropped {items} that the user has clicked.",
+    Cause.CATEGORY: "A rule left out {items} of other categories.",
+    Cause.CAP: "The cap of {cap} for each shop left out {items}.",
+}
+
+
+def add_reasons(request: Request, lists: list[SourceList], items: Iterable[Recommendation]) -> None:
+    sources = {found.source.name: found.source for found in lists}
+    reasons = {
+        (found.source.name, shopid, itemid): reason
+        for found in lists
+        for columns in [found.result.items]
+        for shopid, itemid, reason in zip(
+            columns.shopids, columns.itemids, columns.reasons, strict=False
+        )
+    }
+    for item in items:
+        if item.source == PINNED:
+            item.reason = "A rule pins it here."
+            continue
+        source = sources[item.source]
+        given = reasons.get((item.source, item.shopid, item.itemid)) or Reason()
+        origin = Item(given.shopid, given.itemid) if given.itemid else None
+        if source.origin:
+            origin = source.origin(request)
+        item.reason = source.reason(Listed(request, item, origin, given.kind))
+        item.because = origin and Origin(origin.itemid, origin.shopid)
+
+
+def notes_on(
+    request: Request, gathered: Gathered, left_out: LeftOut, items: list[Recommendation]
+) -> list[str]:
+    """What went wrong, and why the strategy's own sources left the page short, if they did."""
+    if request.assignment.shows_nothing:
+        variant = request.assignment.variant
+        return [f"The variant {variant} is off." if variant else "The slot is off."]
+    notes = [f"{name} failed, so its list is missing." for name in gathered.degraded]
+    if request.lacks_user_token:
+        notes.append("The userid is not used, since it has no valid user_token.")
+    fills = {found.source.name for found in gathered.lists if found.is_fill}
+    own = {(item.shopid, item.itemid) for item in items if item.source not in fills}
+    if len(own) < request.limit:
+        notes += [_why_short(request, found) for found in gathered.lists if not found.is_fill]
+        causes = {name: cause for (_, name), cause in left_out.items() if name not in own}
+        notes += _about_left_out(request, Counter(causes.values()))
+        notes += _about_fill(request, gathered.lists, len(items) - len(own), len(items))
+    return notes
+
+
+def _why_short(request: Request, found: SourceList) -> str:
+    columns = found.result.items
+    if (size := len(columns.itemids)) >= (LIST_LENGTH if columns.degrees else DEEPEST_LIST):
+        return f"The {found.source.name} list ends after its first {size} items."
+    return found.source.why_short(request, found.result)
+
+
+def _about_left_out(request: Request, counts: Counter[Cause]) -> Iterator[str]:
+    for cause, note in _LEFT_OUT.items():
+        if counts[cause]:
+            items = counted(counts[cause], "item")
+            yield note.format(items=items, min_degree=request.min_degree, cap=request.rules.cap)
+
+
+def _about_fill(
+    request: Request, lists: list[SourceList], filled: int, listed: int
+) -> Iterator[str]:
+    """The fill's last source is the widest, so it speaks for the fill."""
+    fill = request.strategy.fill
+    if not (request.fill and fill and lists and lists[-1].source.name == fill[-1].name):
+        return
+    if not_built := lists[-1].result.not_built:
+        yield f"fill added nothing: {not_built}."
+    else:
+        ending = ", and there are no more" if listed < request.limit else ""
+        yield f"fill added {counted(filled, f'{fill[-1].name} item')}{ending}."

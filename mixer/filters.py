@@ -1,0 +1,106 @@
+"""The second step: which items of a source's list a request may have, and why not the others."""
+
+from collections.abc import Callable, Container, Iterator
+
+from hbase_schema.rows import NO_SHOP
+from mixer.gather import Gathered, SourceList
+from mixer.reply import Cause, Recommendation
+from mixer.request import Request
+from tinyrec.serving.arguments import invalid
+
+ShopAndItem = tuple[str, str]
+LeftOut = dict[tuple[str, ShopAndItem], Cause]
+"""By source and item."""
+
+
+class Filters:
+    """One request's filters. They look at an item only when the page has room for it."""
+
+    __slots__ = ("_in_category", "_request", "_unwanted", "left_out")
+
+    def __init__(
+        self, request: Request, gathered: Gathered, in_category: Callable[[str], bool] | None
+    ) -> None:
+        self.left_out: LeftOut = {}
+        """It is whole only for a request that asks for an explanation."""
+        self._request = request
+        self._in_category = in_category
+        self._unwanted: dict[ShopAndItem, Cause] = {}
+        if request.slot or request.exclude or request.rules.drops_clicked:
+            _check_shops(request, gathered.lists)
+            self._unwanted = _unwanted(request, gathered)
+
+    def ban_on(self, name: ShopAndItem) -> Cause | None:
+        """What keeps an item out of every list, and out of the pins too."""
+        hidden = self._request.rules.hidden
+        return Cause.HIDDEN if hidden and hidden.holds(*name) else self._unwanted.get(name)
+
+    def passing(
+        self, found: SourceList, listed: Container[ShopAndItem]
+    ) -> Iterator[Recommendation]:
+        """The items that pass, in order, less those that are listed by the time they come up."""
+        min_degree, in_category = self._request.min_degree, self._in_category
+        has_bans = self._unwanted or self._request.rules.hidden
+        for item in found.items():
+            name = item.shopid, item.itemid
+            if has_bans and (cause := self.ban_on(name)):
+                self.left_out[item.source, name] = cause
+            elif item.degree and item.degree < min_degree:
+                self.left_out[item.source, name] = Cause.MIN_DEGREE
+            elif name in listed:
+                continue
+            elif in_category and not in_category(item.itemid):
+                self.left_out[item.source, name] = Cause.CATEGORY
+            else:
+                yield item
+
+    def first_passing(self, found: SourceList, count: int) -> list[Recommendation] | None:
+        """The pipeline's one shortcut: the first `count` of `passing`, with no step for each item.
+
+        It gives None, for the long way to be taken, if anything but hiding may drop one of them.
+        """
+        request, columns = self._request, found.result.items
+        if request.explain or self._in_category or found.source.skips_looked_at:
+            return None
+        if request.min_degree > 1 and any(n < request.min_degree for n in columns.degrees[:]):
+            return None
+        hidden = request.rules.hidden
+        gone = hidden.places_in(columns, found.source.lists_repeat) if hidden else ()
+        stop = count + len(gone)
+        if self._unwanted:
+            itemids = set(columns.itemids[:stop])
+            if any(itemid in itemids for _, itemid in self._unwanted):
+                return None
+        items = list(found.items(stop))
+        for place in gone:
+            del items[place : place + 1]
+        del items[count:]
+        return items
+
+
+def _unwanted(request: Request, gathered: Gathered) -> dict[ShopAndItem, Cause]:
+    unwanted: dict[ShopAndItem, Cause] = {}
+    if request.rules.drops_clicked:
+        clicked = gathered.clicked
+        stored = zip(clicked.shopids, clicked.itemids, strict=True) if clicked else ()
+        unwanted |= dict.fromkeys([*stored, *request.looked_at], Cause.CLICKED)
+    if request.slot:
+        unwanted[request.shopid or NO_SHOP, request.itemid] = Cause.REQUESTED
+    for item in request.exclude:
+        unwanted[item.with_shop] = Cause.EXCLUDE
+    return unwanted
+
+
+def _check_shops(request: Request, lists: list[SourceList]) -> None:
+    """Refuse an unwanted item that lacks its shop, since it would be listed all the same."""
+    drops_clicked = request.rules.drops_clicked
+    if request.exclude and not all(item.shopid for item in request.exclude):
+        fault = "exclude must be SHOP:ITEM"
+    elif request.itemid and not request.shopid and (request.slot or drops_clicked):
+        fault = "itemid needs a shopid"
+    elif drops_clicked and not all(item.shopid for item, _ in request.recent):
+        fault = "recent must be SHOP:ITEM"
+    else:
+        return
+    if any(shopid != NO_SHOP for found in lists for shopid in set(found.result.items.shopids[:])):
+        raise invalid(f"this data has shops, so {fault}")

@@ -1,0 +1,131 @@
+"""The first step: ask for all of a request's lists at once, and keep those that come in time."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
+from prometheus_client import Counter
+
+from mixer.reply import Recommendation
+from mixer.request import Request
+from mixer.source import Lookup, Query, Source
+from protos.columns_pb2 import ColumnResult, Columns
+from protos.recall_pb2 import StrategyQuery
+from tinyrec.ranking.lists import CLICKED
+from tinyrec.serving.errors import Code, ServiceError
+
+if TYPE_CHECKING:
+    from tinyrec.sales.service import SalesRanks
+
+Outcome = ColumnResult | ServiceError
+
+_FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed", ["service"])
+_DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
+
+
+class Recall(Protocol):
+    """A recall service, across a network or in the mixer's own process."""
+
+    name: str
+
+    def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
+        """The outcome comes by `deadline`, which is on `time.monotonic`."""
+
+
+class SourceList(Struct, frozen=True, gc=False):
+    """What one source gave, in columns."""
+
+    source: Source
+    result: ColumnResult
+    is_fill: bool
+
+    def items(self, stop: int | None = None) -> Iterator[Recommendation]:
+        columns = self.result.items
+        degrees, scores = columns.degrees[:stop], columns.scores[:stop]
+        ids, source = (columns.itemids[:stop], columns.shopids[:stop]), repeat(self.source.name)
+        if degrees:
+            return map(Recommendation, *ids, degrees, source)
+        return map(Recommendation, *ids, repeat(None), source, scores or repeat(None))
+
+
+class Gathered(Struct, gc=False):
+    lists: list[SourceList] = []
+    degraded: list[str] = []
+    """The services that failed."""
+    clicked: Columns | None = None
+    """The user's stored clicks, if a rule needs them."""
+
+
+class Gatherer:
+    def __init__(self, recalls: Mapping[type[Query], Recall], sales: "SalesRanks | None") -> None:
+        """`recalls` has the service for each kind of query."""
+        self._recalls = recalls
+        self._sales = sales
+        for recall in recalls.values():  # so that the first failure shows as a rise
+            _FAILURES.labels(recall.name)
+            _DEGRADED.labels(recall.name)
+
+    async def gather(self, request: Request, length: int, deadline: float) -> Gathered:
+        """A service that fails is left out and named. If all that were asked fail, so does this."""
+        gathered, strategy = Gathered(), request.strategy
+        lookup, own = Lookup(request, length, self._sales), len(strategy.sources)
+        sources = strategy.sources + strategy.fill if request.fill else strategy.sources
+        asked: list[tuple[Source | None, bool, _Pending]] = [
+            (source, place >= own, self._start(source.fetch(lookup), deadline))
+            for place, source in enumerate(sources)
+            if source.needs(request)
+        ]
+        if request.rules.drops_clicked and request.userid:
+            query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)
+            asked.append((None, True, self._start(query, deadline)))
+        failures: dict[str, ServiceError] = {}
+        has_list = False
+        for source, is_optional, pending in asked:
+            if isinstance(pending, ColumnResult):
+                outcome: Outcome = pending
+            else:
+                service, future = pending
+                outcome = await future
+            if isinstance(outcome, ServiceError):
+                if not (is_optional and outcome.code is Code.NOT_BUILT):
+                    failures[service] = outcome
+                    _FAILURES.labels(service).inc()
+                    continue
+                outcome = ColumnResult(not_built=str(outcome))
+            if outcome.refusal:
+                raise ServiceError(Code.INVALID_ARGUMENT, outcome.refusal)
+            if (not_built := outcome.not_built) and not is_optional:
+                raise ServiceError(Code.NOT_BUILT, not_built)
+            if source:
+                gathered.lists.append(SourceList(source, outcome, is_optional))
+                has_list = has_list or not not_built
+            else:
+                gathered.clicked = outcome.items
+        if not has_list and (failures or gathered.lists):
+            raise _total_failure(failures, gathered.lists)
+        for service in failures:
+            _DEGRADED.labels(service).inc()
+            gathered.degraded.append(service)
+        return gathered
+
+    def _start(self, fetched: Query | ColumnResult, deadline: float) -> "_Pending":
+        if isinstance(fetched, ColumnResult):
+            return fetched
+        recall = self._recalls[type(fetched)]
+        return recall.name, recall.ask(fetched, deadline)
+
+
+_Pending = ColumnResult | tuple[str, asyncio.Future[Outcome]]
+"""A list that is at hand, or the name of a service and its answer to come."""
+
+
+def _total_failure(failures: dict[str, ServiceError], unbuilt: list[SourceList]) -> ServiceError:
+    if not failures:
+        return ServiceError(Code.NOT_BUILT, unbuilt[0].result.not_built)
+    for error in failures.values():
+        if error.code is Code.NOT_BUILT:
+            return ServiceError(error.code, str(error))  # the original is a whole batch's
+    causes = "; ".join(f"{name} failed ({error})" for name, error in failures.items())
+    return ServiceError(Code.UNAVAILABLE, causes)

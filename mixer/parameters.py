@@ -1,0 +1,138 @@
+"""The parameters of a recommendation request, and how they and a slot's options make one."""
+
+from collections.abc import Callable
+
+from mixer.request import Request
+from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
+from protos.constants import MAX_DEGREE, MAX_ID_BYTES
+from tinyrec.ids import Item, userid_of_visitor
+from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, VISIT_CLICKS
+from tinyrec.rules.active_rules import NO_RULES, ActiveRules
+from tinyrec.rules.kinds import SlotOptions
+from tinyrec.rules.variants import UNASSIGNED, Person
+from tinyrec.serving.arguments import (
+    Arguments,
+    Choice,
+    Flag,
+    Number,
+    Repeated,
+    Text,
+    checked_text,
+    invalid,
+)
+from tinyrec.serving.errors import Code, ServiceError
+
+UserTokenCheck = Callable[[str, str], bool]
+"""Whether a token is that of a userid."""
+
+PARAMETERS = (
+    _ITEMID := Text("itemid", "The item on the page. `degree` needs this, a userid or both."),
+    _SHOPID := Text("shopid", "The item's shop. An itemid needs it, unless the data has no shops."),
+    _USERID := Text("userid", "The customer, whose stored clicks are used."),
+    _VISITORID := Text(
+        "visitorid",
+        "The tracker's id of the browser. Without a userid, its own clicks are used. "
+        "An experiment splits people by it.",
+    ),
+    _USER_TOKEN := Text(
+        "user_token",
+        "The hex HMAC-SHA256 of the userid, keyed by a server key. "
+        "A page that names a userid without it is answered as a stranger.",
+    ),
+    _SLOT := Text("slot", "A place on the site, with its own strategy, options and rules."),
+    _STRATEGY := Choice("strategy", "How to rank.", tuple(STRATEGIES)),
+    _LIMIT := Number("limit", "The most items to list.", LIST_LENGTH, 1, LIST_LENGTH),
+    _MIN_DEGREE := Number("min_degree", "The lowest degree that `degree` lists.", 1, 0, MAX_DEGREE),
+    _PERIOD := Choice("period", "Over which `bestsellers` counts.", PERIODS),
+    _RECENT := Repeated(
+        "recent",
+        "The visit so far, oldest first, as SHOP:ITEM. A shop's own colon or backslash follows a "
+        f"backslash. The last {VISIT_CLICKS} count.",
+    ),
+    _RECENT_EVENT := Repeated(
+        "recent_event",
+        "One for each recent, or none: an event that the build has a weight for, "
+        "or empty for a click.",
+    ),
+    _EXCLUDE := Repeated("exclude", "Items never to list, as SHOP:ITEM."),
+    _FILL := Flag("fill", "Top up a short list with the shop's popular items, then everyone's."),
+    _DETAILS := Flag("details", "Add each item's title, picture and link."),
+    _EXPLAIN := Flag("explain", "Add a reason to each item, and notes on a short list."),
+)
+
+_WITHOUT_SLOT = SlotOptions(strategy=DEFAULT_STRATEGY.name, limit=LIST_LENGTH, details=False)
+
+
+def parse_request(
+    arguments: Arguments,
+    request_id: str = "",
+    active: ActiveRules = NO_RULES,
+    is_user_token: UserTokenCheck | None = None,
+) -> Request:
+    """`is_user_token` is given for a page, which must prove its userid.
+
+    A request overrides the options of its slot, but not those that an experiment is testing.
+    """
+    userid, visitorid, lacks_user_token = _USERID.of(arguments), _VISITORID.of(arguments), False
+    if userid and is_user_token and not is_user_token(userid, _USER_TOKEN.of(arguments)):
+        userid, lacks_user_token = "", True
+    person = None
+    if slot := _SLOT.of(arguments):
+        served, rules = active.slot(slot)
+        if (named := served.slot.strategy) != (_STRATEGY.text_in(arguments) or named):
+            raise invalid(f"the slot {slot} has the strategy {named}; leave strategy out")
+        # The visitor comes first, since that id is the same before and after a login.
+        options, assignment = served.options_for(visitorid or userid)
+        if assignment.experiment:
+            person = Person(visitorid or userid, is_visitor=bool(visitorid))
+            arguments = {name: arguments[name] for name in arguments.keys() - served.tested}
+        if not (strategy := STRATEGIES.get(options.strategy)):
+            raise ServiceError(Code.NOT_BUILT, f"this release has no strategy {options.strategy}")
+    else:
+        rules, options, assignment = active.everywhere, _WITHOUT_SLOT, UNASSIGNED
+        strategy = STRATEGIES[_STRATEGY.of(arguments)]
+    if not userid and (visitorid or lacks_user_token):
+        userid = userid_of_visitor(visitorid)
+    request = Request(
+        strategy,
+        request_id,
+        itemid=_ITEMID.of(arguments),
+        shopid=_SHOPID.of(arguments),
+        userid=userid,
+        min_degree=_MIN_DEGREE.of(arguments, options.min_degree),
+        limit=_LIMIT.of(arguments, options.limit),
+        recent=_recent(arguments) if "recent" in arguments or "recent_event" in arguments else (),
+        exclude=_excluded(arguments) if "exclude" in arguments else (),
+        fill=_FILL.of(arguments, options.fill),
+        explain=_EXPLAIN.of(arguments),
+        details=_DETAILS.of(arguments, options.details),
+        period=_PERIOD.of(arguments, options.period) if "period" in strategy.parameters else "",
+        slot=slot,
+        rules=rules,
+        assignment=assignment,
+        person=person,
+        is_from_page=is_user_token is not None,
+        lacks_user_token=lacks_user_token,
+    )
+    # A page cannot choose its visitors, so a slot that fills has a list for a stranger too.
+    needs_id = strategy.needs_id and not (slot and request.fill) and not assignment.shows_nothing
+    if needs_id and not (request.itemid or userid):
+        raise invalid("give itemid, userid or both")
+    return request
+
+
+def _excluded(arguments: Arguments) -> tuple[Item, ...]:
+    return tuple({Item.parse(item, "exclude") for item in _EXCLUDE.of(arguments) if item})
+
+
+def _recent(arguments: Arguments) -> tuple[tuple[Item, str], ...]:
+    items, events = _RECENT.of(arguments), _RECENT_EVENT.of(arguments)
+    if not any(events):
+        events = [b""] * len(items)
+    if len(events) != len(items):
+        raise invalid("give one recent_event for each recent, or none at all")
+    given = [(item, event) for item, event in zip(items, events, strict=True) if item]
+    return tuple(
+        (Item.parse(item, "recent"), checked_text(event, "recent_event", MAX_ID_BYTES))
+        for item, event in given[-VISIT_CLICKS:]
+    )

@@ -1,0 +1,81 @@
+"""The reply to a recommendation request, as it is sent."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from tinyrec.serving.routes import defined_as
+
+PINNED = "pinned"
+"""The source of an item that a rule has put in the list."""
+
+_Detail = Annotated[str | None, Meta(description="With details.")]
+
+
+class Origin(Struct, frozen=True, gc=False):
+    """With explain: the item that led to this one."""
+
+    itemid: str
+    shopid: str
+
+
+class Recommendation(Struct, gc=False, omit_defaults=True):
+    itemid: str
+    shopid: str
+    degree: Annotated[int | None, Meta(description="Null unless the source is item or user.")]
+    source: Annotated[str, defined_as("SourceName")]
+    score: Annotated[float | None, Meta(description="The source's own, if it has no degree.")] = (
+        None
+    )
+    reason: Annotated[str | None, Meta(description="With explain.")] = None
+    because: Origin | None = None
+    title: _Detail | UnsetType = UNSET
+    picture: _Detail | UnsetType = UNSET
+    link: _Detail | UnsetType = UNSET
+
+
+class Tracking(Struct, frozen=True, gc=False):
+    """With slot: what the page's events should echo."""
+
+    request_id: str
+    slot: str
+    strategy: str
+    experiment: str | None
+    variant: str | None
+
+
+class Reply(Struct, gc=False, omit_defaults=True):
+    items: list[Recommendation]
+    degraded: Annotated[
+        list[str],
+        Meta(description="The recall services that failed, and `rules` if those may be stale."),
+    ]
+    notes: Annotated[
+        list[str] | None, Meta(description="With explain: why the list is short, or was filled.")
+    ] = None
+    tracking: Tracking | None = None
+
+
+class Cause(StrEnum):
+    """Why an item is left out. It is the first of these that applies."""
+
+    HIDDEN = "hidden"
+    EXCLUDE = "exclude"
+    REQUESTED = "requested"
+    CLICKED = "clicked"
+    MIN_DEGREE = "min_degree"
+    CATEGORY = "category"
+    CAP = "cap"
+
+
+class TracedItem(Struct, frozen=True, gc=False):
+    item: Recommendation
+    position: Annotated[int | None, Meta(description="In the reply, from whichever list.")]
+    left_out: Cause | None
+
+
+class Trace(Reply, kw_only=True):
+    """A reply with each source's list, and what became of the items in it."""
+
+    lists: dict[str, list[TracedItem]]

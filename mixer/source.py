@@ -1,0 +1,84 @@
+"""What a source and a strategy are. `sources/` has a file for each strategy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from mixer.reply import Recommendation
+from mixer.request import Request
+from protos.columns_pb2 import ColumnResult
+from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
+from tinyrec.ids import Item
+
+if TYPE_CHECKING:
+    from tinyrec.sales.service import SalesRanks
+
+Query = ItemQuery | UserQuery | StrategyQuery
+
+
+class Lookup(NamedTuple):
+    """What a source is given, to fetch its list for a request."""
+
+    request: Request
+    length: int
+    """How many items are wanted. A source may give more."""
+    sales: "SalesRanks | None"
+
+
+class Listed(NamedTuple):
+    """What a source is given, to say why it lists an item."""
+
+    request: Request
+    item: Recommendation
+    origin: Item | None
+    """The item that led to this one, if the list names one."""
+    link: int
+    """How it led there, as a `Reason.Kind`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """One ranked list of candidates, with no item twice."""
+
+    name: str
+    title: str
+    measure: str
+    """What its scores are, in a few words."""
+    needs: Callable[[Request], object] = lambda _: True
+    """The source is left out of a request for which this is false."""
+    fetch: Callable[[Lookup], Query | ColumnResult]
+    """Gives a query for a recall service, or else the list itself."""
+    reason: Callable[[Listed], str]
+    origin: Callable[[Request], Item] | None = None
+    """The item that leads to all of the list, if one does."""
+    why_short: Callable[[Request, ColumnResult], str]
+    """A sentence on why the list has no more items than it has."""
+    scores_are_chances: bool = False
+    scores_are_private: bool = False
+    """Whether a page must not see them."""
+    skips_looked_at: bool = False
+    """Whether it passes over the requested item and those of the visit."""
+    lists_repeat: bool = True
+    """Whether many requests get the very same list. It affects only speed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strategy:
+    """Sources, in the order of their use."""
+
+    name: str
+    description: str
+    sources: tuple[Source, ...]
+    fill: tuple[Source, ...]
+    """More sources, for `fill=true`. One that is not built is done without."""
+    parameters: tuple[str, ...] = ()
+    """Which of itemid, userid, recent, min_degree and period change its list."""
+    needs_id: bool = False
+    """Whether a request is refused if it has neither an item nor a user."""
+    built_with: tuple[str, ...] = ()
+    """The names that `tinyrec build --strategies` must have for it."""
+    needs_sales: bool = False
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,69 @@
+"""`popular`: the most visited items of a shop, or of all. They also fill the other strategies."""
+
+from dataclasses import replace
+
+from mixer.request import Request
+from mixer.source import Listed, Lookup, Source, Strategy, counted
+from protos.columns_pb2 import ColumnResult
+from protos.recall_pb2 import StrategyQuery
+from tinyrec.ranking.lists import DEEPEST_LIST, POPULAR
+
+
+def _query(lookup: Lookup, shopid: str = "", more: int = 0) -> StrategyQuery:
+    limit = min(lookup.length + more, DEEPEST_LIST)
+    return StrategyQuery(strategy=POPULAR, shopid=shopid, limit=limit, request_id=lookup.request.id)
+
+
+def _fill_query(lookup: Lookup, shopid: str = "") -> StrategyQuery:
+    return _query(lookup, shopid, more=len(lookup.request.looked_at))
+
+
+def _shop_in_view(request: Request) -> str:
+    return request.shopid or (request.recent[-1][0].shopid if request.recent else "")
+
+
+def _reason(listed: Listed, where: str) -> str:
+    visitors = counted(listed.item.score or 0, "visitor")
+    return f"It is among the most visited items of {where}, with {visitors}."
+
+
+def _why_short(owner: str, result: ColumnResult) -> str:
+    return f"{owner} had {counted(len(result.items.itemids), 'clicked item')} in the last build."
+
+
+_OF_SHOP = Source(
+    name="shop_popular",
+    title="Popular in the shop",
+    measure="visitors",
+    needs=lambda request: request.shopid,
+    fetch=lambda lookup: _query(lookup, lookup.request.shopid),
+    reason=lambda listed: _reason(listed, f"shop {listed.item.shopid}"),
+    why_short=lambda request, result: _why_short(f"Shop {request.shopid}", result),
+)
+_OF_ALL = Source(
+    name=POPULAR,
+    title="Popular",
+    measure="visitors",
+    fetch=_query,
+    reason=lambda listed: _reason(listed, "all"),
+    why_short=lambda _, result: _why_short("The log", result),
+)
+
+FILL = (
+    replace(
+        _OF_SHOP,
+        needs=_shop_in_view,
+        fetch=lambda lookup: _fill_query(lookup, _shop_in_view(lookup.request)),
+        skips_looked_at=True,
+    ),
+    replace(_OF_ALL, fetch=_fill_query, skips_looked_at=True),
+)
+"""The usual fill: the shop's most visited items, and then everyone's."""
+
+STRATEGY = Strategy(
+    name=POPULAR,
+    description="The most visited items of the shop, or of all shops.",
+    sources=(_OF_SHOP, replace(_OF_ALL, needs=lambda request: not request.shopid)),
+    fill=(replace(_OF_ALL, needs=_OF_SHOP.needs),),
+    built_with=(POPULAR,),
+)
