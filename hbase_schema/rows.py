@@ -15,10 +15,10 @@ CLICKS = "clicks"
 """The data set that the click job builds."""
 
 FORMAT = 2
-"""Recorded with each generation. Any change to keys, packing or signals needs a new number."""
+"""Recorded with each generation. Any change to keys, packing or signals needs a new number.
 
-DEGREE_FORMAT = 1
-"""That of a generation with no other strategy, which earlier releases can serve too."""
+Format 1 is this one without the tables and entries that only `session` and `popular` use.
+"""
 
 ITEMS = "items"
 """A row per item; the score is a neighbour's degree."""

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from mapreduce.arrays import bucket_rows
+
 _PREFIX = "tinyrec-spill-"
 
 
@@ -55,3 +57,13 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def rows_in(files: list[Path], buckets: range) -> Iterator[pa.Table]:
+    """The rows of a range of buckets, from tables that are sorted by their `bucket` column."""
+    for block in map(map_table, files):
+        rows = bucket_rows(block["bucket"].chunk(0).to_numpy(), buckets)
+        if rows.stop > rows.start:
+            # Copied, so that the rest of the file's pages are let go.
+            columns = [pa.concat_arrays(column[rows].chunks) for column in block.columns]
+            yield pa.table(columns, schema=block.schema)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from mapreduce.clicks.output import JobOutput
+from mapreduce.clicks.job_folder import JobOutput
 from mapreduce.clicks.streaming import StreamingClickJob
 from mapreduce.hadoop.simulator import simulate
 

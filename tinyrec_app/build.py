@@ -10,8 +10,8 @@ from pathlib import Path
 from hbase_schema.rows import CLICKS
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.job_folder import JobOutput, PartitionReport
 from mapreduce.clicks.local import count_locally, run_locally
-from mapreduce.clicks.output import JobOutput, PartitionReport
 from mapreduce.clicks.summary import ClickSummary
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
@@ -23,8 +23,7 @@ from tinyrec.readers.clicks import WITHOUT
 from tinyrec.readers.column_notes import describe_mappings
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.store import Store
-from tinyrec_app.datasets import click_data
-from tinyrec_app.generation_loads import Load
+from tinyrec_app.generation_loads import Load, click_data
 from tinyrec_app.runners import Run, Runner
 
 _Note = Callable[[str], None]

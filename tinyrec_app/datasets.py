@@ -1,12 +1,8 @@
 """The data sets that a store can hold. Each has generations of its own."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from hbase_schema import contacts, rows, strategies
-from tinyrec.ranking.lists import POPULAR, SESSION
-
-if TYPE_CHECKING:
-    from mapreduce.clicks.job import RowSettings
+from hbase_schema import contacts, rows
 
 
 class Dataset(NamedTuple):
@@ -44,11 +40,3 @@ CONTACT_DATA = Dataset(
     main_rows="pages of contacts",
     no_pairs="no tweet is a reply or a retweet",
 )
-
-
-def click_data(rules: "RowSettings") -> Dataset:
-    """With the format and the tables of a build's strategies."""
-    needed_by = {strategies.TRANSITIONS: {SESSION}, strategies.POPULAR_ITEMS: {SESSION, POPULAR}}
-    more = tuple(table for table, names in needed_by.items() if names & set(rules.strategies))
-    tables = CLICK_DATA.tables + more
-    return CLICK_DATA._replace(format=rules.row_format, tables=tables, opaque_tables=more)

@@ -8,14 +8,16 @@ from typing import Protocol
 import msgspec
 
 from hbase_schema.bulk_load import RowFiles, missing_command
-from mapreduce.clicks.output import JobOutput
+from mapreduce.clicks.job import RowSettings
+from mapreduce.clicks.job_folder import JobOutput
+from mapreduce.clicks.outputs import outputs_of
 from mapreduce.row_folder import RowFolder
 from tinyrec.readers.min_share import DEFAULT_MIN_SHARE, check_share, refusal
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.errors import command
 from tinyrec.storage.stores.lifecycle import Draft, new_generation
 from tinyrec.storage.stores.store import Store
-from tinyrec_app.datasets import Dataset
+from tinyrec_app.datasets import CLICK_DATA, Dataset
 
 
 class BuildSummary(Protocol):
@@ -63,7 +65,7 @@ class Load:
     def publish_output(self, draft: Draft, output: JobOutput, bulk: bool) -> str:
         self.check_size(output.summary, output.rows.written.rows)
         self.fill(draft, output.rows, bulk)
-        return self.publish(draft, output.summary, output.job, output.format)
+        return self.publish(draft, output.summary, output.job)
 
     def fill(self, draft: Draft, rows: RowFolder, bulk: bool) -> None:
         if bulk:
@@ -75,15 +77,13 @@ class Load:
                 draft.put(batch)
         draft.expect(rows.written.rows)
 
-    def publish(
-        self, draft: Draft, summary: BuildSummary, settings: object, row_format: int | None = None
-    ) -> str:
+    def publish(self, draft: Draft, summary: BuildSummary, settings: object) -> str:
         """Make a draft live that already has its rows."""
         live, largest = self.store.catalog(self.dataset.name).live, 0
         if live and self.min_share:  # a build that is forced through starts the comparison afresh
             largest = max(live.largest_earlier, live.summary[self.dataset.measure])
         return draft.publish(
-            row_format or self.dataset.format,
+            self.dataset.format,
             msgspec.to_builtins(summary),
             msgspec.to_builtins(settings),
             largest,
@@ -111,3 +111,10 @@ class Load:
                 )
         if min_share and not summary.pairs:
             raise refusal(f"this build has {size:,} {measure} and no pairs: {dataset.no_pairs}")
+
+
+def click_data(rules: RowSettings) -> Dataset:
+    """The data set of clicks, with the tables of a build's strategies."""
+    made = dict.fromkeys(output.table for output in outputs_of(rules))
+    more = tuple(table for table in made if table not in CLICK_DATA.tables)
+    return CLICK_DATA._replace(tables=CLICK_DATA.tables + more, opaque_tables=more)

@@ -4,7 +4,6 @@ from datetime import date
 
 from msgspec import Struct
 
-from hbase_schema.rows import DEGREE_FORMAT, FORMAT
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.times import SECOND
@@ -23,10 +22,6 @@ class RowSettings(Struct, frozen=True, kw_only=True):
     until: date | None = None
     strategies: tuple[str, ...] = (DEGREE,)
     """The degree is always among them."""
-
-    @property
-    def row_format(self) -> int:
-        return DEGREE_FORMAT if self.strategies == (DEGREE,) else FORMAT
 
     @property
     def window_microseconds(self) -> int:

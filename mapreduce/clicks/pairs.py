@@ -27,12 +27,12 @@ class ItemPairs:
     """A number for each pair, or a row of them."""
 
 
-Counter = Callable[[Windows, slice], ItemPairs]
+PairCounter = Callable[[Windows, slice], ItemPairs]
 """Counts some windows, among which are all those of any (item, user, day) that it has one of."""
 
 
 def count_pairs(
-    windows: Windows, count: Counter, advance: Callable[[int], None]
+    windows: Windows, count: PairCounter, advance: Callable[[int], None]
 ) -> Iterator[ItemPairs]:
     """Count joined windows, a few whole items at a time."""
     pairs_before = np.append(0, np.cumsum(windows.length))

@@ -13,9 +13,9 @@ import numpy as np
 from mapreduce.arrays import BUCKETS
 from mapreduce.budget import partitions
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.stages import Block
+from mapreduce.clicks.outputs import OUTPUTS, ItemOutput
 from mapreduce.clicks.tally import ClickTally
-from mapreduce.clicks.tasks import ALL_BUCKETS, Tasks
+from mapreduce.clicks.tasks import ALL_BUCKETS, CLICKS, Tasks
 from mapreduce.clicks.windows import map_windows
 from mapreduce.inputs import READ_TASKS_PER_WORKER, share_out
 from mapreduce.packed_rows import Sink
@@ -44,7 +44,7 @@ class Passes:
 
     def reduce_users(self, whole_log: DailyClicks | None = None) -> list[ClickTally]:
         """`whole_log` is needed if the folder holds only a part of the log."""
-        files, rules = self.tasks.files(Block.CLICKS), self.tasks.job.rules
+        files, rules = self.tasks.files(CLICKS), self.tasks.job.rules
         daily = [whole_log] if whole_log else []
         weights = np.zeros(BUCKETS, np.int64)
         for block in map(map_table, files):
@@ -63,25 +63,27 @@ class Passes:
         return tallies
 
     def reduce_items(self) -> list[ClickTally]:
+        outputs = [output for output in OUTPUTS if self.tasks.files(output.name)]
+        by_item = [output.name for output in outputs if isinstance(output, ItemOutput)]
         # The tasks that cannot be split go first, so that the others fill in around them.
-        single = {Block.TAIL: self.tasks.learn, Block.VISITORS: self.tasks.rank_popular}
         tasks: list[Callable[[Notify], ClickTally]] = [
-            single[k] for k in single if self.tasks.files(k)
+            partial(self.tasks.reduce_whole, output.name)
+            for output in outputs
+            if output.name not in by_item
         ]
-        kinds = [kind for kind in (Block.WINDOWS, Block.STEPS) if self.tasks.files(kind)]
         pairs = 0
-        for kind in kinds:
-            files = self.tasks.files(kind)
+        for name in by_item:
+            files = self.tasks.files(name)
             weights = np.zeros(BUCKETS, np.int64)
             for windows in map(map_windows, files):
                 weights += np.bincount(windows.bucket, windows.length, BUCKETS).astype(np.int64)
             tasks += [
-                partial(self.tasks.reduce_items, kind, ALL_BUCKETS[part], weights[part])
+                partial(self.tasks.reduce_items, name, ALL_BUCKETS[part], weights[part])
                 for part in self._partitions(weights, files, 0.5 * self.tasks.budget.block_bytes)
             ]
             pairs += int(weights.sum())
         self.progress.begin("Counting degrees", pairs)
-        self.workers.run([partial(self.tasks.share_items, kind) for kind in kinds], self._listen)
+        self.workers.run([partial(self.tasks.share_items, name) for name in by_item], self._listen)
         return self.workers.run(tasks, self._listen)
 
     def _partitions(self, weights: Ints, files: list[Path], bytes_each: float) -> list[slice]:

@@ -2,13 +2,12 @@
 
     map_clicks:    pieces of the log  ->  clicks, shuffled by user
     reduce_users:  some users' clicks ->  user rows; blocks for the second shuffle
-    reduce_items:  some items' windows -> rows of neighbours, or of transitions
+    reduce_items:  some items' windows -> the rows of one of `outputs.py`'s item outputs
 
 Each takes `block_bytes`, the most input it holds at once, and works in a few times that.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from enum import StrEnum
 from itertools import chain, islice
 
 import numpy as np
@@ -17,23 +16,17 @@ import pyarrow as pa
 from mapreduce.arrays import buckets_of, encode, histogram, in_groups
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.last_day import are_strays
-from mapreduce.clicks.neighbours import count_degrees, write_item_rows
+from mapreduce.clicks.outputs import ItemOutput, UserClicks, needs_trails, outputs_of
 from mapreduce.clicks.pairs import add_up, count_pairs
-from mapreduce.clicks.popular import count_table, visitors_in
-from mapreduce.clicks.session_weights import tail_of
 from mapreduce.clicks.tally import ClickTally, Robot, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
 from mapreduce.clicks.transitions import (
-    count_transitions,
     thin_long_days,
     trails_of,
-    windows_of,
-    write_transition_rows,
 )
 from mapreduce.clicks.user_rows import user_rows
 from mapreduce.clicks.windows import Windows
 from mapreduce.packed_rows import Sink
-from tinyrec.ranking.lists import POPULAR, SESSION
 from tinyrec.ranking.sorting import changes, order_by
 from tinyrec.readers.clicks import read_clicks
 from tinyrec.readers.pieces import Piece
@@ -41,20 +34,8 @@ from tinyrec.readers.report import PieceReport
 from tinyrec.readers.text import Advance
 from tinyrec.readers.times import QUARTER_HOUR
 
-
-class Block(StrEnum):
-    """What the shuffles move."""
-
-    CLICKS = "clicks"
-    WINDOWS = "windows"
-    STEPS = "steps"
-    """The windows of transitions. Like those of degrees, they go by item."""
-    VISITORS = "visitors"
-    """Counts for the popular items. Like the tail, they all go to one task."""
-    TAIL = "tail"
-
-
-HandOn = Callable[[Block, pa.Table], None]
+HandOn = Callable[[str, pa.Table], None]
+"""Takes a block for the second shuffle, with the name of its output."""
 
 
 def map_clicks(
@@ -71,7 +52,7 @@ def map_clicks(
             reports.append(PieceReport(path=piece.path, start=piece.start))
             for clicks in read_clicks(piece, job.log, reports[-1], advance):
                 if len(clicks):
-                    yield click_table(clicks, job.log, SESSION in job.rules.strategies)
+                    yield click_table(clicks, job.log, needs_trails(job.rules))
 
     for group in in_groups(tables(), block_bytes):
         clicks = pa.concat_tables(group).combine_chunks()
@@ -90,7 +71,7 @@ def gather_users(blocks: Iterable[pa.Table], rules: RowSettings, block_bytes: in
         size += held[-1].nbytes
         if size > limit:
             timeline = Timeline.of(pa.concat_tables(held))
-            if SESSION in rules.strategies:
+            if needs_trails(rules):
                 held = [thin_long_days(timeline, rules)]
             else:
                 thinned = thin(
@@ -121,7 +102,7 @@ def reduce_users(
 
     timeline, trails = Timeline.of(clicks), None
     thinned = thin(timeline.clicks(), rules.window_microseconds, rules.max_items_per_user)
-    if SESSION in rules.strategies:
+    if needs_trails(rules):
         trails = trails_of(timeline, thinned)
     timeline = thinned.timeline
     if thinned.robot.any():
@@ -134,23 +115,18 @@ def reduce_users(
         tally.users = int(changes(timeline.user).sum())
         tally.clicks_by_day = histogram(timeline.day, timeline.count)
         tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
-        windows = Windows.of(timeline, rules.window_microseconds)
-        hand_on(Block.WINDOWS, windows.as_table())
-        if POPULAR in rules.strategies:
-            hand_on(Block.VISITORS, count_table(windows.items, visitors_in(windows)))
-        del windows
     if trails:
         tally.weighted_events = int((trails.count == 0).sum())
-        hand_on(Block.STEPS, windows_of(trails, rules.window_microseconds).as_table())
-        if (strays := are_strays(trails.day, last_day)).any():
-            trails = trails.take(~strays)
-        if trails:
-            hand_on(Block.TAIL, tail_of(trails))
+    users = UserClicks(timeline, trails, rules, last_day)
+    for output in outputs_of(rules):
+        if (block := output.block(users)) is not None:
+            hand_on(output.name, block)
+        del block  # or it would be held while the next is made
     return tally
 
 
 def reduce_items(
-    kind: Block,
+    output: ItemOutput,
     blocks: Iterable[Windows],
     rules: RowSettings,
     block_bytes: int,
@@ -158,20 +134,16 @@ def reduce_items(
     advance: Callable[[int], None],
 ) -> ClickTally:
     """`blocks` hold every window of their items. `advance` hears of the pairs counted."""
-    count = count_degrees if kind is Block.WINDOWS else count_transitions
     groups = in_groups(blocks, block_bytes)
     opening = list(islice(groups, 2))
     parts = (
         part
         for group in chain(opening, groups)
-        for part in count_pairs(_join(group), count, advance)
+        for part in count_pairs(_join(group), output.count, advance)
     )
     # With more than one group, no item's count is final until the last has been seen.
     finished = parts if len(opening) < 2 else [add_up(parts)]
-    if kind is Block.WINDOWS:
-        return write_item_rows(finished, rules.keep, sink)
-    write_transition_rows(finished, sink)
-    return ClickTally()
+    return output.write(finished, rules, sink) or ClickTally()
 
 
 def _join(group: list[Windows]) -> Windows:

@@ -8,7 +8,7 @@ decides only the time. Tasks leave nothing but their output, so any of them may 
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import starmap
+from itertools import cycle
 from typing import Any, ClassVar
 
 import msgspec
@@ -18,11 +18,11 @@ from mrjob.step import MRStep
 from hbase_schema.rows import RowBatch
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
+from mapreduce.clicks.job_folder import PartitionReport
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.output import PartitionReport
+from mapreduce.clicks.outputs import OUTPUTS, WholeOutput
 from mapreduce.clicks.passes import Passes
-from mapreduce.clicks.popular import count_table
-from mapreduce.clicks.stages import Block, map_clicks
+from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary
 from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.tasks import Tasks
@@ -46,9 +46,8 @@ from tinyrec.readers.pieces import Layout
 from tinyrec.readers.report import PieceReport, merge_reports
 
 _CLICKS, _DAILY_CLICKS, _NOTES = b"C", b"D", b"N"
-_LETTERS = {Block.WINDOWS: b"W", Block.STEPS: b"S", Block.VISITORS: b"V", Block.TAIL: b"T"}
-_KINDS = {letter: kind for kind, letter in _LETTERS.items()}
-_COUNTS_IN_A_LINE = 1 << 18
+_LETTERS = {output.name: bytes([ord("a") + n]) for n, output in enumerate(OUTPUTS)}
+_NAMES = {letter: name for name, letter in _LETTERS.items()}
 
 
 class _ClickPiecesRead(msgspec.Struct):
@@ -121,8 +120,8 @@ class StreamingClickJob(StreamingJob):
         with self._passes(hand_on) as passes:
             passes.tasks.add_clicks(blocks())
             tally = total(passes.reduce_users(DailyClicks.total(daily)))
-            for to, kind, block in self._second_shuffle(passes.tasks):
-                yield to, _LETTERS[kind] + encode_table(block)
+            for to, name, block in self._second_shuffle(passes.tasks):
+                yield to, _LETTERS[name] + encode_table(block)
         place = list(self.partitions).index(key), len(self.partitions)
         yield key, _NOTES + encode_record(_Notes(place=place, tally=tally))
 
@@ -134,8 +133,8 @@ class StreamingClickJob(StreamingJob):
         report = PartitionReport.empty(self.job)
         with self._passes(lambda b: self.stdout.write(report.written.lines_of(b))) as passes:
             for value in values:
-                if kind := _KINDS.get(value[:1]):
-                    passes.tasks.add(kind, decode_table(memoryview(value)[1:]))
+                if name := _NAMES.get(value[:1]):
+                    passes.tasks.add(name, decode_table(memoryview(value)[1:]))
                 else:
                     self._take_notes(decode_record(value[1:], _Notes), report)
             report.tally = total([report.tally, *passes.reduce_items()])
@@ -144,18 +143,19 @@ class StreamingClickJob(StreamingJob):
     def report(self) -> None:
         self.write_report(self._report.getvalue())
 
-    def _second_shuffle(self, tasks: Tasks) -> Iterator[tuple[bytes, Block, pa.Table]]:
-        for kind in (Block.WINDOWS, Block.STEPS):
-            for windows in map(map_windows, tasks.files(kind)):
+    def _second_shuffle(self, tasks: Tasks) -> Iterator[tuple[bytes, str, pa.Table]]:
+        reducers = cycle(self.partitions)  # so that the tasks which cannot be split are spread out
+        for output in OUTPUTS:
+            spilled = tasks.spilled(output.name)
+            if isinstance(output, WholeOutput):
+                key = next(reducers)
+                for block in output.combine(spilled) if spilled.files else ():
+                    yield key, output.name, block
+                continue
+            for windows in map(map_windows, spilled.files):
                 for key, buckets in self.partitions.items():
                     if len((part := windows.select(buckets)).item):
-                        yield key, kind, part.with_own_items().as_table()
-        keys = list(self.partitions)
-        for counts in starmap(count_table, tasks.visitors()):
-            for first in range(0, len(counts), _COUNTS_IN_A_LINE):
-                yield keys[0], Block.VISITORS, counts.slice(first, _COUNTS_IN_A_LINE)
-        if tasks.files(Block.TAIL):
-            yield keys[-1], Block.TAIL, tasks.tail()
+                        yield key, output.name, part.with_own_items().as_table()
 
     def _check_reading(self, values: Iterable[bytes]) -> _Notes:
         read = [decode_record(value, _ClickPiecesRead) for value in values]

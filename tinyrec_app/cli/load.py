@@ -43,11 +43,10 @@ def load(
     """
     started = time.monotonic()
 
-    from mapreduce.clicks.output import JobOutput
+    from mapreduce.clicks.job_folder import JobOutput
     from tinyrec.storage.stores.urls import open_store
     from tinyrec_app.cli.summaries import print_live, render
-    from tinyrec_app.datasets import click_data
-    from tinyrec_app.generation_loads import Load
+    from tinyrec_app.generation_loads import Load, click_data
 
     output = JobOutput.open(folder)
     with ProgressDisplay() as progress:

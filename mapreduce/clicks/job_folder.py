@@ -36,7 +36,7 @@ class PartitionReport(Struct, kw_only=True):
     @classmethod
     def empty(cls, job: ClickJob) -> "PartitionReport":
         """That of a job with one partition, until it is told its place."""
-        return cls(format=job.rules.row_format, partition=0, partitions=1, job=job)
+        return cls(format=FORMAT, partition=0, partitions=1, job=job)
 
     def write_to(self, file: IO[bytes]) -> None:
         file.write(msgspec.json.encode(self) + b"\n")
@@ -45,7 +45,6 @@ class PartitionReport(Struct, kw_only=True):
 @dataclass(frozen=True)
 class JobOutput:
     rows: RowFolder
-    format: int
     job: ClickJob
     summary: ClickSummary
     mappings: list[str]
@@ -74,7 +73,7 @@ class JobOutput:
             )
         reading, first = next(part.reading for part in parts if part.reading), parts[0]
         summary = reading.summary(total(part.tally for part in parts), first.job)
-        return cls(RowFolder(folder, written), first.format, first.job, summary, reading.mappings)
+        return cls(RowFolder(folder, written), first.job, summary, reading.mappings)
 
 
 class _Versions(Struct):
