@@ -18,6 +18,7 @@ from prometheus_client import Gauge
 from mixer.addresses import resolve
 from protos.columns_pb2 import ColumnBatch
 from protos.constants import STORE_HEALTH
+from tinyrec.background import Outage
 
 _START_SECONDS = 3
 _LOOK_UP_EVERY_SECONDS = 1
@@ -111,7 +112,10 @@ class Replicas:
         self._found: dict[str, set[str]] = {address: set() for address in addresses}
         self._replicas: dict[str, Replica] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._unresolved: set[str] = set()
+        self._look_ups = {
+            address: Outage(f"cannot look up {address}, for {name}: {{}}", f"found {address} again")
+            for address in addresses
+        }
 
     @asynccontextmanager
     async def followed(self) -> AsyncIterator[None]:
@@ -151,11 +155,9 @@ class Replicas:
     async def _look_up(self, address: str) -> None:
         try:
             self._found[address] = await asyncio.to_thread(resolve, address)
-            self._unresolved.discard(address)
+            self._look_ups[address].worked()
         except OSError as error:  # the replicas may well outlive the name server
-            if address not in self._unresolved:
-                _log.warning("cannot look up %s, for %s: %s", address, self.name, error)
-            self._unresolved.add(address)
+            self._look_ups[address].failed(error)
         wanted = set[str]().union(*self._found.values())
         for gone in self._replicas.keys() - wanted:
             del self._replicas[gone]

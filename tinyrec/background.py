@@ -1,20 +1,114 @@
-"""Work that repeats in a thread, and the log of its outages."""
+"""Work that goes on in a thread, and the log of its outages."""
 
+import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
-from types import TracebackType
+from contextlib import asynccontextmanager, contextmanager
 
 _STOP_SECONDS = 2
-_LONG_STOP_SECONDS = 3
 _log = logging.getLogger(__name__)
 
 
+class Outage:
+    """Tells of a failure once, and of its end, however often the work is tried meanwhile."""
+
+    def __init__(
+        self, warning: str, recovery: str, say: Callable[[str], None] | None = None
+    ) -> None:
+        """`warning` has `{}` where the cause goes. Both go to the log, or else to `say`."""
+        self.cause = ""
+        """Why the last try failed. It is empty if it worked."""
+        self._warning, self._recovery = warning, recovery
+        self._warn: Callable[[str], None] = say or _log.warning
+        self._tell: Callable[[str], None] = say or _log.info
+
+    def failed(self, cause: object) -> None:
+        if str(cause) != self.cause:
+            self._warn(self._warning.replace("{}", str(cause)))
+        self.cause = str(cause)
+
+    def worked(self) -> None:
+        if self.cause:
+            self._tell(self._recovery)
+        self.cause = ""
+
+
+class Poller:
+    """Keeps a snapshot fresh, by calling `refresh` in a thread again and again.
+
+    While `refresh` fails, whatever it last made stays in use.
+    """
+
+    def __init__(
+        self,
+        refresh: Callable[[], object],
+        failures: tuple[type[Exception], ...],
+        outage: Outage,
+        pause_seconds: float = 0.5,
+    ) -> None:
+        """`failures` are the errors that mean an outage. Any other is logged as a fault."""
+        self.outage = outage
+        self.error: Exception | None = None
+        """That of the last poll, if it was one of the `failures`."""
+        self._refresh = refresh
+        self._failures = failures
+        self._pause_seconds = pause_seconds
+        self._turn = threading.Lock()
+        self._woken = threading.Event()
+        self._has_polled = threading.Event()
+
+    def poll(self) -> None:
+        """Refresh now, in the caller's thread."""
+        with self._turn:
+            try:
+                self._refresh()
+            except self._failures as error:
+                self.error = error.with_traceback(None)
+                self.outage.failed(error)
+            else:
+                self.error = None
+                self.outage.worked()
+
+    def wake(self) -> None:
+        """Cut the pause short."""
+        self._woken.set()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with stopped_on_leaving(self._keep_polling, self.wake):
+            yield
+
+    @asynccontextmanager
+    async def followed(self) -> AsyncIterator[None]:
+        """As `running`, but it is entered only once the first poll has worked or failed."""
+        with self.running():
+            await asyncio.to_thread(self._has_polled.wait)
+            yield
+
+    def _keep_polling(self, stop: threading.Event) -> None:
+        last_fault = ""
+        while not stop.is_set():
+            try:
+                self.poll()
+            except Exception as error:  # noqa: BLE001 - the next round may succeed
+                if repr(error) != last_fault:
+                    _log.exception("background work failed")
+                last_fault = repr(error)
+            self._has_polled.set()
+            self._woken.wait(self._pause_seconds)
+            self._woken.clear()
+
+
 @contextmanager
-def stopped_on_leaving(work: Callable[[threading.Event], None]) -> Iterator[Future[None]]:
-    """`work` goes on until its event is set. The future tells how it ended."""
+def stopped_on_leaving(
+    work: Callable[[threading.Event], None], wake: Callable[[], None] = lambda: None
+) -> Iterator[Future[None]]:
+    """`work` goes on until its event is set. The future tells how it ended.
+
+    The thread is a daemon, so that a silent server cannot hold up the end of the process.
+    """
     stop, ended = threading.Event(), Future[None]()
 
     def run() -> None:
@@ -30,59 +124,5 @@ def stopped_on_leaving(work: Callable[[threading.Event], None]) -> Iterator[Futu
         yield ended
     finally:
         stop.set()
-        wait([ended], _LONG_STOP_SECONDS)
-
-
-class Repeating:
-    def __init__(self, work: Callable[[], None], pause_seconds: float) -> None:
-        self.has_run = threading.Event()
-        self._work = work
-        self._pause_seconds = pause_seconds
-        self._woken = threading.Event()
-        self._stopping = False
-        self._thread = threading.Thread(target=self._run, daemon=True)
-
-    def __enter__(self) -> "Repeating":
-        self._thread.start()
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None
-    ) -> None:
-        self._stopping = True
-        self.wake()
-        self._thread.join(_STOP_SECONDS)
-
-    def wake(self) -> None:
-        """Cut the pause short."""
-        self._woken.set()
-
-    def _run(self) -> None:
-        last_fault = ""
-        while not self._stopping:
-            try:
-                self._work()
-            except Exception as error:  # noqa: BLE001 - the next round may succeed
-                if repr(error) != last_fault:
-                    _log.exception("background work failed")
-                last_fault = repr(error)
-            self.has_run.set()
-            self._woken.wait(self._pause_seconds)
-            self._woken.clear()
-
-
-class Outage:
-    def __init__(self, warn: Callable[[str], None], on_end: Callable[[], None]) -> None:
-        self.cause = ""
-        self._warn = warn
-        self._on_end = on_end
-
-    def failed(self, error: Exception) -> None:
-        if str(error) != self.cause:
-            self._warn(str(error))
-        self.cause = str(error)
-
-    def worked(self) -> None:
-        if self.cause:
-            self._on_end()
-        self.cause = ""
+        wake()
+        wait([ended], _STOP_SECONDS)

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
+import redis
 import sqlalchemy as sa
 from mrjob.hadoop import HadoopJobRunner
 from msgspec import Struct
@@ -21,6 +22,8 @@ from hbase_schema.bulk_load import missing_command
 from hbase_schema.rows import CLICKS
 from mixer.addresses import resolve
 from mixer.replicas import Replica
+from tinyrec.events.log.addresses import KafkaAddress
+from tinyrec.events.log.kafka import count_brokers
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec.sales import blocks
@@ -45,6 +48,7 @@ from tinyrec.storage.database.tables import (
 )
 from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, parse_url
 from tinyrec.storage.database.versions import stored_version
+from tinyrec.storage.redis_clients import connect
 from tinyrec.storage.stores.errors import StoreError, command
 from tinyrec.storage.stores.lifecycle import check_format, check_rows
 from tinyrec.storage.stores.store import Store, within
@@ -224,10 +228,6 @@ def _flag(name: str) -> str:
 
 
 def check_redis(url: str) -> Diagnosis:
-    import redis
-
-    from tinyrec.storage.redis_clients import connect
-
     try:
         with connect(url) as client:
             client.ping()
@@ -237,9 +237,6 @@ def check_redis(url: str) -> Diagnosis:
 
 
 def check_kafka(address: str) -> Diagnosis:
-    from tinyrec.events.log.addresses import KafkaAddress
-    from tinyrec.events.log.kafka import count_brokers
-
     try:
         brokers = count_brokers(KafkaAddress.parse(address))
     except DatabaseError as error:

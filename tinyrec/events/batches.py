@@ -12,13 +12,13 @@ from tinyrec.events.credit import credit
 from tinyrec.events.figures import tally_traffic
 from tinyrec.events.log import positions
 from tinyrec.events.log.contract import RecordRange
-from tinyrec.events.repeats import KeyedEvents, last_by_id, store_keys
+from tinyrec.events.repeats import FIRST_VERSION_WITH_KEYS, KeyedEvents, last_by_id, store_keys
 from tinyrec.events.state import has_tables, read_state
 from tinyrec.readers.events import Event
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import event_checkpoints, event_state
 from tinyrec.storage.database.trusted_clock import advance_clock
-from tinyrec.storage.database.versions import migrate
+from tinyrec.storage.database.versions import stored_version
 
 BATCH_EVENTS = 20_000
 DAY_SECONDS = 86_400
@@ -50,10 +50,10 @@ class DryRun:
     def count(self, batch: EventBatch) -> int:
         if not has_tables(self._database):
             return len(batch.keyed.new_events(None, self._claimed))
-        migrate(self._database)
+        has_keys = stored_version(self._database) >= FIRST_VERSION_WITH_KEYS
         with self._database.reading() as connection:
             until = last_by_id(connection, read_state(connection).counted_at, remember=False)
-            return len(batch.keyed.new_events(connection, self._claimed, until))
+            return len(batch.keyed.new_events(connection, self._claimed, until, has_keys))
 
 
 class EventCounter:

@@ -1,7 +1,6 @@
 """`POST /api/v1/events`. It takes all the events or none, and answers once they are safe."""
 
 import asyncio
-import codecs
 import collections
 import math
 import re
@@ -21,6 +20,7 @@ from tinyrec.events.records import records_of
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.event_fields import BadEventError, EventReader, decode
 from tinyrec.readers.events import OF_MONEY, Event
+from tinyrec.readers.text import without_marks
 from tinyrec.readers.times import SECOND
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.arguments import invalid
@@ -163,7 +163,7 @@ def _events_of(
 
 
 def _split(body: bytes) -> list[bytes] | list[msgspec.Raw]:
-    if not (body := body.removeprefix(codecs.BOM_UTF8).strip()):
+    if not (body := without_marks(body).strip()):
         raise invalid("the body is empty; send a JSON array of events, or JSON Lines")
     try:
         if body.startswith(b"["):

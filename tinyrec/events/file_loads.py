@@ -12,7 +12,6 @@ from tinyrec.events import raw_events
 from tinyrec.events.batches import BATCH_EVENTS
 from tinyrec.readers.event_files import EventFiles
 from tinyrec.readers.events import TYPES, Event
-from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding
 
 _STAGED_BYTES_AT_ONCE = 8 << 20
@@ -32,19 +31,17 @@ class LoadedEvents(Struct, kw_only=True):
 
 def load_events(
     files: EventFiles,
-    max_bad: float,
     store: Callable[[list[Event]], int | None],
-    progress: Progress,
 ) -> LoadedEvents:
     """`store` says how many were new, if it can. A load that is cut short can be run again."""
     types, times, added = Counts[str](), [], []
     with tempfile.TemporaryFile(prefix="tinyrec-events-") as staged:
-        events = files.events(progress)
+        events = files.events()
         while some := list(islice(events, BATCH_EVENTS)):
             staged.write(raw_events.encode_lines(some))
             types.update(event.type for event in some)
             times += [end(event.time for event in some) for end in (min, max)]
-        report = files.checked_report(max_bad, "event")
+        report, progress = files.report, files.given.progress
         progress.begin("Counting", types.total())
         staged.seek(0)
         while lines := staged.readlines(_STAGED_BYTES_AT_ONCE):

@@ -4,13 +4,13 @@ The value is whole and short-lived. So it can be lost, but never wrong or more t
 """
 
 import hashlib
-import logging
 import math
 from collections.abc import Callable
 
 import redis
 import redis.asyncio
 
+from tinyrec.background import Outage
 from tinyrec.events.reports import encode, live_rows
 from tinyrec.events.state import read_state
 from tinyrec.storage.database.connections import Database
@@ -21,7 +21,6 @@ REDIS_SECONDS = 0.5
 _LIFE_SECONDS = 4
 _FASTEST_SECONDS = 0.25
 _RETRY_SECONDS = 2
-_log = logging.getLogger(__name__)
 
 
 class Publisher:
@@ -33,7 +32,10 @@ class Publisher:
         self._due = -math.inf
         self._of: tuple[int, int] | None = None
         self._rows = b""
-        self._is_away = False
+        self._outage = Outage(
+            "live figures come from the database, since Redis fails: {}",
+            "live figures go to Redis again",
+        )
 
     def __call__(self) -> None:
         if (now := self._clock()) < self._due:
@@ -44,11 +46,11 @@ class Publisher:
         try:
             self._client.set(self._key, self._rows, ex=_LIFE_SECONDS)
         except redis.RedisError as error:
-            if not self._is_away:
-                _log.warning("live figures come from the database, since Redis fails: %s", error)
-            self._is_away, self._due = True, now + _RETRY_SECONDS
+            self._outage.failed(error)
+            self._due = now + _RETRY_SECONDS
         else:
-            self._is_away, self._due = False, now + _FASTEST_SECONDS
+            self._outage.worked()
+            self._due = now + _FASTEST_SECONDS
 
 
 async def published(key: str, client: redis.asyncio.Redis) -> bytes | None:

@@ -20,7 +20,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tinyrec.events.credit import is_return, line_key
-from tinyrec.events.figures import MILLION, time_of
+from tinyrec.events.figures import DAY, MILLION, time_of
 from tinyrec.readers.event_fields import is_derived_id
 from tinyrec.readers.events import OF_MONEY, Event, EventItem
 from tinyrec.storage.database import bulk
@@ -32,6 +32,8 @@ from tinyrec.storage.database.tables import (
     event_keys,
     event_lines,
 )
+
+FIRST_VERSION_WITH_KEYS = 5
 
 _TIME_BITS = 31
 _TIME_MASK = (1 << _TIME_BITS) - 1
@@ -57,15 +59,21 @@ class KeyedEvents:
         self._parts = [part for n, event in enumerate(events) for part in _parts_of(n, event)]
 
     def new_events(
-        self, connection: sa.Connection | None, claimed: dict[bytes, int], by_id_until: int = -1
+        self,
+        connection: sa.Connection | None,
+        claimed: dict[bytes, int],
+        by_id_until: int = -1,
+        has_keys: bool = True,
     ) -> list[Event]:
         """The events that are new, each with only its new lines. Their keys go into `claimed`.
 
         A key that is in `claimed` already counts as stored. `by_id_until` is from `last_by_id`.
+        `has_keys` is false for a database of an earlier version, which a dry run leaves as it is.
         """
         parts = self._parts
         if connection and by_id_until >= 0:
             parts = self._without_those_known_by_id(connection, by_id_until)
+        connection = connection if has_keys else None
         stored = _stored(connection, {part.key for part in parts})
         namesakes, lines = [], defaultdict[int, tuple[EventItem, ...]](tuple)
         for part in parts:
@@ -129,7 +137,7 @@ def last_by_id(connection: sa.Connection, counted_at: int, remember: bool) -> in
         return -1
     # Further ahead than a wrong time zone, a time is a stranger's invention.
     latest = connection.scalar(sa.select(sa.func.max(event_blocks.c.latest))) or 0
-    until = max((counted_at + 1) * MILLION, min(latest, (counted_at + 86_400) * MILLION))
+    until = max((counted_at + 1) * MILLION, min(latest, counted_at * MILLION + DAY))
     if remember:
         connection.execute(
             event_checkpoints.insert().values(source=_LAST_BY_ID, settled=str(until))

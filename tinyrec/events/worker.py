@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from functools import partial
 
 from tinyrec.background import Outage
 from tinyrec.events.batches import BATCH_EVENTS, EventCounter
@@ -85,9 +84,7 @@ def work(
     It waits until `is_ready` says that there are tables, at the start and after any failure.
     """
     intakes, ready = [Intake(log, counter) for log in logs], False
-    outage = Outage(
-        partial(_log.warning, "%s. Trying again"), partial(_log.info, "counting events again")
-    )
+    outage = Outage("{}. Trying again", "counting events again")
     try:
         while not stop.is_set():
             try:

@@ -1,6 +1,6 @@
 """An experiment that was run elsewhere, from a table with a row for each person."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,12 +9,9 @@ import pyarrow.compute as pc
 
 from tinyrec.experiments.analysis import Analysis
 from tinyrec.experiments.inference import Estimate, estimate
-from tinyrec.readers.column_notes import describe_mappings
-from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.errors import BadValueError, InputError
-from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
 from tinyrec.readers.outcomes import ROLES, WITHOUT, OutcomeReader, read_variant
-from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Report
 
 MAX_VARIANTS = 20
@@ -53,28 +50,18 @@ class OutcomeTable(NamedTuple):
         return ", ".join(map(repr, self.estimates))
 
 
-def find_inputs(
-    paths: Sequence[str],
-    columns: Mapping[str, str],
-    encoding: str | None,
-    note: Callable[[str], None],
-) -> InputFiles:
-    inputs = InputFiles.find(paths, ColumnChoice(ROLES, columns), encoding)
-    note("\n".join(describe_mappings(inputs.layouts, WITHOUT)))
-    return inputs
-
-
-def read_table(inputs: InputFiles, max_bad: float, progress: Progress) -> OutcomeTable:
+def read_table(files: GivenFiles) -> OutcomeTable:
+    inputs = InputFiles(files, FileKind("person", "Reading the people", ROLES, WITHOUT))
     reader, parts, names = OutcomeReader(), [], set[str]()
-    for _, batch, piece in inputs.batches(progress, "Reading the people"):
+    for _, batch, piece in inputs.batches():
         parts.append(part := reader.read(batch, piece))
         names.update(pc.unique(part["variant"]).to_pylist())
         if len(names) > MAX_VARIANTS:
             raise InputError(f"{piece.path}: has over {MAX_VARIANTS} variants. Check --columns")
-    report, rows = inputs.checked_report(max_bad, "person"), pa.concat_tables(parts)
+    rows = pa.concat_tables(parts)
     groups = {name: rows.filter(pc.field("variant") == name) for name in sorted(names)}
     estimates = {
         name: estimate(group["metric"].to_numpy(), group["per"].to_numpy())
         for name, group in groups.items()
     }
-    return OutcomeTable(estimates, report)
+    return OutcomeTable(estimates, inputs.report)

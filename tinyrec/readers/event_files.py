@@ -1,6 +1,5 @@
 """Events from files and tables: JSON Lines, a JSON array, or anything flat."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from tinyrec.readers.batch import RECORD, EventChoice, RecordBatch, Sieve
-from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import (
@@ -22,18 +20,17 @@ from tinyrec.readers.event_fields import (
     decode,
 )
 from tinyrec.readers.events import MAX_ITEMS, Event
-from tinyrec.readers.files import find_files, open_bytes
-from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.files import open_bytes
+from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
 from tinyrec.readers.json_layout import JsonLayout
 from tinyrec.readers.json_records import BLOCK_BYTES
-from tinyrec.readers.pieces import Piece, find_layout, head_of, read_batches
-from tinyrec.readers.progress import Progress
+from tinyrec.readers.pieces import Layout, Piece, head_of, read_batches
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.text import Advance, read_blocks
+from tinyrec.readers.text import Advance, read_blocks, without_marks
 from tinyrec.readers.values import as_bytes, read_ids
 
 MAX_ARRAY_BYTES = 256 << 20
-_OPENS_ARRAY = re.compile(r"\ufeff?\s*\[\s*[{\]]")
+_OPENS_ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 
 
 def from_json(
@@ -82,8 +79,7 @@ def _objects(
     records: Iterable[tuple[int, bytes]], reader: EventReader, report: PieceReport
 ) -> Iterator[tuple[int, Fields]]:
     for line, text in records:
-        # Files joined with `cat` keep their byte order marks.
-        if record := text.removeprefix(codecs.BOM_UTF8).strip():
+        if record := without_marks(text).strip():
             report.records += 1
             try:
                 yield line, reader.fields_of(decode(record)) | {RECORD: record}
@@ -113,25 +109,34 @@ def _joined(event: Event, more: Event) -> Event:
 
 
 class EventFiles(InputFiles):
-    def __init__(self, patterns: Iterable[str], reader: EventReader, encoding: str | None) -> None:
-        self._reader, self._encoding = reader, encoding or "utf-8"
-        paths, choice = find_files(patterns), ColumnChoice(ROLES, reader.columns)
-        self._arrays = [path for path in paths if self._is_array(path)]
-        found = {p: find_layout(p, choice, encoding) for p in paths if p not in self._arrays}
-        super().__init__({path: layout for path, layout in found.items() if layout}, paths)
-        for path, layout in self.layouts.items():
-            if not isinstance(layout, JsonLayout):
-                check_type_is_told(str(path), layout.roles, reader)
+    """They may also be JSON arrays, which have no layout."""
 
-    def events(self, progress: Progress) -> Iterator[Event]:
-        progress.begin("Reading", sum(p.stat().st_size for p in [*self.layouts, *self._arrays]))
+    def __init__(self, given: GivenFiles, reader: EventReader) -> None:
+        self._reader, self._encoding = reader, given.encoding or "utf-8"
+        self._arrays: list[Path] = []
+        super().__init__(
+            replace(given, columns=reader.columns), FileKind("event", "Reading", ROLES)
+        )
+
+    def events(self) -> Iterator[Event]:
+        """After the last one, it judges the files as `batches` does."""
+        advance = self.given.progress.advance
         for _, piece, report in self._pieces():
-            yield from self._of_piece(piece, report, progress.advance)
+            yield from self._of_piece(piece, report, advance)
         for path in self._arrays:
             records = enumerate(map(bytes, self._elements(path)), 1)
             report = self._report_on(str(path))
             yield from from_json(records, self._reader, RecordIds(self._reader), report)
-            progress.advance(path.stat().st_size)
+            advance(path.stat().st_size)
+        self._judge()
+
+    def _layout_of(self, path: Path) -> Layout | None:
+        if self._is_array(path):
+            self._arrays.append(path)
+            return None
+        if (layout := super()._layout_of(path)) and not isinstance(layout, JsonLayout):
+            check_type_is_told(str(path), layout.roles, self._reader)
+        return layout
 
     def _of_piece(self, piece: Piece, report: PieceReport, advance: Advance) -> Iterator[Event]:
         numbering = RecordIds(self._reader)
@@ -150,7 +155,8 @@ class EventFiles(InputFiles):
         return from_json(lines, reader, numbering, report)
 
     def _is_array(self, path: Path) -> bool:
-        return bool(_OPENS_ARRAY.match(head_of(path).decode(self._encoding, "replace")))
+        head = head_of(path).decode(self._encoding, "replace").encode(errors="replace")
+        return bool(_OPENS_ARRAY.match(without_marks(head)))
 
     def _elements(self, path: Path) -> list[msgspec.Raw]:
         with open_bytes(str(path)) as (stream, _):
@@ -160,7 +166,7 @@ class EventFiles(InputFiles):
                     "save one object a line (jq -c '.[]')"
                 )
         try:
-            recoded = text.decode(self._encoding).encode().removeprefix(codecs.BOM_UTF8)
+            recoded = without_marks(text.decode(self._encoding).encode())
             return msgspec.json.decode(recoded, type=list[msgspec.Raw])
         except UnicodeError:
             raise InputError(f"{path}: is not {self._encoding} text; check --encoding") from None

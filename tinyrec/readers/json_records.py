@@ -5,7 +5,6 @@ checked and skipped without ever becoming Python objects.
 """
 
 import array
-import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress
@@ -107,8 +106,7 @@ class _Decoder:
         lines: list[int] = []
         for line, text in enumerate(block.text.split(b"\n"), block.first_line):
             try:
-                # Files joined with `cat` keep their byte order marks.
-                found = self._decode(text.removeprefix(codecs.BOM_UTF8))
+                found = self._decode(text)
             except (msgspec.DecodeError, RecursionError) as error:
                 self._report.records += 1
                 self._report.reject(_reason(error), line, str(error))
@@ -172,7 +170,7 @@ def _rows(layout: JsonLayout, records: list[Any], lines: Sequence[int]) -> _Rows
 def _whole_lines(block: LineBlock, lines: Sequence[int]) -> pa.Array:
     texts = block.text.split(b"\n")
     chosen = (texts[line - block.first_line] for line in lines)
-    return pa.array([text.removeprefix(codecs.BOM_UTF8).strip() for text in chosen], pa.binary())
+    return pa.array([text.strip() for text in chosen], pa.binary())
 
 
 def _values(structs: list[Any], role: str) -> _Values:

@@ -1,6 +1,5 @@
 """Tell what each file holds, cut it into pieces that can be read apart, and read a piece."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -121,7 +120,7 @@ def head_of(path: Path) -> bytes:
 
 
 def _start(first: LineBlock) -> bytes:
-    return first.text.removeprefix(codecs.BOM_UTF8).lstrip()
+    return first.text.lstrip()
 
 
 def _check_start(path: Path, text: bytes) -> None:

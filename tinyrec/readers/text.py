@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import IO
@@ -15,6 +16,8 @@ from tinyrec.readers.report import PieceReport
 
 MAX_LINE_BYTES = 4 << 20
 NEWLINE = ord("\n")
+_MARK = codecs.BOM_UTF8
+_MARKS_AT_LINE_START = re.compile(b"^(?:%b)+" % _MARK, re.MULTILINE)
 
 Advance = Callable[[int], None]
 """Told how many more bytes of input are done."""
@@ -71,8 +74,7 @@ def read_lines(
             else _stretches(stream, block_bytes, end if file.splittable else None)
         )
         for text, overlong in stretches:
-            if start == report.lines == 0:
-                text = text.removeprefix(codecs.BOM_UTF8)
+            text = without_marks(text)
             if overlong:
                 text = text[: text.rfind(b"\n") + 1] + b"\n"
                 report.records += 1
@@ -81,6 +83,14 @@ def read_lines(
             yield text
             advance(position() - done)
             done = position()
+
+
+def without_marks(lines: bytes) -> bytes:
+    """UTF-8 less a byte order mark at any line's start, as files joined with `cat` have them."""
+    # Looking for one byte is many times faster than looking for three, or for the pattern.
+    if _MARK[:1] in lines and _MARK in lines:
+        return _MARKS_AT_LINE_START.sub(b"", lines)
+    return lines
 
 
 def next_line_start(stream: IO[bytes]) -> int:

@@ -11,13 +11,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.column_notes import describe_mappings
-from tinyrec.readers.columns import ColumnChoice, ColumnRole, fold
+from tinyrec.readers.columns import ColumnRole, fold
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.files import find_files
-from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
 from tinyrec.readers.items import MAX_CATEGORY_BYTES, read_optional_categories
-from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import PieceReport, Report, merge_reports
 from tinyrec.readers.text import TextFile, read_blocks
 from tinyrec.readers.values import read_id, read_ids
@@ -47,7 +45,6 @@ class Link(NamedTuple):
 class TreeReading(NamedTuple):
     links: list[Link]
     report: Report
-    mappings: list[str]
 
 
 def split_path(path: str) -> list[str]:
@@ -58,26 +55,18 @@ def join_path(names: list[str]) -> str:
     return " > ".join(names)
 
 
-def read_tree(
-    pattern: str,
-    columns: Mapping[str, str],
-    encoding: str | None,
-    max_bad: float,
-    progress: Progress,
-) -> TreeReading:
-    files = find_files([pattern])
+def read_tree(given: GivenFiles) -> TreeReading:
+    files = find_files(given.patterns)
     try:
-        inputs = InputFiles.find([pattern], ColumnChoice(ROLES, columns), encoding)
+        inputs = InputFiles(given, FileKind("category", "Reading the tree", ROLES))
     except InputError as no_columns:
-        if columns or not (reading := _read_paths(files, encoding)):
+        if given.columns or not (reading := _read_paths(files, given)):
             advice = str(no_columns).replace("--columns", "--tree-columns")
             raise InputError(f"{advice}; or write paths, as A > B > C") from None
-        reading.report.check_bad_share(max_bad)
+        reading.report.check_bad_share(given.max_bad)
         return reading
-    batches = inputs.batches(progress, "Reading the tree")
-    links = [link for _, batch, report in batches for link in _read_columns(batch, report)]
-    report = inputs.checked_report(max_bad, "category")
-    return TreeReading(links, report, describe_mappings(inputs.layouts, {}))
+    links = [link for _, batch, report in inputs.batches() for link in _read_columns(batch, report)]
+    return TreeReading(links, inputs.report)
 
 
 def _read_columns(batch: RecordBatch, report: PieceReport) -> Iterator[Link]:
@@ -92,10 +81,10 @@ def _read_columns(batch: RecordBatch, report: PieceReport) -> Iterator[Link]:
         yield Link(row["category"], parent, row.get("label", ""))
 
 
-def _read_paths(files: list[Path], encoding: str | None) -> TreeReading | None:
+def _read_paths(files: list[Path], given: GivenFiles) -> TreeReading | None:
     """Nothing, if the lines are not paths."""
     reports = [PieceReport(path=str(file), start=0) for file in files]
-    lines = [(report, *line) for report in reports for line in _lines(report, encoding)]
+    lines = [(report, *line) for report in reports for line in _lines(report, given.encoding)]
     with_id = sum(bool(_ID_AND_PATH.fullmatch(text)) for *_, text in lines)
     has_ids = with_id > len(lines) / 2
     if not (has_ids or any(">" in text for *_, text in lines)):
@@ -120,7 +109,8 @@ def _read_paths(files: list[Path], encoding: str | None) -> TreeReading | None:
             )
     links = dict.fromkeys(link for path in ids for link in links_along(path, ids))
     form = "ID - A > B" if has_ids else "A > B"
-    return TreeReading(list(links), merge_reports(reports), [f"Lines of {files[0].name}: {form}"])
+    given.note(f"Lines of {files[0].name}: {form}")
+    return TreeReading(list(links), merge_reports(reports))
 
 
 def links_along(path: str, ids: Mapping[str, str]) -> Iterator[Link]:

@@ -1,6 +1,5 @@
 """Lines of a Twitter stream to records that hold only the fields in use."""
 
-import codecs
 import io
 import json
 import re
@@ -86,7 +85,6 @@ def records_in(lines: bytes, report: PieceReport) -> list[Tweet | None]:
 
 def _decode_slowly(text: bytes, line: int, report: PieceReport) -> Tweet | None:
     """msgspec refuses half a surrogate pair, which is what a cut through an emoji leaves."""
-    text = text.removeprefix(codecs.BOM_UTF8)  # files joined with `cat` keep their marks
     if not text.strip():
         report.records -= 1
         return None

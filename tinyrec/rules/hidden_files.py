@@ -1,7 +1,7 @@
 """A file of items to hide: a table with a header, or else a `SHOP:ITEM` on each line."""
 
 import re
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +10,11 @@ import pyarrow.compute as pc
 
 from tinyrec.ids import Item
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.column_notes import describe_mappings
-from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.csv_layout import CsvLayout
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.files import compressed_opener
-from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
 from tinyrec.readers.items import ITEM_ROLES, read_item_columns
-from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding, PieceReport, Report
 from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_id
 from tinyrec.rules.rulebook import MAX_RULES, Change, Rulebook
@@ -26,12 +23,12 @@ from tinyrec.serving.errors import ServiceError
 
 _FEW_ITEMS = 10
 _WITHOUT = {"shop": "no shop column, so an item counts in every shop"}
+_KIND = FileKind("item", "Reading the items", ITEM_ROLES, _WITHOUT)
 
 
 class ItemFile(NamedTuple):
     items: list[Item]
     report: Report
-    mappings: list[str]
     ends_within_line: bool
 
     def replace_list(self, rulebook: Rulebook, name: str, slot: str) -> Change:
@@ -53,30 +50,19 @@ class ItemFile(NamedTuple):
         return {"bad": self.report.bad, "doubts": self.report.doubts}
 
 
-def read_items(
-    paths: Sequence[str],
-    columns: Mapping[str, str],
-    encoding: str | None,
-    max_bad: float,
-    progress: Progress,
-) -> ItemFile:
+def read_items(files: GivenFiles) -> ItemFile:
+    no_header = None
     try:
-        inputs, no_header = (
-            InputFiles.find(paths, ColumnChoice(ITEM_ROLES, columns), encoding),
-            None,
-        )
+        inputs = InputFiles(files, _KIND)
     except InputError as error:
-        inputs, no_header = _lines_of(paths, columns, encoding, error), error
+        inputs, no_header = _lines_of(files, error), error
     items: dict[Item, None] = {}
-    for _, batch, piece in inputs.batches(progress, "Reading the items"):
+    for _, batch, piece in inputs.batches():
         found = _in_lines(batch, piece, no_header) if no_header else _in_columns(batch, piece)
         items |= dict.fromkeys(found)
         if len(items) > MAX_RULES:
             raise InputError(f"{piece.path}: a list may have {MAX_RULES:,} items")
-    mappings = describe_mappings(inputs.layouts, _WITHOUT)
-    mappings = ["Each line is SHOP:ITEM."] if no_header else mappings
-    report = inputs.checked_report(max_bad, "item")
-    return ItemFile(list(items), report, mappings, any(map(_ends_within_line, inputs.layouts)))
+    return ItemFile(list(items), inputs.report, any(map(_ends_within_line, inputs.layouts)))
 
 
 def _ends_within_line(path: Path) -> bool:
@@ -87,14 +73,13 @@ def _ends_within_line(path: Path) -> bool:
     return not (compressed_opener(path.name) or end.endswith((b"\n", b"\r", b"PAR1")))
 
 
-def _lines_of(
-    paths: Sequence[str], columns: Mapping[str, str], encoding: str | None, no_header: InputError
-) -> InputFiles:
-    if not columns:
-        inputs = InputFiles.find(paths, ColumnChoice(ITEM_ROLES, {"item": "1"}), encoding)
+def _lines_of(files: GivenFiles, no_header: InputError) -> InputFiles:
+    if not files.columns:
+        inputs = InputFiles(replace(files, columns={"item": "1"}, note=lambda _: None), _KIND)
         if all(
             isinstance(one, CsvLayout) and one.names == ["1"] for one in inputs.layouts.values()
         ):
+            files.note("Each line is SHOP:ITEM.")
             return inputs
     raise no_header
 

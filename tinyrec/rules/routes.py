@@ -175,13 +175,13 @@ class RuleRoutes:
 
 
 def _items_in(body: bytes) -> "ItemFile":
-    from tinyrec.readers.progress import Unwatched
+    from tinyrec.readers.inputs import GivenFiles
     from tinyrec.rules.hidden_files import read_items
 
     with tempfile.TemporaryDirectory(prefix="tinyrec-list-") as folder:
         (path := Path(folder, "list")).write_bytes(body)
         try:
-            file = read_items([str(path)], {}, None, _MAX_BAD, Unwatched())
+            file = read_items(GivenFiles([str(path)], max_bad=_MAX_BAD))
         except InputError as error:
             message = str(error).replace(f"{folder}/", "")
             raise invalid(message + (_ADVICE if "--" in message else "")) from None

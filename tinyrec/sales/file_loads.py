@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from tinyrec.readers.column_notes import disagreements
-from tinyrec.readers.inputs import InputFiles
+from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding
-from tinyrec.readers.sales import WITHOUT, read_sales
+from tinyrec.readers.sales import ROLES, WITHOUT, read_sales
 from tinyrec.readers.times import TimeReader
 from tinyrec.sales import ledger
 from tinyrec.sales.identity import joined_keys, with_digests, with_keys, words_of
@@ -107,24 +107,23 @@ class LoadedSales(Struct, kw_only=True):
 
 
 def load_sales(
-    inputs: InputFiles,
+    files: GivenFiles,
     times: TimeReader,
-    max_bad: float,
     database: Database,
-    progress: Progress,
     id_prefix: str = "",
     dry_run: bool = False,
 ) -> LoadedSales:
     """A load that is cut short is finished by running it again."""
+    inputs = InputFiles(files, FileKind("sale", "Reading", ROLES, WITHOUT))
     loaded = LoadedSales(dry_run=dry_run)
     with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file:
         staging = Staging(file)
-        for source, batch, piece_report in inputs.batches(progress, "Reading", whole=True):
+        for source, batch, piece_report in inputs.batches(whole=True):
             sales = with_digests(read_sales(batch, times, id_prefix, piece_report), source)
             staging.add(sales)
             loaded.count(sales.select(["minute", "quantity"]).filter(sales["usable"]))
-        report = inputs.checked_report(max_bad, "sale")
-        loaded.added = (_count_new if dry_run else _write)(staging, database, progress)
+        loaded.added = (_count_new if dry_run else _write)(staging, database, files.progress)
+    report = inputs.report
     loaded.records, loaded.left_out = report.records, report.left_out
     loaded.bad, loaded.doubts = report.bad, report.doubts
     loaded.hints = disagreements(inputs.layouts, WITHOUT) + _hints(loaded)

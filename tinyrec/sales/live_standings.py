@@ -1,13 +1,11 @@
 """The newest standings, renewed in the background. It imports little until there is a database."""
 
-import logging
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from prometheus_client import Gauge
 
-from tinyrec.background import Outage
+from tinyrec.background import Outage, Poller
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.marks import raise_if_file_is_lost
 from tinyrec.storage.database.urls import Url, is_absent
@@ -21,7 +19,6 @@ _READ_AT = Gauge(
     ["service"],
     multiprocess_mode="min",
 )
-_log = logging.getLogger(__name__)
 
 
 class LiveStandings:
@@ -36,27 +33,22 @@ class LiveStandings:
         self._retain_days = retain_days
         self._clock = clock
         self._keeper: StandingsKeeper | None = None
-        self._outage = Outage(
-            partial(_log.warning, "cannot read sales: %s"),
-            partial(_log.info, "reading sales again"),
-        )
+        outage = Outage("cannot read sales: {}", "reading sales again")
+        self.poller = Poller(self._refresh, (DatabaseError, OSError), outage)
+        self.on_refresh: Callable[[], None] = lambda: None
 
     @property
     def trouble(self) -> str:
-        return self._outage.cause or ("" if self.was_read else "it is still being read")
+        return self.poller.outage.cause or ("" if self.was_read else "it is still being read")
 
-    def refresh(self) -> None:
-        try:
-            raise_if_file_is_lost(self.url)
-            self.standings = None if is_absent(self.url) else self._read()
-        except (DatabaseError, OSError) as error:
-            self._outage.failed(error)
-            return
-        self._outage.worked()
+    def _refresh(self) -> None:
+        raise_if_file_is_lost(self.url)
+        self.standings = None if is_absent(self.url) else self._read()
         if self.standings and self.standings.state.catalog:
             self.with_catalog = self.standings
         self.was_read = True
         _READ_AT.labels("mixer").set_to_current_time()
+        self.on_refresh()
 
     def close(self) -> None:
         if self._keeper:

@@ -1,12 +1,13 @@
 """A server's use of Redis. It gives an answer only if its own memory would give the same."""
 
 import asyncio
-import logging
+from collections.abc import Callable
 from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 import redis
 
+from tinyrec.background import Outage, Poller
 from tinyrec.sales.redis_keys import RedisKeys
 from tinyrec.sales.replies import Place, RankedItem
 from tinyrec.serving.batcher import Batcher
@@ -36,11 +37,13 @@ end
 return found
 """
 
-_log = logging.getLogger(__name__)
+
+class _RedisAwayError(Exception):
+    pass
 
 
 class Mirror:
-    """`publish` is for one background thread, and the rest for the event loop."""
+    """Its publisher runs in one background thread, and the rest on the event loop."""
 
     def __init__(self, url: str, pinned: float | None) -> None:
         self._pinned = pinned
@@ -49,9 +52,16 @@ class Mirror:
         self._script = self._reader.register_script(_READ)
         self._batcher = Batcher(self._read_all, _MOST_READS, _READ_SECONDS)
         self._writer: SortedSetWriter | None = None
-        self._trouble = ""
+        self._outage = Outage("answering without Redis: {}", "answering from Redis again")
+        """Requests leave Redis alone until the background thread has reached it again."""
 
-    def publish(self, standings: "Standings") -> None:
+    def publisher_of(self, newest: Callable[[], "Standings | None"]) -> Poller:
+        """Keeps the sorted sets equal to the newest standings."""
+        return Poller(lambda: self._publish(newest()), (_RedisAwayError,), self._outage, 1)
+
+    def _publish(self, standings: "Standings | None") -> None:
+        if not standings:
+            return
         from tinyrec.sales.redis_writer import SortedSetWriter
 
         layout = self._layout(standings)
@@ -60,12 +70,10 @@ class Mirror:
         try:
             self._writer.publish(standings)
         except redis.RedisError as error:
-            self._note(error)
-        else:
-            self._trouble = ""
+            raise _RedisAwayError(_cause_of(error)) from None
 
     async def close(self) -> None:
-        if self._writer and not self._trouble:
+        if self._writer and not self._outage.cause:
             self._writer.resign()
         self._client.close()
         await self._reader.aclose()
@@ -90,7 +98,7 @@ class Mirror:
         return RedisKeys(standings.state.ledger, self._pinned)
 
     async def _read(self, standings: "Standings", reads: list[_Read]) -> list[Any] | None:
-        if self._trouble or not reads:
+        if self._outage.cause or not reads:
             return None
         stamp, found = await self._batcher.ask((self._layout(standings).stamp, reads), 0)
         return found if stamp == standings.stamp and all(found) else None
@@ -105,7 +113,7 @@ class Mirror:
             async with asyncio.timeout(_READ_SECONDS):
                 found = iter(await self._script([stamp_key, *keys], rest))
         except (redis.RedisError, TimeoutError) as error:
-            self._note(error)
+            self._outage.failed(_cause_of(error))
             return [("", [])] * len(requests)
         stamp = next(found)
         return [
@@ -113,13 +121,10 @@ class Mirror:
             for key, reads in requests
         ]
 
-    def _note(self, error: Exception) -> None:
-        """Requests leave Redis alone until the background thread has reached it again."""
-        # A failed transaction's message quotes its command.
-        cause = str(error).rpartition("caused error: ")[2] or "it is too slow"
-        if not self._trouble:
-            _log.warning("answering without Redis: %s", cause)
-        self._trouble = cause
+
+def _cause_of(error: Exception) -> str:
+    """A failed transaction's message quotes its command, which is left out."""
+    return str(error).rpartition("caused error: ")[2] or "it is too slow"
 
 
 def _entries(members_and_scores: list[str], offset: int) -> list[RankedItem]:

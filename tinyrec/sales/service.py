@@ -1,6 +1,5 @@
 """Answer for the ranks: from Redis if it holds this very moment, and else from memory."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 
-from tinyrec.background import Repeating
 from tinyrec.sales.live_standings import LiveStandings
 from tinyrec.sales.replies import (
     CategoryList,
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from tinyrec.sales.redis_mirror import Mirror
     from tinyrec.sales.standings import Standings
 
-_PAUSE_SECONDS = 0.5
 _READS = Counter("tinyrec_sales_rank_reads", "Ranks read, by where from", ["source"])
 
 
@@ -40,19 +37,14 @@ class SalesRanks:
     @asynccontextmanager
     async def followed(self) -> AsyncIterator[None]:
         """It is entered once the database has been read, or has failed to be."""
-        publishing = Repeating(self._publish, 2 * _PAUSE_SECONDS)
-
-        def refresh() -> None:
-            self._live.refresh()
-            publishing.wake()
-
         async with AsyncExitStack() as stack:
             stack.callback(self._live.close)
             if self._mirror:
                 stack.push_async_callback(self._mirror.close)
-                stack.enter_context(publishing)
-            refreshing = stack.enter_context(Repeating(refresh, _PAUSE_SECONDS))
-            await asyncio.to_thread(refreshing.has_run.wait)
+                publisher = self._mirror.publisher_of(lambda: self._live.standings)
+                self._live.on_refresh = publisher.wake
+                stack.enter_context(publisher.running())
+            await stack.enter_async_context(self._live.poller.followed())
             yield
 
     def unready(self) -> list[str]:
@@ -131,7 +123,3 @@ class SalesRanks:
 
     def _count(self, found_in_redis: object) -> None:
         (self._from_redis if found_in_redis else self._from_memory).inc()
-
-    def _publish(self) -> None:
-        if self._mirror and (standings := self._live.standings):
-            self._mirror.publish(standings)

@@ -12,6 +12,7 @@ from typing import TypeVar
 from prometheus_client import Gauge, Histogram
 
 from hbase_schema.rows import row_key
+from tinyrec.background import Outage
 from tinyrec.serving.cache import Loading
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.status_routes import SECONDS_BUCKETS
@@ -94,7 +95,7 @@ class StoreReads:
         self._service = service
         self._threads = ThreadPoolExecutor(_THREADS, "read")
         self._waiting_keys = 0
-        self._was_open = False
+        self._outage = Outage("the store is away: {}", "the store is back")
         self._quiet_until = 0.0
 
     def start(self, read: Read, deadline: float, keys: list[bytes]) -> Loading:
@@ -122,11 +123,10 @@ class StoreReads:
                 self.breaker.record(succeeded=True)
         is_open = self.breaker.is_open
         _OPEN.labels(self._service).set(is_open)
-        if is_open and not self._was_open:
-            _log.warning("the store is away: serving only what is cached")
-        elif self._was_open and not is_open:
-            _log.info("the store is back")
-        self._was_open = is_open
+        if is_open:
+            self._outage.failed("serving only what is cached")
+        else:
+            self._outage.worked()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

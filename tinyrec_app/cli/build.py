@@ -8,7 +8,10 @@ from typing import Any
 
 import click
 
+from mapreduce.clicks.streaming import StreamingClickJob
 from tinyrec.ranking.lists import BUILT_STRATEGIES
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.build import Build
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
 from tinyrec_app.cli.file_options import min_share_option
@@ -16,6 +19,7 @@ from tinyrec_app.cli.load import puts_option
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.runner_options import runner_from, runner_options
 from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.summaries import print_live, print_summary, render
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 
 _HELP = """Build recommendations from click logs, and make them live.
@@ -84,14 +88,8 @@ def build(
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    from tinyrec.storage.stores.urls import open_store
-    from tinyrec_app.build import Build
-    from tinyrec_app.cli.summaries import print_live, print_summary, render
-
     job = take_job(options, strategies, days, until)
     if write_job:
-        from mapreduce.clicks.streaming import StreamingClickJob
-
         StreamingClickJob.pack(job, write_job)
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return

@@ -1,29 +1,28 @@
 """The options that decide a click job's rows, for `build` and `evaluate` alike."""
 
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from mapreduce.clicks.job import ClickJob, RowSettings
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
+from tinyrec.readers.clicks import ROLES as CLICK_ROLES
+from tinyrec.readers.clicks import LogFormat
 from tinyrec_app.cli import values
 from tinyrec_app.cli.file_options import (
     columns_option,
     encoding_option,
     max_bad_option,
     time_format_option,
-    timezone_option,
 )
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import all_of, option
-from tinyrec_app.cli.values import Parsed
-
-if TYPE_CHECKING:
-    from mapreduce.clicks.job import ClickJob
+from tinyrec_app.cli.values import Parsed, timezone_option
 
 job_options = all_of(
     columns_option(
-        "clicks.ROLES",
+        CLICK_ROLES,
         "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
     ),
     option(
@@ -78,11 +77,8 @@ def take_job(
     strategies: tuple[str, ...],
     days: int | None = None,
     until: date | None = None,
-) -> "ClickJob":
+) -> ClickJob:
     """Take the job's options out of `options`, and leave the rest."""
-    from mapreduce.clicks.job import ClickJob, RowSettings
-    from tinyrec.readers.clicks import LogFormat
-
     event_weights = options.pop("event_weights") or {}
     if event_weights and SESSION not in strategies:
         note(f"Warning: --event-weights is ignored, since only {SESSION} uses it.")

@@ -2,7 +2,6 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +9,8 @@ from tinyrec.serving.errors import StartError
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import json_option
-
-if TYPE_CHECKING:
-    from tinyrec_app.cluster.control import Cluster
-    from tinyrec_app.cluster.settings import Mode
+from tinyrec_app.cluster.control import Cluster
+from tinyrec_app.cluster.settings import Mode
 
 _HELP = """Run real Hadoop and HBase on this machine, on loopback only.
 
@@ -56,7 +53,7 @@ def cluster() -> None:
     help="local keeps plain files and runs a job in one JVM. hdfs adds HDFS. yarn adds YARN too, "
     "and needs a network namespace of its own.",
 )
-def up(home: Path, thrift_port: int | None, mode: "Mode | None") -> None:
+def up(home: Path, thrift_port: int | None, mode: Mode | None) -> None:
     """Start whatever is not running, and return when all is ready."""
     with ProgressDisplay() as progress:
         plan = _open(home).up(mode, thrift_port, progress)
@@ -107,9 +104,7 @@ def down(home: Path) -> None:
     click.echo("The cluster is down." if found.plan else _no_cluster(home))
 
 
-def _open(home: Path) -> "Cluster":
-    from tinyrec_app.cluster.control import Cluster
-
+def _open(home: Path) -> Cluster:
     return Cluster(home)
 
 

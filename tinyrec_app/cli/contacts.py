@@ -6,18 +6,25 @@ from typing import Any
 
 import click
 
+from mapreduce.contacts.job import ContactJob
 from mapreduce.contacts.summary import ContactSummary
 from tinyrec.readers.report import count_line, describe
+from tinyrec.readers.tweets import StreamFormat, read_hashtags
+from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli import values
 from tinyrec_app.cli.file_options import encoding_option, max_bad_option, min_share_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.generations import generations_of, rollback_of
 from tinyrec_app.cli.load import puts_option
 from tinyrec_app.cli.output import ProgressDisplay, create_file, note, printable
 from tinyrec_app.cli.runner_options import runner_from, runner_options
 from tinyrec_app.cli.settings import option
-from tinyrec_app.cli.summaries import finding_sections, in_sections
+from tinyrec_app.cli.summaries import print_live
 from tinyrec_app.cli.values import Parsed, json_option, store_option
+from tinyrec_app.contact_build import ContactBuild
 from tinyrec_app.datasets import CONTACT_DATA
+from tinyrec_app.demo.tweets import generate_stream
+from tinyrec_app.generation_loads import Load
 
 _HELP = """Build contact recommendations from tweets, and make them live.
 
@@ -74,13 +81,6 @@ def build(
 ) -> None:
     started = time.monotonic()
 
-    from mapreduce.contacts.job import ContactJob
-    from tinyrec.readers.tweets import StreamFormat
-    from tinyrec.storage.stores.urls import open_store
-    from tinyrec_app.cli.summaries import print_live
-    from tinyrec_app.contact_build import ContactBuild
-    from tinyrec_app.generation_loads import Load
-
     job = ContactJob(
         stream=StreamFormat(languages=languages, encoding=encoding),
         max_bad=max_bad,
@@ -103,9 +103,6 @@ def build(
 
 
 def _listed_hashtags(path: str) -> tuple[str, ...]:
-    from tinyrec.readers.report import describe
-    from tinyrec.readers.tweets import read_hashtags
-
     hashtags, report = read_hashtags(path)
     note(f"Entries in {path}: {len(hashtags):,}")
     if report.doubts:
@@ -122,8 +119,6 @@ def generate(path: str, tweets: int, seed: int) -> None:
 
     PATH is a new file, compressed if it ends in .gz or .bz2, or - for standard output.
     """
-    from tinyrec_app.demo.tweets import generate_stream
-
     with create_file(path) as file, ProgressDisplay() as progress:
         progress.begin("Making up tweets", tweets)
         for count, text in generate_stream(tweets, seed):

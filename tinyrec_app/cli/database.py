@@ -6,7 +6,9 @@ from pathlib import Path
 
 import click
 
-from tinyrec_app.cli.database_options import database_option, open_database
+from tinyrec.storage.database import backup
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.output import ProgressDisplay, print_json, table
 from tinyrec_app.cli.values import json_option
 
@@ -18,19 +20,17 @@ def database() -> None:
     """Back up and restore the database of sales, rules and details, which no log can rebuild."""
 
 
-@database.command()
+@database.command("backup")
 @_file_argument
 @database_option
 @json_option
-def backup(file: Path, database_url: str, as_json: bool) -> None:
+def make_backup(file: Path, database_url: str, as_json: bool) -> None:
     """Copy the database, as it is at one moment, to a new FILE.
 
     Servers and loads can keep running. FILE is a SQLite database, whichever kind it came from.
     """
-    from tinyrec.storage.database.backup import back_up
-
     with open_database(database_url) as source, ProgressDisplay() as progress:
-        rows = back_up(source, file, partial(_begin, progress))
+        rows = backup.back_up(source, file, partial(_begin, progress))
     _print(rows, f"Backed up {source} to {file}.", as_json)
 
 
@@ -40,8 +40,6 @@ def backup(file: Path, database_url: str, as_json: bool) -> None:
 @json_option
 def restore(file: Path, database_url: str, as_json: bool) -> None:
     """Copy a backup into a database that holds no data, of either kind."""
-    from tinyrec.storage.database import backup
-
     with open_database(database_url, may_be_lost=True) as target, ProgressDisplay() as progress:
         rows = backup.restore(file, target, partial(_begin, progress))
     _print(rows, f"Restored {file} to {target}.", as_json)
@@ -55,8 +53,6 @@ def start_afresh(database_url: str) -> None:
     It makes an empty database if there is none, and deletes nothing from one that is there. Mixers
     then drop the rules that they remember, so items that were hidden are shown again.
     """
-    from tinyrec.storage.database import backup
-
     with open_database(database_url, may_be_lost=True) as target:
         backup.start_afresh(target)
     outcome = "Made an empty database" if target.was_made else "Deleted nothing from the database"

@@ -1,42 +1,19 @@
 """The options that say where sales, events and rules live, and at what time to look at them."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
-
 import click
 
 from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.readers.errors import BadValueError
-from tinyrec.storage.database.urls import DEFAULT_URL, MysqlUrl, parse_url
+from tinyrec.storage.database.urls import DEFAULT_URL, parse_url
 from tinyrec_app.cli import values
-from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed
-
-if TYPE_CHECKING:
-    from tinyrec.storage.database.connections import Database
-
-
-@contextmanager
-def open_database(url: str, may_be_lost: bool = False) -> Iterator["Database"]:
-    """A lost one is refused, or a command that only reads would take it for an empty one."""
-    from tinyrec.storage.database.connections import Database
-    from tinyrec.storage.database.marks import raise_if_file_is_lost
-
-    with closing(Database(parse_url(url))) as database:
-        if not may_be_lost:
-            raise_if_file_is_lost(database.url)
-        yield database
-        # Another host may have known one there. A SQLite file has its mark beside it.
-        if database.was_made and isinstance(database.url, MysqlUrl) and not may_be_lost:
-            note(f"Made a new database, {database}, where there were no tables.")
 
 
 def read_now(text: str | None, timezone: str) -> float | None:
     if text is None:
         return None
-    from tinyrec.readers.times import SECOND, TimeReader
+    from tinyrec.readers.times import SECOND, TimeReader  # `serve` needs Arrow for nothing else
 
     try:
         return TimeReader(timezone).read(text) / SECOND
@@ -51,7 +28,7 @@ def _sql_url(text: str) -> str:
 
 
 def _redis_url(text: str) -> str:
-    from tinyrec.storage.redis_clients import check_url
+    from tinyrec.storage.redis_clients import check_url  # large, and most shops have no Redis
 
     check_url(text)
     return text

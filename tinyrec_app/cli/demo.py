@@ -7,17 +7,23 @@ import time
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import click
 
 from hbase_schema.rows import ITEMS, ids_in, unpack
+from tinyrec.events.raw_events import encode_lines
+from tinyrec.events.state import configure
+from tinyrec.readers.events import EventItem
+from tinyrec.rules.experiments import Design, Experiment, VariantDesign
+from tinyrec.rules.kinds import Cap, Slot
+from tinyrec.rules.rulebook import Rulebook
 from tinyrec.serving.admin import SignInCode
 from tinyrec_app.cli import values
 from tinyrec_app.cli.build import build
+from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.contacts import build as build_contacts
 from tinyrec_app.cli.contacts import generate as generate_tweets
-from tinyrec_app.cli.database_options import open_database
 from tinyrec_app.cli.events.intake import load as load_events
 from tinyrec_app.cli.inspect import open_live
 from tinyrec_app.cli.items import load as load_details
@@ -27,12 +33,13 @@ from tinyrec_app.cli.sales import catalog, load
 from tinyrec_app.cli.serve import host_option
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed
+from tinyrec_app.demo.logs import FIRST_USER, generate_day, write_sales
+from tinyrec_app.demo.products import write_details
+from tinyrec_app.demo.shoppers import history, keep_shopping, on_sale
+from tinyrec_app.demo.tweets import FIRST_ACCOUNT
+from tinyrec_app.servers import parent
+from tinyrec_app.servers.credentials import SecretFiles, sign_in_link, with_credentials
 from tinyrec_app.servers.options import DEFAULT_PORTS, ServeOptions
-
-if TYPE_CHECKING:
-    from tinyrec.readers.events import EventItem
-    from tinyrec.rules.experiments import Experiment
-    from tinyrec.rules.rulebook import Rulebook
 
 _DAY = date(2025, 3, 14)
 _DEMO_LINES = 60_000
@@ -84,10 +91,6 @@ def demo(host: str, port: int, shoppers: int) -> None:
 
     It all happens in a temporary folder, which goes when Ctrl-C stops the demo.
     """
-    from tinyrec_app.demo.shoppers import keep_shopping
-    from tinyrec_app.servers import parent
-    from tinyrec_app.servers.credentials import SecretFiles, sign_in_link, with_credentials
-
     with tempfile.TemporaryDirectory(prefix="tinyrec-demo-") as folder:
         log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
         with create_file(log) as file:
@@ -122,9 +125,6 @@ def demo(host: str, port: int, shoppers: int) -> None:
 
 
 def _load_shop(folder: Path) -> str:
-    from tinyrec_app.demo.logs import write_sales
-    from tinyrec_app.demo.products import write_details
-
     itemids = write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, int(time.time()), seed=0)
     url, tree = f"sqlite:///{folder}/state.db", f"{folder}/tree.csv"
     click.echo()
@@ -137,10 +137,7 @@ def _load_shop(folder: Path) -> str:
     return url
 
 
-def _make_slots(rulebook: "Rulebook") -> "Experiment":
-    from tinyrec.rules.experiments import Design, VariantDesign
-    from tinyrec.rules.kinds import Cap, Slot
-
+def _make_slots(rulebook: Rulebook) -> Experiment:
     rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
     rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
     rulebook.change(add=[Cap(2, slot="best-sellers")])
@@ -149,11 +146,7 @@ def _make_slots(rulebook: "Rulebook") -> "Experiment":
     return rulebook.start(design, datetime.now(UTC) - timedelta(days=21))
 
 
-def _load_events(path: str, database_url: str, experiment: "Experiment") -> "list[EventItem]":
-    from tinyrec.events.raw_events import encode_lines
-    from tinyrec.events.state import configure
-    from tinyrec_app.demo.shoppers import history, on_sale
-
+def _load_events(path: str, database_url: str, experiment: Experiment) -> list[EventItem]:
     items = on_sale(_DEMO_ITEMS, seed=0)
     note("Simulating a month of shoppers ...")
     events = history(items, time.time(), 30, _DEMO_VISITS, seed=0, experiment=experiment)
@@ -174,8 +167,6 @@ def _build_contacts(path: str, store_url: str) -> None:
 
 
 def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, named: bool) -> None:
-    from tinyrec_app.demo.logs import generate_day
-
     with ProgressDisplay() as progress:
         progress.begin("Making up a day", lines)
         for some in generate_day(lines, items, day, seed, named):
@@ -184,9 +175,6 @@ def _write_day(file: IO[bytes], lines: int, items: int, day: date, seed: int, na
 
 
 def _suggest(url: str, console: str, store_url: str, key_file: str | None) -> None:
-    from tinyrec_app.demo.logs import FIRST_USER
-    from tinyrec_app.demo.tweets import FIRST_ACCOUNT
-
     reader = open_live(store_url).reader
     key = next(key for key in reader.keys(ITEMS) if ids_in(key)[1] == _DEMO_ITEM)
     [head] = reader.heads(ITEMS, [key])

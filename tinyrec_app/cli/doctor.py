@@ -1,11 +1,12 @@
 """`tinyrec doctor`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from tinyrec.storage.database.marks import is_marked
 from tinyrec.storage.database.urls import DEFAULT_URL, is_absent, parse_url
 from tinyrec_app.cli import values
 from tinyrec_app.cli.database_options import database_option, kafka_option, redis_option
@@ -13,9 +14,18 @@ from tinyrec_app.cli.output import print_json, printable
 from tinyrec_app.cli.runner_options import RUNNERS
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import json_option, store_option
-
-if TYPE_CHECKING:
-    from tinyrec_app.doctor import Diagnosis
+from tinyrec_app.doctor import (
+    Diagnosis,
+    check_database,
+    check_disks,
+    check_hadoop,
+    check_kafka,
+    check_loader,
+    check_redis,
+    check_replicas,
+    check_slots,
+    check_store,
+)
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -51,10 +61,7 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
     ctx.exit(0 if is_ok else 1)
 
 
-def _check_all(ctx: click.Context) -> Iterator["Diagnosis"]:
-    from tinyrec.storage.database.marks import is_marked
-    from tinyrec_app.doctor import check_disks, check_kafka, check_redis, check_store
-
+def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
     build_store = _setting(ctx, "build", "store_url")
     stores = dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")])
     for url in stores:
@@ -63,8 +70,6 @@ def _check_all(ctx: click.Context) -> Iterator["Diagnosis"]:
     yield from check_disks(stores, database)
     # A shop that never had a database hears nothing of it.
     if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
-        from tinyrec_app.doctor import check_database, check_slots
-
         yield from check_database(database)
         yield from check_slots(*(_setting(ctx, "serve", n) for n in ("store_url", "database_url")))
     if redis_url := _setting(ctx, "serve", "redis_url"):
@@ -73,12 +78,8 @@ def _check_all(ctx: click.Context) -> Iterator["Diagnosis"]:
         yield check_kafka(kafka)
     for name in ("recall_item", "recall_user"):
         if addresses := _setting(ctx, "serve", name):
-            from tinyrec_app.doctor import check_replicas
-
             yield from check_replicas(name, addresses)
     if _setting(ctx, "build", "runner") == "hadoop":
-        from tinyrec_app.doctor import check_hadoop, check_loader
-
         yield from check_hadoop(_setting(ctx, "build", "streaming_jar"))
         if build_store.startswith("hbase:"):
             yield check_loader()

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import click
 from click.core import ParameterSource
 
+from mapreduce.spill import spill_folder
 from mixer.sources import STRATEGIES
 from tinyrec.ranking.lists import LIST_LENGTH, POPULAR
 from tinyrec_app.cli import values
@@ -18,9 +19,10 @@ from tinyrec_app.cli.click_options import job_options, take_job
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed, json_option
-
-if TYPE_CHECKING:
-    from tinyrec_app.evaluation.results import Evaluation
+from tinyrec_app.evaluation.inputs import EvaluationInputs, builder
+from tinyrec_app.evaluation.page import report_page
+from tinyrec_app.evaluation.results import METRICS, Evaluation, figure, overview, verdicts
+from tinyrec_app.evaluation.trial import Trial
 
 _FROM_CLICKS = [name for name, strategy in STRATEGIES.items() if not strategy.needs_sales]
 _HELP = """Score the strategies on a log, by predicting each next click from those before it.
@@ -106,11 +108,6 @@ def evaluate(
 ) -> None:
     _check_inputs(paths, train, test, split)
 
-    from mapreduce.spill import spill_folder
-    from tinyrec_app.evaluation.inputs import EvaluationInputs, builder
-    from tinyrec_app.evaluation.page import report_page
-    from tinyrec_app.evaluation.trial import Trial
-
     strategies = tuple(dict.fromkeys(name for names in named for name in names))
     built = tuple(name for strategy in strategies for name in STRATEGIES[strategy].built_with)
     job = take_job(options, (*built, POPULAR) if fill else built)
@@ -171,9 +168,7 @@ def _new_lists_file(path: Path) -> Iterator[IO[bytes]]:
             raise
 
 
-def _render(evaluation: "Evaluation") -> str:
-    from tinyrec_app.evaluation.results import METRICS, figure, overview, verdicts
-
+def _render(evaluation: Evaluation) -> str:
     scored = evaluation.strategies
     rows = [
         [metric.label, *(" ".join(figure(scores, name)) for scores in scored.values())]

@@ -3,21 +3,28 @@
 import re
 import textwrap
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import click
+import msgspec
 
+from tinyrec.experiments.analysis import verdict_on
 from tinyrec.experiments.metrics import METRICS, OF_CLICKS, OF_SALES
+from tinyrec.experiments.outcome_tables import read_table
+from tinyrec.experiments.results import LiveResults, Measure, Results, results_of
+from tinyrec.experiments.stored_plans import fresh_results
+from tinyrec.readers.outcomes import ROLES as OUTCOME_ROLES
+from tinyrec.rules.experiments import Design, Experiment
+from tinyrec.rules.needed_strategies import start_if_built, stop_if_built
+from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec_app.built_strategies import stored_strategies
 from tinyrec_app.cli import file_options, values
-from tinyrec_app.cli.database_options import database_option, open_database
-from tinyrec_app.cli.output import ProgressDisplay, note, print_json, printable, table
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.rules import edit
 from tinyrec_app.cli.values import TEXT, Parsed, json_option, store_option
-
-if TYPE_CHECKING:
-    from tinyrec.experiments.results import LiveResults, Measure, Results
-    from tinyrec.rules.experiments import Experiment
 
 _MEASURE = ["mean", "lift", "95% interval", "p, one look"]
 _KEY = "The intervals hold however often you look. A p-value holds for one planned look only."
@@ -83,7 +90,7 @@ min_lift_option = click.option(
 )
 
 
-def variants_table(experiment: "Experiment") -> str:
+def variants_table(experiment: Experiment) -> str:
     """With the options in which they differ."""
     each = [variant.options for variant in experiment.variants]
     tested = each[0].differences(each)
@@ -97,7 +104,7 @@ def variants_table(experiment: "Experiment") -> str:
     return table(["variant", "planned", *tested], rows) + alike
 
 
-def result_lines(results: "Results") -> list[str]:
+def result_lines(results: Results) -> list[str]:
     rows: list[list[str | int]] = [[v.name, v.users, *_cells(v)] for v in results.variants]
     return [
         table(["variant", "people", *_MEASURE], rows, names=1),
@@ -106,7 +113,7 @@ def result_lines(results: "Results") -> list[str]:
     ]
 
 
-def live_lines(results: "LiveResults") -> list[str]:
+def live_lines(results: LiveResults) -> list[str]:
     state = f"stopped at {results.stopped_at:%F %R} UTC" if results.stopped_at else "is running"
     rows = [
         [metric.words if one is results.variants[0] else "", one.name, *_cells(one.metrics[name])]
@@ -122,7 +129,7 @@ def live_lines(results: "LiveResults") -> list[str]:
     ]
 
 
-def _cells(measure: "Measure") -> list[str]:
+def _cells(measure: Measure) -> list[str]:
     mean = measure.mean
     return [
         "-" if mean is None else f"{mean:,.2f}" if abs(mean) >= 10 else f"{mean:#.4g}",
@@ -176,11 +183,6 @@ def start(
     tinyrec experiments start try-session --slot also-viewed \\
       --variant control --variant session:strategy=session,limit=8 --variant holdout:off
     """
-    import msgspec
-
-    from tinyrec.rules.experiments import Design
-    from tinyrec.rules.needed_strategies import start_if_built
-
     names = [variant.name for variant in variants]
     weights = split.by_name(names) if split else dict.fromkeys(names, 1)
     if weights.keys() != set(names):
@@ -210,9 +212,6 @@ def start(
 @json_option
 def stop(name: str, promote: str | None, store_url: str, database_url: str, as_json: bool) -> None:
     """End an experiment for good. Its results stay, and --promote also works later."""
-    from tinyrec.experiments.stored_plans import fresh_results
-    from tinyrec.rules.needed_strategies import stop_if_built
-
     now, check = datetime.now(UTC), stored_strategies(store_url, database_url)
     experiment, rulebook = edit(
         database_url, lambda book: stop_if_built(book, name, promote, now, check)
@@ -236,8 +235,6 @@ def stop(name: str, promote: str | None, store_url: str, database_url: str, as_j
 @json_option
 def list_experiments(database_url: str, as_json: bool) -> None:
     """Show the experiments, the newest first."""
-    from tinyrec.rules.stored_rules import read_rulebook
-
     with open_database(database_url) as database:
         found = list(reversed(read_rulebook(database).experiments.values()))
     if as_json:
@@ -255,9 +252,6 @@ def list_experiments(database_url: str, as_json: bool) -> None:
 @json_option
 def show(name: str, database_url: str, as_json: bool) -> None:
     """Print the results, as `GET /api/v1/experiments/NAME` gives them. No server need run."""
-    from tinyrec.experiments.stored_plans import fresh_results
-    from tinyrec.rules.stored_rules import read_rulebook
-
     with open_database(database_url) as database:
         experiment = read_rulebook(database).experiment(name)
         note("Summing up its people ...")
@@ -268,7 +262,7 @@ def show(name: str, database_url: str, as_json: bool) -> None:
         click.echo("\n\n".join([variants_table(experiment), *live_lines(results)]))
 
 
-def _row(one: "Experiment") -> list[str]:
+def _row(one: Experiment) -> list[str]:
     names = ", ".join(variant.name for variant in one.variants)
     started, stopped = (f"{at:%F %R}" if at else "-" for at in (one.started_at, one.stopped_at))
     return [one.name, one.slot, names, one.metric, started, stopped, one.promoted or "-"]
@@ -276,7 +270,7 @@ def _row(one: "Experiment") -> list[str]:
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@file_options.columns_option("outcomes.ROLES", "variant, metric, per or user")
+@file_options.columns_option(OUTCOME_ROLES, "variant, metric, per or user")
 @click.option("--control", type=TEXT, metavar="VALUE", help="Unless one is named control.")
 @split_option
 @min_lift_option
@@ -298,14 +292,8 @@ def analyze(
     The metric is a number, or true or false, and more is better. With a column mapped to `per`,
     it is the ratio of the two columns' sums, such as clicks per list shown.
     """
-    from tinyrec.experiments.analysis import verdict_on
-    from tinyrec.experiments.outcome_tables import find_inputs, read_table
-    from tinyrec.experiments.results import results_of
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
-    inputs = find_inputs(paths, columns or {}, encoding, note)
-    with ProgressDisplay() as progress:
-        table = read_table(inputs, max_bad, progress)
+    with file_options.given_files(paths, columns, encoding, max_bad) as files:
+        table = read_table(files)
     note(in_sections([], finding_sections(table.report.bad, table.report.doubts)))
     names = table.names(control)
     analysis = table.analysis(names, split.by_name(names) if split else {}, min_lift)

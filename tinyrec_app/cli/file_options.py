@@ -1,10 +1,13 @@
 """The options of every command that reads a user's records."""
 
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
+from tinyrec.readers.columns import ColumnRole
+from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.min_share import DEFAULT_MIN_SHARE
 from tinyrec_app.cli import values
+from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.settings import Command, option
 from tinyrec_app.cli.values import Parsed
 
@@ -30,24 +33,21 @@ min_share_option = option(
 )
 
 
-def timezone_option(
-    effect: str = "The zone of dates that name none.",
-) -> Callable[[Command], Command]:
-    return option("--timezone", type=Parsed("ZONE", values.timezone), default="UTC", help=effect)
-
-
 def columns_option(
-    reader: str, roles: str, flag: str = "--columns"
+    roles: Sequence[ColumnRole], described: str, flag: str = "--columns"
 ) -> Callable[[Command], Command]:
-    """`reader` names the module that has the `ROLES`, which is slow to import."""
-
-    def parse(text: str) -> dict[str, str]:
-        module, name = reader.split(".")
-        known = getattr(import_module(f"tinyrec.readers.{module}"), name)
-        return values.columns(text, [role.name for role in known])
-
     return option(
         flag,
-        type=Parsed("ROLE=NAME,...", parse),
-        help=f"Map {roles} to a column's name or its position from 1. Usual names need no mapping.",
+        type=Parsed("ROLE=NAME,...", lambda text: values.columns(text, [r.name for r in roles])),
+        help=f"Map {described} to a column's name or its position from 1. "
+        "Usual names need no mapping.",
     )
+
+
+@contextmanager
+def given_files(
+    paths: Sequence[str], columns: Mapping[str, str] | None, encoding: str | None, max_bad: float
+) -> Iterator[GivenFiles]:
+    """What those options say, with progress and notes on standard error."""
+    with ProgressDisplay() as progress:
+        yield GivenFiles(paths, columns or {}, encoding, max_bad, progress, note)

@@ -3,19 +3,17 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
+from cachetools import FIFOCache
 
 from tinyrec.background import Outage
 from tinyrec.storage.database.errors import UnreachableError
+from tinyrec.storage.shop_tables.puller import Pulled
 from tinyrec_app.cli import values
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed
-
-if TYPE_CHECKING:
-    from tinyrec.storage.shop_tables.puller import Pulled
 
 _SECONDS_BETWEEN_LINES = 5
 _COMPLAINTS_REMEMBERED = 10_000
@@ -51,11 +49,9 @@ pull_options = all_of(
 
 class Pulls:
     def __init__(
-        self, pull: Callable[[], Iterable["Pulled"]], counted_as: str, then: Callable[[], None]
+        self, pull: Callable[[], Iterable[Pulled]], counted_as: str, then: Callable[[], None]
     ) -> None:
         """`then` follows each pull."""
-        from cachetools import FIFOCache
-
         self.added = 0
         self._pull = pull
         self._counted_as = counted_as
@@ -95,9 +91,7 @@ class Pulls:
 
     def _pull_until_it_works(self, interval: float) -> int:
         """Any server may be away, or read-only, for any time."""
-        outage = Outage(
-            lambda cause: note(f"Warning: {cause}. Trying again."), lambda: note("Following again.")
-        )
+        outage = Outage("Warning: {}. Trying again.", "Following again.", say=note)
         while True:
             self._started = time.monotonic()
             try:

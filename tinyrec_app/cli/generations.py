@@ -3,10 +3,12 @@
 import click
 
 from tinyrec.storage.stores.errors import NotBuiltError, command
+from tinyrec.storage.stores.lifecycle import make_live_again
+from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli.output import note, print_json, table
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import json_option, store_option
-from tinyrec_app.datasets import Dataset
+from tinyrec_app.datasets import CLICK_DATA, Dataset
 
 
 def generations_of(dataset: Dataset) -> click.Command:
@@ -18,8 +20,6 @@ def generations_of(dataset: Dataset) -> click.Command:
 
         Three are kept. --json adds each one's settings and whole summary.
         """
-        from tinyrec.storage.stores.urls import open_store
-
         catalog = open_store(store_url).catalog(dataset.name)
         if as_json:
             print_json(catalog.listed)
@@ -51,9 +51,6 @@ def rollback_of(dataset: Dataset) -> click.Command:
 
         It is read whole first, and refused if it is damaged. Running servers follow within seconds.
         """
-        from tinyrec.storage.stores.lifecycle import make_live_again
-        from tinyrec.storage.stores.urls import open_store
-
         store = open_store(store_url)
         if (catalog := store.catalog(dataset.name)).live is None:
             raise NotBuiltError(dataset.name)
@@ -64,3 +61,6 @@ def rollback_of(dataset: Dataset) -> click.Command:
             click.echo(f"Generation {live_id} is live.")
 
     return rollback
+
+
+generations, rollback = generations_of(CLICK_DATA), rollback_of(CLICK_DATA)

@@ -1,17 +1,15 @@
 """`tinyrec inspect`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from hbase_schema import layout as hbase
 from hbase_schema.rows import CLICKS, FORMAT, ITEMS, NO_SHOP, USERS, row_key, unpack
 from hbase_schema.strategies import latest_clicks
+from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
+from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import TEXT, json_option, store_option
-
-if TYPE_CHECKING:
-    from tinyrec.storage.stores.live_generation import Snapshot
 
 _cells_option = option("--cells", is_flag=True, help="Show the row as HBase cells.")
 
@@ -56,18 +54,13 @@ def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
     _show(open_live(store_url), USERS, row_key(userid), {"userid": userid}, cells, as_json)
 
 
-def open_live(store_url: str) -> "Snapshot":
-    from tinyrec.storage.stores.live_generation import LiveGeneration
-    from tinyrec.storage.stores.urls import open_store
-
+def open_live(store_url: str) -> Snapshot:
     return LiveGeneration(open_store(store_url), CLICKS, FORMAT).refresh().snapshot
 
 
 def _show(
-    snapshot: "Snapshot", name: str, key: bytes, ids: dict[str, str], cells: bool, as_json: bool
+    snapshot: Snapshot, name: str, key: bytes, ids: dict[str, str], cells: bool, as_json: bool
 ) -> None:
-    from hbase_schema import layout as hbase
-
     row = snapshot.reader.row(name, key)
     if row is None:
         why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"

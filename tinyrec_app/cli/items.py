@@ -2,9 +2,14 @@
 
 import click
 
+from tinyrec.catalog.detail_loads import load_details
+from tinyrec.readers.items import DETAIL_ROLES
+from tinyrec.readers.report import count_line
 from tinyrec_app.cli import file_options
-from tinyrec_app.cli.database_options import database_option, open_database
-from tinyrec_app.cli.output import ProgressDisplay, note, print_json
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.output import print_json
 from tinyrec_app.cli.values import json_option
 
 
@@ -17,7 +22,7 @@ def items() -> None:
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--replace", is_flag=True, help="Forget all details that PATH does not have.")
 @database_option
-@file_options.columns_option("items.DETAIL_ROLES", "shop, item, title, picture or link")
+@file_options.columns_option(DETAIL_ROLES, "shop, item, title, picture or link")
 @file_options.encoding_option
 @file_options.max_bad_option
 @file_options.min_share_option
@@ -36,13 +41,9 @@ def load(
 
     Other items keep their details, and so does a field that PATH has no column for.
     """
-    from tinyrec.catalog.detail_loads import find_inputs, load_details
-    from tinyrec.readers.report import count_line
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
-    inputs = find_inputs(paths, columns or {}, encoding, note)
-    with open_database(database_url) as database, ProgressDisplay() as progress:
-        loaded = load_details(inputs, max_bad, replace, min_share, database, progress)
+    given = file_options.given_files(paths, columns, encoding, max_bad)
+    with open_database(database_url) as database, given as files:
+        loaded = load_details(files, replace, min_share, database)
     if as_json:
         print_json(loaded)
         return

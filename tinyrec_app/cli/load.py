@@ -4,11 +4,15 @@ import time
 
 import click
 
+from mapreduce.clicks.job_folder import JobOutput
+from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli import values
 from tinyrec_app.cli.file_options import min_share_option
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.summaries import print_live, render
 from tinyrec_app.cli.values import Parsed, json_option, store_option
+from tinyrec_app.generation_loads import Load, click_data
 
 puts_option = option(
     "--puts", is_flag=True, help="Load HBase through Thrift, even with an `hbase` on PATH."
@@ -42,11 +46,6 @@ def load(
     it as a bulk load if `hbase` and `javac` are on PATH. A load that fails changes nothing.
     """
     started = time.monotonic()
-
-    from mapreduce.clicks.job_folder import JobOutput
-    from tinyrec.storage.stores.urls import open_store
-    from tinyrec_app.cli.summaries import print_live, render
-    from tinyrec_app.generation_loads import Load, click_data
 
     output = JobOutput.open(folder)
     with ProgressDisplay() as progress:

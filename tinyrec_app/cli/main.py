@@ -2,6 +2,7 @@
 
 import errno
 import signal
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -12,26 +13,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.serving.errors import Code, ServiceError, StartError
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.stores.errors import StoreError
-from tinyrec_app.cli.build import build
-from tinyrec_app.cli.cluster import cluster
-from tinyrec_app.cli.contacts import contacts
-from tinyrec_app.cli.database import database
-from tinyrec_app.cli.demo import demo, generate
-from tinyrec_app.cli.doctor import doctor
-from tinyrec_app.cli.evaluate import evaluate
-from tinyrec_app.cli.events import events
-from tinyrec_app.cli.experiments import experiments
-from tinyrec_app.cli.export import export
-from tinyrec_app.cli.generations import generations_of, rollback_of
-from tinyrec_app.cli.inspect import inspect
-from tinyrec_app.cli.items import items
-from tinyrec_app.cli.load import load
-from tinyrec_app.cli.rules import rules
-from tinyrec_app.cli.sales import sales
-from tinyrec_app.cli.serve import serve
 from tinyrec_app.cli.settings import defaults_from_file
-from tinyrec_app.cli.slots import slots
-from tinyrec_app.datasets import CLICK_DATA
 
 _HELP = """Exact, explainable recommendations from a shop's click log.
 
@@ -48,11 +30,57 @@ Contacts:       tinyrec contacts build tweets.jsonl && tinyrec serve
 An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyrec.toml: at the
 top for every command, or under [build], [sales.load] and so on. A flag beats both.
 """
+_COMMANDS = {
+    "build": ("build", "Build recommendations from click logs, and make them live."),
+    "cluster": ("cluster", "Run real Hadoop and HBase on this machine."),
+    "contacts": ("contacts", "Build contact recommendations from tweets."),
+    "database": ("database", "Back up and restore the database."),
+    "demo": ("demo", "Make up a shop's data, and serve it."),
+    "doctor": ("doctor", "Check what tinyrec is set to use, and say what to mend."),
+    "evaluate": ("evaluate", "Score the strategies on a log."),
+    "events": ("events", "Take in views, clicks and orders, and report on them."),
+    "experiments": ("experiments", "Run A/B tests on a slot."),
+    "export": ("export", "Write every stored neighbour as CSV."),
+    "generate": ("demo", "Write a made-up day of tracking log."),
+    "generations": ("generations", "List the stored builds, newest first."),
+    "inspect": ("inspect", "Show what is stored for an item or a user."),
+    "items": ("items", "Take in the items' titles, pictures and links."),
+    "load": ("load", "Load a job's output into the store, and make it live."),
+    "rollback": ("generations", "Make the build before the live one live again."),
+    "rules": ("rules", "Overrule the recommendations."),
+    "sales": ("sales", "Take in sales and categories, for the best sellers."),
+    "serve": ("serve", "Serve recommendations, reports and the console."),
+    "slots": ("slots", "Name the places on a site that show recommendations."),
+}
+"""For each, the module that has it under its own name, and its line in the help."""
 
 
 class _Tinyrec(click.Group):
+    """It imports a command only when that is asked for, since some take a second to import."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        command: click.Command = resolve_name(f"{__package__}.{_COMMANDS[name][0]}:{name}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _COMMANDS:
+            ctx.default_map = defaults_from_file(ctx, running=args[0])
+        elif not (args[0].startswith("-") or ctx.resilient_parsing):
+            raise click.NoSuchCommand(args[0], possibilities=list(_COMMANDS), ctx=ctx)
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        ctx.default_map = defaults_from_file(self)
         try:
             return super().invoke(ctx)
         except (DatabaseError, InputError, JobError, StartError, StoreError) as error:
@@ -70,28 +98,6 @@ class _Tinyrec(click.Group):
 @click.group(
     cls=_Tinyrec,
     help=_HELP,
-    commands=[
-        build,
-        cluster,
-        contacts,
-        database,
-        demo,
-        doctor,
-        evaluate,
-        events,
-        experiments,
-        export,
-        generate,
-        generations_of(CLICK_DATA),
-        inspect,
-        items,
-        load,
-        rollback_of(CLICK_DATA),
-        rules,
-        sales,
-        serve,
-        slots,
-    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tinyrec")

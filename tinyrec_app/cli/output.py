@@ -7,6 +7,9 @@ from types import TracebackType
 from typing import IO, TYPE_CHECKING
 
 import click
+import msgspec
+
+from tinyrec.readers.files import compressed_opener
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -19,15 +22,11 @@ def note(message: str) -> None:
 
 
 def print_json(result: object) -> None:
-    import msgspec
-
     click.echo(msgspec.json.format(msgspec.json.encode(result)))
 
 
 def create_file(path: str) -> IO[bytes]:
     """A new file, compressed as its name asks, or standard output for `-`."""
-    from tinyrec.readers.files import compressed_opener
-
     if path == "-":
         return click.open_file(path, "wb")
     file: IO[bytes] = (compressed_opener(path) or open)(path, "xb")

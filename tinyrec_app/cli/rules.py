@@ -5,25 +5,41 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH
+from tinyrec.readers.items import ITEM_ROLES
+from tinyrec.readers.report import count_line
+from tinyrec.rules.hidden_files import ItemFile, read_items
+from tinyrec.rules.kinds import (
+    Beside,
+    Cap,
+    Category,
+    DropClicked,
+    Hide,
+    HideShop,
+    Pin,
+    Rule,
+    check_rule,
+)
+from tinyrec.rules.rulebook import Change, Rulebook, in_words, list_in_words, listing, still_hiding
+from tinyrec.rules.stored_rules import editing, read_rulebook
+from tinyrec.sales.categories import read_catalog
 from tinyrec.serving.errors import Code, ServiceError
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.polled_document import DiskCopy
 from tinyrec.storage.database.urls import is_absent
+from tinyrec.storage.database.versions import stored_version
 from tinyrec_app.cli import file_options
-from tinyrec_app.cli.database_options import database_option, open_database
-from tinyrec_app.cli.output import ProgressDisplay, note, print_json, printable
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.output import note, print_json, printable
 from tinyrec_app.cli.settings import all_of
 from tinyrec_app.cli.values import TEXT, Parsed, json_option
-
-if TYPE_CHECKING:
-    from tinyrec.ids import Item
-    from tinyrec.rules.hidden_files import ItemFile
-    from tinyrec.rules.kinds import Pin, Rule
-    from tinyrec.rules.rulebook import Change, Rulebook
-    from tinyrec.storage.database.connections import Database
 
 _SHOWN = 20
 _Outcome = TypeVar("_Outcome")
@@ -34,9 +50,7 @@ _PLACE = click.IntRange(1, LIST_LENGTH)
 _off_option = click.option("--off", is_flag=True, help="Remove the rule.")
 
 
-def _item(text: str) -> "Item":
-    from tinyrec.ids import Item
-
+def _item(text: str) -> Item:
     try:
         return Item.parse(os.fsencode(text), "an item")
     except ServiceError as error:
@@ -53,10 +67,7 @@ rule_options = all_of(
 )
 
 
-def edit(database_url: str, how: Callable[["Rulebook"], _Outcome]) -> tuple[_Outcome, "Rulebook"]:
-    from tinyrec.rules.stored_rules import editing
-    from tinyrec.storage.database.polled_document import DiskCopy
-
+def edit(database_url: str, how: Callable[[Rulebook], _Outcome]) -> tuple[_Outcome, Rulebook]:
     with open_database(database_url) as database:
         is_new = is_absent(database.url)  # as in the wrong folder, where a rule would do nothing
         with editing(database, DiskCopy(database.url)) as rulebook:
@@ -65,9 +76,7 @@ def edit(database_url: str, how: Callable[["Rulebook"], _Outcome]) -> tuple[_Out
             return how(rulebook), rulebook
 
 
-def add_rules(rules: Sequence["Rule"], database_url: str, as_json: bool) -> "Rulebook":
-    from tinyrec.rules.kinds import check_rule
-
+def add_rules(rules: Sequence[Rule], database_url: str, as_json: bool) -> Rulebook:
     with open_database(database_url) as database:
         for rule in rules:
             check_rule(rule, partial(_is_category, database))
@@ -76,13 +85,13 @@ def add_rules(rules: Sequence["Rule"], database_url: str, as_json: bool) -> "Rul
     return rulebook
 
 
-def remove_rules(rules: Sequence["Rule"], database_url: str, as_json: bool) -> "Rulebook":
+def remove_rules(rules: Sequence[Rule], database_url: str, as_json: bool) -> Rulebook:
     change, rulebook = edit(database_url, lambda rulebook: rulebook.change(remove=rules))
     print_change(change, as_json, "Nothing changed: `tinyrec rules list` has no such rule.")
     return rulebook
 
 
-def print_change(change: "Change", as_json: bool, if_none: str) -> None:
+def print_change(change: Change, as_json: bool, if_none: str) -> None:
     if as_json:
         print_json(change)
     elif change.added or change.removed:
@@ -92,17 +101,12 @@ def print_change(change: "Change", as_json: bool, if_none: str) -> None:
         note(if_none)
 
 
-def in_lines(heading: str, rules: Sequence["Rule"]) -> list[str]:
-    from tinyrec.rules.rulebook import in_words
-
+def in_lines(heading: str, rules: Sequence[Rule]) -> list[str]:
     lines = [heading + printable(in_words(rule)) for rule in rules[:_SHOWN]]
     return lines + ([f"{heading}{len(rules) - _SHOWN:,} more"] if len(rules) > _SHOWN else [])
 
 
-def _is_category(database: "Database", name: str) -> bool:
-    from tinyrec.sales.categories import read_catalog
-    from tinyrec.storage.database.versions import stored_version
-
+def _is_category(database: Database, name: str) -> bool:
     if stored_version(database):
         with database.reading() as connection:
             categories = read_catalog(connection).categories
@@ -117,7 +121,7 @@ _targets = all_of(
     click.option("--file", metavar="PATH", help="A table of items, or a SHOP:ITEM on each line."),
     click.option("--list", "list_name", type=TEXT, help="The name of a list of hidden items."),
     rule_options,
-    file_options.columns_option("items.ITEM_ROLES", "the file's shop or item"),
+    file_options.columns_option(ITEM_ROLES, "the file's shop or item"),
     file_options.encoding_option,
     file_options.max_bad_option,
 )
@@ -126,7 +130,7 @@ _targets = all_of(
 @click.command()
 @_targets
 def hide(
-    items: tuple["Item", ...],
+    items: tuple[Item, ...],
     shops: tuple[str, ...],
     file: str | None,
     list_name: str | None,
@@ -151,8 +155,6 @@ def hide(
     if not file:
         add_rules(_rules(items, shops, list_name, slot), database_url, as_json)
         return
-    from tinyrec.readers.report import count_line
-
     name, read = list_name or _name_of(file), _read(file, **how_to_read)
     change, _ = edit(database_url, lambda book: read.replace_list(book, name, slot))
     if as_json:
@@ -169,7 +171,7 @@ def hide(
 @click.command()
 @_targets
 def unhide(
-    items: tuple["Item", ...],
+    items: tuple[Item, ...],
     shops: tuple[str, ...],
     file: str | None,
     list_name: str | None,
@@ -183,8 +185,6 @@ def unhide(
     An item leaves every list that hides it, or only the --list. With nothing but --list, that
     whole list goes.
     """
-    from tinyrec.rules.rulebook import still_hiding
-
     if file:
         items += tuple(_read(file, **how_to_read).items)
     if items or shops:
@@ -203,10 +203,8 @@ def unhide(
 
 
 def _rules(
-    items: tuple["Item", ...], shops: tuple[str, ...], list_name: str | None, slot: str
-) -> list["Rule"]:
-    from tinyrec.rules.kinds import Hide, HideShop
-
+    items: tuple[Item, ...], shops: tuple[str, ...], list_name: str | None, slot: str
+) -> list[Rule]:
     if shops and items:
         raise click.UsageError("--shop is for a whole shop. One of its items is written SHOP:ITEM")
     if shops and list_name:
@@ -226,13 +224,11 @@ def _name_of(file: str) -> str:
 
 def _read(
     file: str, columns: dict[str, str] | None, encoding: str | None, max_bad: float
-) -> "ItemFile":
-    from tinyrec.rules.hidden_files import read_items
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
-    with ProgressDisplay() as progress:
-        read = read_items([file], columns or {}, encoding, max_bad, progress)
-    note(in_sections(read.mappings, finding_sections(read.report.bad, read.report.doubts)))
+) -> ItemFile:
+    with file_options.given_files([file], columns, encoding, max_bad) as files:
+        read = read_items(files)
+    if findings := in_sections([], finding_sections(read.report.bad, read.report.doubts)):
+        note(findings)
     return read
 
 
@@ -246,11 +242,9 @@ _beside_option = click.option("--beside", type=ITEM, help="Only in requests for 
 @_beside_option
 @rule_options
 def pin(
-    item: "Item", position: int, beside: "Item | None", slot: str, database_url: str, as_json: bool
+    item: Item, position: int, beside: Item | None, slot: str, database_url: str, as_json: bool
 ) -> None:
     """Put an item at a position in every list, unless it is hidden or excluded."""
-    from tinyrec.rules.rulebook import still_hiding
-
     rulebook = add_rules([_pin(item, position, beside, slot)], database_url, as_json)
     if not item.shopid or (beside and not beside.shopid):
         note("With no SHOP, that is shop 0, which is right only for data without shops.")
@@ -262,10 +256,8 @@ def pin(
 @_item_argument
 @_beside_option
 @rule_options
-def unpin(item: "Item", beside: "Item | None", slot: str, database_url: str, as_json: bool) -> None:
+def unpin(item: Item, beside: Item | None, slot: str, database_url: str, as_json: bool) -> None:
     """Remove a pin. Give the --beside and --slot that it was made with."""
-    from tinyrec.rules.kinds import Pin
-
     rulebook = remove_rules([_pin(item, 1, beside, slot)], database_url, as_json)
     pins = [rule for rule in rulebook.rules if isinstance(rule, Pin) and rule.itemid == item.itemid]
     for line in in_lines("Still in force: ", pins):
@@ -281,8 +273,6 @@ def category(
     name: str | None, same: bool, off: bool, slot: str, database_url: str, as_json: bool
 ) -> None:
     """Keep to a category of `tinyrec sales catalog`, with those below it."""
-    from tinyrec.rules.kinds import Category
-
     if not off and bool(name) == same:
         raise click.UsageError("Give a category's NAME, --same or --off")
     (remove_rules if off else add_rules)([Category(name or "", slot=slot)], database_url, as_json)
@@ -294,8 +284,6 @@ def category(
 @rule_options
 def cap(per_shop: int | None, off: bool, slot: str, database_url: str, as_json: bool) -> None:
     """List at most N items of any one shop. In data without shops, that is N in all."""
-    from tinyrec.rules.kinds import Cap
-
     if not (per_shop or off):
         raise click.UsageError("Give N or --off")
     (remove_rules if off else add_rules)([Cap(per_shop or 1, slot=slot)], database_url, as_json)
@@ -310,14 +298,10 @@ def drop_clicked(off: bool, slot: str, database_url: str, as_json: bool) -> None
     That is the requested item, those of `recent`, and those that the last build keeps for the
     user: the 20 most clicked and the 15 latest.
     """
-    from tinyrec.rules.kinds import DropClicked
-
     (remove_rules if off else add_rules)([DropClicked(slot=slot)], database_url, as_json)
 
 
-def _pin(item: "Item", position: int, beside: "Item | None", slot: str) -> "Pin":
-    from tinyrec.rules.kinds import Beside, Pin
-
+def _pin(item: Item, position: int, beside: Item | None, slot: str) -> Pin:
     near = Beside(beside.itemid, beside.with_shop.shopid) if beside else None
     return Pin(item.itemid, item.with_shop.shopid, position, near, slot=slot)
 
@@ -331,9 +315,6 @@ def list_rules(about: str, database_url: str, as_json: bool) -> None:
 
     With an item's or a shop's ID, show the rules that name it, those of lists too.
     """
-    from tinyrec.rules.rulebook import in_words, list_in_words, listing
-    from tinyrec.rules.stored_rules import read_rulebook
-
     with open_database(database_url) as database:
         found = listing(read_rulebook(database), about)
     lines = [*map(in_words, found.rules), *map(list_in_words, [] if about else found.lists)]

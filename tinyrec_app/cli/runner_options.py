@@ -2,17 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from mapreduce.budget import Budget
+from mapreduce.hadoop.options import HadoopOptions
 from tinyrec_app.cli import values
 from tinyrec_app.cli.load import jobconf_option
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed
-
-if TYPE_CHECKING:
-    from tinyrec_app.runners import Runner
+from tinyrec_app.runners import Runner
 
 RUNNERS = click.Choice(["local", "hadoop", "mrjob-local"])
 
@@ -79,11 +78,7 @@ def runner_from(
     task_packages: str | None,
     streaming_jar: Path | None,
     hadoop_tmp_dir: str | None,
-) -> "Runner":
-    from mapreduce.budget import Budget
-    from mapreduce.hadoop.options import HadoopOptions
-    from tinyrec_app.runners import Runner
-
+) -> Runner:
     hadoop = HadoopOptions(
         task_memory=memory,
         reducers=reducers,

@@ -1,28 +1,36 @@
 """`tinyrec sales`."""
 
+import dataclasses
 import time
-from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
+from tinyrec.readers.report import count_line
+from tinyrec.readers.sales import ROLES as SALE_ROLES
+from tinyrec.readers.times import TimeReader
+from tinyrec.readers.trees import ROLES as TREE_ROLES
+from tinyrec.sales import verification
+from tinyrec.sales.category_loads import load_catalog
+from tinyrec.sales.file_loads import LoadedSales, load_sales
+from tinyrec.sales.retention import Retention
+from tinyrec.sales.table_follower import Follower, Source
+from tinyrec.sales.verification import check_sorted_sets
 from tinyrec_app.cli import file_options, values
+from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import (
     SQL_URL,
     database_option,
     now_option,
-    open_database,
     read_now,
     redis_option,
     retain_option,
 )
-from tinyrec_app.cli.file_options import timezone_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.follow_options import Pulls, pull_options
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import option
-from tinyrec_app.cli.values import Parsed, json_option
-
-if TYPE_CHECKING:
-    from tinyrec.sales.file_loads import LoadedSales
+from tinyrec_app.cli.values import Parsed, json_option, timezone_option
 
 _LOAD_HELP = """Add the sales in files. A sale that is already stored is not counted again.
 
@@ -37,7 +45,7 @@ Example:
   tinyrec sales load orders/ --columns id=InvoiceNo,time=InvoiceDate,item=StockCode
 """
 
-sale_columns_option = file_options.columns_option("sales.ROLES", "time, item, id, shop or quantity")
+sale_columns_option = file_options.columns_option(SALE_ROLES, "time, item, id, shop or quantity")
 id_prefix_option = option(
     "--id-prefix",
     type=Parsed("TEXT", values.id_prefix),
@@ -75,7 +83,7 @@ _TREE_ONLY = ("parent", "label")
 @database_option
 @sale_columns_option
 @id_prefix_option
-@file_options.timezone_option()
+@timezone_option()
 @file_options.time_format_option
 @file_options.encoding_option
 @file_options.max_bad_option
@@ -97,20 +105,10 @@ def load(
 ) -> None:
     started = time.monotonic()
 
-    from tinyrec.readers.column_notes import describe_mappings
-    from tinyrec.readers.columns import ColumnChoice
-    from tinyrec.readers.inputs import InputFiles
-    from tinyrec.readers.sales import ROLES, WITHOUT
-    from tinyrec.readers.times import TimeReader
-    from tinyrec.sales.file_loads import load_sales
-    from tinyrec.sales.retention import Retention
-
-    inputs = InputFiles.find(paths, ColumnChoice(ROLES, columns or {}), encoding)
-    for mapping in describe_mappings(inputs.layouts, WITHOUT):
-        note(mapping)
     times = TimeReader(timezone, time_format)
-    with open_database(database_url) as database, ProgressDisplay() as progress:
-        loaded = load_sales(inputs, times, max_bad, database, progress, id_prefix, dry_run)
+    given = file_options.given_files(paths, columns, encoding, max_bad)
+    with open_database(database_url) as database, given as files:
+        loaded = load_sales(files, times, database, id_prefix, dry_run)
         newest_sale = loaded.last.timestamp() if loaded.last else 0
         if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
             note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
@@ -122,10 +120,7 @@ def load(
         note(f"Note: {hint}")
 
 
-def _render(loaded: "LoadedSales") -> str:
-    from tinyrec.readers.report import count_line
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
+def _render(loaded: LoadedSales) -> str:
     lines = [
         count_line(loaded.records, "records"),
         count_line(loaded.sales, f"sales ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)"),
@@ -136,7 +131,7 @@ def _render(loaded: "LoadedSales") -> str:
     return in_sections(lines, {"Left out": left_out, **finding_sections(loaded.bad, loaded.doubts)})
 
 
-def _outcome(loaded: "LoadedSales", seconds: float) -> str:
+def _outcome(loaded: LoadedSales, seconds: float) -> str:
     known = loaded.sales - loaded.added
     if loaded.dry_run:
         return f"A dry run, so nothing was stored. New: {loaded.added:,}. Known already: {known:,}."
@@ -155,7 +150,7 @@ def _outcome(loaded: "LoadedSales", seconds: float) -> str:
 @sale_columns_option
 @id_prefix_option
 @pull_options
-@file_options.timezone_option()
+@timezone_option()
 @file_options.time_format_option
 @file_options.max_bad_option
 @retain_option
@@ -177,10 +172,6 @@ def follow(
     retain_days: int | None,
     as_json: bool,
 ) -> None:
-    from tinyrec.readers.times import TimeReader
-    from tinyrec.sales.retention import Retention
-    from tinyrec.sales.table_follower import Follower, Source
-
     with open_database(source) as shop, open_database(database_url) as database:
         rows = Source(shop, table, columns or {}, cursor, since)
         note("\n".join(rows.describe()))
@@ -210,9 +201,7 @@ def follow(
     help="Map item or category to a column's name or its position from 1. Usual names need no "
     "mapping. With parent or label too, the mapping also holds for the tree.",
 )
-@file_options.columns_option(
-    "trees.ROLES", "the tree's category, parent or label", "--tree-columns"
-)
+@file_options.columns_option(TREE_ROLES, "the tree's category, parent or label", "--tree-columns")
 @file_options.encoding_option
 @file_options.max_bad_option
 @file_options.min_share_option
@@ -232,24 +221,18 @@ def catalog(
     if not paths and (replace or not tree):
         raise click.UsageError("--replace needs a PATH" if tree else "Give a PATH, --tree or both")
 
-    from tinyrec.readers.report import count_line
-    from tinyrec.sales.category_loads import CatalogFiles, load_catalog
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
     given = columns or {}
     is_for_tree = not paths or any(role in given for role in _TREE_ONLY)
     shared = {role: name for role, name in given.items() if is_for_tree and role != "item"}
-    files = CatalogFiles(
-        paths=paths,
-        columns={role: name for role, name in given.items() if role not in _TREE_ONLY},
-        tree=tree,
-        tree_columns=tree_columns or shared,
-        encoding=encoding,
-        max_bad=max_bad,
-        min_share=min_share,
-    )
-    with open_database(database_url) as database, ProgressDisplay() as progress:
-        stored = load_catalog(files, replace, database, progress, note)
+    of_items = {role: name for role, name in given.items() if role not in _TREE_ONLY}
+    with (
+        open_database(database_url) as database,
+        file_options.given_files(paths, of_items, encoding, max_bad) as files,
+    ):
+        trees = dataclasses.replace(
+            files, patterns=[tree] if tree else [], columns=tree_columns or shared
+        )
+        stored = load_catalog(files, trees, replace, min_share, database)
     if as_json:
         print_json(stored)
     else:
@@ -284,11 +267,6 @@ def verify(
     With --redis, it also compares the sorted sets that servers have written. It changes nothing,
     and the exit status is 1 if anything differs.
     """
-    import msgspec
-
-    from tinyrec.sales import verification
-    from tinyrec.sales.verification import check_sorted_sets
-
     pinned = read_now(now, timezone)
     with open_database(database_url) as database, ProgressDisplay() as progress:
         moment = time.time() if pinned is None else pinned

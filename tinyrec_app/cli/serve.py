@@ -17,10 +17,16 @@ from tinyrec_app.cli.database_options import (
     redis_option,
     retain_option,
 )
-from tinyrec_app.cli.file_options import timezone_option
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import option
-from tinyrec_app.cli.values import Parsed, store_option
+from tinyrec_app.cli.values import Parsed, store_option, timezone_option
+from tinyrec_app.servers import parent
+from tinyrec_app.servers.credentials import (
+    LINK_MINUTES,
+    SecretFiles,
+    sign_in_link,
+    with_credentials,
+)
 from tinyrec_app.servers.options import DEFAULT_PORTS, ServeOptions
 
 _HELP = """Serve recommendations, sales ranks, contacts, reports and the console until Ctrl-C.
@@ -219,14 +225,6 @@ def serve(
     timezone: str,
     **settings: Any,
 ) -> None:
-    from tinyrec_app.servers import parent
-    from tinyrec_app.servers.credentials import (
-        LINK_MINUTES,
-        SecretFiles,
-        sign_in_link,
-        with_credentials,
-    )
-
     options = ServeOptions(
         allowed_origins=tuple(chain(*origins)),
         api_keys=tuple(chain(*keys)),

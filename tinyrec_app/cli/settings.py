@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,13 +41,13 @@ def all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return add_all
 
 
-def defaults_from_file(root: click.Group) -> dict[str, Any]:
-    """Check the whole file, whichever command runs, and shape it as click's `default_map`."""
+def defaults_from_file(root: click.Context, running: str) -> dict[str, Any]:
+    """Check the whole file, whichever command is running, and shape it as click's `default_map`."""
     try:
         document = tomllib.loads(FILE.read_text("utf-8-sig")) if FILE.exists() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
         raise click.UsageError(f"{FILE}: {error}") from None
-    return _defaults(root, [], document, {})
+    return _defaults(root, root.command, [], document, {}, running)
 
 
 def _options(command: click.Command) -> dict[str, click.Option]:
@@ -55,43 +55,54 @@ def _options(command: click.Command) -> dict[str, click.Option]:
     return {param.opts[0].removeprefix("--"): param for param in options if param.envvar}
 
 
-def _subcommands(command: click.Command) -> dict[str, click.Command]:
-    return dict(command.commands) if isinstance(command, click.Group) else {}
+def subcommands(ctx: click.Context, command: click.Command) -> list[str]:
+    return command.list_commands(ctx) if isinstance(command, click.Group) else []
 
 
-def _keys(command: click.Command) -> list[str]:
-    return [*_options(command), *(k for sub in _subcommands(command).values() for k in _keys(sub))]
+def subcommand(ctx: click.Context, group: click.Command, name: str) -> click.Command:
+    found = isinstance(group, click.Group) and group.get_command(ctx, name)
+    assert found
+    return found
 
 
-def _check_keys(table: Iterable[str], known: list[str], where: str) -> None:
-    for key in table:
-        if key.replace("_", "-") not in known:
-            close = difflib.get_close_matches(key, known, 1)
-            advice = f"; did you mean {close[0]!r}?" if close else ""
-            raise click.UsageError(f"{FILE}: unknown key {key!r} {where}{advice}")
+def _keys(ctx: click.Context, command: click.Command, first: str = "") -> Iterator[str]:
+    """The options of a command and of all under it. Each is imported only when it is reached."""
+    yield from _options(command)
+    for name in sorted(subcommands(ctx, command), key=lambda name: name != first):
+        yield from _keys(ctx, subcommand(ctx, command, name))
 
 
 def _defaults(
-    command: click.Command, path: list[str], table: object, inherited: dict[str, Any]
+    ctx: click.Context,
+    command: click.Command,
+    path: list[str],
+    table: object,
+    inherited: dict[str, Any],
+    running: str = "",
 ) -> dict[str, Any]:
     """A key holds for the command whose table it is in, and for that command's own commands."""
     heading = f"[{'.'.join(path)}]"
     if not isinstance(table, dict):
         raise click.UsageError(f"{FILE}: {path[-1]} must be a table, headed {heading}")
-    subcommands, options = _subcommands(command), _options(command)
-    # `database` is both a command and an option.
-    keys = _keys(command)
-    tables = {
-        name: value
-        for name, value in table.items()
-        if name in subcommands and (isinstance(value, dict) or name not in keys)
-    }
-    own = {key: value for key, value in table.items() if key not in tables}
-    _check_keys(own, [*keys, *subcommands], f"in {heading}" if path else "at the top")
-    values = inherited | own
+    names, options = subcommands(ctx, command), _options(command)
+    tables, values = {}, dict(inherited)
+    for key, value in table.items():
+        is_table = key in names and isinstance(value, dict)  # `database` is an option too
+        if not is_table and key.replace("_", "-") in _keys(ctx, command, running):
+            values[key] = value
+        elif key in names:
+            tables[key] = value
+        else:
+            close = difflib.get_close_matches(key, [*_keys(ctx, command), *names], 1)
+            advice = f"; did you mean {close[0]!r}?" if close else ""
+            where = f"in {heading}" if path else "at the top"
+            raise click.UsageError(f"{FILE}: unknown key {key!r} {where}{advice}")
     defaults: dict[str, Any] = {
-        name: _defaults(sub, [*path, name], tables.get(name, {}), values)
-        for name, sub in subcommands.items()
+        name: _defaults(
+            ctx, subcommand(ctx, command, name), [*path, name], tables.get(name, {}), values
+        )
+        for name in names
+        if name in tables or running in (name, "")
     }
     for key, value in values.items():
         if param := options.get(key.replace("_", "-")):

@@ -1,19 +1,20 @@
 """`tinyrec slots`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from mixer.sources import STRATEGIES
 from protos.constants import MAX_DEGREE
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
-from tinyrec_app.cli.database_options import database_option, open_database
+from tinyrec.rules.kinds import Slot
+from tinyrec.rules.stored_rules import read_rulebook
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.output import note, print_json, table
 from tinyrec_app.cli.rules import edit, print_change
 from tinyrec_app.cli.values import TEXT, json_option
-
-if TYPE_CHECKING:
-    from tinyrec.rules.kinds import Slot
 
 
 @click.group()
@@ -34,10 +35,6 @@ def slots() -> None:
 @json_option
 def set_slot(name: str, database_url: str, as_json: bool, **options: Any) -> None:
     """Make a slot, or change the options that are given. `tinyrec rules --slot` adds its rules."""
-    from msgspec.structs import replace
-
-    from tinyrec.rules.kinds import Slot
-
     given = {option: value for option, value in options.items() if value is not None}
     _, rulebook = edit(
         database_url, lambda book: book.set_slot(replace(book.slots.get(name, Slot(name)), **given))
@@ -53,8 +50,6 @@ def set_slot(name: str, database_url: str, as_json: bool, **options: Any) -> Non
 @json_option
 def list_slots(database_url: str, as_json: bool) -> None:
     """Show the slots and their options."""
-    from tinyrec.rules.stored_rules import read_rulebook
-
     with open_database(database_url) as database:
         found = list(read_rulebook(database).slots.values())
     if as_json:
@@ -76,7 +71,7 @@ def remove(name: str, database_url: str, as_json: bool) -> None:
     note(f"The slot {name} is gone.")
 
 
-def _table(found: list["Slot"]) -> str:
+def _table(found: list[Slot]) -> str:
     names = found[0].__struct_fields__
     rows = [[getattr(slot, name) for name in names] for slot in found]
     return table(names, [[str(c).lower() if type(c) is bool else c for c in row] for row in rows])

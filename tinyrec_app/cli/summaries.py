@@ -1,4 +1,4 @@
-"""Summaries of what a command read and built, for people or as JSON."""
+"""The summary of a build, for people or as JSON."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,8 @@ import msgspec
 from mapreduce.clicks.summary import ClickSummary, DegreeBand
 from mapreduce.clicks.tally import Learned
 from tinyrec.readers.clicks import NOT_A_CLICK
-from tinyrec.readers.report import Finding, count_line, describe, example_line
+from tinyrec.readers.report import count_line, example_line
+from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.output import note, print_json, printable
 from tinyrec_app.generation_loads import BuildSummary
 
@@ -42,18 +43,6 @@ def print_summary(
         click.echo(f"{render(summary)}\n\n{outcome}")
     for hint in summary.hints:
         note(f"Warning: {hint}")
-
-
-def finding_sections(bad: dict[str, Finding], doubts: dict[str, Finding]) -> dict[str, list[str]]:
-    return {"Skipped as bad": describe(bad), "Used, but worth a look": describe(doubts)}
-
-
-def in_sections(lines: list[str], sections: dict[str, list[str]]) -> str:
-    """An empty section is left out."""
-    rest = [
-        line for title, section in sections.items() if section for line in ("", title, *section)
-    ]
-    return "\n".join([*lines, *rest])
 
 
 def render(summary: ClickSummary) -> str:

@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-from tinyrec_app.cli.settings import option
+from mixer.addresses import split_addresses
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.cli.settings import Command, option
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -204,16 +206,18 @@ def seconds(text: str) -> int:
 
 
 def _addresses(text: str) -> tuple[str, ...]:
-    from mixer.addresses import split_addresses
-
     return split_addresses(text)
 
 
 def _store_url(text: str) -> str:
-    from tinyrec.storage.stores.urls import open_store
-
     open_store(text)
     return text
+
+
+def timezone_option(
+    effect: str = "The zone of dates that name none.",
+) -> Callable[[Command], Command]:
+    return option("--timezone", type=Parsed("ZONE", timezone), default="UTC", help=effect)
 
 
 ADDRESSES = Parsed("HOST:PORT,...", _addresses)

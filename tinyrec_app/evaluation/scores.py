@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinyrec.experiments.inference import Estimate, estimate
 from tinyrec.ids import Item
 from tinyrec.ranking.sorting import Floats, Ints
 from tinyrec_app.evaluation.questions import Question
@@ -35,11 +36,9 @@ class MeanWithInterval(NamedTuple):
 
 
 def ratio(user: Ints, above: Floats, below: Floats) -> MeanWithInterval:
-    """The sum of `above` over that of `below`, by the delta method. Users are numbered densely."""
-    if not (whole := float(below.sum())):
-        return MeanWithInterval(None, None)
-    value = float(above.sum()) / whole
-    return around(value, np.bincount(user, above - value * below) / whole)
+    """The sum of `above` over that of `below`. Users are numbered densely."""
+    found = estimate(*(np.bincount(user, values).astype(float) for values in (above, below)))
+    return _with_interval(found.mean, found)
 
 
 def mean(user: Ints, values: Floats) -> MeanWithInterval:
@@ -48,9 +47,13 @@ def mean(user: Ints, values: Floats) -> MeanWithInterval:
 
 def around(value: float, influences: Floats) -> MeanWithInterval:
     """`influences` say by how much each user moves the value."""
-    if (users := len(influences)) < 2:
+    return _with_interval(value, estimate(len(influences) * influences.astype(float)))
+
+
+def _with_interval(value: float | None, spread: Estimate) -> MeanWithInterval:
+    if value is None or spread.users < 2:
         return MeanWithInterval(value, None)
-    margin = _DEVIATIONS * math.sqrt(users * influences.var(ddof=1))
+    margin = _DEVIATIONS * math.sqrt(spread.variance)
     return MeanWithInterval(value, (value - margin, value + margin))
 
 

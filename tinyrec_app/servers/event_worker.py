@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import sqlalchemy as sa
 
-from tinyrec.background import Outage, Repeating, stopped_on_leaving
+from tinyrec.background import Outage, Poller, stopped_on_leaving
 from tinyrec.events.batches import EventCounter
 from tinyrec.events.figures import time_of
 from tinyrec.events.log.addresses import open_logs
@@ -92,21 +92,13 @@ def work_until_interrupted(database_url: str, kafka: str | None, redis_url: str 
 @contextmanager
 def _summing_up(database_url: str) -> Iterator[None]:
     """The experiments, in a thread of their own, so that a large one holds up no counting."""
-    outage = Outage(
-        partial(_log.warning, "cannot sum up the experiments: %s"),
-        partial(_log.info, "summing up the experiments again"),
-    )
+    outage = Outage("cannot sum up the experiments: {}", "summing up the experiments again")
     with closing(Database(parse_url(database_url))) as database:
         plans = StoredPlans(database)
 
         def sum_up() -> None:
-            try:
-                with database.visited():
-                    refresh(database, plans().values())
-            except DatabaseError as error:
-                outage.failed(error)
-            else:
-                outage.worked()
+            with database.visited():
+                refresh(database, plans().values())
 
-        with Repeating(sum_up, _SUMMARY_PAUSE_SECONDS):
+        with Poller(sum_up, (DatabaseError,), outage, _SUMMARY_PAUSE_SECONDS).running():
             yield

@@ -55,7 +55,7 @@ from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.demo.shop import DemoShopRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
-from tinyrec_app.servers.store_watch import following
+from tinyrec_app.servers.store_watch import watching_store
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService
@@ -102,7 +102,7 @@ async def serve(settings: ChildSettings) -> None:
 
     routes = [
         MixerRoutes(mixer, rules, details, access),
-        RuleRoutes(database, copy, sales.is_category, _strategies_of(mixer), rules.refresh),
+        RuleRoutes(database, copy, sales.is_category, _strategies_of(mixer), rules.poller.poll),
         SalesRoutes(sales),
         ContactRoutes(contacts, options.q2_header),
         EventRoutes(events),
@@ -115,13 +115,14 @@ async def serve(settings: ChildSettings) -> None:
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
     with closing(reads):
         async with (
-            following(CONTACTS, live, reads),
+            live.poller.followed(),
             items.followed(),
             users.followed(),
-            rules.followed(),  # before any request, which might else list what is hidden
+            rules.poller.followed(),  # before any request, which might else list what is hidden
             host_http(socket.socket(fileno=settings.listener), site),
             sales.followed(),
-            details.followed(),
+            details.poller.followed(),
+            watching_store(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
 

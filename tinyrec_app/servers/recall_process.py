@@ -23,7 +23,7 @@ from tinyrec.serving.store_reads import StoreReads
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings
-from tinyrec_app.servers.store_watch import following
+from tinyrec_app.servers.store_watch import watching_store
 
 _NOTICE_SECONDS = 1.0
 """How long a stopping replica says so before it refuses calls. Mixers check twice as often."""
@@ -40,10 +40,6 @@ async def serve(settings: ChildSettings) -> None:
             lists = RecallLists(service, live, Cache(label, cache_bytes), reads)
             service.register(RecallFront(label, lists, RequestLog(options.log_requests)), server)
 
-    await live.poll()
-    if live.is_empty:
-        logging.warning("nothing is built in %s from clicks; waiting for `tinyrec build`", store)
-
     async def unready() -> list[str]:
         return [] if live.can_answer and not reads.breaker.is_open else ["the store"]
 
@@ -54,6 +50,10 @@ async def serve(settings: ChildSettings) -> None:
 
     async with AsyncExitStack() as stack:
         stack.callback(reads.close)
+        await stack.enter_async_context(live.poller.followed())
+        if live.is_empty:
+            message = "nothing is built in %s from clicks; waiting for `tinyrec build`"
+            logging.warning(message, store)
         # Run together, the mixer stops first and there is nobody to tell.
         notice_seconds = _NOTICE_SECONDS if options.service else 0
         others = [STRATEGY_SERVICE] if len(services) > 1 else []
@@ -66,7 +66,7 @@ async def serve(settings: ChildSettings) -> None:
             await stack.enter_async_context(
                 host_http(socket.socket(fileno=settings.listener), site)
             )
-        async with following(name, live, reads, report_health):
+        async with watching_store(name, live, reads, report_health):
             await until_told_to_stop()
 
 

@@ -1,4 +1,4 @@
-"""Keep a server on the live generation of a data set, and keep trying its store."""
+"""A server's regular check on its store: the breaker's trial, and the age of the generation."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from prometheus_client import Gauge
 
 from tinyrec.serving.store_reads import PROBE_EVERY_SECONDS, StoreReads
-from tinyrec.storage.stores.live_generation import POLL_SECONDS, LiveGeneration
+from tinyrec.storage.stores.live_generation import LiveGeneration
 
 _AGE = Gauge(
     "tinyrec_generation_age_seconds",
@@ -17,33 +17,24 @@ _AGE = Gauge(
     multiprocess_mode="max",
 )
 
-Chore = Callable[[], Awaitable[None]]
-
 
 @asynccontextmanager
-async def following(
-    service: str, live: LiveGeneration, reads: StoreReads, after_check: Chore | None = None
+async def watching_store(
+    service: str,
+    live: LiveGeneration,
+    reads: StoreReads,
+    after_check: Callable[[], Awaitable[None]] | None = None,
 ) -> AsyncIterator[None]:
-    async def check_store() -> None:
-        snapshot = live.opened
-        if snapshot:
-            _AGE.labels(service).set(time.time() - snapshot.generation.built_at.timestamp())
-        await reads.probe(snapshot)
-        if after_check:
-            await after_check()
+    async def keep_checking() -> None:
+        while True:
+            if snapshot := live.opened:
+                _AGE.labels(service).set(time.time() - snapshot.generation.built_at.timestamp())
+            await reads.probe(snapshot)
+            if after_check:
+                await after_check()
+            await asyncio.sleep(PROBE_EVERY_SECONDS)
 
-    await live.poll()
     async with asyncio.TaskGroup() as group:
-        chores = [
-            group.create_task(_repeat(live.poll, POLL_SECONDS)),
-            group.create_task(_repeat(check_store, PROBE_EVERY_SECONDS)),
-        ]
+        checking = group.create_task(keep_checking())
         yield
-        for chore in chores:
-            chore.cancel()
-
-
-async def _repeat(chore: Chore, pause_seconds: float) -> None:
-    while True:
-        await chore()
-        await asyncio.sleep(pause_seconds)
+        checking.cancel()

@@ -18,7 +18,7 @@ from tinyrec.events.file_loads import load_events
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import EventReader
 from tinyrec.readers.event_files import EventFiles
-from tinyrec.readers.progress import Unwatched
+from tinyrec.readers.inputs import GivenFiles
 from tinyrec.storage.database.versions import migrate
 from tinyrec_app.servers.event_worker import counter_of
 
@@ -36,14 +36,14 @@ def load(tmp_path, url):
         (path := tmp_path / name).write_bytes(
             content.encode() if isinstance(content, str) else content
         )
-        files = EventFiles([str(path)], EventReader(**how), encoding)
+        files = EventFiles(GivenFiles([str(path)], {}, encoding, max_bad), EventReader(**how))
         with opened(url) as database:
 
             def store(events):
                 migrate(database)
                 return counter_of(database).count(EventBatch(events))
 
-            return load_events(files, max_bad, store, Unwatched())
+            return load_events(files, store)
 
     return load
 

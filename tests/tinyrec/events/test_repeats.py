@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import time
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +13,8 @@ from tests.processes import eventually, serving
 from tests.tinyrec.events.brute_force import BruteForce
 from tests.tinyrec.events.pipeline import EVENTS, count, event, figures, lines_of, raw_events, total
 from tests.tinyrec.events.traffic import tangle
-from tests.tinyrec.sales.shops import NOON
+from tests.tinyrec.sales.shops import NOON, opened
+from tinyrec.storage.database.versions import stored_version
 
 VERSION_4 = Path(__file__).parents[1] / "storage/database/released/version-4/state.db"
 
@@ -124,3 +126,14 @@ def test_events_that_schema_4_knew_by_id_stay_known_and_keep_out_no_later_ones(
     count(url, [*old, *sale])
     gained = [now - then for now, then in zip(total(url, *names), before, strict=True)]
     assert gained == [0, 1, 1, 1, Decimal("2.5")]
+
+
+def test_a_dry_run_leaves_a_database_of_schema_4_as_it_is(tmp_path, tinyrec):
+    old = raw_events(f"sqlite:///{shutil.copy(VERSION_4, tmp_path / 'read.db')}")
+    url = f"sqlite:///{shutil.copy(VERSION_4, tmp_path / 'state.db')}"
+    (tmp_path / "events.jsonl").write_bytes(lines_of([*old, event("new", "view", 2 * NOON, "Z")]))
+    command = "events", "load", "events.jsonl", "--json", f"--database={url}"
+    assert json.loads(tinyrec(*command, "--dry-run").stdout)["added"] == 1
+    with opened(url) as database:
+        assert stored_version(database) == 4
+    assert json.loads(tinyrec(*command).stdout)["added"] == 1

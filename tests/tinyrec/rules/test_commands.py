@@ -4,7 +4,7 @@ import pytest
 
 from tests.tinyrec.sales.shops import catalog
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.progress import Unwatched
+from tinyrec.readers.inputs import GivenFiles
 from tinyrec.rules import rulebook
 from tinyrec.rules.hidden_files import read_items
 from tinyrec.rules.kinds import Hide
@@ -102,21 +102,21 @@ def test_too_many_rules_are_refused(monkeypatch):
 )
 def test_a_file_is_a_table_or_an_item_on_each_line(tmp_path, text, items):
     (tmp_path / "file").write_text(text, newline="")
-    assert read_items([f"{tmp_path}/file"], {}, None, 0, Unwatched()).items == items
+    assert read_items(GivenFiles([f"{tmp_path}/file"], max_bad=0)).items == items
 
 
 @pytest.mark.parametrize("text", ["3,7\n3,8\n", "Code;Left\n7;0\n", "3\t7\n"])
 def test_a_table_with_unknown_columns_is_not_taken_for_lines(tmp_path, text):
     (tmp_path / "file").write_text(text)
     with pytest.raises(InputError, match="--columns"):
-        read_items([f"{tmp_path}/file"], {}, None, 0, Unwatched())
+        read_items(GivenFiles([f"{tmp_path}/file"], max_bad=0))
 
 
 @pytest.mark.parametrize("text", ["<html>\n<h1>502</h1>\n</html>\n", "Variant SKU\n", "itemid\n"])
 def test_a_failed_export_is_not_taken_for_a_list(tmp_path, text):
     (tmp_path / "file").write_text(text)
     with pytest.raises(InputError, match="file"):
-        read_items([f"{tmp_path}/file"], {}, None, 0.05, Unwatched())
+        read_items(GivenFiles([f"{tmp_path}/file"], max_bad=0.05))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,10 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from tests.tinyrec.sales.brute_force import Sale
-from tinyrec.readers.columns import ColumnChoice
-from tinyrec.readers.inputs import InputFiles
-from tinyrec.readers.progress import Unwatched
-from tinyrec.readers.sales import ROLES
+from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.times import TimeReader
 from tinyrec.sales import ledger
-from tinyrec.sales.category_loads import CatalogFiles, load_catalog
+from tinyrec.sales.category_loads import load_catalog
 from tinyrec.sales.file_loads import load_sales
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.urls import parse_url
@@ -35,9 +32,9 @@ def write_sales(path, sales):
 
 
 def load(url, *paths, max_bad=0.05, **columns):
-    inputs = InputFiles.find(map(str, paths), ColumnChoice(ROLES, columns), None)
+    files = GivenFiles(list(map(str, paths)), columns, max_bad=max_bad)
     with opened(url) as database:
-        return load_sales(inputs, TimeReader(), max_bad, database, Unwatched())
+        return load_sales(files, TimeReader(), database)
 
 
 def catalog(url, folder, placed=None, parents=None, replace=False):
@@ -45,16 +42,10 @@ def catalog(url, folder, placed=None, parents=None, replace=False):
         rows = [(key, value) for key, values in lists.items() for value in values or [""]]
         return str(write_rows(folder / name, header, rows))
 
-    files = CatalogFiles(
-        paths=(write("catalog.csv", ["item", "category"], placed),) if placed else (),
-        columns={},
-        tree=write("tree.csv", ["category", "parent"], parents) if parents else None,
-        tree_columns={},
-        encoding=None,
-        max_bad=0,
-    )
+    files = GivenFiles([write("catalog.csv", ["item", "category"], placed)] if placed else [])
+    tree = GivenFiles([write("tree.csv", ["category", "parent"], parents)] if parents else [])
     with opened(url) as database:
-        return load_catalog(files, replace, database, Unwatched(), lambda _: None)
+        return load_catalog(files, tree, replace, 0, database)
 
 
 def stored(url):

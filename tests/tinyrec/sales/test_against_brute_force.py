@@ -128,12 +128,13 @@ class History:
             self.redis_server.call("FLUSHALL")
 
     async def check(self):
-        self.live.refresh()
+        self.live.poller.poll()
         assert not self.live.trouble
         await self.check_answers()  # while Redis is behind, or empty
         if self.mirror:
-            self.mirror.publish(self.live.standings)
-            self.mirror.publish(self.live.standings)  # the first may only have found it flushed
+            publisher = self.mirror.publisher_of(lambda: self.live.standings)
+            publisher.poll()
+            publisher.poll()  # the first may only have found it flushed
             await self.check_answers()
             for shop in filter(lambda shop: self.expected.top(self.now, shop), ALIKE):
                 assert await self.mirror.top(self.live.standings, shop, 1)

@@ -3,14 +3,14 @@
 import pytest
 
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.progress import Unwatched
+from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.trees import read_tree
 from tinyrec.sales.categories import Categories
 
 
 def categories(tmp_path, text, used=(), **columns):
     (path := tmp_path / "tree.txt").write_text(text)
-    return Categories(read_tree(str(path), columns, None, 0, Unwatched()).links, used)
+    return Categories(read_tree(GivenFiles([str(path)], columns)).links, used)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_name_that_differs_by_a_space_is_another_category(tmp_path):
 
 def test_a_misspelt_parent_among_ids_is_pointed_out(tmp_path):
     (path := tmp_path / "tree.txt").write_text("1 - Home\n2 - Hone > Cups\n")
-    [finding] = read_tree(str(path), {}, None, 0, Unwatched()).report.doubts.values()
+    [finding] = read_tree(GivenFiles([str(path)], {})).report.doubts.values()
     assert list(map(str, finding.examples)) == [f"{path}:2: 'Hone'"]
 
 

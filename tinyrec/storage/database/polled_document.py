@@ -1,19 +1,15 @@
 """A stored document that a server keeps up with, and its copy on the server's own disk."""
 
-import asyncio
-import logging
 import os
-import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
 from prometheus_client import Gauge
 
-from tinyrec.background import Outage, Repeating
+from tinyrec.background import Outage, Poller
 from tinyrec.storage.database import marks
 from tinyrec.storage.database.errors import (
     WAY_OUT_OF_LOSS,
@@ -30,11 +26,9 @@ if TYPE_CHECKING:
 
 _FORMAT = 1
 
-_log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
-_PAUSE_SECONDS = 0.5
 _PATIENCE_SECONDS = 4
 
 _READ_AT = Gauge(
@@ -46,11 +40,13 @@ _READ_AT = Gauge(
 
 
 class DiskCopy:
+    """The last known rules on a mixer's own disk, for a start while the database is away."""
+
     def __init__(self, of: Url, folder: str = DEFAULT_FOLDER) -> None:
         self.path = Path(folder, f"rules-{short_name(of)}.v{_FORMAT}")
         self._outage = Outage(
-            partial(_log.warning, "cannot keep a copy of the rules; set --rules-copy: %s"),
-            partial(_log.info, "keeping a copy of the rules again"),
+            "cannot keep a copy of the rules; set --rules-copy: {}",
+            "keeping a copy of the rules again",
         )
 
     def exists(self) -> bool:
@@ -74,7 +70,7 @@ class DiskCopy:
                 os.fsync(file.fileno())
             draft.replace(self.path)
         except OSError as error:
-            self._outage.failed(OSError(f"{self.path}: {error.strerror}"))
+            self._outage.failed(f"{self.path}: {error.strerror}")
             with suppress(OSError):
                 draft.unlink()
             with suppress(OSError):
@@ -85,6 +81,8 @@ class DiskCopy:
 
 
 class PolledDocument(Generic[Record, Value]):
+    """The newest version of a document. With the database away, the last one stays."""
+
     def __init__(
         self,
         url: Url,
@@ -94,50 +92,42 @@ class PolledDocument(Generic[Record, Value]):
     ) -> None:
         self.value: Value | None = None
         """Nothing until the database, or the copy, has been read."""
-        self.trouble = ""
-        """Why the last reading failed, if it did. `value` may then be out of date."""
-        self.needs_mending = False
-        """Whether that trouble is more than an outage: a loss, say, or damage."""
         self._url = url
         self._document = document
         self._arrange = arrange
         self._copy = copy
         self._packed = Packed("")
-        self._outage = Outage(
-            partial(_log.warning, "cannot read the %s; the last known stay: %s", document.name),
-            partial(_log.info, "reading the %s again", document.name),
-        )
-        self._lock = threading.Lock()
+        self._was_read = False
         self._database: Database | None = None
+        outage = Outage(
+            f"cannot read the {document.name}; the last known stay: {{}}",
+            f"reading the {document.name} again",
+        )
+        self.poller = Poller(self._refresh, (DatabaseError, OSError), outage)
 
-    @asynccontextmanager
-    async def followed(self) -> AsyncIterator[None]:
-        """It is entered once the database has been read, or has failed to be."""
-        with Repeating(self.refresh, _PAUSE_SECONDS) as refreshing:
-            await asyncio.to_thread(refreshing.has_run.wait)
-            yield
+    @property
+    def trouble(self) -> str:
+        """Why `value` may be out of date, if it may."""
+        cause = self.poller.outage.cause
+        return cause if cause or self._was_read else "the database has not been read"
 
-    def refresh(self) -> None:
-        with self._lock:
-            if self.value is None:
-                self._start_from_copy()
-            try:
-                self._take(self._read())
-            except (DatabaseError, OSError) as error:
-                self.trouble = str(error)
-                self.needs_mending = not isinstance(error, UnreachableError)
-                self._outage.failed(error)
-                return
-            self.trouble, self.needs_mending = "", False
-            self._outage.worked()
-            _READ_AT.labels(self._document.name).set_to_current_time()
+    @property
+    def needs_mending(self) -> bool:
+        """Whether that trouble is more than an outage: a loss, say, or damage."""
+        return not isinstance(self.poller.error, UnreachableError | None)
+
+    def _refresh(self) -> None:
+        if self.value is None:
+            self._start_from_copy()
+        self._take(self._read())
+        self._was_read = True
+        _READ_AT.labels(self._document.name).set_to_current_time()
 
     def _start_from_copy(self) -> None:
         """Before the database is read, since what that holds must follow from the copy."""
         if self._copy and self._copy.exists():
             marks.mark(self._url)  # even a damaged copy shows that there was a database
             if packed := self._copy.read():
-                self.trouble = self.trouble or "the database has not been read"
                 with suppress(DatabaseError):
                     self._use(packed)
 

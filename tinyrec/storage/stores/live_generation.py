@@ -1,16 +1,15 @@
 """Open a data set's live generation, and keep following it."""
 
-import asyncio
 import logging
 import time
 from dataclasses import dataclass
 
+from tinyrec.background import Outage, Poller
 from tinyrec.storage.stores.errors import DamagedGenerationError, NotBuiltError, StoreError
 from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.lifecycle import check_format, check_rows
 from tinyrec.storage.stores.store import GenerationReader, Store, within
 
-POLL_SECONDS = 0.5
 _REFRESH_SECONDS = 3
 _RECHECK_FACTOR = 20  # a damaged generation is read again for a twentieth of the time
 
@@ -38,14 +37,16 @@ class LiveGeneration:
         self._dataset = dataset
         self._newest_format = newest_format
         self._snapshot: Snapshot | None = None
-        self._failure: str | None = None
+        outage = Outage("cannot follow the store: {}", "following the store again")
+        self.poller = Poller(self._refresh_in_time, (StoreError,), outage)
         self._refusal: _Refusal | None = None
 
     @property
     def snapshot(self) -> Snapshot:
         if self._snapshot:
             return self._snapshot
-        raise StoreError(self._failure) if self._failure else NotBuiltError(self._dataset)
+        cause = self.poller.outage.cause
+        raise StoreError(cause) if cause else NotBuiltError(self._dataset)
 
     @property
     def opened(self) -> Snapshot | None:
@@ -53,7 +54,7 @@ class LiveGeneration:
 
     @property
     def is_empty(self) -> bool:
-        return self._snapshot is None and self._failure is None
+        return self._snapshot is None and not self.poller.error
 
     @property
     def can_answer(self) -> bool:
@@ -68,17 +69,9 @@ class LiveGeneration:
             _log.info("serving generation %s", generation.id)
         return self
 
-    async def poll(self) -> None:
-        """`refresh` off the event loop, logging a failure once however long it lasts."""
-        try:
-            with within(_REFRESH_SECONDS):
-                await asyncio.to_thread(self.refresh)
-        except StoreError as error:
-            if str(error) != self._failure:
-                _log.warning("cannot follow the store: %s", error)
-            self._failure = str(error)
-        else:
-            self._failure = None
+    def _refresh_in_time(self) -> None:
+        with within(_REFRESH_SECONDS):
+            self.refresh()
 
     def _open(self, generation: Generation) -> GenerationReader:
         """A local file is read whole first. Every server doing so would swamp a shared store."""

@@ -2,22 +2,33 @@
 
 import time
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from tinyrec.events.batches import DryRun, EventBatch
+from tinyrec.events.file_loads import LoadedEvents, load_events
+from tinyrec.events.first_settings import LogFollower
+from tinyrec.events.log.addresses import open_log
+from tinyrec.events.log_follower import logs_at
+from tinyrec.events.records import records_of
+from tinyrec.events.table_follower import EventTable, TableFollower
+from tinyrec.readers.event_fields import ROLES, SETTABLE, BadEventError, EventReader, role_named
+from tinyrec.readers.event_files import EventFiles
+from tinyrec.readers.events import Event
+from tinyrec.readers.report import count_line
+from tinyrec.readers.times import TimeReader
+from tinyrec.storage.database.versions import migrate
 from tinyrec_app.cli import file_options, values
-from tinyrec_app.cli.database_options import SQL_URL, database_option, kafka_option, open_database
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import SQL_URL, database_option, kafka_option
+from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.follow_options import Pulls, pull_options
-from tinyrec_app.cli.output import ProgressDisplay, note, print_json
+from tinyrec_app.cli.output import note, print_json
 from tinyrec_app.cli.sales import id_prefix_option
 from tinyrec_app.cli.settings import all_of, option
-from tinyrec_app.cli.values import Parsed, json_option
-
-if TYPE_CHECKING:
-    from tinyrec.events.file_loads import LoadedEvents
-    from tinyrec.readers.event_fields import EventReader
-    from tinyrec.readers.events import Event
+from tinyrec_app.cli.values import Parsed, json_option, timezone_option
+from tinyrec_app.servers.event_worker import counter_of
 
 Settings = tuple[dict[str, str], ...]
 
@@ -49,16 +60,12 @@ Examples:
 
 
 def _columns(text: str) -> dict[str, str]:
-    from tinyrec.readers.event_fields import ROLES, role_named
-
     pairs = (pair.partition("=") for pair in values.words(text))
     spelled = ",".join((role_named(name) or name) + sign + rest for name, sign, rest in pairs)
     return values.columns(spelled, [role.name for role in ROLES])
 
 
 def _settings(text: str) -> dict[str, str]:
-    from tinyrec.readers.event_fields import SETTABLE, BadEventError, EventReader, role_named
-
     fixed = {}
     for pair in values.words(text):
         name, _, value = (part.strip() for part in pair.partition("="))
@@ -90,7 +97,7 @@ event_options = all_of(
         "Repeatable.",
     ),
     id_prefix_option,
-    file_options.timezone_option(),
+    timezone_option(),
     file_options.time_format_option,
     file_options.max_bad_option,
 )
@@ -102,10 +109,7 @@ def event_reader(
     id_prefix: str,
     timezone: str,
     time_format: str | None,
-) -> "EventReader":
-    from tinyrec.readers.event_fields import EventReader
-    from tinyrec.readers.times import TimeReader
-
+) -> EventReader:
     fixed = {role: value for some in settings for role, value in some.items()}
     return EventReader(TimeReader(timezone, time_format), columns or {}, fixed, id_prefix)
 
@@ -130,22 +134,12 @@ def load(
 ) -> None:
     started = time.monotonic()
 
-    from tinyrec.events.batches import DryRun, EventBatch
-    from tinyrec.events.file_loads import load_events
-    from tinyrec.events.log.addresses import open_log
-    from tinyrec.events.records import records_of
-    from tinyrec.readers.column_notes import describe_mappings
-    from tinyrec.readers.event_files import EventFiles
-    from tinyrec.storage.database.versions import migrate
-    from tinyrec_app.servers.event_worker import counter_of
-
-    files = EventFiles(paths, event_reader(**how), encoding)
-    for mapping in describe_mappings(files.layouts, {}):
-        note(mapping)
-    with open_database(database_url) as database, ProgressDisplay() as progress:
+    reader, given = event_reader(**how), file_options.given_files(paths, None, encoding, max_bad)
+    with open_database(database_url) as database, given as named:
+        files = EventFiles(named, reader)
         log, trial = open_log(database, kafka), DryRun(database)
 
-        def store(events: "list[Event]") -> int | None:
+        def store(events: list[Event]) -> int | None:
             if dry_run:
                 return trial.count(EventBatch(events))
             if kafka:
@@ -154,7 +148,7 @@ def load(
             migrate(database)
             return counter_of(database).count(EventBatch(events))
 
-        loaded = load_events(files, max_bad, store, progress)
+        loaded = load_events(files, store)
     if as_json:
         print_json(loaded)
     else:
@@ -167,10 +161,7 @@ def load(
         )
 
 
-def _render(loaded: "LoadedEvents") -> str:
-    from tinyrec.readers.report import count_line
-    from tinyrec_app.cli.summaries import finding_sections, in_sections
-
+def _render(loaded: LoadedEvents) -> str:
     lines = [
         count_line(loaded.records, "records"),
         count_line(loaded.events, f"events ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)"),
@@ -179,7 +170,7 @@ def _render(loaded: "LoadedEvents") -> str:
     return in_sections(lines, finding_sections(loaded.bad, loaded.doubts))
 
 
-def _outcome(loaded: "LoadedEvents", dry_run: bool) -> str:
+def _outcome(loaded: LoadedEvents, dry_run: bool) -> str:
     if loaded.added is None:
         return "They are in Kafka, for the workers to count."
     new = "A dry run, so nothing was stored. New" if dry_run else "Events added"
@@ -214,11 +205,6 @@ def follow(
     as_json: bool,
     **how: Any,
 ) -> None:
-    from tinyrec.events.first_settings import LogFollower
-    from tinyrec.events.log.addresses import open_log
-    from tinyrec.events.log_follower import logs_at
-    from tinyrec.events.table_follower import EventTable, TableFollower
-
     reader = event_reader(**how)
     follower: LogFollower | TableFollower
     with ExitStack() as stack:

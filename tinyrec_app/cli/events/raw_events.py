@@ -4,12 +4,15 @@ from pathlib import Path
 
 import click
 
-from tinyrec_app.cli import file_options
-from tinyrec_app.cli.database_options import database_option, kafka_option, open_database
+from tinyrec.events import raw_events, retention, state
+from tinyrec.events.reports import ReportQuery
+from tinyrec.readers.values import read_id
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option, kafka_option
 from tinyrec_app.cli.events.reports import range_options
 from tinyrec_app.cli.events.work import count_what_waits
 from tinyrec_app.cli.output import ProgressDisplay, create_file, note, print_json
-from tinyrec_app.cli.values import Parsed, json_option
+from tinyrec_app.cli.values import Parsed, json_option, timezone_option
 
 
 @click.command()
@@ -30,8 +33,6 @@ def configure(
     database_url: str, keep_days: int | None, feed_sales: bool | None, as_json: bool
 ) -> None:
     """Show or change the settings that every worker follows. They are kept in the database."""
-    from tinyrec.events import state
-
     with open_database(database_url) as database:
         now = state.configure(database, keep_days, feed_sales)
     if as_json:
@@ -46,7 +47,7 @@ def configure(
 @database_option
 @kafka_option
 @range_options
-@file_options.timezone_option()
+@timezone_option()
 @click.option(
     "--all",
     "with_set_aside",
@@ -66,9 +67,6 @@ def export(
 
     PATH is a new file, compressed if it ends in .gz or .bz2. The default is standard output.
     """
-    from tinyrec.events import raw_events
-    from tinyrec.events.reports import ReportQuery
-
     question = ReportQuery.parse("", first, end, timezone)
     with open_database(database_url) as database:
         count_what_waits(database, kafka)
@@ -95,8 +93,6 @@ def export(
 
 
 def _id(text: str) -> str:
-    from tinyrec.readers.values import read_id
-
     try:
         return read_id(text)
     except ValueError as error:
@@ -114,8 +110,6 @@ def forget(user: str, visitor: bool, database_url: str, kafka: str | None, as_js
 
     The figures stay as they are, since they name nobody.
     """
-    from tinyrec.events import retention
-
     with open_database(database_url) as database:
         count_what_waits(database, kafka)
         with ProgressDisplay() as progress:

@@ -1,19 +1,22 @@
 """`tinyrec events report` and `tinyrec events status`."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from tinyrec_app.cli import file_options
-from tinyrec_app.cli.database_options import database_option, kafka_option, open_database
+from tinyrec.events import reports
+from tinyrec.events.figures import COUNTS, RATES
+from tinyrec.events.log.addresses import open_log
+from tinyrec.events.state import reading_if_any
+from tinyrec.events.status import Pipeline
+from tinyrec.events.status import status as status_of
+from tinyrec.readers.report import count_line, example_line
+from tinyrec_app.cli.connection import open_database
+from tinyrec_app.cli.database_options import database_option, kafka_option
 from tinyrec_app.cli.events.work import warn_of_unseen_kafka
 from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.settings import all_of
-from tinyrec_app.cli.values import json_option
-
-if TYPE_CHECKING:
-    from tinyrec.events.status import Pipeline
+from tinyrec_app.cli.values import json_option, timezone_option
 
 range_options = all_of(
     click.option(
@@ -34,17 +37,13 @@ range_options = all_of(
     help="minute, hour or day, and any of channel, platform, slot, strategy, experiment, variant.",
 )
 @range_options
-@file_options.timezone_option("The zone of hours, days, and times that name none.")
+@timezone_option("The zone of hours, days, and times that name none.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
 @json_option
 def report(
     database_url: str, by: str, first: str, end: str, timezone: str, as_csv: bool, as_json: bool
 ) -> None:
     """Print the figures, as `GET /api/v1/reports` gives them."""
-    from tinyrec.events import reports
-    from tinyrec.events.figures import COUNTS, RATES
-    from tinyrec.events.state import reading_if_any
-
     question = reports.ReportQuery.parse(by, first, end, timezone)
     with open_database(database_url) as database, reading_if_any(database) as connection:
         rows = reports.report(connection, question)
@@ -73,9 +72,6 @@ def _cell(value: object) -> str | int:
 @json_option
 def status(database_url: str, kafka: str | None, as_json: bool) -> None:
     """Say how far behind the workers are, and what was set aside."""
-    from tinyrec.events.log.addresses import open_log
-    from tinyrec.events.status import status as status_of
-
     with open_database(database_url) as database:
         found = status_of(database, open_log(database, kafka))
         warn_of_unseen_kafka(database, kafka)
@@ -87,9 +83,7 @@ def status(database_url: str, kafka: str | None, as_json: bool) -> None:
         raise click.ClickException(found.trouble)
 
 
-def _lines(found: "Pipeline") -> list[str]:
-    from tinyrec.readers.report import count_line, example_line
-
+def _lines(found: Pipeline) -> list[str]:
     last = found.counted_at and f", the last at {found.counted_at:%F %T} UTC"
     return [
         *([] if found.waiting is None else [count_line(found.waiting, "waiting in the log")]),
