@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to a peer in the same run. `docs/benchmarks.md` has the figures."""
+"""Speed and memory, as ratios to a peer in the same run. `README.md` has the figures."""

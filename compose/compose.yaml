@@ -1,4 +1,4 @@
-# tinyrec on HBase. See docs/compose.md. Settings go in a file named .env, beside this one.
+# tinyrec on HBase. See docs/cluster.md. Settings go in a file named .env, beside this one.
 name: tinyrec
 
 x-any: &any

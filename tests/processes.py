@@ -16,19 +16,27 @@ from urllib.parse import urlencode
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.forked import run_forked
+
+_COMMAND_SECONDS = 600
 TINYREC = (sys.executable, "-m", "tinyrec_app")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
 
 
 def run(folder, *arguments, status=0, env=None, command=TINYREC):
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        cwd=folder,
-        env=ENVIRONMENT | (env or {}),
-        capture_output=True,
-        encoding="utf-8",
-        timeout=600,
-    )
+    """It is forked, unless it has settings that a process reads only as it starts."""
+    arguments, environment = list(map(str, arguments)), ENVIRONMENT | (env or {})
+    if command is TINYREC and all(name.startswith("TINYREC_") for name in env or ()):
+        done = run_forked(folder, arguments, environment, _COMMAND_SECONDS)
+    else:
+        done = subprocess.run(
+            [*command, *arguments],
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=_COMMAND_SECONDS,
+        )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

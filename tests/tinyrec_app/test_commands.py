@@ -2,11 +2,14 @@
 
 import json
 
+import click
 import pytest
 
 from tests.brute_force import Click
 from tests.jobs import build_into
 from tests.logs import MIDNIGHT, write_csv
+from tests.processes import TINYREC
+from tinyrec_app.cli.main import tinyrec as command_line
 
 
 def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path, tinyrec, example_log):
@@ -105,3 +108,13 @@ def test_generate_is_seeded_and_overwrites_nothing(tmp_path, tinyrec):
     tinyrec("generate", "day.jsonl.gz", "--lines=500")
     assert "exists" in tinyrec("generate", "day.jsonl.gz", status=1).stderr
     assert json.loads(tinyrec("build", "day.jsonl.gz", "--json").stdout)["records"] == 500
+
+
+@pytest.mark.parametrize("name", command_line.list_commands(click.Context(command_line)))
+def test_each_command_can_be_the_first_to_be_imported(tinyrec, name):
+    started_afresh = tinyrec(name, "--help", command=[*TINYREC])
+    assert started_afresh.stdout.startswith(f"Usage: tinyrec {name} ")
+
+
+def test_a_misspelt_command_is_told_the_nearest(tinyrec):
+    assert "'build'" in tinyrec("biuld", status=2).stderr

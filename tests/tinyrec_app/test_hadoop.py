@@ -26,7 +26,7 @@ from tinyrec_app.cli.inspect import open_live
 
 pytestmark = pytest.mark.servers
 ON_HADOOP = ("--runner=hadoop", "--reducers=3")
-MANUAL = Path(__file__).parents[2] / "docs/hadoop.md"
+MANUAL = Path(__file__).parents[2] / "docs/cluster.md"
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The tables as the newest migration leaves them. docs/database.md says what they hold."""
+"""The tables as the newest migration leaves them. docs/formats.md says what they hold."""
 
 import sqlalchemy as sa
 

@@ -1,0 +1,16 @@
+"""What `forked.py` imports once, in the order in which the command itself would."""
+
+from importlib import import_module
+
+import click
+
+from mapreduce.library_settings import tune_libraries
+from tinyrec_app.cli.main import main, tinyrec
+
+__all__ = ["main"]
+
+tune_libraries()
+for name in tinyrec.list_commands(context := click.Context(tinyrec)):
+    tinyrec.get_command(context, name)
+for name in ("alembic.command", "pyarrow.parquet", "sqlalchemy.dialects.sqlite"):
+    import_module(name)
