@@ -23,7 +23,12 @@ def rate_against(
 ) -> str:
     """The second server's rate over the first's, with two standard errors. `make` gives a query."""
     ratios = [_ratio(folder, make, servers, turn) for turn in range(-_WARMING, rounds)][_WARMING:]
-    mean, error = geometric_mean(ratios), 2 * stdev(map(log, ratios)) / sqrt(rounds)
+    return mean_ratio(ratios)
+
+
+def mean_ratio(ratios: Sequence[float]) -> str:
+    """The geometric mean, with two standard errors."""
+    mean, error = geometric_mean(ratios), 2 * stdev(map(log, ratios)) / sqrt(len(ratios))
     return f"{mean:.3f} ± {mean * error:.3f}"
 
 

@@ -17,8 +17,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Share the tests among the workers: a file at a time, but all those on HBase to one worker."""
+
+    def group_of(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        is_on_hbase = "cluster" in item.fixturenames or given.get("any_store") == "hbase"
+        return "hbase" if is_on_hbase else item.module.__name__
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    # The longest go first, so that no worker is left with one at the end.
+    items.sort(key=lambda item: (group_of(item) != "hbase", "public_data" not in item.nodeid))
+
+
 def _on_servers(*names):
     return [pytest.param(name, marks=pytest.mark.servers) for name in names]
+
+
+# What runs on any database runs on MariaDB for every change, and on Oracle's MySQL for a release.
+_ON_MYSQL = pytest.param("mysql", marks=[pytest.mark.servers, pytest.mark.release])
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +76,7 @@ def redis_server():
         yield server
 
 
-@pytest.fixture(params=["sqlite", *_on_servers("mariadb", "mysql")])
+@pytest.fixture(params=["sqlite", *_on_servers("mariadb"), _ON_MYSQL])
 def new_database(request, tmp_path):
     """Gives the URL of another empty database each time."""
     if request.param != "sqlite":
@@ -66,7 +85,7 @@ def new_database(request, tmp_path):
     return lambda: f"sqlite:///{tmp_path}/data/{next(numbers)}.db"
 
 
-@pytest.fixture(params=["sqlite", *_on_servers("hbase", "mariadb", "mysql")])
+@pytest.fixture(params=["sqlite", *_on_servers("hbase", "mariadb"), _ON_MYSQL])
 def any_store(request, tmp_path):
     """The URL of an empty store."""
     if request.param == "hbase":

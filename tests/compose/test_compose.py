@@ -21,7 +21,7 @@ from tests.tinyrec.events.brute_force import BruteForce as Recount
 from tests.tinyrec.events.pipeline import EVENTS, lines_of, served
 from tests.tinyrec.events.traffic import tangle
 
-pytestmark = pytest.mark.compose
+pytestmark = pytest.mark.release
 
 FILE = Path(__file__).parents[2] / "compose/compose.yaml"
 LOG, NEXT_LOG = sparse_log(seed=1), sparse_log(seed=2)

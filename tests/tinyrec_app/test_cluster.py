@@ -66,6 +66,7 @@ def test_the_plain_cluster_listens_on_loopback_only(cluster):
 
 @pytest.mark.servers
 @pytest.mark.parametrize("mode", ["local", "hdfs"])
+@pytest.mark.release
 def test_data_outlasts_the_daemons_and_no_process_outlasts_down(
     tmp_path, tinyrec, example_log, mode
 ):

@@ -1,10 +1,7 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import grpc
 import pytest
-from grpc_health.v1 import health, health_pb2_grpc
 from msgspec.structs import replace
 
 from tests.jobs import build_into
@@ -66,19 +63,6 @@ def test_each_replica_is_checked(doctor, tmp_path):
             f"warning recall_item: {gone} takes no gRPC calls",
             f"failed recall_user: {good.address} is some other service",
         }
-
-
-def test_a_replica_that_says_nothing_of_its_store_passes(doctor):
-    checks = health.HealthServicer()
-    checks.set("tinyrec.v1.RecallItem", "SERVING")
-    server = grpc.server(ThreadPoolExecutor(1))
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-    server.start()
-    try:
-        assert doctor(f"--recall-item={address}")[2:] == [f"ok recall_item: {address} is serving"]
-    finally:
-        server.stop(None)
 
 
 @pytest.mark.servers

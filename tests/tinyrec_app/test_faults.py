@@ -124,6 +124,7 @@ def test_overload_is_shed_while_health_still_answers(start):
 
 
 @pytest.mark.servers
+@pytest.mark.release
 def test_without_the_gateway_or_hbase_what_is_cached_is_served(tmp_path, cluster):
     @contextmanager
     def killed_gateway():

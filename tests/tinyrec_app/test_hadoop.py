@@ -66,6 +66,7 @@ def test_the_worked_example_from_log_to_shell_and_http(
     assert "8000" in said.partition("splits")[2]
 
 
+@pytest.mark.release
 def test_awkward_ids_in_every_kind_of_file_equal_brute_force(tmp_path, cluster, store, tinyrec):
     log = write_mixed_logs(tmp_path / "my logs")
     build = ("build", f"file://{tmp_path}/my logs", "--keep=all", "--days=1", "--json")
@@ -107,6 +108,7 @@ def _run_from_manual(heading, cluster, folder):
 
 
 @pytest.mark.parametrize("heading", ["As an mrjob script", "With hadoop jar"])
+@pytest.mark.release
 def test_the_manuals_commands_work_wherever_hadoop_cuts(tmp_path, cluster, tinyrec, heading):
     write_mixed_logs(tmp_path / "logs")
     _run_from_manual(heading, cluster, tmp_path)
@@ -123,6 +125,7 @@ def test_the_manuals_commands_work_wherever_hadoop_cuts(tmp_path, cluster, tinyr
 
 
 @pytest.mark.parametrize("fault", ["bad records", "cut short", "no packages", "no python"])
+@pytest.mark.release
 def test_a_failed_job_says_why_and_leaves_nothing(tmp_path, cluster, store, tinyrec, fault):
     text = write_tracking_log(tmp_path / "log", dense_log(seed=0)).read_bytes()
     (tmp_path / "log.gz").write_bytes(gzip.compress(text)[:-100])
@@ -141,6 +144,7 @@ def test_a_failed_job_says_why_and_leaves_nothing(tmp_path, cluster, store, tiny
     assert list((tmp_path / "spill").iterdir()) == []
 
 
+@pytest.mark.release
 def test_a_second_day_takes_over_with_no_failed_request_and_nothing_left(tmp_path, store, tinyrec):
     first = dense_log(seed=12)
     second = [c if c.item == "7" else c._replace(item=f"new {c.item}") for c in dense_log(seed=13)]
@@ -176,6 +180,7 @@ def test_a_second_day_takes_over_with_no_failed_request_and_nothing_left(tmp_pat
 @pytest.mark.parametrize(
     ("stage", "stop"), [("Writing HFiles", signal.SIGKILL), ("Counting degrees", signal.SIGTERM)]
 )
+@pytest.mark.release
 def test_a_killed_build_leaves_the_live_one_and_the_next_tidies_up(
     tmp_path, cluster, store, tinyrec, example_log, stage, stop
 ):
@@ -201,6 +206,7 @@ def test_a_killed_build_leaves_the_live_one_and_the_next_tidies_up(
     assert [*staging.iterdir(), *(tmp_path / "spill").iterdir()] == []
 
 
+@pytest.mark.release
 def test_a_bulk_load_that_comes_out_short_does_not_go_live(tmp_path, cluster, store, tinyrec):
     tinyrec("build", write_tracking_log(tmp_path / "log", WORKED_EXAMPLE), "--output=rows")
     part = tmp_path / "rows/part-00000"
@@ -220,6 +226,7 @@ def test_with_no_hbase_command_rows_go_in_as_puts(tmp_path, store, example_log):
     assert_serves(tmp_path, store, WORKED_EXAMPLE)
 
 
+@pytest.mark.release
 def test_a_log_with_no_pairs_loads_an_empty_table(tmp_path, store, tinyrec):
     tinyrec(
         "build", write_csv(tmp_path / "log", WORKED_EXAMPLE[:1]), "--runner=hadoop", "--min-share=0"
@@ -227,6 +234,7 @@ def test_a_log_with_no_pairs_loads_an_empty_table(tmp_path, store, tinyrec):
     assert_serves(tmp_path, store, WORKED_EXAMPLE[:1])
 
 
+@pytest.mark.release
 def test_a_real_log_exports_the_same_by_both_runners_from_both_stores(tinyrec):
     log = Path(os.environ.get("PUBLIC_DATA", "public-data")).absolute() / "bol-clicks/train.txt"
     if not log.exists():

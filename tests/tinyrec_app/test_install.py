@@ -25,7 +25,7 @@ def _install(folder, source):
     return pip
 
 
-@pytest.mark.install
+@pytest.mark.release
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_works_from_an_install(tmp_path, source):
     _install(tmp_path, source)
@@ -39,7 +39,7 @@ def test_the_demo_works_from_an_install(tmp_path, source):
         assert server.request("/console/main.js")[0].status == 200
 
 
-@pytest.mark.install
+@pytest.mark.release
 @pytest.mark.servers
 def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
     pip = _install(tmp_path, "wheel")

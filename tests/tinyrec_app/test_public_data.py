@@ -53,7 +53,7 @@ def test_a_thousand_answers_equal_brute_force(tmp_path, tinyrec, name, options, 
     assert filled > 500
 
 
-def test_session_beats_the_published_scores_on_bol(tinyrec):
+def test_session_reaches_the_manual_s_scores_on_bol(tinyrec):
     if not (folder := DATA / "bol-clicks").exists():
         pytest.skip(f"bol-clicks is not in {DATA}")
     files = ("--train", folder / "train.txt", "--test", folder / "test.txt")
@@ -62,5 +62,6 @@ def test_session_beats_the_published_scores_on_bol(tinyrec):
     ].values()
     assert degree["predictions"] == 931
     assert (degree["mrr"], degree["hit_rate"]) == pytest.approx((0.263, 0.53), abs=0.01)
-    assert session["mrr"] > 0.3401
-    assert session["hit_rate"] > 0.68
+    # The manual says 0.3942 and 0.7218. Another processor's rounding may swap a few near ties.
+    assert session["mrr"] > 0.392
+    assert session["hit_rate"] > 0.718

@@ -12,7 +12,7 @@ from tinyrec_app.cli import values
 from tinyrec_app.cli.database_options import database_option, kafka_option, redis_option
 from tinyrec_app.cli.output import print_json, printable
 from tinyrec_app.cli.runner_options import RUNNERS
-from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.settings import defaults_from_file, option
 from tinyrec_app.cli.values import json_option, store_option
 from tinyrec_app.doctor import (
     Diagnosis,
@@ -87,7 +87,7 @@ def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
 
 def _setting(ctx: click.Context, command: str, name: str) -> Any:
     """What `command` would use: its own table in the file counts, unless overruled."""
-    table = (ctx.find_root().default_map or {})[command]
+    table = defaults_from_file(ctx.find_root(), running=command)[command]
     overruling = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
     if name not in table or ctx.get_parameter_source(name) in overruling:
         return ctx.params[name]

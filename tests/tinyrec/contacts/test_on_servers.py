@@ -22,6 +22,7 @@ from tests.tinyrec.contacts.system import build, q2, stored_pages
 pytestmark = pytest.mark.servers
 
 
+@pytest.mark.release
 def test_both_runners_and_all_three_stores_give_the_same_bytes(
     tmp_path, cluster, mariadb, store_url
 ):

@@ -53,6 +53,7 @@ class Workers:
 
 
 @pytest.mark.servers
+@pytest.mark.release
 def test_every_figure_is_exact_and_no_acknowledged_event_is_lost(
     tmp_path, tinyrec, kafka, mariadb, redis_server
 ):

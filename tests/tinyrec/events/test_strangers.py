@@ -177,7 +177,9 @@ def test_a_page_writes_to_no_user_without_their_token(server):
     assert token not in str(raw_events(server.database))
 
 
-@pytest.mark.parametrize("seconds", [1, 4_102_444_000, time.time() - 4 * 86_400])
+@pytest.mark.parametrize(
+    "seconds", [1, 4_102_444_000, pytest.param(time.time() - 4 * 86_400, id="4 days ago")]
+)
 def test_only_the_shop_s_server_may_date_an_event_far_from_now(server, seconds):
     reply = send(server, [{"type": "login", "time": seconds}], status=400)
     assert reply["error"]["message"].startswith("event 1: time is over 3 days old or a day ahead")

@@ -34,7 +34,6 @@ def _write(path, rows=1, **columns):
         {"time": [1633000100000.0]},
         {"event": [2]},
     ],
-    ids=str,
 )
 def test_any_column_type_gives_the_same_click(tmp_path, column):
     clicks, _ = read(_write(tmp_path / "log", **column), timezone="Asia/Singapore")

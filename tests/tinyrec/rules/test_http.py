@@ -169,7 +169,7 @@ def test_a_long_list_is_uploaded_and_removed(server):
         ("DELETE rules", None, 405, "GET or POST"),
         ("POST rollback/clicks", None, 404, "no earlier generation"),
         ("POST rollback/contacts", None, 503, "tinyrec contacts build"),
-        ("POST rollback/other", None, 400, "clicks and contacts"),
+        ("POST rollback/other", None, 400, "clicks, contacts"),
     ],
     ids=lambda value: str(value)[:30],
 )
