@@ -1,6 +1,7 @@
 """The second step: which items of a source's list a request may have, and why not the others."""
 
 from collections.abc import Callable, Container, Iterator
+from operator import attrgetter
 
 from hbase_schema.rows import NO_SHOP
 from mixer.gather import Gathered, SourceList
@@ -11,6 +12,8 @@ from tinyrec.serving.arguments import invalid
 ShopAndItem = tuple[str, str]
 LeftOut = dict[tuple[str, ShopAndItem], Cause]
 """By source and item."""
+
+_name_of = attrgetter("shopid", "itemid")
 
 
 class Filters:
@@ -59,22 +62,23 @@ class Filters:
 
         It gives None, for the long way to be taken, if anything but hiding may drop one of them.
         """
-        request, columns = self._request, found.result.items
+        request = self._request
         if request.explain or self._in_category or found.source.skips_looked_at:
             return None
-        if request.min_degree > 1 and any(n < request.min_degree for n in columns.degrees[:]):
+        if request.min_degree > 1 and any(
+            n < request.min_degree for n in found.result.items.degrees[:]
+        ):
             return None
-        hidden = request.rules.hidden
-        gone = hidden.places_in(columns, found.source.lists_repeat) if hidden else ()
-        stop = count + len(gone)
-        if self._unwanted:
-            itemids = set(columns.itemids[:stop])
-            if any(itemid in itemids for _, itemid in self._unwanted):
-                return None
-        items = list(found.items(stop))
-        for place in gone:
-            del items[place : place + 1]
-        del items[count:]
+        if hidden := request.rules.hidden:
+            gone = hidden.places_in(found.result.items, found.source.lists_repeat)
+            items = list(found.items(count + len(gone)))
+            for place in gone:
+                del items[place : place + 1]
+            del items[count:]
+        else:
+            items = list(found.items(count))
+        if self._unwanted and not self._unwanted.keys().isdisjoint(map(_name_of, items)):
+            return None
         return items
 
 

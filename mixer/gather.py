@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from tinyrec.sales.service import SalesRanks
 
 Outcome = ColumnResult | ServiceError
+_Asked = tuple[Source | None, bool, str, ColumnResult | asyncio.Future[Outcome]]
+"""A source, whether it can be done without, the service that was asked, and the list.
+
+The user's stored clicks are asked for in the same way, with no source.
+"""
 
 _FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed", ["service"])
 _DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
@@ -42,17 +47,17 @@ class SourceList(Struct, frozen=True, gc=False):
     is_fill: bool
 
     def items(self, stop: int | None = None) -> Iterator[Recommendation]:
-        columns = self.result.items
-        degrees, scores = columns.degrees[:stop], columns.scores[:stop]
-        ids, source = (columns.itemids[:stop], columns.shopids[:stop]), repeat(self.source.name)
-        if degrees:
-            return map(Recommendation, *ids, degrees, source)
-        return map(Recommendation, *ids, repeat(None), source, scores or repeat(None))
+        columns, source = self.result.items, repeat(self.source.name)
+        itemids, shopids = columns.itemids[:stop], columns.shopids[:stop]
+        if degrees := columns.degrees[:stop]:
+            return map(Recommendation, itemids, shopids, degrees, source)
+        scores = columns.scores[:stop] or repeat(None)
+        return map(Recommendation, itemids, shopids, repeat(None), source, scores)
 
 
 class Gathered(Struct, gc=False):
-    lists: list[SourceList] = []
-    degraded: list[str] = []
+    lists: list[SourceList]
+    degraded: list[str]
     """The services that failed."""
     clicked: Columns | None = None
     """The user's stored clicks, if a rule needs them."""
@@ -69,25 +74,10 @@ class Gatherer:
 
     async def gather(self, request: Request, length: int, deadline: float) -> Gathered:
         """A service that fails is left out and named. If all that were asked fail, so does this."""
-        gathered, strategy = Gathered(), request.strategy
-        lookup, own = Lookup(request, length, self._sales), len(strategy.sources)
-        sources = strategy.sources + strategy.fill if request.fill else strategy.sources
-        asked: list[tuple[Source | None, bool, _Pending]] = [
-            (source, place >= own, self._start(source.fetch(lookup), deadline))
-            for place, source in enumerate(sources)
-            if source.needs(request)
-        ]
-        if request.rules.drops_clicked and request.userid:
-            query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)
-            asked.append((None, True, self._start(query, deadline)))
+        gathered, has_list = Gathered([], []), False
         failures: dict[str, ServiceError] = {}
-        has_list = False
-        for source, is_optional, pending in asked:
-            if isinstance(pending, ColumnResult):
-                outcome: Outcome = pending
-            else:
-                service, future = pending
-                outcome = await future
+        for source, is_optional, service, pending in self._ask(request, length, deadline):
+            outcome = pending if isinstance(pending, ColumnResult) else await pending
             if isinstance(outcome, ServiceError):
                 if not (is_optional and outcome.code is Code.NOT_BUILT):
                     failures[service] = outcome
@@ -110,15 +100,31 @@ class Gatherer:
             gathered.degraded.append(service)
         return gathered
 
-    def _start(self, fetched: Query | ColumnResult, deadline: float) -> "_Pending":
+    def _ask(self, request: Request, length: int, deadline: float) -> list[_Asked]:
+        lookup, strategy = Lookup(request, length, self._sales), request.strategy
+        asked = []
+        for source in strategy.sources:
+            if source.needs(request):
+                asked.append(self._start(source, False, source.fetch(lookup), deadline))
+        for source in strategy.fill if request.fill else ():
+            if source.needs(request):
+                asked.append(self._start(source, True, source.fetch(lookup), deadline))
+        if request.rules.drops_clicked and request.userid:
+            query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)
+            asked.append(self._start(None, True, query, deadline))
+        return asked
+
+    def _start(
+        self,
+        source: Source | None,
+        is_optional: bool,
+        fetched: Query | ColumnResult,
+        deadline: float,
+    ) -> _Asked:
         if isinstance(fetched, ColumnResult):
-            return fetched
+            return source, is_optional, "", fetched
         recall = self._recalls[type(fetched)]
-        return recall.name, recall.ask(fetched, deadline)
-
-
-_Pending = ColumnResult | tuple[str, asyncio.Future[Outcome]]
-"""A list that is at hand, or the name of a service and its answer to come."""
+        return source, is_optional, recall.name, recall.ask(fetched, deadline)
 
 
 def _total_failure(failures: dict[str, ServiceError], unbuilt: list[SourceList]) -> ServiceError:

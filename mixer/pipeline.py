@@ -41,7 +41,7 @@ class Mixer:
         list that was cut short, they are asked again for all that they have.
         """
         if request.assignment.shows_nothing:
-            return present(request, Gathered(), {}, [], details)
+            return present(request, Gathered([], []), {}, [], details)
         deadline, rules = arrived + self._deadline_seconds, request.rules
         in_category = self._category_test(request) if rules.categories else None
         spare = 0 if rules.is_empty else rules.spare.items(request.limit)
@@ -51,7 +51,7 @@ class Mixer:
             gathered = await self._gatherer.gather(request, length, deadline)
             filters = Filters(request, gathered, in_category)
             page = select(request, gathered.lists, filters)
-            if length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
+            if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
                 break
             rules.spare.ran_out(request.limit, spare)
             length = DEEPEST_LIST

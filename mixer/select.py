@@ -21,8 +21,8 @@ class Page(Struct, frozen=True, gc=False):
 
 
 def select(request: Request, lists: list[SourceList], filters: Filters) -> Page:
-    pins = {} if request.rules.only_hides else _pins(request, filters)
-    items, used_up = list(pins.values()), []
+    pins = None if request.rules.only_hides else _pins(request, filters)
+    items, used_up = list(pins.values()) if pins else [], []
     for found in lists:
         if len(items) == request.limit:
             break
@@ -33,9 +33,10 @@ def select(request: Request, lists: list[SourceList], filters: Filters) -> Page:
             _add(items, found, request, filters)
         if len(items) < request.limit:
             used_up.append(found)
-    del items[: len(pins)]
-    for position, pin in pins.items():
-        items.insert(position - 1, pin)
+    if pins:  # they have held their room at the front, and now go to their places
+        del items[: len(pins)]
+        for position, pin in pins.items():
+            items.insert(position - 1, pin)
     return Page(items, used_up)
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from mixer.reply import Recommendation
 from mixer.request import Request
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 Query = ItemQuery | UserQuery | StrategyQuery
 
 
-class Lookup(NamedTuple):
+class Lookup(Struct, frozen=True, gc=False):
     """What a source is given, to fetch its list for a request."""
 
     request: Request
@@ -25,7 +27,7 @@ class Lookup(NamedTuple):
     sales: "SalesRanks | None"
 
 
-class Listed(NamedTuple):
+class Listed(Struct, frozen=True, gc=False):
     """What a source is given, to say why it lists an item."""
 
     request: Request

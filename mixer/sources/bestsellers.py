@@ -10,7 +10,7 @@ _PERIODS = {"day": "24 hours", "week": "7 days", "month": "30 days"}
 
 
 def _best_sellers(lookup: Lookup) -> ColumnResult:
-    request, length, sales = lookup
+    request, length, sales = lookup.request, lookup.length, lookup.sales
     if sales is None:
         return ColumnResult(not_built="this mixer has no sales")
     categories = request.rules.categories

@@ -1,6 +1,7 @@
 """`popular`: the most visited items of a shop, or of all. They also fill the other strategies."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from mixer.request import Request
 from mixer.source import Listed, Lookup, Source, Strategy, counted
@@ -9,13 +10,22 @@ from protos.recall_pb2 import StrategyQuery
 from tinyrec.ranking.lists import DEEPEST_LIST, POPULAR
 
 
-def _query(lookup: Lookup, shopid: str = "", more: int = 0) -> StrategyQuery:
-    limit = min(lookup.length + more, DEEPEST_LIST)
-    return StrategyQuery(strategy=POPULAR, shopid=shopid, limit=limit, request_id=lookup.request.id)
+def _query(lookup: Lookup, shopid: str = "") -> StrategyQuery:
+    request_id = lookup.request.id
+    return StrategyQuery(
+        strategy=POPULAR, shopid=shopid, limit=lookup.length, request_id=request_id
+    )
 
 
 def _fill_query(lookup: Lookup, shopid: str = "") -> StrategyQuery:
-    return _query(lookup, shopid, more=len(lookup.request.looked_at))
+    """It asks for one more item for each that the fill may skip."""
+    return _shared_query(shopid, min(lookup.length + 1 + len(lookup.request.recent), DEEPEST_LIST))
+
+
+@lru_cache(maxsize=1024)
+def _shared_query(shopid: str, limit: int) -> StrategyQuery:
+    """It has no request id, so requests share one object, which a batch sends only once."""
+    return StrategyQuery(strategy=POPULAR, shopid=shopid, limit=limit)
 
 
 def _shop_in_view(request: Request) -> str:

@@ -45,12 +45,11 @@ class Text(Parameter):
         self._max_bytes = max_bytes
 
     def of(self, arguments: Arguments) -> str:
-        text = ""
-        if self.name in arguments:
-            text = checked_text(self._value(arguments), self.name, self._max_bytes)
-        if self.is_required and not text:
+        if self.name in arguments and (value := self._value(arguments)):
+            return checked_text(value, self.name, self._max_bytes)
+        if self.is_required:
             raise invalid(f"{self.name} is missing")
-        return text
+        return ""
 
 
 class Choice(Parameter):

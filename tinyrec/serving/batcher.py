@@ -1,8 +1,8 @@
 """Turn many small calls into few. While calls are answered promptly, no query waits on a timer."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 Query = TypeVar("Query")
@@ -31,14 +31,17 @@ class Batcher(Generic[Query, Result]):
         self._max_batch = max_batch
         self._patience_seconds = patience_seconds
         self._loop = asyncio.get_running_loop()
-        self._waiting: deque[tuple[Query, float, asyncio.Future[Result]]] = deque()
+        self._waiting: dict[int, tuple[Query, float, asyncio.Future[Result]]] = {}
         self._calls: set[asyncio.Task[None]] = set()
         self._prompt_calls: set[asyncio.Task[None]] = set()
         self._call_starting = False
 
     def ask(self, query: Query, deadline: float) -> asyncio.Future[Result]:
+        """Those who ask with the very same object, before it is sent, share one future."""
+        if alike := self._waiting.get(id(query)):
+            return alike[2]
         future = self._loop.create_future()
-        self._waiting.append((query, deadline, future))
+        self._waiting[id(query)] = query, deadline, future
         self._start_call()
         return future
 
@@ -59,9 +62,8 @@ class Batcher(Generic[Query, Result]):
         # Half of a large crowd goes ahead, to be answered while the service works on the rest.
         waiting = len(self._waiting)
         taken = min(waiting // 2 if waiting >= 2 * _CROWD else waiting, self._max_batch)
-        queries, deadlines, futures = zip(
-            *(self._waiting.popleft() for _ in range(taken)), strict=True
-        )
+        oldest = list(islice(self._waiting, taken))
+        queries, deadlines, futures = zip(*map(self._waiting.pop, oldest), strict=True)
         self._call_starting = False
         self._start_call()
         overdue = self._loop.call_later(self._patience_seconds, self._make_way, this_call)

@@ -35,6 +35,17 @@ def test_a_lone_query_goes_at_once_and_later_ones_are_gathered_under_the_earlies
     assert calls_for(scenario, max_batch=4) == [([0], 100), ([1, 2, 3, 4], 101), ([5, 6], 105)]
 
 
+def test_one_object_is_sent_once_for_all_who_wait_and_again_for_those_who_come_later():
+    async def scenario(ask, release):
+        futures = [ask(query) for query in (1, 2, 1)]
+        await asyncio.sleep(0)
+        futures.append(ask(1))
+        release.set()
+        assert await asyncio.gather(*futures) == [-1, -2, -1, -1]
+
+    assert calls_for(scenario) == [([1, 2], 101), ([1], 101)]
+
+
 def test_a_crowd_goes_in_a_few_calls_side_by_side():
     async def scenario(ask, _):
         for query in range(200):
