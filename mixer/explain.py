@@ -7,7 +7,7 @@ from mixer.filters import LeftOut
 from mixer.gather import Gathered, SourceList
 from mixer.reply import PINNED, Cause, Origin, Recommendation
 from mixer.request import Request
-from mixer.source import Listed, counted
+from mixer.source import ListedItem, counted
 from protos.recall_pb2 import Reason
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import DEEPEST_LIST, LIST_LENGTH
@@ -42,7 +42,7 @@ def add_reasons(request: Request, lists: list[SourceList], items: Iterable[Recom
         origin = Item(given.shopid, given.itemid) if given.itemid else None
         if source.origin:
             origin = source.origin(request)
-        item.reason = source.reason(Listed(request, item, origin, given.kind))
+        item.reason = source.reason(ListedItem(request, item, origin, given.kind))
         item.because = origin and Origin(origin.itemid, origin.shopid)
 
 

@@ -22,7 +22,7 @@ _CALLS = {
     # This many of the longest visits still fit in a message.
     StrategyQueries: (STRATEGY_SERVICE, 32),
 }
-_PATIENCE_SECONDS = 0.05
+_PROMPT_SECONDS = 0.05
 _MOST_ANSWERS = 2
 """Replicas share a store, so asking every one that says no would only multiply the load."""
 
@@ -44,8 +44,8 @@ class RecallClient:
         self._batch: Any = batch
         self._service, max_batch = _CALLS[batch]
         self._retries = _RETRIES.labels(self.name)
-        patience = min(_PATIENCE_SECONDS, deadline_seconds / 10)
-        self._batcher = Batcher[Query, Outcome](self._call, max_batch, patience)
+        prompt_seconds = min(_PROMPT_SECONDS, deadline_seconds / 10)
+        self._batcher = Batcher[Query, Outcome](self._call, max_batch, prompt_seconds)
 
     def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
         return self._batcher.ask(query, deadline)

@@ -1,6 +1,7 @@
 """The mixer's HTTP routes."""
 
 import asyncio
+from dataclasses import dataclass
 
 import msgspec
 from msgspec import Struct
@@ -34,18 +35,12 @@ class DetailsReply(Struct, frozen=True):
     items: list[ItemDetails]
 
 
+@dataclass(frozen=True)
 class MixerRoutes:
-    def __init__(
-        self,
-        mixer: Mixer,
-        rules: PolledDocument[Record, ActiveRules],
-        details: PolledDocument[Details, DetailsIndex],
-        access: Access,
-    ) -> None:
-        self._mixer = mixer
-        self._rules = rules
-        self._details = details
-        self._access = access
+    _mixer: Mixer
+    _rules: PolledDocument[Record, ActiveRules]
+    _details: PolledDocument[Details, DetailsIndex]
+    _access: Access
 
     @route("GET /api/v1/recommend", Role.PAGE, *PARAMETERS, reply=Reply)
     async def recommend(self, http: HttpRequest) -> Response:
@@ -55,11 +50,7 @@ class MixerRoutes:
         if request.lacks_user_token and access.shows_other_key(http.headers):
             # A backend with a wrong key must not get strangers' lists unawares.
             raise access.refusal(Role.SERVER, http.headers, http.peer, "this userid")
-        reply = await self._mixer.recommend(
-            request, http.arrived, self._details.value or NO_DETAILS
-        )
-        if self._rules.trouble:
-            reply.degraded.append("rules")
+        reply = await self._answer(request, http)
         trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
         body = msgspec.json.encode(reply)
         del reply
@@ -71,17 +62,20 @@ class MixerRoutes:
     async def trace(self, http: HttpRequest) -> Reply:
         """A recommendation with reasons, details, and the lists that it was made of."""
         request = replace(self._parse(http, None), explain=True, details=True, trace=True)
+        return await self._answer(request, http)
+
+    @route("GET /admin/v1/details", Role.ADMIN, ITEMS_TO_LOOK_UP)
+    async def details(self, http: HttpRequest) -> DetailsReply:
+        """The details of some items, in order."""
+        return look_up(self._details.value, http)
+
+    async def _answer(self, request: Request, http: HttpRequest) -> Reply:
         reply = await self._mixer.recommend(
             request, http.arrived, self._details.value or NO_DETAILS
         )
         if self._rules.trouble:
             reply.degraded.append("rules")
         return reply
-
-    @route("GET /admin/v1/details", Role.ADMIN, ITEMS_TO_LOOK_UP)
-    async def details(self, http: HttpRequest) -> DetailsReply:
-        """The details of some items, in order."""
-        return look_up(self._details.value, http)
 
     def _parse(self, http: HttpRequest, is_user_token: UserTokenCheck | None) -> Request:
         if (rules := self._rules.value) is None:

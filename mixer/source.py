@@ -27,7 +27,7 @@ class Lookup(Struct, frozen=True, gc=False):
     sales: "SalesRanks | None"
 
 
-class Listed(Struct, frozen=True, gc=False):
+class ListedItem(Struct, frozen=True, gc=False):
     """What a source is given, to say why it lists an item."""
 
     request: Request
@@ -50,7 +50,7 @@ class Source:
     """The source is left out of a request for which this is false."""
     fetch: Callable[[Lookup], Query | ColumnResult]
     """Gives a query for a recall service, or else the list itself."""
-    reason: Callable[[Listed], str]
+    reason: Callable[[ListedItem], str]
     origin: Callable[[Request], Item] | None = None
     """The item that leads to all of the list, if one does."""
     why_short: Callable[[Request, ColumnResult], str]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from hbase_schema.rows import ids_in, unpack
 from mapreduce.budget import Budget
+from mapreduce.clicks import local
 from mapreduce.clicks.job import ClickJob, RowSettings
-from mapreduce.clicks.local import run_locally
 from mapreduce.inputs import find_layouts
 from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec.readers.clicks import LogFormat
@@ -32,6 +32,11 @@ def click_job(
     settings = {"max_items_per_user": max_items, "keep": keep, "strategies": strategies, **days}
     log = log_format(timezone=timezone, event_weights=event_weights or {})
     return ClickJob(log, RowSettings(window=window, timezone=timezone, **settings), max_bad=0.05)
+
+
+def run_locally(job, *arguments):
+    reading, tally = local.run_locally(job, *arguments)
+    return reading.summary(tally, job)
 
 
 def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):

@@ -4,7 +4,7 @@ from functools import partial
 
 from mapreduce.clicks.job_folder import JobOutput
 from mapreduce.clicks.streaming import StreamingClickJob
-from mapreduce.hadoop.simulator import simulate
+from mapreduce.hadoop.launch import simulate
 
 
 def run_simulated(job, layouts, budget, folder, sink, progress):

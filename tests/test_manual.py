@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tinyrec_app.reference import reference
+from docs.reference import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "bench/README.md"])

@@ -11,7 +11,7 @@ from hbase_schema.rows import CLICKS
 from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.job_folder import JobOutput, PartitionReport
-from mapreduce.clicks.local import count_locally, run_locally
+from mapreduce.clicks.local import run_locally
 from mapreduce.clicks.summary import ClickSummary
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
@@ -20,7 +20,7 @@ from mapreduce.packed_rows import Sink
 from mapreduce.row_folder import REPORT_PREFIX, ROWS_PREFIX
 from mapreduce.spill import spill_folder
 from tinyrec.readers.clicks import WITHOUT
-from tinyrec.readers.column_notes import describe_mappings
+from tinyrec.readers.pieces import describe_mappings
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.store import Store
 from tinyrec_app.generation_loads import Load, click_data
@@ -49,7 +49,8 @@ class Count:
     def into_sink(self, sink: Sink, folder: Path) -> ClickSummary:
         """The local runner alone can hand rows over as it makes them."""
         budget = self._runner.budget
-        return run_locally(self._job, self._layouts, budget, folder, sink, self._progress)
+        reading, tally = run_locally(self._job, self._layouts, budget, folder, sink, self._progress)
+        return reading.summary(tally, self._job)
 
     def into_folder(self, output: str, folder: Path) -> JobOutput:
         """`output` must be new. If the job fails, it is removed again."""
@@ -86,7 +87,7 @@ class Count:
         output.mkdir(parents=True)
         whole = PartitionReport.empty(self._job)
         with (output / f"{ROWS_PREFIX}00000").open("wb") as rows:
-            whole.reading, whole.tally = count_locally(
+            whole.reading, whole.tally = run_locally(
                 self._job,
                 self._layouts,
                 self._runner.budget,

@@ -12,7 +12,7 @@ from mapreduce.clicks.job import RowSettings
 from mapreduce.clicks.job_folder import JobOutput
 from mapreduce.clicks.outputs import outputs_of
 from mapreduce.row_folder import RowFolder
-from tinyrec.readers.min_share import DEFAULT_MIN_SHARE, check_share, refusal
+from tinyrec.readers.errors import DEFAULT_MIN_SHARE, check_share, refusal
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.errors import command
 from tinyrec.storage.stores.lifecycle import Draft, new_generation

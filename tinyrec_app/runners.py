@@ -64,8 +64,7 @@ class Run:
         note: Callable[[str], None],
     ) -> None:
         """Run a streaming job on Hadoop, or under mrjob's simulator."""
-        from mapreduce.hadoop.launch import HadoopRun
-        from mapreduce.hadoop.simulator import simulate
+        from mapreduce.hadoop.launch import HadoopRun, simulate
 
         if self._runner.name == "hadoop":
             run = HadoopRun(self.layouts, self.remote, self._runner.hadoop)

@@ -2,8 +2,9 @@
 
 The rest of the tail stands in for the build, so no hidden click is among the links that find it.
 
-That part is chosen by the users' buckets, so visits stay whole. The tail of some tails is the tail
-of all their events, so every way of cutting up the job ends with the same one.
+The tail is the log's last days, and a part of one more. That part is chosen by the users' buckets,
+so visits stay whole. The tail of some tails is the tail of all their events, so every way of
+cutting up the job ends with the same one.
 """
 
 from collections.abc import Iterable

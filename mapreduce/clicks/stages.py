@@ -20,10 +20,7 @@ from mapreduce.clicks.outputs import ItemOutput, UserClicks, needs_trails, outpu
 from mapreduce.clicks.pairs import add_up, count_pairs
 from mapreduce.clicks.tally import ClickTally, Robot, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
-from mapreduce.clicks.transitions import (
-    thin_long_days,
-    trails_of,
-)
+from mapreduce.clicks.transitions import thin_long_days, trails_of
 from mapreduce.clicks.user_rows import user_rows
 from mapreduce.clicks.windows import Windows
 from mapreduce.packed_rows import Sink

@@ -21,11 +21,10 @@ from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.job_folder import PartitionReport
 from mapreduce.clicks.last_day import DailyClicks
 from mapreduce.clicks.outputs import OUTPUTS, WholeOutput
-from mapreduce.clicks.passes import Passes
+from mapreduce.clicks.passes import Passes, Tasks
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary
 from mapreduce.clicks.tally import ClickTally, total
-from mapreduce.clicks.tasks import Tasks
 from mapreduce.clicks.windows import map_windows
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.hadoop.streaming import (

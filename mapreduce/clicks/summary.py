@@ -11,8 +11,8 @@ from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.tally import ClickTally, Learned, Robot
 from tinyrec.readers.batch import fold_event
 from tinyrec.readers.clicks import NOT_A_CLICK, WITHOUT, LogFormat
-from tinyrec.readers.column_notes import Layouts, describe_mappings, disagreements
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.pieces import Layouts, describe_mappings, disagreements
 from tinyrec.readers.report import Finding, Report, count_line, describe
 from tinyrec.readers.times import QUARTER_HOUR, SECOND
 

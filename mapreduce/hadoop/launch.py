@@ -1,13 +1,19 @@
-"""Launch a streaming job on Hadoop. Only names and sizes of files pass through this process."""
+"""Launch a streaming job on Hadoop, or under mrjob's simulator of it."""
 
+import logging
+import shlex
+import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from mrjob.step import StepFailedException
+
 from mapreduce.budget import Budget, usable_cores
 from mapreduce.errors import JobError
 from mapreduce.hadoop import files
+from mapreduce.hadoop.failures import FAILURES_SETTING, reported_failure
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.hadoop.runner import WatchedRunner, runner_arguments
 from mapreduce.hadoop.splits import Ticket, write_tickets
@@ -23,6 +29,8 @@ _FEWEST_REDUCERS, _MOST_REDUCERS = 2, 500
 _USUAL_COMPRESSION = 8
 _LEAST_MEMORY = 256 << 20
 _LARGEST_BLOCK = 64 << 20  # a block is one line, which the JVM holds several copies of
+
+_REDUCERS = 3
 
 
 def find_remote_files(patterns: Iterable[str], file_system: str) -> dict[str, int]:
@@ -91,3 +99,37 @@ class HadoopRun:
         """The JVM has the other half of a task's memory."""
         memory = max(self.options.task_memory // 2, _LEAST_MEMORY)
         return min(Budget.within(memory, workers=1).block_bytes, _LARGEST_BLOCK)
+
+
+def simulate(
+    pack: Pack,
+    layouts: dict[Path, Layout],
+    budget: Budget,
+    folder: Path,
+    output: Path,
+    progress: Progress,
+) -> None:
+    logging.getLogger("mrjob").setLevel(logging.CRITICAL)
+    folder = folder.absolute()
+    write_tickets([*share_out(layouts, 2 * budget.workers)] or [[]], folder / "tickets")
+    (folder / "failures").mkdir()
+    streaming_job = pack(folder / SCRIPT_NAME)(
+        [
+            *("--no-conf", "--runner", "local", "--no-bootstrap-mrjob"),
+            *("--python-bin", shlex.quote(sys.executable)),
+            *("--local-tmp-dir", str(folder)),
+            *("--num-cores", str(budget.workers)),
+            *("--jobconf", f"{FAILURES_SETTING}={folder / 'failures'}"),
+            *("--jobconf", f"mapreduce.job.reduces={_REDUCERS}"),
+            *("--block-bytes", str(budget.block_bytes)),
+            *("--output-dir", str(output.absolute())),
+            str(folder / "tickets"),
+        ]
+    )
+    progress.begin("Running under mrjob", 1)
+    with streaming_job.make_runner() as runner:
+        try:
+            runner.run()
+        except StepFailedException as error:
+            failure = reported_failure(str(folder / "failures"))
+            raise failure or JobError(f"mrjob's local runner failed: {error}") from None

@@ -1,7 +1,7 @@
 """`bestsellers`: the items that have sold the most units lately."""
 
 from mixer.request import Request
-from mixer.source import Listed, Lookup, Source, Strategy, counted
+from mixer.source import ListedItem, Lookup, Source, Strategy, counted
 from mixer.sources.popular import FILL
 from protos.columns_pb2 import ColumnResult, Columns
 
@@ -19,7 +19,7 @@ def _best_sellers(lookup: Lookup) -> ColumnResult:
     return ColumnResult(items=Columns(itemids=itemids, shopids=shopids, scores=units))
 
 
-def _reason(listed: Listed) -> str:
+def _reason(listed: ListedItem) -> str:
     sold = listed.item.score
     units = "" if sold is None else f", with {counted(sold, 'unit')}"
     return f"It is a best seller{units} in the last {_PERIODS[listed.request.period]}."

@@ -1,7 +1,7 @@
 """`degree`: the item's neighbours, and then those of the items that the user has clicked most."""
 
 from mixer.request import STRANGER, Request
-from mixer.source import Listed, Lookup, Source, Strategy, counted
+from mixer.source import ListedItem, Lookup, Source, Strategy, counted
 from mixer.sources.popular import FILL
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import ItemQuery, UserQuery
@@ -31,7 +31,7 @@ def _user_query(lookup: Lookup) -> UserQuery:
     return query
 
 
-def _clicked_both(listed: Listed) -> str:
+def _clicked_both(listed: ListedItem) -> str:
     return f"{counted(listed.item.degree or 0, 'visitor')} clicked both it and {listed.origin}"
 
 

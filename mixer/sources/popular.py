@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from mixer.request import Request
-from mixer.source import Listed, Lookup, Source, Strategy, counted
+from mixer.source import ListedItem, Lookup, Source, Strategy, counted
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import StrategyQuery
 from tinyrec.ranking.lists import DEEPEST_LIST, POPULAR
@@ -32,7 +32,7 @@ def _shop_in_view(request: Request) -> str:
     return request.shopid or (request.recent[-1][0].shopid if request.recent else "")
 
 
-def _reason(listed: Listed, where: str) -> str:
+def _reason(listed: ListedItem, where: str) -> str:
     visitors = counted(listed.item.score or 0, "visitor")
     return f"It is among the most visited items of {where}, with {visitors}."
 

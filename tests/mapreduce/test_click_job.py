@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from mapreduce import packed_rows
 from mapreduce.clicks import neighbours, pairs
-from mapreduce.clicks.local import run_locally
 from tests.brute_force import BruteForce, Click
-from tests.jobs import click_job, run_job
+from tests.jobs import click_job, run_job, run_locally
 from tests.logs import MIDNIGHT, awkward_logs, dense_log, write_csv, write_tracking_log
 from tests.simulated import run_simulated
 from tinyrec.readers.errors import InputError

@@ -8,9 +8,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from hbase_schema.strategies import LATELY
-from mapreduce.clicks.local import run_locally
 from tests.brute_force import Click
-from tests.jobs import click_job, run_raw
+from tests.jobs import click_job, run_locally, run_raw
 from tests.logs import MIDNIGHT, write_csv
 from tests.simulated import run_simulated
 

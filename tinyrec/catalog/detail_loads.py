@@ -4,9 +4,8 @@ import msgspec
 
 from tinyrec.catalog.details import DETAILS, MAX_ITEMS, Details
 from tinyrec.readers import items as reader
-from tinyrec.readers.errors import InputError
+from tinyrec.readers.errors import InputError, check_share
 from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
-from tinyrec.readers.min_share import check_share
 from tinyrec.readers.report import Finding
 from tinyrec.storage.database import documents
 from tinyrec.storage.database.connections import Database

@@ -21,7 +21,7 @@ from tinyrec.serving.store_reads import StoreReads, in_time, snapshot_of
 from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
 
 _KEYS_AT_ONCE = 128
-_PATIENCE_SECONDS = 0.05
+_TIMEOUT_SECONDS = 0.05
 
 _PAGES_AT_ONCE = 4
 _PAGES_CACHED = 16
@@ -39,7 +39,7 @@ class Pages:
         self._cache = cache
         self._reads = reads
         self._seconds = deadline_seconds
-        self._batcher = Batcher(self._load_firsts, _KEYS_AT_ONCE, _PATIENCE_SECONDS)
+        self._batcher = Batcher(self._load_firsts, _KEYS_AT_ONCE, _TIMEOUT_SECONDS)
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self._live)

@@ -7,21 +7,45 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from tinyrec.events import counts, exclusions, exposures, raw_events
-from tinyrec.events.credit import credit
-from tinyrec.events.figures import tally_traffic
+from tinyrec.events import counts, exclusions, raw_events
+from tinyrec.events.credit import actor_of, credit
+from tinyrec.events.figures import DAY, tally_traffic, time_of
 from tinyrec.events.log import positions
 from tinyrec.events.log.contract import RecordRange
 from tinyrec.events.repeats import FIRST_VERSION_WITH_KEYS, KeyedEvents, last_by_id, store_keys
 from tinyrec.events.state import has_tables, read_state
 from tinyrec.readers.events import Event
+from tinyrec.storage.database import bulk
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.tables import event_checkpoints, event_state
+from tinyrec.storage.database.tables import event_checkpoints, event_exposures, event_state
 from tinyrec.storage.database.trusted_clock import advance_clock
 from tinyrec.storage.database.versions import stored_version
 
+_FIRST_TIME, _IMPRESSIONS, _DELIVERED, _CLICKS = range(4)
+
 BATCH_EVENTS = 20_000
 DAY_SECONDS = 86_400
+
+
+def rows_of(events: Sequence[Event], day: int) -> list[bulk.Row]:
+    """Any event that names an experiment and a variant puts its person in them."""
+    rows: dict[tuple[bytes, bytes, int, bytes], list[int]] = {}
+    for event in events:
+        if event.experiment and event.variant and (actor := actor_of(event)):
+            time = time_of(event)
+            key = actor, event.experiment.encode(), time // DAY, event.variant.encode()
+            row = rows.setdefault(key, [time, 0, 0, 0])
+            row[_FIRST_TIME] = min(row[_FIRST_TIME], time)
+            if event.type == "impression":
+                row[_IMPRESSIONS] += 1
+                row[_DELIVERED] += len(event.items)
+            elif event.type == "click":
+                row[_CLICKS] += len(event.items)
+    return [(*key, *row, day) for key, row in sorted(rows.items())]
+
+
+def store(connection: sa.Connection, rows: Sequence[bulk.Row]) -> None:
+    bulk.add_up(connection, event_exposures, rows, least="first_time", latest="day")
 
 
 class SalesFeed(Protocol):
@@ -101,9 +125,9 @@ def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
     with ThreadPoolExecutor(1) as aside:  # it works while this thread waits for the database
         blocks, exposed = (
             aside.submit(raw_events.pack, new),
-            aside.submit(exposures.rows_of, new, day),
+            aside.submit(rows_of, new, day),
         )
         credit(connection, new, day, tally)
         counts.add_tally(connection, tally)
-        exposures.store(connection, exposed.result())
+        store(connection, exposed.result())
         raw_events.store(connection, new, blocks.result(), day)

@@ -11,7 +11,7 @@ from operator import add
 
 import sqlalchemy as sa
 
-from tinyrec.events.figures import COUNTS, MILLION, REVENUE, Tally, no_counts
+from tinyrec.events.figures import COUNTS, MILLION, REVENUE, CountsToAdd, no_counts
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.tables import event_counts
 
@@ -22,10 +22,10 @@ Key = tuple[int, tuple[bytes, ...]]
 """A bucket's number, and a value of each dimension."""
 
 
-def add_tally(connection: sa.Connection, tally: Tally) -> None:
+def add_tally(connection: sa.Connection, tally: CountsToAdd) -> None:
     rows = []
     for span in SPANS:
-        cells = Tally(no_counts)
+        cells = CountsToAdd(no_counts)
         for (minute, place), counts in tally.items():
             cell = minute - minute % span, place
             cells[cell] = list(map(add, cells[cell], counts)) if cell in cells else counts

@@ -19,7 +19,7 @@ from tinyrec.events.figures import (
     ORDERS,
     PAYMENTS,
     REVENUE,
-    Tally,
+    CountsToAdd,
     place_of,
     time_of,
 )
@@ -118,7 +118,7 @@ class Line(Struct, gc=False):
             best = max((self.click_time, self.place), (click.time, click.place))
             self.click_time, self.place = best
 
-    def book(self, tally: Tally, sign: int) -> None:
+    def book(self, tally: CountsToAdd, sign: int) -> None:
         if self.click_time != NEVER:
             counts = tally[self.click_time // MINUTE, self.place]
             counts[ORDERS] += sign
@@ -126,7 +126,9 @@ class Line(Struct, gc=False):
             counts[REVENUE] += sign * self.revenue
 
 
-def credit(connection: sa.Connection, events: Sequence[Event], day: int, tally: Tally) -> None:
+def credit(
+    connection: sa.Connection, events: Sequence[Event], day: int, tally: CountsToAdd
+) -> None:
     """Add to the tally what changes in orders, payments and revenue. It needs the state's lock."""
     links, lines = _StoredLinks(connection), _StoredLines(connection)
     linked = links.store(events, day)
@@ -233,7 +235,7 @@ class _StoredLines:
                 ordered.append(line)
         return ordered
 
-    def store(self, day: int, tally: Tally) -> None:
+    def store(self, day: int, tally: CountsToAdd) -> None:
         rows = []
         for key, line in sorted(self.by_key.items()):
             if line != (old := self._as_stored.get(key)):

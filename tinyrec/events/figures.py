@@ -21,7 +21,7 @@ MINUTE = 60 * MILLION
 DAY = 1440 * MINUTE
 """Times are in microseconds, and revenue in millionths."""
 
-Tally = defaultdict[tuple[int, bytes], list[int]]
+CountsToAdd = defaultdict[tuple[int, bytes], list[int]]
 """What to add to each of the COUNTS, by minute and place."""
 
 
@@ -39,9 +39,9 @@ def place_of(event: Event) -> bytes:
     return "\0".join(names).encode()
 
 
-def tally_traffic(events: Sequence[Event]) -> Tally:
+def tally_traffic(events: Sequence[Event]) -> CountsToAdd:
     """All but the figures of orders, which depend on other events."""
-    tally = Tally(no_counts)
+    tally = CountsToAdd(no_counts)
     for event in events:
         if (kind := event.type) == "view":
             tally[time_of(event) // MINUTE, place_of(event)][VIEWS] += 1

@@ -1,4 +1,4 @@
-"""What is believed of a page's events. Anyone can send those, so each claim is checked or bounded.
+"""The checks on a page's events. Anyone can send those, so each claim is proved or bounded.
 
 An event is never thrown away here. It is marked with why a part of it was set aside.
 """
@@ -10,6 +10,7 @@ from typing import Protocol
 from cachetools import LRUCache
 from msgspec.structs import replace
 
+from tinyrec.events.batches import DAY_SECONDS
 from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.readers.event_fields import BadEventError
 from tinyrec.readers.events import Event, Reason
@@ -21,7 +22,6 @@ _MEMBERS_THAT_A_KEY_COSTS = 6
 OTHER = "other"
 """Stands for a name that is past the limit on names."""
 
-_DAY = 86_400
 _OLDEST_DAYS = 3
 _USUAL_PLATFORMS = ("", "web", "ios", "android", "app")
 _PLATFORMS_OF_AN_ADDRESS, _PLATFORMS_OF_ALL = 5, 20
@@ -88,7 +88,7 @@ def marked(event: Event, reason: Reason) -> Event:
 
 def with_page_time(event: Event, now: float) -> Event:
     """A clock that is a little ahead is common, so a time within the next day means now."""
-    if not -_OLDEST_DAYS * _DAY <= event.time - now <= _DAY:
+    if not -_OLDEST_DAYS * DAY_SECONDS <= event.time - now <= DAY_SECONDS:
         raise BadEventError(
             f"time is over {_OLDEST_DAYS} days old or a day ahead, which needs a server key"
         )
@@ -106,7 +106,7 @@ class Screen:
         self._quotas = Quotas()
 
     def screened(self, event: Event, client: str, now: float) -> Event:
-        day, slots = int(now // _DAY), self._slots()
+        day, slots = int(now // DAY_SECONDS), self._slots()
         if event.experiment or event.variant:
             event = self._with_proven_variant(event, slots, client, day // 7)
         if event.type == "view" and not self._is_within_view_quotas(event, client, day):
@@ -150,7 +150,10 @@ class Screen:
         if not self._people:
             return True
         # A build counts a person once for each day, and a page chooses its events' days.
-        person, admits = (event.userid or event.visitorid, event.time // _DAY), self._quotas.admits
+        person, admits = (
+            (event.userid or event.visitorid, event.time // DAY_SECONDS),
+            self._quotas.admits,
+        )
         return all(
             admits((client, day), (event.id, person, item), self._people * _VIEWS_A_DAY)
             and admits((client, day, item), person, (self._people + 1) // 2)

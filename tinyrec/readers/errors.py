@@ -1,4 +1,9 @@
-"""The two ways reading goes wrong: for a whole file, or for one value."""
+"""The ways in which input is refused: a whole file, one value, or data that has shrunk too much.
+
+A file that was cut off reads as well as a whole one, so its size is the only sign.
+"""
+
+DEFAULT_MIN_SHARE = 0.5
 
 
 class InputError(Exception):
@@ -7,3 +12,19 @@ class InputError(Exception):
 
 class BadValueError(ValueError):
     """One value cannot be used. The message is the reason its record is counted under."""
+
+
+def refusal(problem: str) -> InputError:
+    return InputError(
+        f"{problem}. Nothing has changed. Check that the input is whole and is read as you "
+        "mean. If it is, run this again with --min-share 0."
+    )
+
+
+def check_share(size: int, old_size: int, min_share: float, what: str, where: str) -> None:
+    """Raise InputError if `size` of `what` is under that share of the `old_size` in `where`."""
+    if size < min_share * old_size:
+        raise refusal(
+            f"this would leave {size:,} {what}, {size / old_size:.1%} of the {old_size:,} in "
+            f"{where}, which is under {100 * min_share:g}%"
+        )

@@ -20,7 +20,6 @@ Reason = Literal[
 ]
 """Why the collector set aside a page's event, or a part of it."""
 
-_OURS = Meta(extra_json_schema={"readOnly": True})
 _Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_BYTES)]
 _OptionalId = Annotated[str, Meta(max_length=MAX_ID_BYTES)]
 
@@ -48,9 +47,9 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     request_id: _OptionalId = ""
     order_id: _OptionalId = ""
     items: Annotated[tuple[EventItem, ...], Meta(max_length=MAX_ITEMS)] = ()
-    via_http: Annotated[bool, _OURS] = False
-    undated: Annotated[bool, _OURS] = False
-    set_aside: Annotated[tuple[Reason, ...], _OURS] = ()
+    via_http: bool = False
+    undated: bool = False
+    set_aside: tuple[Reason, ...] = ()
 
 
 def fault_of(event: Event) -> str:

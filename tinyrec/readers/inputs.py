@@ -7,11 +7,18 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tinyrec.readers.batch import EventChoice, RecordBatch
-from tinyrec.readers.column_notes import Without, describe_mappings
 from tinyrec.readers.columns import ColumnChoice, ColumnRole
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import find_files
-from tinyrec.readers.pieces import Layout, Piece, cut, find_layout, read_batches
+from tinyrec.readers.pieces import (
+    Layout,
+    Piece,
+    Without,
+    cut,
+    describe_mappings,
+    find_layout,
+    read_batches,
+)
 from tinyrec.readers.progress import Progress, Unwatched
 from tinyrec.readers.report import PieceReport, Report, describe, merge_reports
 

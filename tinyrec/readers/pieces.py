@@ -1,10 +1,10 @@
 """Tell what each file holds, cut it into pieces that can be read apart, and read a piece."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import chain, islice, pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Protocol
 
 import numpy as np
@@ -30,6 +30,10 @@ _LINES_SEARCHED = 20
 # Not a GUID in braces, and not JSON inside a quoted CSV value, whose quotes are doubled.
 _OPENS_OBJECT = re.compile(rb'\s*\{\s*"[^"]')
 _BLOCKS_SEARCHED_FOR_KEYS = 1024
+
+Layouts = Mapping[str, Layout] | Mapping[Path, Layout]
+Without = Mapping[str, str]
+"""For each role that a file may lack, what follows if it does."""
 
 
 class Piece(Struct, frozen=True):
@@ -160,3 +164,23 @@ def _wanted(batch: RecordBatch, events: EventChoice, report: PieceReport) -> Rec
     keep = np.array([value not in unwanted for value in values], bool)[encoded.indices.to_numpy()]
     report.leave_out(events.others_are, len(keep) - int(keep.sum()))
     return batch.filter(keep)
+
+
+def describe_mappings(layouts: Layouts, without: Without) -> list[str]:
+    files: dict[str, list[str]] = {}
+    for path, layout in layouts.items():
+        absent = [effect for role, effect in without.items() if role not in layout.roles]
+        files.setdefault("; ".join([layout.describe(), *absent]), []).append(PurePath(path).name)
+    return [
+        f"Columns of {first}{f' and {len(rest):,} more' if rest else ''}: {mapping}"
+        for mapping, (first, *rest) in files.items()
+    ]
+
+
+def disagreements(layouts: Layouts, without: Without) -> list[str]:
+    hints = []
+    for role, effect in without.items():
+        lacking = [str(path) for path, layout in layouts.items() if role not in layout.roles]
+        if 0 < len(lacking) < len(layouts):
+            hints.append(f"Unlike other files, {min(lacking)} has {effect}.")
+    return hints

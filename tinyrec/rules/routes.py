@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tinyrec.storage.database.connections import Database
 
 _Outcome = TypeVar("_Outcome")
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 _MAX_BAD = 0.05
 _ADVICE = (
     "\nSuch options are for the command `tinyrec rules`. To upload the file, save it as UTF-8 CSV "
@@ -171,7 +171,7 @@ class RuleRoutes:
     def _opened(self) -> "closing[Database]":
         from tinyrec.storage.database.connections import Database
 
-        return closing(Database(self._url, _PATIENCE_SECONDS))
+        return closing(Database(self._url, _TIMEOUT_SECONDS))
 
 
 def _items_in(body: bytes) -> "ItemFile":

@@ -1,7 +1,8 @@
 """Load files of sales: read and judge all of them, and only then write.
 
-Lines that are alike then come back together, to be numbered in bounded memory. And each batch's
-keys lie close together, so it rewrites a narrow part of the database's index.
+A load waits on disk, sorted by the start of each digest. Lines that are alike then come back
+together, to be numbered in bounded memory. Each batch's keys lie close together too, so it
+rewrites a narrow part of the database's index.
 """
 
 import tempfile
@@ -16,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from tinyrec.readers.column_notes import disagreements
 from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
+from tinyrec.readers.pieces import disagreements
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding
 from tinyrec.readers.sales import ROLES, WITHOUT, read_sales

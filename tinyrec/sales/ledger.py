@@ -29,7 +29,7 @@ _SMALL_BLOCK = blocks.BLOCK_ROWS // 8
 _CHUNK_ROWS = 500_000
 
 _DAYS = LENGTHS["month"] // DAY
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def daily_sales(url: Url, moment: Moment, itemid: str, shopid: str) -> list[DayS
     wanted &= (pc.field("minute") >= first) & (pc.field("minute") <= moment.minute)
     if shopid:
         wanted &= pc.field("shop") == shopid
-    with closing(Database(url, _PATIENCE_SECONDS)) as database, database.reading() as connection:
+    with closing(Database(url, _TIMEOUT_SECONDS)) as database, database.reading() as connection:
         for chunk in read_blocks(connection, in_runs([(first, moment.minute)])):
             sales = chunk.filter(wanted)
             days = (sales["minute"].to_numpy() - first) // DAY

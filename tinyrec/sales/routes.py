@@ -1,5 +1,7 @@
 """The HTTP routes of the sales ranks."""
 
+from dataclasses import dataclass
+
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.replies import CategoryList, ItemSales, RankPage, SalesHistory, Top, TopOfAll
 from tinyrec.sales.service import SalesRanks
@@ -27,9 +29,9 @@ _CATEGORY = Text("category", "Its id, its path, or a label that no other has.", 
 _PARENT = Text("parent", "With none, the categories at the top.", _MAX_CATEGORY_BYTES)
 
 
+@dataclass(frozen=True)
 class SalesRoutes:
-    def __init__(self, ranks: SalesRanks) -> None:
-        self._ranks = ranks
+    _ranks: SalesRanks
 
     @route("GET /api/v1/shops/{shopid}/top", SHOP_SERVER, _SHOP, _TOP_LIMIT)
     async def shop_top(self, http: HttpRequest) -> Top:

@@ -21,9 +21,8 @@ from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.routes import off_loop
 
 if TYPE_CHECKING:
-    from tinyrec.sales.best_sellers import Seller
     from tinyrec.sales.redis_mirror import Mirror
-    from tinyrec.sales.standings import Standings
+    from tinyrec.sales.standings import Seller, Standings
 
 _READS = Counter("tinyrec_sales_rank_reads", "Ranks read, by where from", ["source"])
 

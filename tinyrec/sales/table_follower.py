@@ -19,7 +19,7 @@ from tinyrec.storage.shop_tables.puller import Pulled, Puller, PullPosition
 from tinyrec.storage.shop_tables.table import ShopTable, TableRows
 
 
-class Source(ShopTable):
+class SalesTable(ShopTable):
     def __init__(
         self,
         database: Database,
@@ -47,10 +47,10 @@ class Source(ShopTable):
         return self._describe(absent, [] if self.has_row_ids else [warning])
 
 
-class Follower(Puller):
+class SalesFollower(Puller):
     def __init__(
         self,
-        source: Source,
+        source: SalesTable,
         database: Database,
         times: TimeReader,
         id_prefix: str,

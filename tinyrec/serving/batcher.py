@@ -16,7 +16,7 @@ _CROWD = 16
 class Batcher(Generic[Query, Result]):
     """Sends at once when idle, and gathers what arrives while calls are in flight.
 
-    A call that takes over `patience_seconds` stops holding up the queries behind it. So the
+    A call that takes over `prompt_seconds` stops holding up the queries behind it. So the
     deadlines in a batch lie close together, and the call can have the earliest.
     """
 
@@ -24,12 +24,12 @@ class Batcher(Generic[Query, Result]):
         self,
         call: Callable[[list[Query], float], Awaitable[Sequence[Result]]],
         max_batch: int,
-        patience_seconds: float,
+        prompt_seconds: float,
     ) -> None:
         """`call` takes queries and their deadline, and gives a result for each by then."""
         self._call = call
         self._max_batch = max_batch
-        self._patience_seconds = patience_seconds
+        self._prompt_seconds = prompt_seconds
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[int, tuple[Query, float, asyncio.Future[Result]]] = {}
         self._calls: set[asyncio.Task[None]] = set()
@@ -66,7 +66,7 @@ class Batcher(Generic[Query, Result]):
         queries, deadlines, futures = zip(*map(self._waiting.pop, oldest), strict=True)
         self._call_starting = False
         self._start_call()
-        overdue = self._loop.call_later(self._patience_seconds, self._make_way, this_call)
+        overdue = self._loop.call_later(self._prompt_seconds, self._make_way, this_call)
         try:
             results = await self._call(list(queries), deadlines[0])
             for future, result in zip(futures, results, strict=True):

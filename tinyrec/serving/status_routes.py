@@ -6,6 +6,7 @@ unlabelled one opens its file on import, before `write_metrics_as` can name it.
 
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest, values
@@ -37,10 +38,10 @@ class ServerStatus(Struct, frozen=True):
     status: str
 
 
+@dataclass(frozen=True)
 class StatusRoutes:
-    def __init__(self, unready: Callable[[], Awaitable[list[str]]]) -> None:
-        """`unready` names what the server depends on and cannot use."""
-        self._unready = unready
+    _unready: Callable[[], Awaitable[list[str]]]
+    """It names what the server depends on and cannot use."""
 
     @route("GET /healthz", Role.STRANGER)
     async def health(self, _: HttpRequest) -> ServerStatus:

@@ -21,7 +21,7 @@ from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
 from tinyrec.storage.stores.store import within
 
 PROBE_EVERY_SECONDS = 0.5
-_PATIENCE_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 _PROBE_SECONDS = 2.0
 _THREADS = 4
 _MAX_WAITING_KEYS = 1024
@@ -45,21 +45,19 @@ _Result = TypeVar("_Result")
 class Breaker:
     """Open once calls fail and none has succeeded for a while; closed by the next that does.
 
-    Its owner must make a call of its own more often than `patience_seconds`. Then clients that
+    Its owner must make a call of its own more often than `grace_seconds`. Then clients that
     allow too little time cannot open it for everyone.
     """
 
-    def __init__(
-        self, patience_seconds: float, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._patience_seconds = patience_seconds
+    def __init__(self, grace_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._grace_seconds = grace_seconds
         self._clock = clock
         self._last_success = clock()
         self._last_failed = False
 
     @property
     def is_open(self) -> bool:
-        return self._last_failed and self._clock() - self._last_success > self._patience_seconds
+        return self._last_failed and self._clock() - self._last_success > self._grace_seconds
 
     def record(self, succeeded: bool) -> None:
         self._last_failed = not succeeded
@@ -91,7 +89,7 @@ async def in_time(loading: Awaitable[_Result], seconds: float) -> _Result:
 
 class StoreReads:
     def __init__(self, service: str) -> None:
-        self.breaker = Breaker(_PATIENCE_SECONDS)
+        self.breaker = Breaker(_GRACE_SECONDS)
         self._service = service
         self._threads = ThreadPoolExecutor(_THREADS, "read")
         self._waiting_keys = 0

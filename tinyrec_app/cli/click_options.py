@@ -61,7 +61,7 @@ job_options = all_of(
         "--keep",
         type=Parsed("N|all", values.count_or_all),
         default="50",
-        help="How many neighbours an item stores.",
+        help="How many neighbours an item stores. Under 50, it shortens the lists.",
     ),
     option(
         "--event-weights",

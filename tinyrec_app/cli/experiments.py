@@ -10,10 +10,10 @@ import msgspec
 
 from tinyrec.experiments.analysis import verdict_on
 from tinyrec.experiments.metrics import METRICS, OF_CLICKS, OF_SALES
+from tinyrec.experiments.outcome_tables import ROLES as OUTCOME_ROLES
 from tinyrec.experiments.outcome_tables import read_table
 from tinyrec.experiments.results import LiveResults, Measure, Results, results_of
 from tinyrec.experiments.stored_plans import fresh_results
-from tinyrec.readers.outcomes import ROLES as OUTCOME_ROLES
 from tinyrec.rules.experiments import Design, Experiment
 from tinyrec.rules.needed_strategies import start_if_built, stop_if_built
 from tinyrec.rules.stored_rules import read_rulebook

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from tinyrec.readers.columns import ColumnRole
+from tinyrec.readers.errors import DEFAULT_MIN_SHARE
 from tinyrec.readers.inputs import GivenFiles
-from tinyrec.readers.min_share import DEFAULT_MIN_SHARE
 from tinyrec_app.cli import values
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.settings import Command, option

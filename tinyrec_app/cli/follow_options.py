@@ -29,7 +29,8 @@ pull_options = all_of(
         "--lookback",
         type=Parsed("SECONDS", values.seconds),
         default="300",
-        help="How long new rows are watched for late commits. Later ones are found by counting.",
+        help="How long new rows are watched for late commits, such as 10m or 2h. "
+        "Later ones are found by counting.",
     ),
     option(
         "--since",

@@ -40,7 +40,7 @@ _COMMANDS = {
     "evaluate": ("evaluate", "Score the strategies on a log."),
     "events": ("events", "Take in views, clicks and orders, and report on them."),
     "experiments": ("experiments", "Run A/B tests on a slot."),
-    "export": ("export", "Write every stored neighbour as CSV."),
+    "export": ("inspect", "Write every stored neighbour as CSV."),
     "generate": ("demo", "Write a made-up day of tracking log."),
     "generations": ("generations", "List the stored builds, newest first."),
     "inspect": ("inspect", "Show what is stored for an item or a user."),

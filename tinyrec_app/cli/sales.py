@@ -11,10 +11,10 @@ from tinyrec.readers.sales import ROLES as SALE_ROLES
 from tinyrec.readers.times import TimeReader
 from tinyrec.readers.trees import ROLES as TREE_ROLES
 from tinyrec.sales import verification
-from tinyrec.sales.category_loads import load_catalog
+from tinyrec.sales.categories import load_catalog
 from tinyrec.sales.file_loads import LoadedSales, load_sales
 from tinyrec.sales.retention import Retention
-from tinyrec.sales.table_follower import Follower, Source
+from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.sales.verification import check_sorted_sets
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.connection import open_database
@@ -173,10 +173,10 @@ def follow(
     as_json: bool,
 ) -> None:
     with open_database(source) as shop, open_database(database_url) as database:
-        rows = Source(shop, table, columns or {}, cursor, since)
+        rows = SalesTable(shop, table, columns or {}, cursor, since)
         note("\n".join(rows.describe()))
         times = TimeReader(timezone, time_format)
-        follower = Follower(rows, database, times, id_prefix, lookback, max_bad)
+        follower = SalesFollower(rows, database, times, id_prefix, lookback, max_bad)
         pulls = Pulls(follower.pull, "Sales added", Retention(database, retain_days).purge_if_due)
         if known := pulls.catch_up(None if once else interval):
             note(f"Known already, by their id, shop and item: {known:,}.")

@@ -1,10 +1,19 @@
-"""Bring a cluster's folder up and down."""
+"""Bring a cluster's folder up and down.
+
+A daemon inherits a lock on its own pid file. So the lock says whether it still runs, and a pid that
+has since gone to another program is never signalled.
+"""
 
 import fcntl
+import os
 import shutil
+import signal
 import socket
+import subprocess
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,19 +25,81 @@ from tinyrec.serving.processes import listen
 from tinyrec.storage.stores.hbase_gateway import Gateway
 from tinyrec.storage.stores.urls import THRIFT_PORT
 from tinyrec_app.cluster.artifacts import fetch_jars, find_jdk, furnish, plain_path
-from tinyrec_app.cluster.daemons import DaemonProcess, wait_until
 from tinyrec_app.cluster.settings import (
     DAEMONS,
     INNER_PORTS,
     NAMENODE,
     ClusterPlan,
+    Daemon,
     Mode,
     write_sites,
 )
 from tinyrec_app.servers.options import LOOPBACK
 
+_STOP_SECONDS = 60
+
 _START_SECONDS = 180
 _LOG_LINES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class DaemonProcess:
+    home: Path
+    daemon: Daemon
+
+    @property
+    def log(self) -> Path:
+        return self.home / "logs" / f"{self.daemon.name}.log"
+
+    @property
+    def pid(self) -> int | None:
+        """None unless it is running."""
+        with suppress(FileNotFoundError), self._pid_file.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return int(file.read() or 0) or None
+        return None
+
+    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        main = f"org.apache.hadoop.{self.daemon.main}".split()
+        options = f"-Xmx{self.daemon.heap} -Dtinyrec.log.level=INFO"
+        if self.log.exists():
+            self.log.replace(self.log.with_suffix(".previous.log"))
+        with self._pid_file.open("w") as pid_file, self.log.open("wb") as log:
+            fcntl.flock(pid_file, fcntl.LOCK_EX)
+            process = subprocess.Popen(
+                [str(self.home / "bin/hadoop"), *main, *arguments],
+                cwd=self.home,
+                env={**os.environ, "HADOOP_OPTS": options, "JAVA_HOME": str(self.home / "jdk")},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[pid_file.fileno()],
+                start_new_session=True,
+            )
+            pid_file.write(str(process.pid))
+        return process
+
+    def stop(self) -> None:
+        for last_resort in (signal.SIGTERM, signal.SIGKILL):
+            if pid := self.pid:
+                with suppress(ProcessLookupError):
+                    os.killpg(pid, last_resort)
+                wait_until(lambda: not self.pid, _STOP_SECONDS)
+
+    @property
+    def _pid_file(self) -> Path:
+        return self.home / "run" / f"{self.daemon.name}.pid"
+
+
+def wait_until(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
 
 
 class Cluster:

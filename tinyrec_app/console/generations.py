@@ -1,5 +1,6 @@
 """The admin routes for a store's generations: listing them, rolling back, and ids to try."""
 
+from dataclasses import dataclass
 from itertools import islice
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from tinyrec.storage.stores.lifecycle import make_live_again
 from tinyrec.storage.stores.store import Store, within
 
 _NEWEST_FORMATS = {CLICKS: FORMAT, contacts.CONTACTS: contacts.FORMAT}
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _SAMPLES = 5
 _DATASET = Choice("dataset", "Whose generations.", tuple(_NEWEST_FORMATS))
 
@@ -49,21 +50,21 @@ class Samples(Struct, frozen=True):
     users: list[str]
 
 
+@dataclass(frozen=True)
 class GenerationRoutes:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    _store: Store
 
     @route("GET /admin/v1/generations/{dataset}", Role.ADMIN, _DATASET, reply=GenerationList)
     def generations(self, http: HttpRequest) -> object:
         """The stored builds, newest first, with their summaries."""
-        with within(_PATIENCE_SECONDS):
+        with within(_TIMEOUT_SECONDS):
             return self._store.catalog(_DATASET.of(http.arguments)).listed
 
     @route("POST /admin/v1/rollback/{dataset}", Role.ADMIN, _DATASET, body=Rollback)
     def rollback(self, http: HttpRequest) -> RolledBack:
         """Make the build before the live one live, or the one that is named."""
         dataset, to = _DATASET.of(http.arguments), json_body(http.body or b"{}", Rollback).to
-        with within(_PATIENCE_SECONDS):
+        with within(_TIMEOUT_SECONDS):
             _live(self._store, dataset)
             catalog = self._store.catalog(dataset)
         try:
@@ -76,7 +77,7 @@ class GenerationRoutes:
     @route("GET /admin/v1/samples", Role.ADMIN)
     def samples(self, _: HttpRequest) -> Samples:
         """A few ids of the live build."""
-        with within(_PATIENCE_SECONDS):
+        with within(_TIMEOUT_SECONDS):
             reader = self._store.open(_live(self._store, CLICKS))
             items, users = (list(islice(reader.keys(table), _SAMPLES)) for table in (ITEMS, USERS))
         return Samples([SampleItem(*ids_in(key)) for key in items], [ids_in(k)[0] for k in users])

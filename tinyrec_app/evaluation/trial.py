@@ -1,32 +1,97 @@
 """A whole evaluation: build from each fold's training, ask about its test, and score."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import urlencode
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hbase_schema.rows import CLICKS, FORMAT
 from mapreduce.clicks.job import ClickJob
+from mixer.gather import Outcome
+from mixer.parameters import parse_request
+from mixer.pipeline import Mixer
+from mixer.source import Query
+from protos.columns_pb2 import ColumnBatch
+from protos.constants import MAX_BATCH
+from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
+from recall_item.service import RECALL_ITEM
+from recall_user.service import RECALL_USER
+from recall_user.strategies import recall_strategy
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.times import SECOND
+from tinyrec.serving.batcher import Batcher
+from tinyrec.serving.cache import Cache
+from tinyrec.serving.recall_service import RecallLists, RecallService
+from tinyrec.serving.store_reads import StoreReads
+from tinyrec.storage.stores.errors import StoreError
+from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.store import Store
 from tinyrec_app.evaluation.folds import Fold, by_user, clicks_in, without_robots, write_log
 from tinyrec_app.evaluation.questions import Parameters, Question, count_questions, questions_in
-from tinyrec_app.evaluation.replay import replaying
 from tinyrec_app.evaluation.results import Evaluation, FoldSize
 from tinyrec_app.evaluation.scores import Sheet
 
+_CACHE_BYTES = 256 << 20
+_TIMEOUT_SECONDS = 3600
+"""A slow machine must not cost a strategy its list."""
+
 _ASKED_AT_ONCE = 128
 _FEW_USERS = 30
+
+
+class _OwnRecall:
+    def __init__(
+        self, name: str, service: RecallService[Any], live: LiveGeneration, reads: StoreReads
+    ) -> None:
+        self.name = name
+        self._lists = RecallLists(service, live, Cache(name, _CACHE_BYTES // 8), reads)
+        self._batcher = Batcher[Query, Outcome](self._call, MAX_BATCH, _TIMEOUT_SECONDS)
+
+    def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
+        return self._batcher.ask(query, deadline)
+
+    async def _call(self, queries: list[Query], _: float) -> Sequence[Outcome]:
+        batch, failure = await self._lists.answer(queries, _TIMEOUT_SECONDS)
+        if failure:
+            raise StoreError(str(failure))
+        return ColumnBatch.FromString(batch.SerializeToString()).results
+
+
+class Replay:
+    def __init__(self, mixer: Mixer) -> None:
+        self._mixer = mixer
+
+    async def recommend(self, parameters: Parameters) -> list[Item]:
+        arguments: dict[str, list[bytes]] = {}
+        for name, value in parameters:
+            arguments.setdefault(name, []).append(value.encode())
+        reply = await self._mixer.recommend(parse_request(arguments), time.monotonic())
+        return [Item(item.shopid, item.itemid) for item in reply.items]
+
+
+@contextmanager
+def replaying(store: Store) -> Iterator[Replay]:
+    """Enter it inside the running loop."""
+    live = LiveGeneration(store, CLICKS, FORMAT).refresh()
+    with closing(StoreReads("evaluation")) as reads:
+        items = _OwnRecall("recall_item", RECALL_ITEM, live, reads)
+        users = _OwnRecall("recall_user", RECALL_USER, live, reads)
+        strategies = _OwnRecall("recall_strategy", recall_strategy(_CACHE_BYTES), live, reads)
+        yield Replay(
+            Mixer({ItemQuery: items, UserQuery: users, StrategyQuery: strategies}, _TIMEOUT_SECONDS)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tests.jobs import build_into
 from tinyrec.ids import Item
 from tinyrec.storage.stores.urls import open_store
-from tinyrec_app.evaluation.replay import replaying
+from tinyrec_app.evaluation.trial import replaying
 
 
 @contextmanager

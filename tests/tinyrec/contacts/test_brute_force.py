@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbase_schema.contacts import ID_LIMIT, PAGE_BYTES, page_key
-from mapreduce.contacts import block_files, pages
+from mapreduce.contacts import block_files, rounds
 from mapreduce.contacts.channels import OFFERS
 from tests.tinyrec.contacts.brute_force import BruteForce
 from tests.tinyrec.contacts.streams import (
@@ -37,7 +37,7 @@ from tinyrec.contacts.scores import count_phrase
 def test_dense_graphs(
     tmp_path, store_url, monkeypatch, seed, tweets, block_bytes, page_bytes, excluded, exclude_top
 ):
-    for module in (pages, ranks):
+    for module in (rounds, ranks):
         monkeypatch.setattr(module, "PAGE_BYTES", page_bytes)
     records = [tweet(0, 7), *dense_stream(seed, tweets)]
     cut = random.Random(seed).randrange(len(records))
@@ -73,7 +73,7 @@ def test_a_celebrity_is_cut_into_pages_and_sends_no_hashtags(tmp_path, store_url
     records = [tweet(n, n, "wow " * 250, [f"t{n % 50}"], reply=star) for n in range(2, fans + 2)]
     records.append(tweet(1, star, hashtags=[f"t{n % 1000}" for n in range(10_000)]))
     offers, texts = [], []
-    send, read_texts = block_files.Spill.send, pages.Inbox.texts
+    send, read_texts = block_files.Spill.send, rounds.Inbox.texts
 
     def counted_send(spill, channel, block):
         offers.append(len(block) * (channel is OFFERS))
@@ -84,7 +84,7 @@ def test_a_celebrity_is_cut_into_pages_and_sends_no_hashtags(tmp_path, store_url
         return found
 
     monkeypatch.setattr(block_files.Spill, "send", counted_send)
-    monkeypatch.setattr(pages.Inbox, "texts", measured_texts)
+    monkeypatch.setattr(rounds.Inbox, "texts", measured_texts)
     summary = build(store_url, write_stream(tmp_path / "tweets", records), block_bytes=1 << 19)
     assert (summary.most_contacts.user_id, summary.most_contacts.contacts) == ("1", fans)
     assert sum(offers) == fans
@@ -118,4 +118,4 @@ def test_a_phrase_is_counted_at_every_place(text, phrase):
 @given(st.lists(st.tuples(st.integers(0, ID_LIMIT - 1), st.integers(0, 999_999)), min_size=1))
 def test_the_job_writes_the_keys_that_servers_read(pairs):
     users, numbers = (np.array(column, np.uint64) for column in zip(*pairs, strict=True))
-    assert pages.page_keys(users, numbers).to_pylist() == [page_key(*pair) for pair in pairs]
+    assert rounds.page_keys(users, numbers).to_pylist() == [page_key(*pair) for pair in pairs]

@@ -9,7 +9,7 @@ from tests.tinyrec.sales.brute_force import Sale
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.times import TimeReader
 from tinyrec.sales import ledger
-from tinyrec.sales.category_loads import load_catalog
+from tinyrec.sales.categories import load_catalog
 from tinyrec.sales.file_loads import load_sales
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.urls import parse_url

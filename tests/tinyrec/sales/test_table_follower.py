@@ -17,7 +17,7 @@ from tests.tinyrec.sales.brute_force import Sale
 from tests.tinyrec.sales.shops import NOON, as_stored, execute, stored
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.times import TimeReader
-from tinyrec.sales.table_follower import Follower, Source
+from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.storage.shop_tables import puller
 
 LOOKBACK = 60
@@ -56,8 +56,8 @@ class Shop:
     @contextmanager
     def followed(self, zone="UTC", since=None, lookback=LOOKBACK, **columns):
         with shops.opened(self.url) as shop, shops.opened(self.ledger) as ledger:
-            source = Source(shop, "group", columns, None, since)
-            follower = Follower(
+            source = SalesTable(shop, "group", columns, None, since)
+            follower = SalesFollower(
                 source, ledger, TimeReader(zone), "", lookback, 0.05, lambda: self.now
             )
             yield follower.pull

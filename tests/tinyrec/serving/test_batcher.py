@@ -3,7 +3,7 @@ import asyncio
 from tinyrec.serving.batcher import Batcher
 
 
-def calls_for(scenario, max_batch=256, patience=60):
+def calls_for(scenario, max_batch=256, prompt_seconds=60):
     """Run `scenario(ask, release)`. Calls wait for the release, and then negate their queries."""
     calls = []
 
@@ -15,7 +15,7 @@ def calls_for(scenario, max_batch=256, patience=60):
             await release.wait()
             return [-query for query in queries]
 
-        batcher = Batcher(call, max_batch, patience)
+        batcher = Batcher(call, max_batch, prompt_seconds)
         async with asyncio.timeout(30):
             await scenario(lambda query: batcher.ask(query, deadline=100 + query), release)
 
@@ -61,7 +61,7 @@ def test_a_slow_call_stops_holding_up_the_next():
             ask(query)
             await asyncio.sleep(0.05)
 
-    assert [queries for queries, _ in calls_for(scenario, patience=0.001)] == [[0], [1], [2]]
+    assert [queries for queries, _ in calls_for(scenario, prompt_seconds=0.001)] == [[0], [1], [2]]
 
 
 def test_a_failed_call_fails_only_its_own_queries():
@@ -69,7 +69,7 @@ def test_a_failed_call_fails_only_its_own_queries():
         return [1 / query for query in queries]
 
     async def scenario():
-        batcher = Batcher(call, max_batch=1, patience_seconds=60)
+        batcher = Batcher(call, max_batch=1, prompt_seconds=60)
         return await asyncio.gather(batcher.ask(0, 0), batcher.ask(2, 0), return_exceptions=True)
 
     failure, result = asyncio.run(scenario())

@@ -35,8 +35,8 @@ _log = logging.getLogger(__name__)
 
 
 class Database:
-    def __init__(self, url: Url, patience_seconds: float = 2 * LOCK_SECONDS) -> None:
-        """A server that says nothing for `patience_seconds` counts as unreachable."""
+    def __init__(self, url: Url, timeout_seconds: float = 2 * LOCK_SECONDS) -> None:
+        """A server that says nothing for `timeout_seconds` counts as unreachable."""
         self.url = url
         self.was_made = False
         """Whether a write through this object made tinyrec's tables."""
@@ -49,7 +49,7 @@ class Database:
                 poolclass=sa.QueuePool,
             )
         else:
-            self._engine = _mysql_engine(url, patience_seconds)
+            self._engine = _mysql_engine(url, timeout_seconds)
 
     def __str__(self) -> str:
         return str(self.url)
@@ -218,7 +218,7 @@ def _connect_to_sqlite(url: SqliteUrl, may_make: bool) -> sqlite3.Connection:
     return connection
 
 
-def _mysql_engine(url: MysqlUrl, patience_seconds: float) -> sa.Engine:
+def _mysql_engine(url: MysqlUrl, timeout_seconds: float) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create(
             "mysql+pymysql", url.user, None, url.host, url.port, url.database, url.options
@@ -231,8 +231,8 @@ def _mysql_engine(url: MysqlUrl, patience_seconds: float) -> sa.Engine:
             "charset": "utf8mb4",
             "binary_prefix": True,
             "connect_timeout": _CONNECT_SECONDS,
-            "read_timeout": patience_seconds,
-            "write_timeout": patience_seconds,
+            "read_timeout": timeout_seconds,
+            "write_timeout": timeout_seconds,
             "init_command": f"SET time_zone = '+00:00', innodb_lock_wait_timeout = {LOCK_SECONDS}",
         },
     )

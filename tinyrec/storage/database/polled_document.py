@@ -29,7 +29,7 @@ _FORMAT = 1
 
 Value = TypeVar("Value")
 
-_PATIENCE_SECONDS = 4
+_TIMEOUT_SECONDS = 4
 
 _READ_AT = Gauge(
     "tinyrec_document_read_timestamp_seconds",
@@ -155,7 +155,7 @@ class PolledDocument(Generic[Record, Value]):
         from tinyrec.storage.database.documents import read_packed
         from tinyrec.storage.database.versions import stored_version
 
-        self._database = self._database or Database(self._url, _PATIENCE_SECONDS)
+        self._database = self._database or Database(self._url, _TIMEOUT_SECONDS)
         with self._database.visited():
             if stored_version(self._database):
                 marks.mark(self._url)

@@ -7,12 +7,12 @@ from tinyrec.storage.database.errors import DatabaseError, FullError
 from tinyrec.storage.database.urls import MysqlUrl
 
 _TABLE = "tinyrec_probe"
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 def make_and_drop_table(url: MysqlUrl) -> None:
     """Raise what the server says, which is FullError if it has no room."""
-    with closing(Database(url, _PATIENCE_SECONDS)) as database:
+    with closing(Database(url, _TIMEOUT_SECONDS)) as database:
         with database.reading() as connection:
             connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {_TABLE} (id INT PRIMARY KEY)")
         with suppress(DatabaseError), database.reading() as connection:

@@ -1,5 +1,6 @@
 """HBase through its Thrift gateway: a table of catalogs, and tables for each generation.
 
+A data set's catalog and its build lock are one cell, which changes by compare-and-set.
 HBase cannot tell when a client dies, so the lock is a lease that its holder keeps renewing. With
 both in one cell, a builder that lost the lease cannot move the pointer, however late its write
 arrives. No clocks are compared: a waiter takes over after itself watching the lease stand still.

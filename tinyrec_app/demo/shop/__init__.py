@@ -1,5 +1,6 @@
 """A small shop that shows two slots and uses the tracker, at `/shop`."""
 
+from dataclasses import dataclass
 from importlib.resources import files
 
 from mixer.routes import ITEMS_TO_LOOK_UP, DetailsReply, look_up
@@ -11,9 +12,9 @@ from tinyrec.storage.database.polled_document import PolledDocument
 from tinyrec_app.console.pages import file_response
 
 
+@dataclass(frozen=True)
 class DemoShopRoutes:
-    def __init__(self, details: PolledDocument[Details, DetailsIndex]) -> None:
-        self._details = details
+    _details: PolledDocument[Details, DetailsIndex]
 
     @route("GET /shop", Role.STRANGER, reply=text_of("text/html"))
     async def shop_page(self, _: HttpRequest) -> Response:

@@ -9,7 +9,7 @@ from tinyrec.events.log.addresses import open_log
 from tinyrec.events.table_follower import EventTable, TableFollower
 from tinyrec.readers.event_fields import EventReader
 from tinyrec.readers.times import TimeReader
-from tinyrec.sales.table_follower import Follower, Source
+from tinyrec.sales.table_follower import SalesFollower, SalesTable
 
 LOOKBACK = 300
 
@@ -18,8 +18,8 @@ LOOKBACK = 300
 def sales_follower(shop, url, /, cursor=None, since=None, clock=time.time, **columns):
     """Gives a function that pulls, and returns the complaints."""
     with opened(shop) as source, opened(url) as database:
-        rows = Source(source, "sold", columns, cursor, since)
-        follower = Follower(rows, database, TimeReader(), "", LOOKBACK, 0.05, clock)
+        rows = SalesTable(source, "sold", columns, cursor, since)
+        follower = SalesFollower(rows, database, TimeReader(), "", LOOKBACK, 0.05, clock)
         yield lambda: [text for pulled in follower.pull() for text in pulled.complaints]
 
 
