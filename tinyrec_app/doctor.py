@@ -28,24 +28,10 @@ from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec.sales import blocks
 from tinyrec.sales.ledger import read_state
-from tinyrec.storage.database import health, marks
+from tinyrec.storage.database import errors, health, marks, tables
 from tinyrec.storage.database.connections import LOCK_SECONDS, Database
-from tinyrec.storage.database.errors import (
-    DamagedTableError,
-    DatabaseError,
-    FullError,
-    LostError,
-    UnreachableError,
-)
 from tinyrec.storage.database.health import full_disk
 from tinyrec.storage.database.room_probe import make_and_drop_table
-from tinyrec.storage.database.tables import (
-    METADATA,
-    document_parts,
-    event_blocks,
-    sales_blocks,
-    sales_catalog,
-)
 from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, parse_url
 from tinyrec.storage.database.versions import stored_version
 from tinyrec.storage.redis_clients import connect
@@ -62,10 +48,10 @@ CHECK_SECONDS = 5
 _RESTORE = "Set it aside, and run `tinyrec database restore FILE`"
 _BLOCKS_AT_ONCE = 100
 _UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
-    document_parts: zlib.decompress,
-    event_blocks: zlib.decompress,
-    sales_blocks: blocks.unpack,
-    sales_catalog: blocks.unpack,
+    tables.document_parts: zlib.decompress,
+    tables.event_blocks: zlib.decompress,
+    tables.sales_blocks: blocks.unpack,
+    tables.sales_catalog: blocks.unpack,
 }
 
 _ON_PATH = 'Put it on PATH. For `tinyrec cluster`: eval "$(tinyrec cluster env)"'
@@ -94,13 +80,13 @@ def check_database(url: Url) -> Iterator[Diagnosis]:
                 return
         with closing(Database(url, LOCK_SECONDS)) as database, database.reading() as connection:
             sales, damaged_table = read_state(connection).sales, _first_damaged_table(connection)
-    except LostError as error:
+    except errors.LostError as error:
         yield Diagnosis("failed", "database", str(error))
         return
-    except DamagedTableError as error:
+    except errors.DamagedTableError as error:
         yield Diagnosis("failed", "database", str(error), _RESTORE)
         return
-    except DatabaseError as error:
+    except errors.DatabaseError as error:
         yield Diagnosis(
             "failed", "database", str(error), "Check --database, and that it is running"
         )
@@ -117,7 +103,7 @@ def check_database(url: Url) -> Iterator[Diagnosis]:
 def _first_damaged_table(connection: sa.Connection) -> str:
     """Reads every table, and unpacks the blocks, whose bytes SQLite's own check cannot judge."""
     names = sa.inspect(connection).get_table_names()
-    for table in (table for table in METADATA.sorted_tables if table.name in names):
+    for table in (table for table in tables.METADATA.sorted_tables if table.name in names):
         connection.execute(sa.select(sa.func.count()).select_from(table)).one()
         if unpack := _UNPACKERS.get(table):
             query = sa.select(table.c.data).execution_options(yield_per=_BLOCKS_AT_ONCE)
@@ -125,18 +111,18 @@ def _first_damaged_table(connection: sa.Connection) -> str:
                 for data in filter(None, rows):  # an erased block is empty
                     try:
                         unpack(data)
-                    except (DatabaseError, zlib.error):
+                    except (errors.DatabaseError, zlib.error):
                         return table.name
     return ""
 
 
 def _check_writing(url: MysqlUrl) -> Iterator[Diagnosis]:
-    with suppress(DatabaseError):  # as for a user who may make no tables
+    with suppress(errors.DatabaseError):  # as for a user who may make no tables
         try:
             make_and_drop_table(url)
-        except FullError as error:
+        except errors.FullError as error:
             yield Diagnosis("failed", "disk", str(error), "Make room on the server")
-        except UnreachableError as error:
+        except errors.UnreachableError as error:
             advice = "Check that --database names the primary, and that its disk has room"
             yield Diagnosis("failed", "database", f"it takes no writes. {error}", advice)
 
@@ -239,14 +225,14 @@ def check_redis(url: str) -> Diagnosis:
 def check_kafka(address: str) -> Diagnosis:
     try:
         brokers = count_brokers(KafkaAddress.parse(address))
-    except DatabaseError as error:
+    except errors.DatabaseError as error:
         return Diagnosis("failed", "kafka", str(error), "Check --kafka, and that it is running")
     return Diagnosis("ok", "kafka", f"it answers. Brokers: {brokers}")
 
 
 def check_slots(store_url: str, database_url: str) -> Iterator[Diagnosis]:
     """Other checks report a store that is empty, and one or a database that cannot be read."""
-    with suppress(DatabaseError, StoreError):
+    with suppress(errors.DatabaseError, StoreError):
         with closing(Database(parse_url(database_url), CHECK_SECONDS)) as database:
             rulebook = read_rulebook(database)
         running = (one for one in rulebook.experiments.values() if not one.stopped_at)

@@ -26,18 +26,8 @@ from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary
 from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.windows import map_windows
+from mapreduce.hadoop import streaming
 from mapreduce.hadoop.splits import pieces_of
-from mapreduce.hadoop.streaming import (
-    MAP_BLOCK_BYTES,
-    READING_KEY,
-    Line,
-    StreamingJob,
-    decode_record,
-    decode_table,
-    encode_record,
-    encode_table,
-    task_folder,
-)
 from mapreduce.packed_rows import Sink
 from mapreduce.row_folder import Written
 from mapreduce.workers import start_workers
@@ -65,7 +55,7 @@ class _Notes(msgspec.Struct):
     packed_lines: bytes = b""
 
 
-class StreamingClickJob(StreamingJob):
+class StreamingClickJob(streaming.StreamingJob):
     STAGES = ("Reading and grouping by user", "Counting degrees")
     SETTINGS = ClickJob
 
@@ -77,52 +67,55 @@ class StreamingClickJob(StreamingJob):
             MRStep(reducer_init=self.begin_report, reducer=self.by_item, reducer_final=self.report),
         ]
 
-    def read(self) -> Iterator[Line]:
+    def read(self) -> Iterator[streaming.Line]:
         split, log = self.split, self.job.log
-        block_bytes = min(self.options.block_bytes, MAP_BLOCK_BYTES)
+        block_bytes = min(self.options.block_bytes, streaming.MAP_BLOCK_BYTES)
         reports: list[PieceReport] = []
         daily = []
-        with task_folder() as folder, pieces_of(split, log, folder) as (pieces, offset):
+        with streaming.task_folder() as folder, pieces_of(split, log, folder) as (pieces, offset):
             for block in map_clicks(pieces, self.job, block_bytes, reports, self.status.advance):
                 daily.append(DailyClicks.in_block(block, log.timezone))
                 yield from self.lines_of(block, _CLICKS)
         # Where the log ends depends on all of the input, so every reducer must hear of each part.
-        counts = _DAILY_CLICKS + encode_record(DailyClicks.total(daily))
+        counts = _DAILY_CLICKS + streaming.encode_record(DailyClicks.total(daily))
         for key in self.partitions:
             yield key, counts
         for report in reports:
             report.start += offset
         yield (
-            READING_KEY,
-            encode_record(_ClickPiecesRead(reports, {p.path: p.layout for p in pieces})),
+            streaming.READING_KEY,
+            streaming.encode_record(_ClickPiecesRead(reports, {p.path: p.layout for p in pieces})),
         )
 
-    def by_user(self, key: bytes, values: Iterable[bytes]) -> Iterator[Line]:
-        if key == READING_KEY:
-            yield next(iter(self.partitions)), _NOTES + encode_record(self._check_reading(values))
+    def by_user(self, key: bytes, values: Iterable[bytes]) -> Iterator[streaming.Line]:
+        if key == streaming.READING_KEY:
+            yield (
+                next(iter(self.partitions)),
+                _NOTES + streaming.encode_record(self._check_reading(values)),
+            )
             return
         daily = []
 
         def blocks() -> Iterator[pa.Table]:
             for value in values:
                 if value.startswith(_DAILY_CLICKS):
-                    daily.append(decode_record(value[1:], DailyClicks))
+                    daily.append(streaming.decode_record(value[1:], DailyClicks))
                 else:
-                    yield decode_table(memoryview(value)[1:])
+                    yield streaming.decode_table(memoryview(value)[1:])
 
         def hand_on(batch: RowBatch) -> None:
             written = Written()
             packed = pa.compress(written.lines_of(batch), "lz4", asbytes=True)
             notes = _Notes(written=written, packed_lines=packed)
-            self.stdout.write(b"%s\t%s%s\n" % (key, _NOTES, encode_record(notes)))
+            self.stdout.write(b"%s\t%s%s\n" % (key, _NOTES, streaming.encode_record(notes)))
 
         with self._passes(hand_on) as passes:
             passes.tasks.add_clicks(blocks())
             tally = total(passes.reduce_users(DailyClicks.total(daily)))
             for to, name, block in self._second_shuffle(passes.tasks):
-                yield to, _LETTERS[name] + encode_table(block)
+                yield to, _LETTERS[name] + streaming.encode_table(block)
         place = list(self.partitions).index(key), len(self.partitions)
-        yield key, _NOTES + encode_record(_Notes(place=place, tally=tally))
+        yield key, _NOTES + streaming.encode_record(_Notes(place=place, tally=tally))
 
     def begin_report(self) -> None:
         self._report = io.BytesIO()
@@ -133,9 +126,9 @@ class StreamingClickJob(StreamingJob):
         with self._passes(lambda b: self.stdout.write(report.written.lines_of(b))) as passes:
             for value in values:
                 if name := _NAMES.get(value[:1]):
-                    passes.tasks.add(name, decode_table(memoryview(value)[1:]))
+                    passes.tasks.add(name, streaming.decode_table(memoryview(value)[1:]))
                 else:
-                    self._take_notes(decode_record(value[1:], _Notes), report)
+                    self._take_notes(streaming.decode_record(value[1:], _Notes), report)
             report.tally = total([report.tally, *passes.reduce_items()])
         report.write_to(self._report)
 
@@ -157,7 +150,7 @@ class StreamingClickJob(StreamingJob):
                         yield key, output.name, part.with_own_items().as_table()
 
     def _check_reading(self, values: Iterable[bytes]) -> _Notes:
-        read = [decode_record(value, _ClickPiecesRead) for value in values]
+        read = [streaming.decode_record(value, _ClickPiecesRead) for value in values]
         report = merge_reports(report for some in read for report in some.reports)
         report.check_bad_share(self.job.max_bad)
         found = {path: layout for some in read for path, layout in some.layouts.items()}
@@ -175,6 +168,6 @@ class StreamingClickJob(StreamingJob):
 
     @contextmanager
     def _passes(self, sink: Sink) -> Iterator[Passes]:
-        with task_folder() as folder, start_workers(1) as workers:
+        with streaming.task_folder() as folder, start_workers(1) as workers:
             tasks = Tasks(self.job, Budget(1, self.options.block_bytes), folder)
             yield Passes(tasks, workers, sink, self.status)

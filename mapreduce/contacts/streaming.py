@@ -23,17 +23,8 @@ from mapreduce.contacts.output import Notes
 from mapreduce.contacts.rounds import ROUNDS, is_read_after, plan_pass
 from mapreduce.contacts.summary import check_report, total
 from mapreduce.contacts.tweet_map import map_tweets
+from mapreduce.hadoop import streaming
 from mapreduce.hadoop.splits import pieces_of
-from mapreduce.hadoop.streaming import (
-    MAP_BLOCK_BYTES,
-    READING_KEY,
-    StreamingJob,
-    decode_record,
-    decode_table,
-    encode_record,
-    encode_table,
-    task_folder,
-)
 from tinyrec.readers.report import PieceReport, merge_reports
 
 _NOTES = b"notes"
@@ -45,7 +36,7 @@ class _TweetPiecesRead(msgspec.Struct):
     reports: list[PieceReport]
 
 
-class StreamingContactJob(StreamingJob):
+class StreamingContactJob(streaming.StreamingJob):
     STAGES = (f"Reading and {ROUNDS[0].stage.lower()}", *(round_.stage for round_ in ROUNDS[1:]))
     SETTINGS = ContactJob
 
@@ -60,25 +51,30 @@ class StreamingContactJob(StreamingJob):
         ]
 
     def read(self) -> None:
-        size, job = min(self.options.block_bytes, MAP_BLOCK_BYTES), self.job
-        with task_folder() as folder, pieces_of(self.split, job.stream, folder) as (pieces, offset):
+        size, job = min(self.options.block_bytes, streaming.MAP_BLOCK_BYTES), self.job
+        with (
+            streaming.task_folder() as folder,
+            pieces_of(self.split, job.stream, folder) as (pieces, offset),
+        ):
             reports = map_tweets(pieces, offset, job, size, self._send, self.status.advance)
-        self._emit(READING_KEY, encode_record(_TweetPiecesRead(reports)))
+        self._emit(streaming.READING_KEY, streaming.encode_record(_TweetPiecesRead(reports)))
 
     def run_round(self, number: int, key: bytes, values: Iterable[bytes]) -> None:
         round_, notes = ROUNDS[number], Notes()
-        if key == READING_KEY:
-            read = (decode_record(value, _TweetPiecesRead).reports for value in values)
+        if key == streaming.READING_KEY:
+            read = (streaming.decode_record(value, _TweetPiecesRead).reports for value in values)
             notes.report = merge_reports(report for reports in read for report in reports)
             check_report(notes.report, self.job.max_bad)
-            self._emit(next(iter(self.partitions)), b"%s:%s" % (_NOTES, encode_record(notes)))
+            self._emit(
+                next(iter(self.partitions)), b"%s:%s" % (_NOTES, streaming.encode_record(notes))
+            )
             return
 
         def write_rows(batch: RowBatch) -> None:
             self.stdout.write(notes.written.lines_of(batch))
 
         budget = Budget(1, self.options.block_bytes)
-        with task_folder() as folder:
+        with streaming.task_folder() as folder:
             spill = Spill(folder)
             _spill_in_groups(self._sort_out(number, key, values, notes), spill, budget)
             plan = plan_pass(self.job, round_, spill, budget)
@@ -91,7 +87,7 @@ class StreamingContactJob(StreamingJob):
         if round_ is ROUNDS[-1]:
             self._notes.append(notes)
         else:
-            self._emit(key, b"%s:%s" % (_NOTES, encode_record(notes)))
+            self._emit(key, b"%s:%s" % (_NOTES, streaming.encode_record(notes)))
 
     def begin_report(self) -> None:
         self._notes: list[Notes] = []
@@ -107,12 +103,12 @@ class StreamingContactJob(StreamingJob):
             name = value[: value.index(b":", 0, _LONGEST_NAME + 1)]
             content = memoryview(value)[len(name) + 1 :]
             if name == _NOTES:
-                notes.add(decode_record(bytes(content), Notes))
+                notes.add(streaming.decode_record(bytes(content), Notes))
                 continue
             if is_read_after(number, channel := _CHANNELS[name]):
                 self._emit(key, value)
             if channel in ROUNDS[number].reads:
-                yield channel, decode_table(content)
+                yield channel, streaming.decode_table(content)
 
     def _send(self, channel: Channel, block: pa.Table) -> None:
         label = f"{channel.name}:".encode()
@@ -120,7 +116,7 @@ class StreamingContactJob(StreamingJob):
             for key, value in self.lines_of(block, label):
                 self._emit(key, value)
         elif len(block):
-            value = label + encode_table(block)
+            value = label + streaming.encode_table(block)
             for key in self.partitions:
                 self._emit(key, value)
 

@@ -12,22 +12,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from msgspec import Struct
 
-from tinyrec.events.figures import (
-    DAY,
-    MILLION,
-    MINUTE,
-    ORDERS,
-    PAYMENTS,
-    REVENUE,
-    CountsToAdd,
-    place_of,
-    time_of,
-)
+from tinyrec.events import figures
 from tinyrec.readers.events import OF_MONEY, Event, EventItem
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.tables import event_clicks, event_lines, event_links
 
-WINDOW = DAY
+WINDOW = figures.DAY
 NEVER = -1
 USER, VISITOR = b"u", b"v"
 
@@ -82,7 +72,7 @@ class Click(NamedTuple):
 
 
 def clicks_in(event: Event) -> list[Click]:
-    actor, time, place = actor_of(event), time_of(event), place_of(event)
+    actor, time, place = actor_of(event), figures.time_of(event), figures.place_of(event)
     return [Click(actor, time, item_key(item), place) for item in event.items] if actor else []
 
 
@@ -110,7 +100,7 @@ class Line(Struct, gc=False):
     def pay(self, item: EventItem) -> None:
         assert item.amount is not None
         self.paid |= not is_return(item)
-        self.revenue += round(item.amount * MILLION)
+        self.revenue += round(item.amount * figures.MILLION)
 
     def offer(self, click: Click) -> None:
         """A click of the same person on this item. The last one in the window wins."""
@@ -118,16 +108,16 @@ class Line(Struct, gc=False):
             best = max((self.click_time, self.place), (click.time, click.place))
             self.click_time, self.place = best
 
-    def book(self, tally: CountsToAdd, sign: int) -> None:
+    def book(self, tally: figures.CountsToAdd, sign: int) -> None:
         if self.click_time != NEVER:
-            counts = tally[self.click_time // MINUTE, self.place]
-            counts[ORDERS] += sign
-            counts[PAYMENTS] += sign * self.paid
-            counts[REVENUE] += sign * self.revenue
+            counts = tally[self.click_time // figures.MINUTE, self.place]
+            counts[figures.ORDERS] += sign
+            counts[figures.PAYMENTS] += sign * self.paid
+            counts[figures.REVENUE] += sign * self.revenue
 
 
 def credit(
-    connection: sa.Connection, events: Sequence[Event], day: int, tally: CountsToAdd
+    connection: sa.Connection, events: Sequence[Event], day: int, tally: figures.CountsToAdd
 ) -> None:
     """Add to the tally what changes in orders, payments and revenue. It needs the state's lock."""
     links, lines = _StoredLinks(connection), _StoredLines(connection)
@@ -231,11 +221,11 @@ class _StoredLines:
             line = self.by_key.setdefault(key, Line(key))
             if event.type == "payment":
                 line.pay(item)
-            elif line.order(actor_of(event), time_of(event)):
+            elif line.order(actor_of(event), figures.time_of(event)):
                 ordered.append(line)
         return ordered
 
-    def store(self, day: int, tally: CountsToAdd) -> None:
+    def store(self, day: int, tally: figures.CountsToAdd) -> None:
         rows = []
         for key, line in sorted(self.by_key.items()):
             if line != (old := self._as_stored.get(key)):

@@ -23,15 +23,8 @@ from tinyrec.events.credit import is_return, line_key
 from tinyrec.events.figures import DAY, MILLION, time_of
 from tinyrec.readers.event_fields import is_derived_id
 from tinyrec.readers.events import OF_MONEY, Event, EventItem
-from tinyrec.storage.database import bulk
+from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.bulk import KEY_BYTES
-from tinyrec.storage.database.tables import (
-    event_blocks,
-    event_checkpoints,
-    event_ids,
-    event_keys,
-    event_lines,
-)
 
 FIRST_VERSION_WITH_KEYS = 5
 
@@ -107,7 +100,7 @@ class KeyedEvents:
             for number, event in enumerate(self.events)
             if event.type == "payment" or _may_be_from(event, until)
         }
-        rows = bulk.rows_with(connection, event_ids.c.digest, set(suspects.values()))
+        rows = bulk.rows_with(connection, tables.event_ids.c.digest, set(suspects.values()))
         ids = {digest for (digest,) in rows}
         known = {number: self.events[number] for number in suspects if suspects[number] in ids}
         later = {
@@ -115,14 +108,16 @@ class KeyedEvents:
             for number, event in known.items()
             if not _may_be_from(event, until)
         }
-        rows = bulk.rows_with(connection, event_lines.c.line, set().union(*later.values()), "paid")
+        rows = bulk.rows_with(
+            connection, tables.event_lines.c.line, set().union(*later.values()), "paid"
+        )
         paid = {row[0] for row in rows}
         repeats = known.keys() - {number for number in later if paid.isdisjoint(later[number])}
         return [part for part in self._parts if part.number not in repeats]
 
 
 def store_keys(connection: sa.Connection, claimed: dict[bytes, int]) -> None:
-    bulk.put(connection, event_keys, sorted(claimed.items()))  # so each page is visited once
+    bulk.put(connection, tables.event_keys, sorted(claimed.items()))  # so each page is visited once
 
 
 def last_by_id(connection: sa.Connection, counted_at: int, remember: bool) -> int:
@@ -130,17 +125,17 @@ def last_by_id(connection: sa.Connection, counted_at: int, remember: bool) -> in
 
     It is worked out before the first later event is counted, which must `remember` it.
     """
-    columns = event_checkpoints.c
+    columns = tables.event_checkpoints.c
     if kept := connection.scalar(sa.select(columns.settled).where(columns.source == _LAST_BY_ID)):
         return int(json.loads(kept))
-    if not connection.scalar(sa.select(1).select_from(event_ids).limit(1)):
+    if not connection.scalar(sa.select(1).select_from(tables.event_ids).limit(1)):
         return -1
     # Further ahead than a wrong time zone, a time is a stranger's invention.
-    latest = connection.scalar(sa.select(sa.func.max(event_blocks.c.latest))) or 0
+    latest = connection.scalar(sa.select(sa.func.max(tables.event_blocks.c.latest))) or 0
     until = max((counted_at + 1) * MILLION, min(latest, counted_at * MILLION + DAY))
     if remember:
         connection.execute(
-            event_checkpoints.insert().values(source=_LAST_BY_ID, settled=str(until))
+            tables.event_checkpoints.insert().values(source=_LAST_BY_ID, settled=str(until))
         )
     return until
 
@@ -182,7 +177,7 @@ def _with_items(event: Event, items: tuple[EventItem, ...]) -> Event:
 
 
 def _stored(connection: sa.Connection | None, keys: set[bytes]) -> dict[bytes, int]:
-    return dict(bulk.rows_with(connection, event_keys.c.digest, keys)) if connection else {}
+    return dict(bulk.rows_with(connection, tables.event_keys.c.digest, keys)) if connection else {}
 
 
 def _digest(name: bytes) -> bytes:

@@ -14,29 +14,20 @@ from tinyrec.experiments.metrics import Plans
 from tinyrec.experiments.summaries import first_day, unfinished
 from tinyrec.readers.events import Event
 from tinyrec.readers.progress import Progress
-from tinyrec.storage.database import bulk
+from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.tables import (
-    event_blocks,
-    event_checkpoints,
-    event_clicks,
-    event_exposures,
-    event_lines,
-    event_links,
-    event_rejects,
-)
 from tinyrec.storage.database.trusted_clock import TrustedClock, advance_clock
 
 _CHECK_SECONDS = 600
 _KEYS_AT_ONCE = 5_000
 _BLOCKS_AT_ONCE = 100
 _KEYS: tuple[sa.Column[Any], ...] = (
-    event_links.c.visitor,
-    event_clicks.c.actor,
-    event_exposures.c.actor,
-    event_lines.c.line,
-    event_blocks.c.id,
-    event_rejects.c.id,
+    tables.event_links.c.visitor,
+    tables.event_clicks.c.actor,
+    tables.event_exposures.c.actor,
+    tables.event_lines.c.line,
+    tables.event_blocks.c.id,
+    tables.event_rejects.c.id,
 )
 
 
@@ -54,9 +45,9 @@ class _Sweep(msgspec.Struct, frozen=True):
     def expired(self, table: sa.Table) -> str:
         """As an SQL condition."""
         horizon, conditions = self.horizon, [f"day <> {day}" for day in self.spared_days]
-        if table is event_links or table is event_lines:
+        if table is tables.event_links or table is tables.event_lines:
             horizon = min([horizon, *self.experiments.values()])
-        if table is event_exposures and self.experiments:
+        if table is tables.event_exposures and self.experiments:
             names = ",".join(f"x'{name.encode().hex()}'" for name in self.experiments)
             conditions.append(f"experiment NOT IN ({names})")
         return " AND ".join([f"day < {horizon}", *conditions])
@@ -121,7 +112,7 @@ class Expiry:
                 bulk.delete_with(connection, key, old, expired)
             if ahead := {value for value, day in rows if day > sweep.stamp_day}:
                 # Read again under the lock, since a new day may have begun.
-                today = advance_clock(connection, event_checkpoints, self._clock()).stamp_day
+                today = advance_clock(connection, tables.event_checkpoints, self._clock()).stamp_day
                 wrong = table.update().where(key.in_(ahead), table.c.day > today)
                 connection.execute(wrong.values(day=today))
         self._reached[table.name] = rows[-1][0]
@@ -133,7 +124,7 @@ def check_clock(database: Database, clock: Callable[[], float]) -> TrustedClock 
     with database.writing() as connection:
         if not (counted_at := read_state(connection, lock=True).counted_at):
             return None
-        return advance_clock(connection, event_checkpoints, clock(), counted_at)
+        return advance_clock(connection, tables.event_checkpoints, clock(), counted_at)
 
 
 class Forgotten(msgspec.Struct):
@@ -150,7 +141,7 @@ def forget(database: Database, who: str, is_visitor: bool, progress: Progress) -
     users, visitors = (set(), {who}) if is_visitor else ({who}, set())
     actors = {USER + user.encode() for user in users}
     with database.reading() as connection:
-        links = bulk.rows_with(connection, event_links.c.user, actors)
+        links = bulk.rows_with(connection, tables.event_links.c.user, actors)
     visitors |= {visitor[1:].decode() for visitor, _, _ in links}
     actors |= {VISITOR + visitor.encode() for visitor in visitors}
     spellings = [raw_events.encode(name) for name in users | visitors]
@@ -176,14 +167,16 @@ def forget(database: Database, who: str, is_visitor: bool, progress: Progress) -
     with database.writing() as connection:
         read_state(connection, lock=True)
         forgotten.set_aside = _erase_rejects(connection, users | visitors)
-        for table in (event_clicks, event_exposures, event_lines):
+        for table in (tables.event_clicks, tables.event_exposures, tables.event_lines):
             bulk.delete_with(connection, table.c.actor, actors)
-        bulk.delete_with(connection, event_links.c.user, actors)
+        bulk.delete_with(connection, tables.event_links.c.user, actors)
     return forgotten
 
 
 def _erase_rejects(connection: sa.Connection, names: set[str]) -> int:
     """They cannot be read, so any that holds one of the ids goes."""
     spellings = {spelled for name in names for spelled in (name.encode(), raw_events.encode(name))}
-    holds = sa.or_(*(sa.func.instr(event_rejects.c.data, spelled) > 0 for spelled in spellings))
-    return connection.execute(event_rejects.delete().where(holds)).rowcount
+    holds = sa.or_(
+        *(sa.func.instr(tables.event_rejects.c.data, spelled) > 0 for spelled in spellings)
+    )
+    return connection.execute(tables.event_rejects.delete().where(holds)).rowcount

@@ -13,7 +13,10 @@ from tinyrec.experiments.summaries import ExperimentSummary
 
 
 class Measure(Struct, frozen=True, kw_only=True):
-    """The control has only a mean."""
+    """A metric in one variant. The control has only a mean.
+
+    The interval is null if the control cannot be told from zero, or if all people are alike.
+    """
 
     mean: float | None
     lift: float | None

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 
+from tinyrec.sales import replies
 from tinyrec.sales.live_standings import LiveStandings
-from tinyrec.sales.replies import (
-    CategoryList,
-    DaySales,
-    ItemSales,
-    RankedShopItem,
-    RankPage,
-    Top,
-    TopOfAll,
-)
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.routes import off_loop
 
@@ -49,41 +41,45 @@ class SalesRanks:
     def unready(self) -> list[str]:
         return [] if self._live.was_read else ["database"]
 
-    async def top(self, shopid: str, limit: int) -> Top:
+    async def top(self, shopid: str, limit: int) -> replies.Top:
         standings = self._standings()
         found = await self._mirror.top(standings, shopid, limit) if self._mirror else None
         self._count(found)
-        return Top(found or standings.ranks.top(shopid, limit), standings.as_of)
+        return replies.Top(found or standings.ranks.top(shopid, limit), standings.as_of)
 
-    def top_of_all(self, limit: int) -> TopOfAll:
+    def top_of_all(self, limit: int) -> replies.TopOfAll:
         standings = self._standings()
         best = enumerate(standings.best_sellers.listed("", "day", ())[:limit], 1)
-        entries = [RankedShopItem(n, item, sold, shop) for n, (shop, item, sold) in best]
-        return TopOfAll(entries, standings.as_of)
+        entries = [replies.RankedShopItem(n, item, sold, shop) for n, (shop, item, sold) in best]
+        return replies.TopOfAll(entries, standings.as_of)
 
-    async def page(self, name: str, offset: int, limit: int) -> RankPage:
+    async def page(self, name: str, offset: int, limit: int) -> replies.RankPage:
         standings = self._standings(needs_catalog=True)
         if (category := standings.ranks.members.categories.find(name)) is None:
-            return RankPage([], standings.as_of, 0)
+            return replies.RankPage([], standings.as_of, 0)
         mirror = self._mirror
         found = await mirror.page(standings, category, offset, limit) if mirror else None
         self._count(found)
         entries, total = found or standings.ranks.page(category, offset, limit)
-        return RankPage(entries, standings.as_of, total)
+        return replies.RankPage(entries, standings.as_of, total)
 
-    async def sales(self, itemid: str, shopid: str) -> ItemSales:
+    async def sales(self, itemid: str, shopid: str) -> replies.ItemSales:
         standings = self._standings()
         found = await self._mirror.places(standings, itemid) if self._mirror else None
         self._count(found)
         day, week, month, lifetime = standings.ranks.sales(itemid, shopid)
-        return ItemSales(day, week, month, lifetime, found or standings.ranks.places(itemid))
+        return replies.ItemSales(
+            day, week, month, lifetime, found or standings.ranks.places(itemid)
+        )
 
-    def children(self, name: str, offset: int, limit: int) -> CategoryList:
+    def children(self, name: str, offset: int, limit: int) -> replies.CategoryList:
         ranks = self._standings(needs_sales=False, needs_catalog=True).ranks
         parent = ranks.members.categories.find(name) if name else ""
-        return CategoryList([], 0) if parent is None else ranks.children(parent, offset, limit)
+        return (
+            replies.CategoryList([], 0) if parent is None else ranks.children(parent, offset, limit)
+        )
 
-    async def history(self, itemid: str, shopid: str) -> list[DaySales]:
+    async def history(self, itemid: str, shopid: str) -> list[replies.DaySales]:
         moment = self._standings().moment
         from tinyrec.sales.ledger import daily_sales
 

@@ -9,19 +9,13 @@ from mapreduce.clicks.job import ClickJob, RowSettings
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec.readers.clicks import ROLES as CLICK_ROLES
 from tinyrec.readers.clicks import LogFormat
-from tinyrec_app.cli import values
-from tinyrec_app.cli.file_options import (
-    columns_option,
-    encoding_option,
-    max_bad_option,
-    time_format_option,
-)
+from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, timezone_option
 
 job_options = all_of(
-    columns_option(
+    file_options.columns_option(
         CLICK_ROLES,
         "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
     ),
@@ -40,9 +34,9 @@ job_options = all_of(
         help="Users to leave out. Begin with a comma to keep the empty one in the list.",
     ),
     timezone_option("Where days begin, and the zone of dates that name none."),
-    time_format_option,
-    encoding_option,
-    max_bad_option,
+    file_options.time_format_option,
+    file_options.encoding_option,
+    file_options.max_bad_option,
     option(
         "--window",
         type=click.IntRange(min=1),

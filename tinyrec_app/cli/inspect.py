@@ -7,18 +7,7 @@ from collections.abc import Iterator
 import click
 
 from hbase_schema import layout as hbase
-from hbase_schema.rows import (
-    CLICKS,
-    FORMAT,
-    HASH_BYTES,
-    ITEMS,
-    NO_SHOP,
-    USERS,
-    Row,
-    ids_in,
-    row_key,
-    unpack,
-)
+from hbase_schema import rows
 from hbase_schema.strategies import latest_clicks
 from tinyrec.readers.spreadsheets import FORMULA
 from tinyrec.storage.stores.errors import DamagedGenerationError
@@ -51,6 +40,7 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
     """Show an item's neighbours and their degrees.
 
     SHOPID may be left out only for data without shops. With shops, SHOPID:ITEMID works too.
+    Put -- before an id that starts with a dash.
     """
     snapshot = open_live(store_url)
     if len(ids) > 2:
@@ -59,9 +49,9 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
         ids = tuple(ids[0].split(":", 1))
         if len(ids) == 1:
             raise click.UsageError("this data has shops, so give the SHOPID before the ITEMID")
-    shopid, itemid = (NO_SHOP, *ids)[-2:]
+    shopid, itemid = (rows.NO_SHOP, *ids)[-2:]
     names = {"shopid": shopid, "itemid": itemid}
-    _show(snapshot, ITEMS, row_key(shopid, itemid), names, cells, as_json)
+    _show(snapshot, rows.ITEMS, rows.row_key(shopid, itemid), names, cells, as_json)
 
 
 @inspect.command()
@@ -74,11 +64,13 @@ def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
 
     --json adds their latest clicks, newest first, if the build has `session`.
     """
-    _show(open_live(store_url), USERS, row_key(userid), {"userid": userid}, cells, as_json)
+    _show(
+        open_live(store_url), rows.USERS, rows.row_key(userid), {"userid": userid}, cells, as_json
+    )
 
 
 def open_live(store_url: str) -> Snapshot:
-    return LiveGeneration(open_store(store_url), CLICKS, FORMAT).refresh().snapshot
+    return LiveGeneration(open_store(store_url), rows.CLICKS, rows.FORMAT).refresh().snapshot
 
 
 def _show(
@@ -86,12 +78,12 @@ def _show(
 ) -> None:
     row = snapshot.reader.row(name, key)
     if row is None:
-        why = "unknown, or never clicked near another item" if name == ITEMS else "unknown"
+        why = "unknown, or never clicked near another item" if name == rows.ITEMS else "unknown"
         note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
-    entries = [entry for entry in unpack(row.head + row.tail) if entry.score] if row else []
-    latest = list(latest_clicks(row.head)) if row and name == USERS else []
+    entries = [entry for entry in rows.unpack(row.head + row.tail) if entry.score] if row else []
+    latest = list(latest_clicks(row.head)) if row and name == rows.USERS else []
     latest_header = ["shopid", "itemid", "weight"]
-    header = ["shopid", "itemid", "degree" if name == ITEMS else "clicks"]
+    header = ["shopid", "itemid", "degree" if name == rows.ITEMS else "clicks"]
     if cells:
         stored = {k: value.decode() for k, value in hbase.cells(row).items()} if row else {}
         if as_json:
@@ -120,8 +112,8 @@ def export(store_url: str, raw: bool) -> None:
     would run as a formula gets a ' in front, unless --raw is given.
     """
     snapshot = open_live(store_url)
-    keys = sorted(snapshot.reader.keys(ITEMS), key=lambda key: key[HASH_BYTES:])
-    check_count(snapshot.generation, ITEMS, len(keys))
+    keys = sorted(snapshot.reader.keys(rows.ITEMS), key=lambda key: key[rows.HASH_BYTES :])
+    check_count(snapshot.generation, rows.ITEMS, len(keys))
     guarded = False
 
     def cell(text: str) -> str:
@@ -132,13 +124,15 @@ def export(store_url: str, raw: bool) -> None:
 
     with ProgressDisplay() as progress:
         if shows_progress := sys.stderr.isatty() and not sys.stdout.isatty():
-            progress.begin("Exporting", snapshot.generation.rows[ITEMS])
+            progress.begin("Exporting", snapshot.generation.rows[rows.ITEMS])
         sys.stdout.buffer.write(b"shopid,itemid,other_shopid,other_itemid,degree\n")
         for key, head, tail in _rows_of(snapshot.reader, keys):
             packed = head + tail
             spell = cell if _MAY_NEED_CARE.search(packed) else str
-            own = ",".join(map(cell, ids_in(key)))
-            lines = [f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in unpack(packed)]
+            own = ",".join(map(cell, rows.ids_in(key)))
+            lines = [
+                f"{own},{spell(s)},{spell(i)},{degree}\n" for s, i, degree in rows.unpack(packed)
+            ]
             sys.stdout.buffer.write("".join(lines).encode())
             if shows_progress:
                 progress.advance(1)
@@ -147,9 +141,9 @@ def export(store_url: str, raw: bool) -> None:
         note("Ids that look like formulas got a ' in front. --raw leaves them as they are.")
 
 
-def _rows_of(reader: GenerationReader, keys: list[bytes]) -> Iterator[Row]:
+def _rows_of(reader: GenerationReader, keys: list[bytes]) -> Iterator[rows.Row]:
     for first in range(0, len(keys), _ROWS_AT_ONCE):
-        for row in reader.rows(ITEMS, keys[first : first + _ROWS_AT_ONCE]):
+        for row in reader.rows(rows.ITEMS, keys[first : first + _ROWS_AT_ONCE]):
             if row is None:
                 raise DamagedGenerationError(
                     "the live generation is damaged: it lists a row that it lacks"

@@ -16,16 +16,8 @@ from tinyrec.sales.file_loads import LoadedSales, load_sales
 from tinyrec.sales.retention import Retention
 from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.sales.verification import check_sorted_sets
-from tinyrec_app.cli import file_options, values
+from tinyrec_app.cli import database_options, file_options, values
 from tinyrec_app.cli.connection import open_database
-from tinyrec_app.cli.database_options import (
-    SQL_URL,
-    database_option,
-    now_option,
-    read_now,
-    redis_option,
-    retain_option,
-)
 from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.follow_options import Pulls, pull_options
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
@@ -80,14 +72,14 @@ _TREE_ONLY = ("parent", "label")
 
 @click.command(help=_LOAD_HELP)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@database_option
+@database_options.database_option
 @sale_columns_option
 @id_prefix_option
 @timezone_option()
 @file_options.time_format_option
 @file_options.encoding_option
 @file_options.max_bad_option
-@retain_option
+@database_options.retain_option
 @click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
 @json_option
 def load(
@@ -141,19 +133,19 @@ def _outcome(loaded: LoadedSales, seconds: float) -> str:
 @click.command(help=_FOLLOW_HELP)
 @option(
     "--source",
-    type=SQL_URL,
+    type=database_options.SQL_URL,
     required=True,
     help="The shop's database, written as --database is. Put a password in TINYREC_SOURCE.",
 )
 @option("--table", required=True, metavar="NAME", help="Its table or view of sales.")
-@database_option
+@database_options.database_option
 @sale_columns_option
 @id_prefix_option
 @pull_options
 @timezone_option()
 @file_options.time_format_option
 @file_options.max_bad_option
-@retain_option
+@database_options.retain_option
 @json_option
 def follow(
     source: str,
@@ -192,7 +184,7 @@ def follow(
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @option("--tree", metavar="PATH", help="The categories and their parents.")
 @click.option("--replace", is_flag=True, help="Items that PATH lacks leave their categories too.")
-@database_option
+@database_options.database_option
 @option(
     "--columns",
     type=Parsed(
@@ -248,9 +240,9 @@ def catalog(
 
 
 @click.command()
-@database_option
-@redis_option
-@now_option
+@database_options.database_option
+@database_options.redis_option
+@database_options.now_option
 @timezone_option("The zone of a --now that names none.")
 @json_option
 @click.pass_context
@@ -267,7 +259,7 @@ def verify(
     With --redis, it also compares the sorted sets that servers have written. It changes nothing,
     and the exit status is 1 if anything differs.
     """
-    pinned = read_now(now, timezone)
+    pinned = database_options.read_now(now, timezone)
     with open_database(database_url) as database, ProgressDisplay() as progress:
         moment = time.time() if pinned is None else pinned
         verified, standings = verification.verify(database, moment, progress)

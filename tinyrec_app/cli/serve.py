@@ -8,15 +8,7 @@ from typing import Any
 import click
 
 from tinyrec.storage.database.urls import DEFAULT_FOLDER
-from tinyrec_app.cli import values
-from tinyrec_app.cli.database_options import (
-    database_option,
-    kafka_option,
-    now_option,
-    read_now,
-    redis_option,
-    retain_option,
-)
+from tinyrec_app.cli import database_options, values
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed, store_option, timezone_option
@@ -53,9 +45,9 @@ log_format_option = option(
 @click.command(help=_HELP)
 @click.argument("service", required=False, type=click.Choice(list(DEFAULT_PORTS)))
 @store_option
-@database_option
-@redis_option
-@kafka_option
+@database_options.database_option
+@database_options.redis_option
+@database_options.kafka_option
 @host_option
 @option(
     "--port",
@@ -209,9 +201,9 @@ log_format_option = option(
     default=ServeOptions.q2_header,
     help="The first line of every reply from /q2.",
 )
-@now_option
+@database_options.now_option
 @timezone_option("The zone of a --now that names none.")
-@retain_option
+@database_options.retain_option
 def serve(
     origins: _Repeated,
     keys: _Repeated,
@@ -231,7 +223,7 @@ def serve(
         server_keys=tuple(chain(*server_keys)),
         allowed_hosts=tuple(chain(*hosts)),
         admin_token=admin_token or "",
-        now=read_now(now, timezone),
+        now=database_options.read_now(now, timezone),
         **settings,
     )
     say = logging.info if options.log_format == "json" else note

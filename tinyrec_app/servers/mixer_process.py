@@ -14,14 +14,7 @@ from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import MixerRoutes
 from mixer.sources import STRATEGIES
-from protos.recall_pb2 import (
-    ItemQueries,
-    ItemQuery,
-    StrategyQueries,
-    StrategyQuery,
-    UserQueries,
-    UserQuery,
-)
+from protos import recall_pb2
 from tinyrec.catalog.details import DETAILS, DetailsIndex
 from tinyrec.contacts.ranks import ContactRanks, Pages
 from tinyrec.contacts.routes import ContactRoutes
@@ -71,9 +64,9 @@ async def serve(settings: ChildSettings) -> None:
     sales = _sales_ranks(options)
     mixer = Mixer(
         {
-            ItemQuery: RecallClient(items, ItemQueries, seconds),
-            UserQuery: RecallClient(users, UserQueries, seconds),
-            StrategyQuery: RecallClient(users, StrategyQueries, seconds),
+            recall_pb2.ItemQuery: RecallClient(items, recall_pb2.ItemQueries, seconds),
+            recall_pb2.UserQuery: RecallClient(users, recall_pb2.UserQueries, seconds),
+            recall_pb2.StrategyQuery: RecallClient(users, recall_pb2.StrategyQueries, seconds),
         },
         seconds,
         sales,

@@ -9,17 +9,7 @@ from contextlib import contextmanager, suppress
 import sqlalchemy as sa
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from tinyrec.storage.database import health, marks
-from tinyrec.storage.database.errors import (
-    DAMAGED_MYSQL_ERRORS,
-    FULL_MYSQL_ERRORS,
-    PASSING_MYSQL_ERRORS,
-    READ_ONLY_MYSQL_ERRORS,
-    DamagedTableError,
-    DatabaseError,
-    FullError,
-    UnreachableError,
-)
+from tinyrec.storage.database import errors, health, marks
 from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, is_absent
 
 LOCK_SECONDS = 120
@@ -84,7 +74,7 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         """Everything read in the block is of one moment."""
         if is_absent(self.url):
-            raise self._lost_error() or DatabaseError(f"{self}: no such file")
+            raise self._lost_error() or errors.DatabaseError(f"{self}: no such file")
         with self._connected() as connection:
             if (lost := self._lost_error()) and not _has_version(connection):
                 raise lost
@@ -124,7 +114,7 @@ class Database:
         """Whether it is known to have had tables."""
         return not self._may_be_lost and marks.is_marked(self.url)
 
-    def _lost_error(self) -> DatabaseError | None:
+    def _lost_error(self) -> errors.DatabaseError | None:
         """What to raise if the database turns out to be missing or empty."""
         return marks.lost_error(self.url) if self.must_exist() else None
 
@@ -132,7 +122,7 @@ class Database:
     def _noting_failure(self) -> Iterator[None]:
         try:
             yield
-        except DatabaseError:
+        except errors.DatabaseError:
             if isinstance(self.url, MysqlUrl):
                 health.note_failed_write(self.url)
             raise
@@ -146,7 +136,7 @@ class Database:
         except sa.exc.DBAPIError as error:
             raise self._explained(error) from None
         except sa.exc.PendingRollbackError:  # from a block that tidies up after it was cut off
-            raise UnreachableError(f"{self}: the connection was lost") from None
+            raise errors.UnreachableError(f"{self}: the connection was lost") from None
 
     def _let_go_of_replaced_file(self) -> None:
         """A connection keeps its file open, and would go on writing to one that was deleted."""
@@ -156,22 +146,22 @@ class Database:
                     self._inode = inode
                     self.close()
 
-    def _explained(self, error: sa.exc.DBAPIError) -> DatabaseError:
+    def _explained(self, error: sa.exc.DBAPIError) -> errors.DatabaseError:
         # SQLAlchemy's own message quotes the statement and its values.
         details = error.orig.args if error.orig else ()
         code, cause = details[0], details[-1]
         if isinstance(self.url, SqliteUrl):
             if full := health.full_disk(self.url.path):  # SQLite may say only "disk I/O error"
                 cause = f"{cause} ({full})"
-        elif code in FULL_MYSQL_ERRORS or _NO_SPACE.search(str(cause)):
-            return FullError(f"the disk of {self} is full: {cause}")
-        elif code in DAMAGED_MYSQL_ERRORS:
+        elif code in errors.FULL_MYSQL_ERRORS or _NO_SPACE.search(str(cause)):
+            return errors.FullError(f"the disk of {self} is full: {cause}")
+        elif code in errors.DAMAGED_MYSQL_ERRORS:
             health.note_damage(self.url, message := f"{self} is damaged: {cause}")
-            return DamagedTableError(message)
-        elif code in READ_ONLY_MYSQL_ERRORS:
+            return errors.DamagedTableError(message)
+        elif code in errors.READ_ONLY_MYSQL_ERRORS:
             self.close()
-        is_away = error.connection_invalidated or code in PASSING_MYSQL_ERRORS
-        kind = UnreachableError if is_away or _is_busy(error) else DatabaseError
+        is_away = error.connection_invalidated or code in errors.PASSING_MYSQL_ERRORS
+        kind = errors.UnreachableError if is_away or _is_busy(error) else errors.DatabaseError
         return kind(f"{self}: {cause}")
 
 

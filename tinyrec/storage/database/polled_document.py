@@ -10,13 +10,7 @@ import msgspec
 from prometheus_client import Gauge
 
 from tinyrec.background import Outage, Poller
-from tinyrec.storage.database import marks
-from tinyrec.storage.database.errors import (
-    WAY_OUT_OF_LOSS,
-    DatabaseError,
-    LostError,
-    UnreachableError,
-)
+from tinyrec.storage.database import errors, marks
 from tinyrec.storage.database.marks import short_name
 from tinyrec.storage.database.records import Document, Packed, Record, may_follow
 from tinyrec.storage.database.urls import DEFAULT_FOLDER, Url, is_absent
@@ -103,7 +97,7 @@ class PolledDocument(Generic[Record, Value]):
             f"cannot read the {document.name}; the last known stay: {{}}",
             f"reading the {document.name} again",
         )
-        self.poller = Poller(self._refresh, (DatabaseError, OSError), outage)
+        self.poller = Poller(self._refresh, (errors.DatabaseError, OSError), outage)
 
     @property
     def trouble(self) -> str:
@@ -114,7 +108,7 @@ class PolledDocument(Generic[Record, Value]):
     @property
     def needs_mending(self) -> bool:
         """Whether that trouble is more than an outage: a loss, say, or damage."""
-        return not isinstance(self.poller.error, UnreachableError | None)
+        return not isinstance(self.poller.error, errors.UnreachableError | None)
 
     def _refresh(self) -> None:
         if self.value is None:
@@ -128,14 +122,14 @@ class PolledDocument(Generic[Record, Value]):
         if self._copy and self._copy.exists():
             marks.mark(self._url)  # even a damaged copy shows that there was a database
             if packed := self._copy.read():
-                with suppress(DatabaseError):
+                with suppress(errors.DatabaseError):
                     self._use(packed)
 
     def _take(self, packed: Packed) -> None:
         if not may_follow(self._packed.stamp, packed.stamp):
-            raise LostError(
+            raise errors.LostError(
                 f"{self._url} is missing or empty, or was made anew: it lacks the "
-                f"{self._document.name} that were there. {WAY_OUT_OF_LOSS}"
+                f"{self._document.name} that were there. {errors.WAY_OUT_OF_LOSS}"
             )
         if is_new := self.value is None or packed.stamp != self._packed.stamp:
             self._use(packed)
