@@ -21,7 +21,16 @@ from confluent_kafka import (
     Producer,
     TopicCollection,
     TopicPartition,
-    admin,
+)
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
 )
 
 from tinyrec.events.log import positions
@@ -48,7 +57,7 @@ class KafkaLog:
         self._database = database
         self._address = address
         self._settings = _settings(address)
-        self._admin = admin.AdminClient(self._settings)
+        self._admin = AdminClient(self._settings)
         self._producer: Producer | None = None
         self._bounded_topic = ""
         self._appending = threading.Lock()
@@ -78,8 +87,7 @@ class KafkaLog:
                 return "", {}
             name, partitions = found_topic
             asked = {
-                TopicPartition(self._address.topic, p): admin.OffsetSpec.latest()
-                for p in partitions
+                TopicPartition(self._address.topic, p): OffsetSpec.latest() for p in partitions
             }
             found = self._admin.list_offsets(asked, request_timeout=_ASK_SECONDS)
             return name, {part.partition: end.result().offset for part, end in found.items()}
@@ -121,7 +129,7 @@ class KafkaLog:
         settings = {"retention.ms": str(retention_ms), "segment.ms": str(_segment_ms(retention_ms))}
         # Kafka leaves flushing to the system, which is safe only with a copy elsewhere.
         settings |= {"flush.messages": "1"} if copies < 3 else {"min.insync.replicas": "2"}
-        topic = admin.NewTopic(self._address.topic, PARTITIONS, copies, config=settings)
+        topic = NewTopic(self._address.topic, PARTITIONS, copies, config=settings)
         try:
             [made] = self._admin.create_topics([topic], request_timeout=_ASK_SECONDS).values()
             made.result()
@@ -131,19 +139,17 @@ class KafkaLog:
 
     def _bound_segments(self) -> None:
         """Give a `segment.ms` to a topic that has none of its own. Kafka's default is 7 days."""
-        topic = admin.ConfigResource(admin.ResourceType.TOPIC, self._address.topic)
+        topic = ConfigResource(ResourceType.TOPIC, self._address.topic)
         try:
             [asked] = self._admin.describe_configs([topic], request_timeout=_ASK_SECONDS).values()
             settings = asked.result()
             retention_ms, segment = int(settings["retention.ms"].value), settings["segment.ms"]
-            is_chosen = (
-                admin.ConfigSource(segment.source) is admin.ConfigSource.DYNAMIC_TOPIC_CONFIG
-            )
+            is_chosen = ConfigSource(segment.source) is ConfigSource.DYNAMIC_TOPIC_CONFIG
             if is_chosen or retention_ms < 0 or int(segment.value) <= _segment_ms(retention_ms):
                 return
-            value, operation = str(_segment_ms(retention_ms)), admin.AlterConfigOpType.SET
+            value, operation = str(_segment_ms(retention_ms)), AlterConfigOpType.SET
             topic.add_incremental_config(
-                admin.ConfigEntry("segment.ms", value, incremental_operation=operation)
+                ConfigEntry("segment.ms", value, incremental_operation=operation)
             )
             changes = self._admin.incremental_alter_configs([topic], request_timeout=_ASK_SECONDS)
             changes[topic].result()
@@ -255,7 +261,7 @@ class _KafkaReader:
 
 def count_brokers(address: KafkaAddress) -> int:
     with _reaching(address):
-        return len(admin.AdminClient(_settings(address)).list_topics(timeout=_ASK_SECONDS).brokers)
+        return len(AdminClient(_settings(address)).list_topics(timeout=_ASK_SECONDS).brokers)
 
 
 def _segment_ms(retention_ms: int) -> int:
