@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from itertools import repeat
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from prometheus_client import Counter
@@ -14,10 +14,8 @@ from mixer.source import Lookup, Query, Source
 from protos.columns_pb2 import ColumnResult, Columns
 from protos.recall_pb2 import StrategyQuery
 from tinyrec.ranking.lists import CLICKED
+from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
-
-if TYPE_CHECKING:
-    from tinyrec.sales.service import SalesRanks
 
 Outcome = ColumnResult | ServiceError
 _Asked = tuple[Source | None, bool, str, ColumnResult | asyncio.Future[Outcome]]
@@ -64,7 +62,7 @@ class Gathered(Struct, gc=False):
 
 
 class Gatherer:
-    def __init__(self, recalls: Mapping[type[Query], Recall], sales: "SalesRanks | None") -> None:
+    def __init__(self, recalls: Mapping[type[Query], Recall], sales: SalesRanks | None) -> None:
         """`recalls` has the service for each kind of query."""
         self._recalls = recalls
         self._sales = sales

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from mixer.filters import Filters
 from mixer.gather import Gathered, Gatherer, Recall
@@ -13,10 +12,8 @@ from mixer.select import select
 from mixer.source import Query, Strategy
 from tinyrec.catalog.details import NO_DETAILS, DetailsIndex
 from tinyrec.ranking.lists import DEEPEST_LIST
+from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
-
-if TYPE_CHECKING:
-    from tinyrec.sales.service import SalesRanks
 
 _PROBE_SECONDS = 10
 
@@ -26,7 +23,7 @@ class Mixer:
         self,
         recalls: Mapping[type[Query], Recall],
         deadline_seconds: float,
-        sales: "SalesRanks | None" = None,
+        sales: SalesRanks | None = None,
     ) -> None:
         self._gatherer = Gatherer(recalls, sales)
         self._deadline_seconds = deadline_seconds

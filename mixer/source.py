@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,9 +10,7 @@ from mixer.request import Request
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
 from tinyrec.ids import Item
-
-if TYPE_CHECKING:
-    from tinyrec.sales.service import SalesRanks
+from tinyrec.sales.service import SalesRanks
 
 Query = ItemQuery | UserQuery | StrategyQuery
 
@@ -24,7 +21,7 @@ class Lookup(Struct, frozen=True, gc=False):
     request: Request
     length: int
     """How many items are wanted. A source may give more."""
-    sales: "SalesRanks | None"
+    sales: SalesRanks | None
 
 
 class ListedItem(Struct, frozen=True, gc=False):

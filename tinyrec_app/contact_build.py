@@ -52,14 +52,8 @@ class ContactBuild:
         if self.runner.name != "local":
             from mapreduce.contacts.streaming import StreamingContactJob  # mrjob is slow to import
 
-            run.stream(
-                partial(StreamingContactJob.pack, job),
-                output,
-                scratch,
-                folder,
-                progress,
-                self.load.note,
-            )
+            pack = partial(StreamingContactJob.pack, job)
+            run.stream(pack, output, scratch, folder, progress, self.load.note)
             return open_output(output)
         Path(output).mkdir()
         written = Written()

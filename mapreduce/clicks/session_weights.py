@@ -28,8 +28,7 @@ from mapreduce.clicks.transitions import (
 from mapreduce.packed_rows import Sink
 from tinyrec.ranking.candidates import Fetch, Visits, find_candidates
 from tinyrec.ranking.lists import VISIT_CLICKS
-from tinyrec.ranking.session import STARTING_WEIGHTS, signals_of
-from tinyrec.ranking.session_fit import choices_of, fit
+from tinyrec.ranking.session import STARTING_WEIGHTS, choices_of, fit, signals_of
 from tinyrec.ranking.sorting import Ints, Mask, left_in_runs, number_pairs, order_by, places_in_runs
 from tinyrec.ranking.transition_cache import TransitionCache
 

@@ -9,8 +9,7 @@ from tests.logs import MIDNIGHT, dense_log, write_csv
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import habits, write_events
 from tests.mixer.strategies.system import own_server
-from tinyrec.ranking.session import LEAST_WEIGHTS, STARTING_WEIGHTS
-from tinyrec.ranking.session_fit import Choices, fit
+from tinyrec.ranking.session import LEAST_WEIGHTS, STARTING_WEIGHTS, Choices, fit
 
 
 def test_the_fit_finds_the_weights_that_made_the_choices():

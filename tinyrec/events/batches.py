@@ -123,10 +123,7 @@ class EventCounter:
 def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
     tally = tally_traffic(new)
     with ThreadPoolExecutor(1) as aside:  # it works while this thread waits for the database
-        blocks, exposed = (
-            aside.submit(raw_events.pack, new),
-            aside.submit(rows_of, new, day),
-        )
+        blocks, exposed = (aside.submit(raw_events.pack, new), aside.submit(rows_of, new, day))
         credit(connection, new, day, tally)
         counts.add_tally(connection, tally)
         store(connection, exposed.result())

@@ -29,10 +29,7 @@ class LoadedEvents(Struct, kw_only=True):
     doubts: dict[str, Finding]
 
 
-def load_events(
-    files: EventFiles,
-    store: Callable[[list[Event]], int | None],
-) -> LoadedEvents:
+def load_events(files: EventFiles, store: Callable[[list[Event]], int | None]) -> LoadedEvents:
     """`store` says how many were new, if it can. A load that is cut short can be run again."""
     types, times, added = Counts[str](), [], []
     with tempfile.TemporaryFile(prefix="tinyrec-events-") as staged:

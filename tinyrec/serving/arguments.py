@@ -34,11 +34,7 @@ class Parameter:
 
 class Text(Parameter):
     def __init__(
-        self,
-        name: str,
-        description: str,
-        max_bytes: int = MAX_ID_BYTES,
-        is_required: bool = False,
+        self, name: str, description: str, max_bytes: int = MAX_ID_BYTES, is_required: bool = False
     ) -> None:
         super().__init__(name, description, type="string", maxLength=max_bytes)
         self.is_required = is_required

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -40,6 +41,13 @@ _log = logging.getLogger(__name__)
 
 Read = Callable[[list[bytes]], dict[bytes, bytes]]
 _Result = TypeVar("_Result")
+
+_AGE = Gauge(
+    "tinyrec_generation_age_seconds",
+    "Since the generation being served was built",
+    ["service"],
+    multiprocess_mode="max",
+)
 
 
 class Breaker:
@@ -154,3 +162,25 @@ class StoreReads:
         if time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
             _log.warning("cannot read the store: %s", error)
+
+
+@asynccontextmanager
+async def watching_store(
+    service: str,
+    live: LiveGeneration,
+    reads: StoreReads,
+    after_check: Callable[[], Awaitable[None]] | None = None,
+) -> AsyncIterator[None]:
+    async def keep_checking() -> None:
+        while True:
+            if snapshot := live.opened:
+                _AGE.labels(service).set(time.time() - snapshot.generation.built_at.timestamp())
+            await reads.probe(snapshot)
+            if after_check:
+                await after_check()
+            await asyncio.sleep(PROBE_EVERY_SECONDS)
+
+    async with asyncio.TaskGroup() as group:
+        checking = group.create_task(keep_checking())
+        yield
+        checking.cancel()

@@ -13,10 +13,7 @@ from tinyrec_app.cli.values import Parsed
 def read_now(text: str | None, timezone: str) -> float | None:
     if text is None:
         return None
-    from tinyrec.readers.times import (
-        SECOND,
-        TimeReader,  # `serve` needs Arrow for nothing else
-    )
+    from tinyrec.readers.times import SECOND, TimeReader
 
     try:
         return TimeReader(timezone).read(text) / SECOND

@@ -1,5 +1,7 @@
 """`tinyrec items`."""
 
+from typing import Any
+
 import click
 
 from tinyrec.catalog.detail_loads import load_details
@@ -27,22 +29,12 @@ def items() -> None:
 @file_options.max_bad_option
 @file_options.min_share_option
 @json_option
-def load(
-    paths: tuple[str, ...],
-    replace: bool,
-    database_url: str,
-    columns: dict[str, str] | None,
-    encoding: str | None,
-    max_bad: float,
-    min_share: float,
-    as_json: bool,
-) -> None:
+def load(replace: bool, database_url: str, min_share: float, as_json: bool, **given: Any) -> None:
     """Read a row for each item. Running servers follow within seconds.
 
     Other items keep their details, and so does a field that PATH has no column for.
     """
-    given = file_options.given_files(paths, columns, encoding, max_bad)
-    with open_database(database_url) as database, given as files:
+    with open_database(database_url) as database, file_options.given_files(**given) as files:
         loaded = load_details(files, replace, min_share, database)
     if as_json:
         print_json(loaded)

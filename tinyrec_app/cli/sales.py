@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from typing import Any
 
 import click
 import msgspec
@@ -83,23 +84,19 @@ _TREE_ONLY = ("parent", "label")
 @click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
 @json_option
 def load(
-    paths: tuple[str, ...],
     database_url: str,
-    columns: dict[str, str] | None,
     id_prefix: str,
     timezone: str,
     time_format: str | None,
-    encoding: str | None,
-    max_bad: float,
     retain_days: int | None,
     dry_run: bool,
     as_json: bool,
+    **given: Any,
 ) -> None:
     started = time.monotonic()
 
     times = TimeReader(timezone, time_format)
-    given = file_options.given_files(paths, columns, encoding, max_bad)
-    with open_database(database_url) as database, given as files:
+    with open_database(database_url) as database, file_options.given_files(**given) as files:
         loaded = load_sales(files, times, database, id_prefix, dry_run)
         newest_sale = loaded.last.timestamp() if loaded.last else 0
         if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):

@@ -10,10 +10,9 @@ from tinyrec.events.routes import EventRoutes
 from tinyrec.rules.routes import RuleRoutes
 from tinyrec.sales.routes import SalesRoutes
 from tinyrec.serving.access import Role
-from tinyrec.serving.deferred import Deferred
 from tinyrec.serving.http_messages import HttpRequest, Response, as_response
 from tinyrec.serving.openapi import openapi_document
-from tinyrec.serving.routes import route, routes_of
+from tinyrec.serving.routes import Deferred, route, routes_of
 from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.pages import ConsoleRoutes

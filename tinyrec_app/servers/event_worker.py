@@ -1,6 +1,5 @@
 """A worker of live evaluation, put together, and the way from its orders to the sales ranks."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -27,7 +26,6 @@ from tinyrec.storage.database.urls import parse_url
 from tinyrec.storage.database.versions import migrate
 
 _SUMMARY_PAUSE_SECONDS = 1
-_log = logging.getLogger(__name__)
 
 
 class _Ledger:

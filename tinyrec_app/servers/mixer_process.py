@@ -30,13 +30,13 @@ from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.access import Access
 from tinyrec.serving.admin import Admin
 from tinyrec.serving.cache import Cache
-from tinyrec.serving.deferred import Deferred
 from tinyrec.serving.http_host import host_http
 from tinyrec.serving.http_site import Site
 from tinyrec.serving.logs import RequestLog
 from tinyrec.serving.processes import until_told_to_stop
+from tinyrec.serving.routes import Deferred
 from tinyrec.serving.status_routes import StatusRoutes
-from tinyrec.serving.store_reads import StoreReads
+from tinyrec.serving.store_reads import StoreReads, watching_store
 from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.polled_document import DiskCopy, PolledDocument
 from tinyrec.storage.database.readiness import Readiness
@@ -48,7 +48,6 @@ from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.demo.shop import DemoShopRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
-from tinyrec_app.servers.store_watch import watching_store
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService

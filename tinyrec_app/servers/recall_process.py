@@ -19,11 +19,10 @@ from tinyrec.serving.processes import until_told_to_stop
 from tinyrec.serving.recall_front import RecallFront
 from tinyrec.serving.recall_service import RecallLists, RecallService
 from tinyrec.serving.status_routes import StatusRoutes
-from tinyrec.serving.store_reads import StoreReads
+from tinyrec.serving.store_reads import StoreReads, watching_store
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings
-from tinyrec_app.servers.store_watch import watching_store
 
 _NOTICE_SECONDS = 1.0
 """How long a stopping replica says so before it refuses calls. Mixers check twice as often."""

@@ -17,11 +17,7 @@ sales_state = sa.Table(
     sa.Column("purged_batch", sa.BigInteger, nullable=False),
 )
 
-sales_keys = sa.Table(
-    "sales_keys",
-    METADATA,
-    sa.Column("digest", sa.LargeBinary, primary_key=True),
-)
+sales_keys = sa.Table("sales_keys", METADATA, sa.Column("digest", sa.LargeBinary, primary_key=True))
 
 sales_blocks = sa.Table(
     "sales_blocks",
