@@ -1,6 +1,6 @@
 """The whole system in real containers, with whichever `docker` is on PATH.
 
-The tests share one deployment, and each leaves it whole. Run them with -s to see the seconds.
+The tests share one deployment, and each leaves it whole. Run them with -n0 -s to see the seconds.
 """
 
 import json
