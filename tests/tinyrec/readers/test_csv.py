@@ -214,3 +214,9 @@ def test_what_a_csv_writer_wrote_comes_back_wherever_blocks_and_pieces_end(
     clicks, report = read(path, HEADER + text.getvalue(), piece_bytes)
     assert clicks == sorted((user, "0", item, time) for user, item, _, time in rows)
     assert (report.records, report.bad) == (len(rows), {})
+
+
+@pytest.mark.parametrize("piece_bytes", [40, 1 << 30])
+def test_a_mark_at_the_start_of_any_line_is_no_part_of_an_id(path, piece_bytes):
+    clicks, report = read(path, CLEAN.replace("\n", "\n\ufeff"), piece_bytes)
+    assert (clicks, report.bad) == (CLICKS, {})
