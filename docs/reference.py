@@ -77,7 +77,7 @@ def _commands() -> Iterator[str]:
     contexts = list(_leaves(click.Context(tinyrec, info_name="tinyrec")))
     uses = Counter(row for context in contexts for row in _options(context))
     # An option that means different things to different commands is shared in its commonest sense.
-    shared = {row[0]: row for row, count in reversed(uses.most_common()) if count > 1}
+    shared = {_flag(row): row for row, count in reversed(uses.most_common()) if count > 1}
     yield _ABOUT_SHARED
     yield _table(["Option", "Meaning"], sorted(shared.values()))
     for context in contexts:
@@ -87,9 +87,9 @@ def _commands() -> Iterator[str]:
         for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
             is_verbatim = paragraph.startswith("\b")
             yield f"```text{paragraph[1:]}\n```" if is_verbatim else paragraph
-        if own := [row for row in rows if row != shared.get(row[0])]:
+        if own := [row for row in rows if row != shared.get(_flag(row))]:
             yield _table(["Option", "Meaning"], own)
-        if flags := [row[0].strip("`").split()[0] for row in rows if row not in own]:
+        if flags := [_flag(row) for row in rows if row not in own]:
             yield f"It takes the shared {_names(flags)}."
 
 
@@ -105,6 +105,10 @@ def _options(context: click.Context) -> list[tuple[str, str]]:
     options = (one for one in context.command.params if isinstance(one, click.Option))
     records = filter(None, (option.get_help_record(context) for option in options))
     return [(f"`{flag}`", meaning) for flag, meaning in records]
+
+
+def _flag(row: tuple[str, str]) -> str:
+    return row[0].strip("`").split()[0]
 
 
 def _names(names: Iterable[object]) -> str:

@@ -1,6 +1,7 @@
-"""A source is one file. This adds one to a copy of the mixer, and looks for it everywhere."""
+"""A source is one file. This adds the manual's to a copy of the mixer, and looks for it."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,22 +12,7 @@ from tests.jobs import build_into
 from tests.logs import dense_log, write_tracking_log
 from tests.processes import run, serving
 
-STAFF_PICKS = """
-from mixer.source import Source, Strategy
-from mixer.sources.popular import FILL
-from protos.columns_pb2 import ColumnResult, Columns
-
-PICKS = Columns(shopids={shopids}, itemids={itemids}, scores=[2, 1])
-SOURCE = Source(
-    name="picked",
-    title="Staff picks",
-    measure="stars",
-    fetch=lambda lookup: ColumnResult(items=PICKS),
-    reason=lambda listed: f"The staff gave it {{listed.item.score:.0f}} stars.",
-    why_short=lambda request, result: "The staff picked no more.",
-)
-STRATEGY = Strategy(name="staff", description="What the staff like.", sources=(SOURCE,), fill=FILL)
-"""
+MANUAL = Path(__file__).parents[2] / "docs/architecture.md"
 LOG = dense_log(seed=1, clicks=400)
 PICKED = sorted({(click.shop, click.item) for click in LOG})[:2]
 
@@ -36,7 +22,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("new-source")
     copy = shutil.copytree(Path(mixer.__file__).parent, folder / "source/mixer")
     shopids, itemids = zip(*PICKED, strict=True)
-    (copy / "sources/staff.py").write_text(STAFF_PICKS.format(shopids=shopids, itemids=itemids))
+    example = re.search(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1]
+    example = example.replace('["3", "3"]', repr(shopids)).replace('["A", "B"]', repr(itemids))
+    (copy / "sources/staff.py").write_text(example)
     build_into(f"sqlite:///{folder}/tinyrec-data/store.db", write_tracking_log(folder / "log", LOG))
     return folder
 
@@ -69,14 +57,14 @@ def test_a_slot_has_it_from_the_command_line_or_the_console(server):
     assert server.send("PUT", "/admin/v1/slots/door", {"strategy": "staff"})[0] == 200
     assert _listed(server.recommend(slot="door")["items"]) == PICKED
     status, refused = server.send("PUT", "/admin/v1/slots/door", {"strategy": "stuff"})
-    assert (status, refused["error"]["message"].endswith("bestsellers, staff")) == (400, True)
+    assert (status, ", staff" in refused["error"]["message"]) == (400, True)
     table = server.request("/console/strategies.js")[1].decode()
     assert ('"staff":' in table, '"Staff picks"' in table) == (True, True)
 
 
 def test_it_is_explained_in_its_own_words(server):
     reply = server.recommend(strategy="staff", explain="true")
-    assert reply["items"][0]["reason"] == "The staff gave it 2 stars."
+    assert reply["items"][0]["reason"] == "The staff gave it 5 stars."
     assert reply["notes"] == ["The staff picked no more."]
     assert server.get("/admin/v1/trace?strategy=staff")[1]["lists"].keys() == {"picked"}
 
@@ -92,7 +80,7 @@ def test_openapi_names_it(server):
 
 def test_evaluate_scores_it_beside_the_others(folder, env):
     done = run(folder, "evaluate", "log", "--json", "--lists=lists.jsonl", env=env)
-    assert list(json.loads(done.stdout)["strategies"]) == ["degree", "session", "popular", "staff"]
+    assert json.loads(done.stdout)["strategies"].keys() >= {"degree", "staff"}
     lists = map(json.loads, (folder / "lists.jsonl").read_text().splitlines())
     assert {tuple(_listed(one["items"])) for one in lists if one["strategy"] == "staff"} == {
         tuple(PICKED)

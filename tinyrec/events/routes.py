@@ -77,7 +77,7 @@ class Accepted(Struct):
 
 
 class ReportRow(Struct):
-    """It also has each name in `by`, null where the events had none. A rate of nothing is null."""
+    """It has the names in `by`, null where the events had none. A rate of nothing is null."""
 
     views: Annotated[int, Meta(description="Pages")]
     impressions: Annotated[int, Meta(description="Slots shown")]
@@ -91,6 +91,15 @@ class ReportRow(Struct):
     display_rate: Annotated[float | None, Meta(description="impressions / views")]
     order_rate: Annotated[float | None, Meta(description="orders / clicks")]
     payment_rate: Annotated[float | None, Meta(description="payments / clicks")]
+    minute: str | None = None
+    hour: str | None = None
+    day: str | None = None
+    channel: str | None = None
+    platform: str | None = None
+    slot: str | None = None
+    strategy: str | None = None
+    experiment: str | None = None
+    variant: str | None = None
 
 
 class TrafficReport(Struct):

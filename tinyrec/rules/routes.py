@@ -147,7 +147,9 @@ class RuleRoutes:
         design, now = json_body(http.body, Design), datetime.now(UTC)
         return self._edit(lambda book: start_if_built(book, design, now, self._strategies))
 
-    @route("POST /admin/v1/experiments/{name}/stop", Role.ADMIN, _NAME, body=Stopping)
+    @route(
+        "POST /admin/v1/experiments/{name}/stop", Role.ADMIN, _NAME, body=Stopping, needs_body=False
+    )
     def stop_experiment(self, http: HttpRequest) -> Experiment:
         """Stop an experiment. To promote a variant gives the slot that variant's options."""
         name, promote = _NAME.of(http.arguments), json_body(http.body or b"{}", Stopping).promote

@@ -13,12 +13,12 @@ from tinyrec.serving.routes import Content, Route
 
 _ABOUT = (
     "Ids are opaque text of at most 128 bytes, compared byte for byte. An empty parameter counts "
-    "as missing. An unknown one is an error, unless it starts with _. A request may have an "
-    "X-Request-Id for the logs. The reply has it too, or a new one in its place."
+    "as missing. Under /api/ and /admin/, an unknown one is an error, unless it starts with _. "
+    "A request may have an X-Request-Id for the logs. The reply has it too, or a new one."
 )
-_KEYS: list[dict[str, list[str]]] = [{"bearer": []}, {"header": []}]
 _SCHEMES = {
     "admin": {"type": "http", "scheme": "bearer", "description": "The admin token."},
+    "server": {"type": "http", "scheme": "bearer", "description": "A server key."},
     "bearer": {"type": "http", "scheme": "bearer", "description": "An API key or a server key."},
     "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
 }
@@ -47,7 +47,10 @@ def openapi_document(routes: Iterable[Route], names: Mapping[str, Iterable[str]]
     for route in routes:
         operation = paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
         if route.body:
-            operation["requestBody"] = {"content": content(route.body)}
+            operation["requestBody"] = {
+                "required": route.needs_body,
+                "content": content(route.body),
+            }
         operation["responses"] = {
             str(route.status.value): {
                 "description": route.status.phrase,
@@ -94,8 +97,7 @@ def _operation(route: Route) -> dict[str, Any]:
 
 def _security(route: Route) -> list[dict[str, list[str]]]:
     """An empty list means that no key is used, and an empty entry that one may be left out."""
-    if route.role is Role.ADMIN:
-        return [{"admin": []}]
     if route.role.is_server:
-        return _KEYS
-    return [{}, *_KEYS] if route.role is Role.PAGE or route.collects_events else []
+        return [{"admin" if route.role is Role.ADMIN else "server": []}]
+    takes_keys = route.role is Role.PAGE or route.collects_events
+    return [{}, {"bearer": []}, {"header": []}] if takes_keys else []

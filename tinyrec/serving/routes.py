@@ -46,6 +46,7 @@ class Route:
     """Its name is the operation's id, and its docstring is the summary."""
     parameters: tuple[Parameter, ...]
     body: Content | None
+    needs_body: bool
     reply: Content
     status: HTTPStatus
     collects_events: bool
@@ -71,6 +72,7 @@ def route(
     role: Role,
     *parameters: Parameter,
     body: Content | None = None,
+    needs_body: bool = True,
     reply: Content | None = None,
     status: HTTPStatus = HTTPStatus.OK,
     collects_events: bool = False,
@@ -80,7 +82,18 @@ def route(
 
     def declare(function: Callable[[Any, HttpRequest], Any]) -> Route:
         sent = reply or function.__annotations__["return"]
-        return Route(method, path, role, function, parameters, body, sent, status, collects_events)
+        return Route(
+            method,
+            path,
+            role,
+            function,
+            parameters,
+            body,
+            needs_body,
+            sent,
+            status,
+            collects_events,
+        )
 
     return declare
 

@@ -25,7 +25,7 @@ from tinyrec_app.cli.values import Parsed, json_option, store_option
 _HELP = """Build recommendations from click logs, and make them live.
 
 A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
-A build replaces the one before; one that fails changes nothing. So does one that has no pairs or is
+A build replaces the one before; one that fails changes nothing. It fails if it has no pairs or is
 far smaller than the live one, unless --min-share 0 is given.
 
 Two items gain one degree for each user who clicked both on one day, less than --window apart.

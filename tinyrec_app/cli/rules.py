@@ -238,7 +238,7 @@ _beside_option = click.option("--beside", type=ITEM, help="Only in requests for 
 
 @click.command()
 @_item_argument
-@click.option("--position", type=_PLACE, default=1, show_default=True, metavar="N")
+@click.option("--position", type=_PLACE, default=1, show_default=True, metavar="N", help="From 1.")
 @_beside_option
 @rule_options
 def pin(

@@ -60,7 +60,9 @@ class GenerationRoutes:
         with within(_TIMEOUT_SECONDS):
             return self._store.catalog(_DATASET.of(http.arguments)).listed
 
-    @route("POST /admin/v1/rollback/{dataset}", Role.ADMIN, _DATASET, body=Rollback)
+    @route(
+        "POST /admin/v1/rollback/{dataset}", Role.ADMIN, _DATASET, body=Rollback, needs_body=False
+    )
     def rollback(self, http: HttpRequest) -> RolledBack:
         """Make the build before the live one live, or the one that is named."""
         dataset, to = _DATASET.of(http.arguments), json_body(http.body or b"{}", Rollback).to

@@ -71,7 +71,7 @@ class ConsoleRoutes:
 
     @route("GET /", Role.STRANGER, _CODE, reply=text_of("text/html"))
     async def console(self, http: HttpRequest) -> Response:
-        """The console, for an admin. Anyone else gets 401, with the page to sign in on."""
+        """The console after signing in. Before that, it is a 401 with a page to sign in on."""
         is_admin = http.role is Role.ADMIN
         if _CODE.name in http.arguments:  # which must not stay in the address bar
             headers = {"Location": "./"}

@@ -10,6 +10,8 @@ import pytest
 
 from tests.processes import eventually, serving
 from tests.tinyrec.rules.shop import CATEGORIES, LOG, NOW, stock
+from tinyrec.events.figures import COUNTS, RATES
+from tinyrec.events.reports import GROUPS
 from tinyrec.serving.access import Role
 from tinyrec_app.servers.api import ROUTES, document
 
@@ -72,6 +74,11 @@ def test_every_route_says_what_it_does_and_who_may_call_it(route):
     assert (operation["security"] == [{"admin": []}]) == route.path.startswith("/admin/")
     assert bool(operation["security"]) == route.path.startswith(("/admin/", "/api/", "/q2"))
     assert ({} in operation["security"]) == (route.role is Role.PAGE or route.collects_events)
+
+
+def test_a_report_s_row_has_every_group_count_and_rate():
+    described = DOCUMENT["components"]["schemas"]["ReportRow"]["properties"]
+    assert described.keys() == {*GROUPS, *COUNTS, *RATES}
 
 
 def test_what_the_server_takes_and_sends_fits_the_document(tmp_path):

@@ -33,7 +33,7 @@ export function slots({ edit }) {
 function slotForm(edited, slots) {
   const slot = edited ?? NEW;
   async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...ticked }) {
-    if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot ${name} already.`);
+    if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot named "${name}" already.`);
     const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
     const switches = { fill: !!ticked.fill, details: !!ticked.details, off: !!ticked.off };
     await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches });
