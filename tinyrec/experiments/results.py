@@ -127,8 +127,10 @@ def _tidy(total: float) -> float:
 def _notes(plan: AnalysisPlan, summary: ExperimentSummary, is_final: bool) -> list[str]:
     has_orders, has_revenue = (any(summary.totals[name]) for name in ("all_orders", "all_revenue"))
     notes = {
-        f"Order lines since its first person came: {summary.other_lines:,}, and none by its people. "
-        "Send each order with the buyer's visitorid.": summary.other_lines and not has_orders,
+        f"Order lines since its first person came: {summary.other_lines:,}, and none by its "
+        "people. Send each order with the buyer's visitorid.": (
+            summary.other_lines and not has_orders
+        ),
         "Its people have ordered, but no payment has come, so there is no revenue.": (
             has_orders and not has_revenue
         ),
