@@ -20,6 +20,11 @@ def test_avx512_is_given_up_only_on_zen_4(vendor, family, flags, expected):
     assert sorts_faster_with_avx2(cpuinfo) is expected
 
 
+def test_a_local_build_does_not_wait_for_mrjob_to_be_imported():
+    script = "import sys, tinyrec_app.cli.build; print('mrjob' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_the_command_line_loads_neither_library_before_it_can_tune_them():
     script = (
         "import sys, tinyrec_app.cli.main; print(sorted({'numpy', 'pyarrow'} & set(sys.modules)))"

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from mapreduce.clicks.streaming import StreamingClickJob
 from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
@@ -90,6 +89,8 @@ def build(
 
     job = take_job(options, strategies, days, until)
     if write_job:
+        from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
+
         StreamingClickJob.pack(job, write_job)
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return
