@@ -53,7 +53,7 @@ import org.apache.hadoop.util.ToolRunner;
 /**
  * Creates a generation's tables, writes their HFiles, adopts them and counts the rows.
  *
- * <p>It reads the lines of lines.py and writes the cells of cells.py. Whole rows are shuffled and
+ * <p>It reads the lines of lines.py and writes the cells of layout.py. Whole rows are shuffled and
  * become cells only in the reducer, which sorts a fiftieth as many records. bulk_load.py starts it,
  * and reads the lines that begin with "tinyrec". It is Java 8, on HBase's public API.
  */

@@ -65,9 +65,7 @@ class Filters:
         request = self._request
         if request.explain or self._in_category or found.source.skips_looked_at:
             return None
-        if request.min_degree > 1 and any(
-            n < request.min_degree for n in found.result.items.degrees[:]
-        ):
+        if (least := request.min_degree) > 1 and any(n < least for n in found.result.items.degrees):
             return None
         if hidden := request.rules.hidden:
             gone = hidden.places_in(found.result.items, found.source.lists_repeat)

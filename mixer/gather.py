@@ -18,7 +18,8 @@ from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
 
 Outcome = ColumnResult | ServiceError
-_Asked = tuple[Source | None, bool, str, ColumnResult | asyncio.Future[Outcome]]
+_Pending = ColumnResult | asyncio.Future[Outcome]
+_Asked = tuple[Source | None, bool, str, _Pending]
 """A source, whether it can be done without, the service that was asked, and the list.
 
 The user's stored clicks are asked for in the same way, with no source.
@@ -100,29 +101,23 @@ class Gatherer:
 
     def _ask(self, request: Request, length: int, deadline: float) -> list[_Asked]:
         lookup, strategy = Lookup(request, length, self._sales), request.strategy
-        asked = []
+        asked: list[_Asked] = []
         for source in strategy.sources:
             if source.needs(request):
-                asked.append(self._start(source, False, source.fetch(lookup), deadline))
+                asked.append((source, False, *self._start(source.fetch(lookup), deadline)))
         for source in strategy.fill if request.fill else ():
             if source.needs(request):
-                asked.append(self._start(source, True, source.fetch(lookup), deadline))
+                asked.append((source, True, *self._start(source.fetch(lookup), deadline)))
         if request.rules.drops_clicked and request.userid:
             query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)
-            asked.append(self._start(None, True, query, deadline))
+            asked.append((None, True, *self._start(query, deadline)))
         return asked
 
-    def _start(
-        self,
-        source: Source | None,
-        is_optional: bool,
-        fetched: Query | ColumnResult,
-        deadline: float,
-    ) -> _Asked:
+    def _start(self, fetched: Query | ColumnResult, deadline: float) -> tuple[str, _Pending]:
         if isinstance(fetched, ColumnResult):
-            return source, is_optional, "", fetched
+            return "", fetched
         recall = self._recalls[type(fetched)]
-        return source, is_optional, recall.name, recall.ask(fetched, deadline)
+        return recall.name, recall.ask(fetched, deadline)
 
 
 def _total_failure(failures: dict[str, ServiceError], unbuilt: list[SourceList]) -> ServiceError:

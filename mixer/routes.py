@@ -70,9 +70,8 @@ class MixerRoutes:
         return look_up(self._details.value, http)
 
     async def _answer(self, request: Request, http: HttpRequest) -> Reply:
-        reply = await self._mixer.recommend(
-            request, http.arrived, self._details.value or NO_DETAILS
-        )
+        details = self._details.value or NO_DETAILS
+        reply = await self._mixer.recommend(request, http.arrived, details)
         if self._rules.trouble:
             reply.degraded.append("rules")
         return reply

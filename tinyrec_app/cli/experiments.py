@@ -3,7 +3,7 @@
 import re
 import textwrap
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import msgspec
@@ -278,26 +278,19 @@ def _row(one: Experiment) -> list[str]:
 @file_options.max_bad_option
 @json_option
 def analyze(
-    paths: tuple[str, ...],
-    columns: dict[str, str] | None,
-    control: str | None,
-    split: TypedSplit | None,
-    min_lift: float,
-    encoding: str | None,
-    max_bad: float,
-    as_json: bool,
+    control: str | None, split: TypedSplit | None, min_lift: float, as_json: bool, **given: Any
 ) -> None:
     """Judge an experiment from a table with a row for each person.
 
     The metric is a number, or true or false, and more is better. With a column mapped to `per`,
     it is the ratio of the two columns' sums, such as clicks per list shown.
     """
-    with file_options.given_files(paths, columns, encoding, max_bad) as files:
+    with file_options.given_files(**given) as files:
         table = read_table(files)
     note(in_sections([], finding_sections(table.report.bad, table.report.doubts)))
     names = table.names(control)
     analysis = table.analysis(names, split.by_name(names) if split else {}, min_lift)
-    verdict = verdict_on(analysis, _in_words(columns or {}))
+    verdict = verdict_on(analysis, _in_words(files.columns))
     if bad := table.report.bad_records:
         doubt = f"Bad rows that were left out, and could change this: {bad:,}."
         verdict = verdict._replace(words=f"{verdict.words} {doubt}")

@@ -222,10 +222,8 @@ def _name_of(file: str) -> str:
     return re.sub(r"[ ()]+", "-", stem)
 
 
-def _read(
-    file: str, columns: dict[str, str] | None, encoding: str | None, max_bad: float
-) -> ItemFile:
-    with file_options.given_files([file], columns, encoding, max_bad) as files:
+def _read(file: str, **how_to_read: Any) -> ItemFile:
+    with file_options.given_files([file], **how_to_read) as files:
         read = read_items(files)
     if findings := in_sections([], finding_sections(read.report.bad, read.report.doubts)):
         note(findings)

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 
 from hbase_schema.rows import CLICKS, FORMAT
 from mapreduce.clicks.job import ClickJob
-from mixer.gather import Outcome
+from mixer.gather import Outcome, Recall
 from mixer.parameters import parse_request
 from mixer.pipeline import Mixer
 from mixer.source import Query
@@ -69,29 +70,25 @@ class _OwnRecall:
         return ColumnBatch.FromString(batch.SerializeToString()).results
 
 
-class Replay:
-    def __init__(self, mixer: Mixer) -> None:
-        self._mixer = mixer
-
-    async def recommend(self, parameters: Parameters) -> list[Item]:
-        arguments: dict[str, list[bytes]] = {}
-        for name, value in parameters:
-            arguments.setdefault(name, []).append(value.encode())
-        reply = await self._mixer.recommend(parse_request(arguments), time.monotonic())
-        return [Item(item.shopid, item.itemid) for item in reply.items]
+async def _listed(mixer: Mixer, parameters: Parameters) -> list[Item]:
+    arguments: dict[str, list[bytes]] = {}
+    for name, value in parameters:
+        arguments.setdefault(name, []).append(value.encode())
+    reply = await mixer.recommend(parse_request(arguments), time.monotonic())
+    return [Item(item.shopid, item.itemid) for item in reply.items]
 
 
 @contextmanager
-def replaying(store: Store) -> Iterator[Replay]:
-    """Enter it inside the running loop."""
+def replaying(store: Store) -> Iterator[Callable[[Parameters], Awaitable[list[Item]]]]:
+    """The servers in one process, with no socket between. Enter it inside the running loop."""
     live = LiveGeneration(store, CLICKS, FORMAT).refresh()
     with closing(StoreReads("evaluation")) as reads:
-        items = _OwnRecall("recall_item", RECALL_ITEM, live, reads)
-        users = _OwnRecall("recall_user", RECALL_USER, live, reads)
-        strategies = _OwnRecall("recall_strategy", recall_strategy(_CACHE_BYTES), live, reads)
-        yield Replay(
-            Mixer({ItemQuery: items, UserQuery: users, StrategyQuery: strategies}, _TIMEOUT_SECONDS)
-        )
+        recalls: dict[type[Query], Recall] = {
+            ItemQuery: _OwnRecall("recall_item", RECALL_ITEM, live, reads),
+            UserQuery: _OwnRecall("recall_user", RECALL_USER, live, reads),
+            StrategyQuery: _OwnRecall("strategy", recall_strategy(_CACHE_BYTES), live, reads),
+        }
+        yield partial(_listed, Mixer(recalls, _TIMEOUT_SECONDS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,11 +147,11 @@ class Trial:
         popularity: dict[Item, int],
     ) -> None:
         questions = questions_in(test)
-        with replaying(store) as replay:
+        with replaying(store) as recommend:
             while some := list(islice(questions, _ASKED_AT_ONCE)):
                 for sheet in sheets:
                     requests = [self._request(question, sheet.strategy) for question in some]
-                    lists = await asyncio.gather(*map(replay.recommend, requests))
+                    lists = await asyncio.gather(*map(recommend, requests))
                     for question, request, listed in zip(some, requests, lists, strict=True):
                         sheet.add(fold, question, listed, popularity)
                         if self.lists:

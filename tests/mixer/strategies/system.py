@@ -15,8 +15,8 @@ def own_server(folder, log):
 
     async def ask(query):
         pairs = [(k, one) for k, v in query.items() for one in (v if isinstance(v, list) else [v])]
-        with replaying(open_store(url)) as replay:
-            return await replay.recommend(pairs)
+        with replaying(open_store(url)) as recommend:
+            return await recommend(pairs)
 
     yield lambda **query: asyncio.run(ask(query))
 
