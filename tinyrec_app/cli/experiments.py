@@ -290,7 +290,7 @@ def analyze(
     note(in_sections([], finding_sections(table.report.bad, table.report.doubts)))
     names = table.names(control)
     analysis = table.analysis(names, split.by_name(names) if split else {}, min_lift)
-    verdict = verdict_on(analysis, _in_words(files.columns))
+    verdict = verdict_on(analysis, _in_words(dict(files.columns)))
     if bad := table.report.bad_records:
         doubt = f"Bad rows that were left out, and could change this: {bad:,}."
         verdict = verdict._replace(words=f"{verdict.words} {doubt}")
