@@ -6,8 +6,12 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, contextmanager
+from typing import Generic, TypeVar
 
-_STOP_SECONDS = 2
+Part = TypeVar("Part")
+
+_POLLER_STOP_SECONDS = 2
+_WORKER_STOP_SECONDS = 3
 _log = logging.getLogger(__name__)
 
 
@@ -77,7 +81,7 @@ class Poller:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with stopped_on_leaving(self._keep_polling, self.wake):
+        with stopped_on_leaving(self._keep_polling, self.wake, _POLLER_STOP_SECONDS):
             yield
 
     @asynccontextmanager
@@ -103,7 +107,9 @@ class Poller:
 
 @contextmanager
 def stopped_on_leaving(
-    work: Callable[[threading.Event], None], wake: Callable[[], None] = lambda: None
+    work: Callable[[threading.Event], None],
+    wake: Callable[[], None] = lambda: None,
+    stop_seconds: float = _WORKER_STOP_SECONDS,
 ) -> Iterator[Future[None]]:
     """`work` goes on until its event is set. The future tells how it ended.
 
@@ -125,4 +131,19 @@ def stopped_on_leaving(
     finally:
         stop.set()
         wake()
-        wait([ended], _STOP_SECONDS)
+        wait([ended], stop_seconds)
+
+
+class Deferred(Generic[Part]):
+    """A part of a server that is slow to make. It is made in a thread, at its first use."""
+
+    def __init__(self, make: Callable[[], Part]) -> None:
+        self._make = make
+        self._turn = asyncio.Lock()
+        self._part: Part | None = None
+
+    async def get(self) -> Part:
+        async with self._turn:
+            if self._part is None:
+                self._part = await asyncio.to_thread(self._make)
+            return self._part

@@ -27,8 +27,11 @@ BATCH_EVENTS = 20_000
 DAY_SECONDS = 86_400
 
 
-def rows_of(events: Sequence[Event], day: int) -> list[bulk.Row]:
-    """Any event that names an experiment and a variant puts its person in them."""
+def _exposure_rows(events: Sequence[Event], day: int) -> list[bulk.Row]:
+    """Who has met which variant, and what they saw and clicked in it on each day.
+
+    Any event that names an experiment and a variant puts its person in them.
+    """
     rows: dict[tuple[bytes, bytes, int, bytes], list[int]] = {}
     for event in events:
         if event.experiment and event.variant and (actor := actor_of(event)):
@@ -42,10 +45,6 @@ def rows_of(events: Sequence[Event], day: int) -> list[bulk.Row]:
             elif event.type == "click":
                 row[_CLICKS] += len(event.items)
     return [(*key, *row, day) for key, row in sorted(rows.items())]
-
-
-def store(connection: sa.Connection, rows: Sequence[bulk.Row]) -> None:
-    bulk.add_up(connection, event_exposures, rows, least="first_time", latest="day")
 
 
 class SalesFeed(Protocol):
@@ -123,8 +122,10 @@ class EventCounter:
 def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
     tally = tally_traffic(new)
     with ThreadPoolExecutor(1) as aside:  # it works while this thread waits for the database
-        blocks, exposed = (aside.submit(raw_events.pack, new), aside.submit(rows_of, new, day))
+        blocks = aside.submit(raw_events.pack, new)
+        exposures = aside.submit(_exposure_rows, new, day)
         credit(connection, new, day, tally)
         counts.add_tally(connection, tally)
-        store(connection, exposed.result())
+        rows = exposures.result()
+        bulk.add_up(connection, event_exposures, rows, least="first_time", latest="day")
         raw_events.store(connection, new, blocks.result(), day)

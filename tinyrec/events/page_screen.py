@@ -150,10 +150,8 @@ class Screen:
         if not self._people:
             return True
         # A build counts a person once for each day, and a page chooses its events' days.
-        person, admits = (
-            (event.userid or event.visitorid, event.time // DAY_SECONDS),
-            self._quotas.admits,
-        )
+        person = event.userid or event.visitorid, event.time // DAY_SECONDS
+        admits = self._quotas.admits
         return all(
             admits((client, day), (event.id, person, item), self._people * _VIEWS_A_DAY)
             and admits((client, day, item), person, (self._people + 1) // 2)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from tinyrec.background import Deferred
 from tinyrec.serving.access import SHOP_SERVER, Role
 from tinyrec.serving.arguments import Choice, Text
 from tinyrec.serving.http_messages import HttpRequest, Response
-from tinyrec.serving.routes import Deferred, route, text_of
+from tinyrec.serving.routes import route, text_of
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService

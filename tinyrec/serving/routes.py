@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Meta
 
@@ -31,8 +31,6 @@ _Result = TypeVar("_Result")
 
 # Apart from the threads with which a server follows its stores.
 _ADMIN_THREADS = ThreadPoolExecutor(4, "admin")
-
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -120,18 +118,3 @@ async def off_loop(
         return await asyncio.get_running_loop().run_in_executor(threads, work)
     except (DatabaseError, StoreError, OSError) as error:
         raise ServiceError(Code.UNAVAILABLE, str(error)) from None
-
-
-class Deferred(Generic[Part]):
-    """It is made at its first use, off the event loop."""
-
-    def __init__(self, make: Callable[[], Part]) -> None:
-        self._make = make
-        self._turn = asyncio.Lock()
-        self._part: Part | None = None
-
-    async def get(self) -> Part:
-        async with self._turn:
-            if self._part is None:
-                self._part = await asyncio.to_thread(self._make)
-            return self._part

@@ -18,7 +18,7 @@ from tinyrec_app.cli.load import puts_option
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.runner_options import runner_from, runner_options
 from tinyrec_app.cli.settings import option
-from tinyrec_app.cli.summaries import print_live, print_summary, render
+from tinyrec_app.cli.summaries import describe_click_build, print_live, print_summary
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 
 _HELP = """Build recommendations from click logs, and make them live.
@@ -109,8 +109,10 @@ def build(
         with ProgressDisplay() as progress:
             summary = plan.write(paths, output, progress, note)
         outcome = f"The rows are written. To make them live: tinyrec load {shlex.quote(output)}"
-        print_summary(summary, render, outcome, {"output": output} if as_json else None)
+        print_summary(
+            summary, describe_click_build, outcome, {"output": output} if as_json else None
+        )
     else:
         with ProgressDisplay() as progress:
             generation, summary = plan.run(paths, progress, note)
-        print_live(generation, summary, render, time.monotonic() - started, as_json)
+        print_live(generation, summary, describe_click_build, time.monotonic() - started, as_json)

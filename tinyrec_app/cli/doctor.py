@@ -1,6 +1,7 @@
 """`tinyrec doctor`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -62,32 +63,36 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
 
 
 def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
-    build_store = _setting(ctx, "build", "store_url")
-    stores = dict.fromkeys([build_store, _setting(ctx, "serve", "store_url")])
+    root = ctx.find_root()
+    of_build, of_serve = (
+        partial(_setting, ctx, defaults_from_file(root, running=command)[command])
+        for command in ("build", "serve")
+    )
+    build_store = of_build("store_url")
+    stores = dict.fromkeys([build_store, of_serve("store_url")])
     for url in stores:
         yield from check_store(url)
-    database = parse_url(_setting(ctx, "serve", "database_url"))
+    database = parse_url(of_serve("database_url"))
     yield from check_disks(stores, database)
     # A shop that never had a database hears nothing of it.
     if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
         yield from check_database(database)
-        yield from check_slots(*(_setting(ctx, "serve", n) for n in ("store_url", "database_url")))
-    if redis_url := _setting(ctx, "serve", "redis_url"):
+        yield from check_slots(of_serve("store_url"), of_serve("database_url"))
+    if redis_url := of_serve("redis_url"):
         yield check_redis(redis_url)
-    if kafka := _setting(ctx, "serve", "kafka"):
+    if kafka := of_serve("kafka"):
         yield check_kafka(kafka)
     for name in ("recall_item", "recall_user"):
-        if addresses := _setting(ctx, "serve", name):
+        if addresses := of_serve(name):
             yield from check_replicas(name, addresses)
-    if _setting(ctx, "build", "runner") == "hadoop":
-        yield from check_hadoop(_setting(ctx, "build", "streaming_jar"))
+    if of_build("runner") == "hadoop":
+        yield from check_hadoop(of_build("streaming_jar"))
         if build_store.startswith("hbase:"):
             yield check_loader()
 
 
-def _setting(ctx: click.Context, command: str, name: str) -> Any:
-    """What `command` would use: its own table in the file counts, unless overruled."""
-    table = defaults_from_file(ctx.find_root(), running=command)[command]
+def _setting(ctx: click.Context, table: dict[str, Any], name: str) -> Any:
+    """What a command would use: its `table` from the file, unless a flag or a variable is set."""
     overruling = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
     if name not in table or ctx.get_parameter_source(name) in overruling:
         return ctx.params[name]

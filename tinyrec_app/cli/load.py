@@ -10,7 +10,7 @@ from tinyrec_app.cli import values
 from tinyrec_app.cli.file_options import min_share_option
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.settings import option
-from tinyrec_app.cli.summaries import print_live, render
+from tinyrec_app.cli.summaries import describe_click_build, print_live
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 from tinyrec_app.generation_loads import Load, click_data
 
@@ -58,4 +58,6 @@ def load(
             puts=puts,
             jobconf=dict(jobconf),
         ).run(output)
-    print_live(generation, output.summary, render, time.monotonic() - started, as_json)
+    print_live(
+        generation, output.summary, describe_click_build, time.monotonic() - started, as_json
+    )

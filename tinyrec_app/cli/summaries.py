@@ -45,7 +45,7 @@ def print_summary(
         note(f"Warning: {hint}")
 
 
-def render(summary: ClickSummary) -> str:
+def describe_click_build(summary: ClickSummary) -> str:
     span = " to ".join(map(str, sorted({summary.first_day, summary.last_day})))
     lines = [
         count_line(summary.records, "records"),

@@ -5,6 +5,7 @@ from typing import Any
 from mixer.reply import PINNED
 from mixer.routes import MixerRoutes
 from mixer.sources import SOURCES, STRATEGIES
+from tinyrec.background import Deferred
 from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.events.routes import EventRoutes
 from tinyrec.rules.routes import RuleRoutes
@@ -12,7 +13,7 @@ from tinyrec.sales.routes import SalesRoutes
 from tinyrec.serving.access import Role
 from tinyrec.serving.http_messages import HttpRequest, Response, as_response
 from tinyrec.serving.openapi import openapi_document
-from tinyrec.serving.routes import Deferred, route, routes_of
+from tinyrec.serving.routes import route, routes_of
 from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.pages import ConsoleRoutes

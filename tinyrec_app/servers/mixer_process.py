@@ -15,6 +15,7 @@ from mixer.replicas import Replicas
 from mixer.routes import MixerRoutes
 from mixer.sources import STRATEGIES
 from protos import recall_pb2
+from tinyrec.background import Deferred
 from tinyrec.catalog.details import DETAILS, DetailsIndex
 from tinyrec.contacts.ranks import ContactRanks, Pages
 from tinyrec.contacts.routes import ContactRoutes
@@ -34,7 +35,6 @@ from tinyrec.serving.http_host import host_http
 from tinyrec.serving.http_site import Site
 from tinyrec.serving.logs import RequestLog
 from tinyrec.serving.processes import until_told_to_stop
-from tinyrec.serving.routes import Deferred
 from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec.serving.store_reads import StoreReads, watching_store
 from tinyrec.storage.database.errors import UnreachableError

@@ -54,7 +54,7 @@ class LiveGeneration:
 
     @property
     def is_empty(self) -> bool:
-        return self._snapshot is None and not self.poller.error
+        return self._snapshot is None and not self.poller.outage.cause
 
     @property
     def can_answer(self) -> bool:
