@@ -8,6 +8,7 @@ sorts before every other byte, so `shop NUL item` compares by shop and then by i
 import struct
 import zlib
 from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import starmap
 from typing import NamedTuple
 
@@ -30,7 +31,10 @@ HEAD_ENTRIES = 50
 HASH_BYTES = 2
 SEPARATOR = "\0"
 NO_SHOP = "0"
+VISITOR_PREFIX, SESSION_PREFIX = "visitor:", "session:"
+"""A page can ask for a visitor's row. Sessions may be numbered in turn, so it cannot for theirs."""
 _FIRST_ENTRIES = 8
+_MAX_ID_BYTES = 128
 
 
 class Entry(NamedTuple):
@@ -66,6 +70,13 @@ def row_key(*ids: str) -> bytes:
     """The key of a user, or of a shop and an item."""
     joined = SEPARATOR.join(ids).encode()
     return zlib.crc32(joined).to_bytes(4)[-HASH_BYTES:] + joined
+
+
+def userid_of_visitor(visitorid: str, prefix: str = VISITOR_PREFIX) -> str:
+    """A page chooses its own visitorid, so that must never be the id of a user."""
+    if len((userid := prefix + visitorid).encode()) <= _MAX_ID_BYTES:
+        return userid
+    return prefix + blake2b(visitorid.encode(), digest_size=16).hexdigest()
 
 
 def ids_in(key: bytes) -> list[str]:

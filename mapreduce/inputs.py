@@ -1,10 +1,10 @@
 """A job's files on this machine, and each task's share of them."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from tinyrec.readers.files import find_files
-from tinyrec.readers.pieces import Format, Layout, Piece, cut
+from tinyrec.readers.layouts import Format, Layout
+from tinyrec.readers.pieces import Piece, cut
 
 READ_TASKS_PER_WORKER = 4
 
@@ -12,18 +12,16 @@ _SMALLEST_PIECE = 1 << 20
 _LARGEST_PIECE = 256 << 20
 
 
-def find_layouts(patterns: Iterable[str], form: Format) -> dict[Path, Layout]:
+def find_layouts(patterns: Iterable[str], form: Format) -> dict[str, Layout]:
     """Look at the start of every file, so that a wrong one fails the job before it begins."""
-    paths = [path.absolute() for path in find_files(patterns)]
-    found = {path: form.layout_of(path) for path in paths}
-    return {path: layout for path, layout in found.items() if layout is not None}
+    return form.layouts_of([path.absolute() for path in find_files(patterns)])
 
 
-def share_out(layouts: dict[Path, Layout], tasks: int) -> list[list[Piece]]:
+def share_out(layouts: dict[str, Layout], tasks: int) -> list[list[Piece]]:
     """Cut large files and gather small ones, for about `tasks` tasks of even size."""
-    size = sum(path.stat().st_size for path in layouts)
+    size = sum(layout.shape.file.size for layout in layouts.values())
     task_bytes = min(max(size // tasks + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
-    pieces = [piece for path, layout in layouts.items() for piece in cut(path, layout, task_bytes)]
+    pieces = [piece for name, layout in layouts.items() for piece in cut(name, layout, task_bytes)]
     shares: list[list[Piece]] = []
     room = 0
     for piece in sorted(pieces, key=lambda piece: -piece.size):

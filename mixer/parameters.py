@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from hbase_schema.rows import userid_of_visitor
 from mixer.request import Request
 from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
 from protos.constants import MAX_DEGREE, MAX_ID_BYTES
-from tinyrec.ids import Item, userid_of_visitor
+from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, VISIT_CLICKS
 from tinyrec.rules.active_rules import NO_RULES, ActiveRules
 from tinyrec.rules.kinds import SlotOptions

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from tinyrec.ids import Item, userid_of_visitor
+from hbase_schema.rows import userid_of_visitor
+from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
 from tinyrec.rules.active_rules import NO_RULES, Ruleset
 from tinyrec.rules.variants import UNASSIGNED, Assignment, Person

@@ -16,7 +16,7 @@ from tinyrec_app.build import Build
 
 
 def log_format(**settings):
-    usual = {"click_events": ("2", "click", "view", "pv"), "anonymous_users": ("", "NA", "null")}
+    usual = {"anonymous_users": ("", "NA", "null")}
     return LogFormat(**usual | settings)
 
 

@@ -1,7 +1,6 @@
-"""How an item is written, `SHOP:ITEM`, and the user id of a visitor who never signed in."""
+"""How an item is written, `SHOP:ITEM`."""
 
 import re
-from hashlib import blake2b
 from typing import NamedTuple
 
 from hbase_schema.rows import NO_SHOP
@@ -10,10 +9,6 @@ from tinyrec.serving.arguments import checked_text, invalid
 
 _SHOP_AND_ITEM = re.compile(rb"((?:[^:\\]|\\.)*):(.*)", re.DOTALL)
 _ESCAPED = re.compile(rb"\\([:\\])")
-
-VISITOR_PREFIX = "visitor:"
-
-_MAX_ID_BYTES = 128
 
 
 class Item(NamedTuple):
@@ -39,10 +34,3 @@ class Item(NamedTuple):
     def __str__(self) -> str:
         shop = re.sub(r"[:\\]", r"\\\g<0>", self.shopid or NO_SHOP)
         return f"{shop}:{self.itemid}"
-
-
-def userid_of_visitor(visitorid: str) -> str:
-    """A page chooses its own visitorid, so that must never be the id of a user."""
-    if len((userid := VISITOR_PREFIX + visitorid).encode()) <= _MAX_ID_BYTES:
-        return userid
-    return VISITOR_PREFIX + blake2b(visitorid.encode(), digest_size=16).hexdigest()

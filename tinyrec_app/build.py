@@ -20,7 +20,7 @@ from mapreduce.packed_rows import Sink
 from mapreduce.row_folder import REPORT_PREFIX, ROWS_PREFIX
 from mapreduce.spill import spill_folder
 from tinyrec.readers.clicks import WITHOUT
-from tinyrec.readers.pieces import describe_mappings
+from tinyrec.readers.layouts import describe_mappings
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.store import Store
 from tinyrec_app.generation_loads import Load, click_data

@@ -30,7 +30,7 @@ class ContactBuild:
         load, store = self.load, self.load.store
         store.catalog(load.dataset.name)  # a store that cannot be read fails before the work
         run = Run(self.runner, patterns, self.job.stream)
-        job = replace(self.job, files=tuple(sorted([*map(str, run.layouts), *run.remote])))
+        job = replace(self.job, files=tuple(sorted([*run.layouts, *run.remote])))
         spill_dir = self.spill_dir or store.local_folder or Path(tempfile.gettempdir())
         with load.draft() as draft, spill_folder(spill_dir.absolute()) as folder:
             bulk = load.chooses_bulk(draft)

@@ -26,9 +26,8 @@ from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.events.log.kafka import count_brokers
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
-from tinyrec.sales import blocks
 from tinyrec.sales.ledger import read_state
-from tinyrec.storage.database import errors, health, marks, tables
+from tinyrec.storage.database import arrow_blocks, errors, health, marks, tables
 from tinyrec.storage.database.connections import LOCK_SECONDS, Database
 from tinyrec.storage.database.health import full_disk
 from tinyrec.storage.database.room_probe import make_and_drop_table
@@ -50,8 +49,9 @@ _BLOCKS_AT_ONCE = 100
 _UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
     tables.document_parts: zlib.decompress,
     tables.event_blocks: zlib.decompress,
-    tables.sales_blocks: blocks.unpack,
-    tables.sales_catalog: blocks.unpack,
+    tables.load_changes: arrow_blocks.unpack,
+    tables.sales_blocks: arrow_blocks.unpack,
+    tables.sales_catalog: arrow_blocks.unpack,
 }
 
 _ON_PATH = 'Put it on PATH. For `tinyrec cluster`: eval "$(tinyrec cluster env)"'

@@ -12,7 +12,7 @@ from mapreduce.hadoop.files import scratch_folder
 from mapreduce.hadoop.options import HadoopOptions
 from mapreduce.inputs import find_layouts
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.pieces import Format
+from tinyrec.readers.layouts import Format
 from tinyrec.readers.progress import Progress
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from mapreduce.clicks.summary import InputSummary
 from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.packed_rows import Sink
 from mapreduce.workers import keep_freed_memory, start_workers
-from tinyrec.readers.pieces import Layout
+from tinyrec.readers.layouts import Layout
 from tinyrec.readers.progress import Progress
 
 
 def run_locally(
     job: ClickJob,
-    layouts: dict[Path, Layout],
+    layouts: dict[str, Layout],
     budget: Budget,
     folder: Path,
     sink: Sink,

@@ -26,7 +26,8 @@ from mapreduce.packed_rows import Sink
 from mapreduce.spill import map_table, rows_in, write_table
 from mapreduce.workers import CoarseProgress, Notify, Workers, receive, send_rows
 from tinyrec.ranking.sorting import Ints
-from tinyrec.readers.pieces import Layout, Piece
+from tinyrec.readers.layouts import Layout
+from tinyrec.readers.pieces import Piece
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import PieceReport, Report, merge_reports
 
@@ -119,7 +120,7 @@ class Passes:
         self.progress = progress
         self._listen = partial(receive, tasks.folder, sink, progress)
 
-    def read(self, layouts: dict[Path, Layout]) -> Report:
+    def read(self, layouts: dict[str, Layout]) -> Report:
         shares = share_out(layouts, READ_TASKS_PER_WORKER * self.tasks.budget.workers)
         self.progress.begin("Reading", sum(piece.size for share in shares for piece in share))
         results = self.workers.run([partial(self.tasks.read, s) for s in shares], self._listen)

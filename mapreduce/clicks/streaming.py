@@ -31,7 +31,7 @@ from mapreduce.hadoop.splits import pieces_of
 from mapreduce.packed_rows import Sink
 from mapreduce.row_folder import Written
 from mapreduce.workers import start_workers
-from tinyrec.readers.pieces import Layout
+from tinyrec.readers.layouts import Layout
 from tinyrec.readers.report import PieceReport, merge_reports
 
 _CLICKS, _DAILY_CLICKS, _NOTES = b"C", b"D", b"N"

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.tally import ClickTally, Learned, Robot
-from tinyrec.readers.batch import fold_event
 from tinyrec.readers.clicks import NOT_A_CLICK, WITHOUT, LogFormat
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.pieces import Layouts, describe_mappings, disagreements
+from tinyrec.readers.event_names import fold_event
+from tinyrec.readers.layouts import Layouts, describe_mappings, disagreements
 from tinyrec.readers.report import Finding, Report, count_line, describe
 from tinyrec.readers.times import QUARTER_HOUR, SECOND
 
@@ -151,7 +151,7 @@ def _weight_hints(report: Report, log: LogFormat) -> list[str]:
     return [
         f"--event-weights names {event!r}, but the build met no such event."
         for event in log.event_weights
-        if fold_event(event) not in report.events_read
+        if set(log.names_for(event)).isdisjoint(report.events_read)
     ]
 
 

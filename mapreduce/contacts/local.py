@@ -19,7 +19,8 @@ from mapreduce.workers import (
     send_rows,
     start_workers,
 )
-from tinyrec.readers.pieces import Layout, Piece
+from tinyrec.readers.layouts import Layout
+from tinyrec.readers.pieces import Piece
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import PieceReport, merge_reports
 
@@ -28,7 +29,7 @@ _INPUT_PER_KEPT_BYTE = 16
 
 def run_locally(
     job: ContactJob,
-    layouts: dict[Path, Layout],
+    layouts: dict[str, Layout],
     budget: Budget,
     folder: Path,
     sink: Sink,

@@ -21,7 +21,7 @@ from mapreduce.hadoop.streaming import SCRIPT_NAME, Pack
 from mapreduce.inputs import share_out
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
-from tinyrec.readers.pieces import Layout
+from tinyrec.readers.layouts import Layout
 from tinyrec.readers.progress import Progress
 
 _LOG_BYTES_PER_REDUCER = 2 << 30
@@ -53,7 +53,7 @@ def find_remote_files(patterns: Iterable[str], file_system: str) -> dict[str, in
 
 @dataclass(frozen=True)
 class HadoopRun:
-    layouts: dict[Path, Layout]
+    layouts: dict[str, Layout]
     """Files that every task can open by path."""
     remote: dict[str, int]
     options: HadoopOptions
@@ -89,8 +89,9 @@ class HadoopRun:
 
     @property
     def _reducers(self) -> int:
-        sizes = {str(path): path.stat().st_size for path in self.layouts} | self.remote
-        size = sum(n * (_USUAL_COMPRESSION if is_compressed(p) else 1) for p, n in sizes.items())
+        sizes = [(one.shape.file.size, one.shape.file.is_packed) for one in self.layouts.values()]
+        sizes += [(size, is_compressed(uri)) for uri, size in self.remote.items()]
+        size = sum(n * (_USUAL_COMPRESSION if is_packed else 1) for n, is_packed in sizes)
         wanted = min(max(size // _LOG_BYTES_PER_REDUCER, _FEWEST_REDUCERS), _MOST_REDUCERS)
         return self.options.reducers or wanted
 
@@ -103,7 +104,7 @@ class HadoopRun:
 
 def simulate(
     pack: Pack,
-    layouts: dict[Path, Layout],
+    layouts: dict[str, Layout],
     budget: Budget,
     folder: Path,
     output: Path,

@@ -16,14 +16,14 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from mapreduce.hadoop import files
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import is_compressed, is_hidden
-from tinyrec.readers.json_layout import JsonLayout
-from tinyrec.readers.pieces import Format, Piece, cut
-from tinyrec.readers.text import MAX_LINE_BYTES, TextFile
+from tinyrec.readers.layouts import Format, Layout
+from tinyrec.readers.pieces import Piece, cut, is_splittable
+from tinyrec.readers.shapes.json_keys import JsonRecords
+from tinyrec.readers.text import MAX_LINE_BYTES
 
 TICKET_SUFFIX = ".tinyrec-ticket"
 Ticket = list[Piece] | str
@@ -74,16 +74,16 @@ def _from_split(split: InputSplit, name: str, copy: Path, form: Format) -> list[
     if layout is None:
         return _whole(name, copy, form) if split.start == 0 else []
     size = _save(split.lines, copy)
-    return [Piece(replace(layout, file=TextFile(str(copy))), name, 0, size, size)]
+    return [Piece(layout, name, 0, size, size)]
 
 
-def _layout_if_splittable(name: str, copy: Path, form: Format) -> JsonLayout | None:
+def _layout_if_splittable(name: str, copy: Path, form: Format) -> Layout | None:
     with files.open_file(name) as file:
         copy.write_bytes(file.read(_HEAD_BYTES))
     with suppress(InputError):  # the whole file may explain it, and will raise it if not
-        layout = form.layout_of(copy)
-        if isinstance(layout, JsonLayout) and layout.file.splittable:
-            return layout
+        for layout in form.layouts_of([copy]).values():
+            if isinstance(layout.shape, JsonRecords) and is_splittable(layout):
+                return layout
     return None
 
 
@@ -92,14 +92,13 @@ def _whole(name: str, copy: Path, form: Format) -> list[Piece]:
         with files.open_file(name) as file:
             _save(file, copy)
     path = copy if files.is_remote(name) else Path(name)
-    layout = form.layout_of(path)
-    pieces = cut(path, layout, path.stat().st_size) if layout else []
-    return [replace(piece, path=name) for piece in pieces]
+    layouts = form.layouts_of([path]).items()
+    return [p for part, layout in layouts for p in cut(part.replace(str(path), name, 1), layout)]
 
 
 def _seen(pieces: list[Piece]) -> list[Piece]:
     for piece in pieces:
-        if not os.access(piece.path, os.R_OK):
+        if not os.access(piece.layout.shape.file.path, os.R_OK):
             raise InputError(
                 f"{piece.path}: a task cannot read it. On a cluster of several machines, put the "
                 "log in HDFS, or in a folder that all of them mount"

@@ -21,7 +21,7 @@ from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.event_fields import BadEventError, EventReader, decode
 from tinyrec.readers.events import OF_MONEY, Event
 from tinyrec.readers.text import without_marks
-from tinyrec.readers.times import SECOND
+from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.arguments import invalid
 from tinyrec.serving.errors import Code, ServiceError
@@ -37,7 +37,7 @@ _LEAST_COST = 5  # a request costs about as much as that many events
 _BYTES_OF_AN_EVENT = 200
 _SKEW_SECONDS = 2  # less may be only the time that the request took
 _ADVICE_FOR_FILES = re.compile(r"; [a-z ]*pass --.*")
-_READER = EventReader()
+_READER = EventReader(TimeReader(only_epochs=True))
 _SPLIT_LINES = msgspec.json.Decoder(msgspec.Raw).decode_lines
 _COLLECTED = Counter("tinyrec_events_collected", "Events stored in the log", ["type"])
 

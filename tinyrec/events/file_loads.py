@@ -25,6 +25,9 @@ class LoadedEvents(Struct, kw_only=True):
     last: datetime
     added: int | None
     """None if they were left for the workers. In a dry run, those that would be."""
+    left_out: dict[str, int]
+    other_events: list[str]
+    """A few of the events that were left out."""
     bad: dict[str, Finding]
     doubts: dict[str, Finding]
 
@@ -51,6 +54,8 @@ def load_events(files: EventFiles, store: Callable[[list[Event]], int | None]) -
         first=datetime.fromtimestamp(min(times), UTC),
         last=datetime.fromtimestamp(max(times), UTC),
         added=None if None in added else sum(filter(None, added)),
+        left_out=report.left_out,
+        other_events=report.other_events,
         bad=report.bad,
         doubts=report.doubts,
     )

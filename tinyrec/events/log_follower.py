@@ -10,7 +10,6 @@ one that is appended twice is counted once.
 import glob
 import os
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from hashlib import blake2b
@@ -25,7 +24,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import EventReader, RecordIds
 from tinyrec.readers.event_files import from_json
 from tinyrec.readers.events import Event
-from tinyrec.readers.files import compressed_opener, is_hidden
+from tinyrec.readers.files import compressed_opener, damage_errors, is_hidden
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.text import MAX_LINE_BYTES, next_line_start
 from tinyrec.storage.database.checkpoints import Checkpoint
@@ -106,7 +105,7 @@ class Tail:
                 yield from self._read_on(stream, marks)
             except EOFError:
                 pass  # it is still being compressed, and will be read when it next changes
-            except zlib.error as error:
+            except damage_errors() as error:
                 raise InputError(f"{self.path}: the compressed file is damaged ({error})") from None
 
     def _read_on(self, stream: IO[bytes], marks: Sequence[Mark]) -> Iterator[News]:

@@ -8,9 +8,9 @@ from typing import IO, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from hbase_schema.rows import userid_of_visitor
 from tinyrec.events.credit import is_return
 from tinyrec.events.figures import MINUTE, time_of
-from tinyrec.ids import userid_of_visitor
 from tinyrec.readers.events import Event
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.database.connections import Database

@@ -56,7 +56,7 @@ class SentEvent(SentItem):
 
     type: Annotated[
         str | None,
-        Meta(description="view, impression, click, order, payment, login or assignment."),
+        Meta(description="view, impression, click, cart, order, payment, login or assignment."),
     ] = None
     id: Annotated[_Cell, Meta(description="An event that is sent twice counts once by it.")] = None
     time: Annotated[_Cell, Meta(description="Epoch time or an ISO date. By default, now.")] = None

@@ -14,10 +14,11 @@ from tinyrec.events.first_settings import first_options, with_ids_of
 from tinyrec.events.log.contract import EventLog
 from tinyrec.events.records import records_of
 from tinyrec.readers.batch import RECORD, RecordBatch
-from tinyrec.readers.columns import ColumnChoice, ColumnRole
+from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.event_fields import ROLES, EventReader, RecordIds
 from tinyrec.readers.event_files import check_type_is_told, from_rows
 from tinyrec.readers.report import PieceReport
+from tinyrec.readers.roles import ColumnRole
 from tinyrec.readers.values import join_cells
 from tinyrec.storage.database.checkpoints import Checkpoint
 from tinyrec.storage.database.connections import Database

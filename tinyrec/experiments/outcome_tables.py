@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,12 @@ import pyarrow.compute as pc
 from tinyrec.experiments.analysis import Analysis
 from tinyrec.experiments.inference import Estimate, estimate
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.columns import ColumnRole
 from tinyrec.readers.errors import BadValueError, InputError
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
-from tinyrec.readers.quantities import FLAG_WORDS, read_amount
+from tinyrec.readers.inputs import GivenFiles, InputFiles
+from tinyrec.readers.layouts import FileKind
+from tinyrec.readers.quantities import FLAG_WORDS, NumberReader
 from tinyrec.readers.report import PieceReport, Report
+from tinyrec.readers.roles import ColumnRole
 from tinyrec.readers.values import Converted, as_bytes, convert_distinct, read_id, read_ids
 
 _LARGEST = 10**15
@@ -38,14 +40,14 @@ class OutcomeReader:
     def __init__(self) -> None:
         self._users: set[str] = set()
 
-    def read(self, batch: RecordBatch, report: PieceReport) -> pa.Table:
+    def read(self, batch: RecordBatch, numbers: NumberReader, report: PieceReport) -> pa.Table:
         sieve = Sieve(batch, report)
         variants = convert_distinct(as_bytes(batch.columns["variant"]), read_variant, pa.string())
         columns = {"variant": sieve.accept("variant", variants)}
-        columns["metric"] = sieve.accept("metric", _numbers(batch.columns["metric"]))
+        columns["metric"] = sieve.accept("metric", _numbers(batch.columns["metric"], numbers))
         columns["per"] = pa.repeat(1.0, len(batch.lines))
         if "per" in batch.columns:
-            columns["per"] = sieve.accept("per", _numbers(batch.columns["per"]))
+            columns["per"] = sieve.accept("per", _numbers(batch.columns["per"], numbers))
             sieve.reject("per", "is negative", columns["per"].to_numpy(zero_copy_only=False) < 0)
         if "user" in batch.columns:
             users = sieve.accept("user", read_ids(batch.columns["user"])).to_pylist()
@@ -61,14 +63,14 @@ def read_variant(text: str) -> str:
     return read_id(text.strip())
 
 
-def _numbers(column: pa.Array) -> Converted:
-    return convert_distinct(as_bytes(column), _number, pa.float64())
+def _numbers(column: pa.Array, numbers: NumberReader) -> Converted:
+    return convert_distinct(as_bytes(column), partial(_number, numbers), pa.float64())
 
 
-def _number(text: str) -> float:
+def _number(numbers: NumberReader, text: str) -> float:
     if not (word := text.strip().casefold()):
         raise BadValueError("is missing; write 0 for none")
-    if abs(number := read_amount(FLAG_WORDS.get(word, text))) > _LARGEST:
+    if abs(number := numbers.amount(FLAG_WORDS.get(word, text))) > _LARGEST:
         raise BadValueError(f"is beyond {_LARGEST:,}")
     return float(number)
 
@@ -108,8 +110,8 @@ class OutcomeTable(NamedTuple):
 def read_table(files: GivenFiles) -> OutcomeTable:
     inputs = InputFiles(files, FileKind("person", "Reading the people", ROLES, WITHOUT))
     reader, parts, names = OutcomeReader(), [], set[str]()
-    for _, batch, piece in inputs.batches():
-        parts.append(part := reader.read(batch, piece))
+    for batch, piece, layout, _ in inputs.usable_rows():
+        parts.append(part := reader.read(batch, layout.cells.amounts, piece))
         names.update(pc.unique(part["variant"]).to_pylist())
         if len(names) > MAX_VARIANTS:
             raise InputError(f"{piece.path}: has over {MAX_VARIANTS} variants. Check --columns")

@@ -1,16 +1,14 @@
 """Rows as a file holds them, and the sieve that drops records from them with a reason."""
 
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from tinyrec.readers.report import EXAMPLES_PER_REASON, PieceReport
-from tinyrec.readers.values import Converted, Mask, as_bytes, spell
+from tinyrec.readers.values import Converted, Mask, as_bytes
 
 BATCH_ROWS = 32_768
 RECORD = "record"
@@ -20,7 +18,7 @@ RECORD = "record"
 @dataclass(frozen=True)
 class RecordBatch:
     columns: dict[str, pa.Array]
-    """By role."""
+    """By name as a shape gives them, and by role once they are mapped."""
     lines: NDArray[np.int64]
     """Where each row's record starts. The entries of one record share a line."""
 
@@ -30,27 +28,15 @@ class RecordBatch:
         columns = {role: column.filter(keep) for role, column in self.columns.items()}
         return RecordBatch(columns, self.lines[keep])
 
+    def take(self, rows: NDArray[np.intp]) -> "RecordBatch":
+        columns = {role: column.take(rows) for role, column in self.columns.items()}
+        return RecordBatch(columns, self.lines[rows])
 
-class EventChoice:
-    """The values of the `event` column that are wanted, in any letter case."""
-
-    def __init__(self, wanted: Iterable[str], others_are: str) -> None:
-        self._wanted = {fold_event(event) for event in wanted}
-        self.others_are = others_are
-
-    def unwanted(self, events: Iterable[object], report: PieceReport) -> set[object]:
-        """A missing event is not among them: its record goes on, to be rejected."""
-        names = {event: fold_event(event) for event in events}
-        others = {event: name for event, name in names.items() if name and name not in self._wanted}
-        if others:
-            report.note_other_events(name[:30] for name in others.values())
-        return set(others)
-
-
-@lru_cache(maxsize=1024)
-def fold_event(event: object) -> str:
-    text = event.decode(errors="replace") if isinstance(event, bytes) else spell(event)
-    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".0").rstrip(".")
+    def keeping(self, keep: Mask, others_are: str, report: PieceReport) -> "RecordBatch":
+        """A record counts as left out only if none of its rows is kept."""
+        if not keep.all():
+            report.leave_out(others_are, len(np.setdiff1d(self.lines[~keep], self.lines[keep])))
+        return self.filter(keep)
 
 
 class Sieve:
@@ -59,6 +45,7 @@ class Sieve:
     def __init__(self, batch: RecordBatch, report: PieceReport) -> None:
         self._batch = batch
         self._report = report
+        self._details: Mapping[bytes, str] = {}
         self.kept: Mask = np.ones(len(batch.lines), dtype=bool)
 
     def leave_out(self, reason: str, rows: Mask) -> None:
@@ -66,6 +53,7 @@ class Sieve:
 
     def accept(self, role: str, converted: Converted) -> pa.Array:
         """Reject the records whose value for `role` failed, and return the column."""
+        self._details = converted.details
         for reason, rows in converted.faults.items():
             self.reject(role, reason, rows)
         return converted.values
@@ -95,8 +83,11 @@ class Sieve:
         return [
             (
                 int(self._batch.lines[row]),
-                repr(value.decode(errors="replace")) if value else "",
+                self._shown(value) if value else "",
                 len(rows) if row == rows[0] else 0,
             )
             for row, value in zip(shown, values, strict=True)
         ]
+
+    def _shown(self, value: bytes) -> str:
+        return f"{value.decode(errors='replace')!r} {self._details.get(value, '')}".rstrip()

@@ -1,31 +1,38 @@
 """Click logs to tables of user, shop, item and time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct, field
+from msgspec import field, structs
 
-from tinyrec.readers.batch import EventChoice, RecordBatch, Sieve, fold_event
-from tinyrec.readers.columns import ColumnChoice, ColumnRole
+from hbase_schema.rows import SESSION_PREFIX, VISITOR_PREFIX, userid_of_visitor
+from tinyrec.readers import roles
+from tinyrec.readers.batch import RecordBatch, Sieve
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
-from tinyrec.readers.pieces import Layout, Piece, find_layout, read_batches
+from tinyrec.readers.event_names import EventChoice, fold_event
+from tinyrec.readers.inputs import find_layouts
+from tinyrec.readers.layouts import FileKind, Layout, ReadOptions
+from tinyrec.readers.pieces import Piece, read_batches
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.text import Advance
 from tinyrec.readers.times import TimeReader
-from tinyrec.readers.values import Mask, as_bytes, as_mask, read_ids
+from tinyrec.readers.values import Mask, as_bytes, as_mask, convert_distinct, read_id, read_ids
 
 ROLES = (
-    ColumnRole(
-        "user", ("user_id", "user", "customer_id", "visitor_id", "session_id"), required=True
-    ),
-    ColumnRole("item", ("item_id", "product_id", "item", "product", "sku"), required=True),
-    ColumnRole("time", ("timestamp", "time", "event_time", "datetime", "ts"), required=True),
-    ColumnRole("shop", ("shop_id", "shop")),
-    ColumnRole("event", ("operation", "event", "event_type")),
-    ColumnRole("visitor", ()),
+    # A log that has no users has its visitors or its sessions for users.
+    roles.USER.needed.or_else("visitor_id", "session_id", "customer", "buyer", "session"),
+    roles.ITEM.needed,
+    roles.TIME.needed,
+    # To count branches apart would change every id that a shop asks by.
+    replace(roles.SHOP, usual_names=roles.SHOP.usual_names[: -len(roles.STORES)]),
+    roles.EVENT,
+    roles.VISITOR,
+    roles.SESSION,
 )
 WITHOUT = {
     "shop": "no shop column, so every item is in shop 0",
@@ -33,23 +40,21 @@ WITHOUT = {
 }
 NOT_A_CLICK = "not a click"
 
+_KIND = FileKind("click", "Reading", ROLES, WITHOUT, asks_about=("event",), is_of_clicks=True)
+_STAND_INS = {"visitor": VISITOR_PREFIX, "session": SESSION_PREFIX}
 
-class LogFormat(Struct, frozen=True, kw_only=True):
+
+class LogFormat(ReadOptions, frozen=True, kw_only=True):
     """How to read a click log."""
 
-    click_events: tuple[str, ...]
     anonymous_users: tuple[str, ...]
-    columns: dict[str, str] = field(default_factory=dict)
-    timezone: str = "UTC"
-    time_format: str | None = None
-    encoding: str | None = None
     event_weights: dict[str, float] = field(default_factory=dict)
     """Events to read beside the clicks, and how many clicks each is worth."""
 
     @property
     def events(self) -> list[str]:
         """Those that are read, as `fold_event` spells them. The clicks come first."""
-        return list(dict.fromkeys(map(fold_event, [*self.click_events, *self.event_weights])))
+        return list(self.weights)
 
     @property
     def are_clicks(self) -> Mask:
@@ -58,16 +63,27 @@ class LogFormat(Struct, frozen=True, kw_only=True):
 
     @property
     def weights(self) -> dict[str, float]:
-        """For each of `events`."""
-        given = {fold_event(event): weight for event, weight in self.event_weights.items()}
-        return {event: given.get(event, 1.0) for event in self.events}
+        """For each of `events`. An event's own weight outranks that of `cart` or `purchase`."""
+        weights = dict.fromkeys(map(fold_event, self.click_events), 1.0)
+        for event, weight in self.event_weights.items():
+            weights |= {name: weight for name in self.names_for(event) if name not in weights}
+        return weights | {fold_event(event): w for event, w in self.event_weights.items()}
 
-    @property
-    def column_choice(self) -> ColumnChoice:
-        return ColumnChoice(ROLES, self.columns)
+    def names_for(self, event: str) -> list[str]:
+        """`cart` and `purchase` stand for all the events that mean that."""
+        kinds = {"cart": self.cart_events, "purchase": self.purchase_events}
+        return list(map(fold_event, [event, *kinds.get(fold_event(event), ())]))
 
-    def layout_of(self, path: Path) -> Layout | None:
-        return find_layout(path, self.column_choice, self.encoding)
+    def layouts_of(self, paths: Iterable[Path]) -> dict[str, Layout]:
+        layouts = find_layouts(paths, _KIND, self)
+        for name, layout in layouts.items():
+            stores = [one for one in layout.shape.names if roles.is_store(one)]
+            if stores and "shop" not in {*layout.roles, *self.columns}:
+                advice = (
+                    f"if each {stores[0]} has items of its own, give --columns shop={stores[0]}"
+                )
+                layouts[name] = structs.replace(layout, notes=(*layout.notes, advice))
+        return layouts
 
 
 def read_clicks(
@@ -79,17 +95,19 @@ def read_clicks(
     """
     events = EventChoice(log.events, NOT_A_CLICK)
     for batch in read_batches(piece, events, report, advance):
-        if len(batch.lines):
-            yield _clicks(batch, log, report)
+        yield _clicks(batch, log, piece.layout.cells.times, report)
 
 
-def _clicks(batch: RecordBatch, log: LogFormat, report: PieceReport) -> pa.Table:
-    columns = dict(batch.columns)
-    anonymous = _is_anonymous(columns["user"], log)
-    if "visitor" in columns and anonymous.any():
-        visitors = as_bytes(columns["visitor"])
-        columns["user"] = pc.if_else(anonymous, visitors, as_bytes(columns["user"]))
-        anonymous = anonymous & _is_anonymous(visitors, log)
+def _clicks(batch: RecordBatch, log: LogFormat, times: TimeReader, report: PieceReport) -> pa.Table:
+    columns = {"user": pa.nulls(len(batch.lines))} | batch.columns
+    anonymous = _is_one_of(columns["user"], log.anonymous_users) | ("user" not in batch.columns)
+    for role, prefix in _STAND_INS.items():
+        if role in columns and anonymous.any():
+            stand_ins = pc.if_else(anonymous, as_bytes(columns[role]), b"")
+            is_known = anonymous & ~_is_one_of(stand_ins, ("", *log.anonymous_users))
+            userids = convert_distinct(stand_ins, partial(_userid, prefix), pa.binary()).values
+            columns["user"] = pc.if_else(is_known, userids, as_bytes(columns["user"]))
+            anonymous = anonymous & ~is_known
 
     sieve = Sieve(RecordBatch(columns, batch.lines), report)
     if "event" in columns:
@@ -100,8 +118,7 @@ def _clicks(batch: RecordBatch, log: LogFormat, report: PieceReport) -> pa.Table
         for role in ("user", "shop", "item")
         if role in columns
     }
-    times = TimeReader(log.timezone, log.time_format).read_column(columns["time"])
-    time = sieve.accept("time", times)
+    time = sieve.accept("time", times.read_column(columns["time"]))
 
     for role, ids in clicks.items():
         if not pa.types.is_integer(columns[role].type):
@@ -115,16 +132,16 @@ def _clicks(batch: RecordBatch, log: LogFormat, report: PieceReport) -> pa.Table
     return table if sieve.kept.all() else table.filter(sieve.kept)
 
 
+def _userid(prefix: str, visitorid: str) -> str:
+    return userid_of_visitor(read_id(visitorid, max_bytes=1 << 16), prefix)
+
+
 def _event_numbers(batch: RecordBatch, events: list[str]) -> pa.Array:
     if "event" not in batch.columns:
         return pa.array(np.zeros(len(batch.lines), np.int32))
     encoded = pc.dictionary_encode(as_bytes(batch.columns["event"]))
     names = pa.array(map(fold_event, encoded.dictionary.to_pylist()), pa.string())
     return pc.index_in(names, pa.array(events)).take(encoded.indices)
-
-
-def _is_anonymous(users: pa.Array, log: LogFormat) -> Mask:
-    return _is_one_of(users, log.anonymous_users)
 
 
 def _is_one_of(column: pa.Array, words: tuple[str, ...]) -> Mask:

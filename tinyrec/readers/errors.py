@@ -13,6 +13,11 @@ class InputError(Exception):
 class BadValueError(ValueError):
     """One value cannot be used. The message is the reason its record is counted under."""
 
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.detail = detail
+        """What is said of this value alone, after the value."""
+
 
 def refusal(problem: str) -> InputError:
     return InputError(

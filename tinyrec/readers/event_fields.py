@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -12,35 +12,38 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tinyrec.readers.batch import fold_event
-from tinyrec.readers.columns import ColumnRole, fold
+from hbase_schema.rows import NO_SHOP
+from tinyrec.readers import event_names, roles
 from tinyrec.readers.errors import BadValueError
+from tinyrec.readers.event_names import fold_event, folded
 from tinyrec.readers.events import MAX_ITEMS, OF_MONEY, TYPES, Event, EventItem, EventType, fault_of
-from tinyrec.readers.quantities import FLAG_WORDS, read_amount, read_quantity
-from tinyrec.readers.sales import ITEM, NO_SHOP, QUANTITY, SHOP
+from tinyrec.readers.quantities import FLAG_WORDS, NumberReader
+from tinyrec.readers.roles import ColumnRole, fold
 from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.readers.values import decode_cell, read_id
 
 ROLES = (
-    ColumnRole("id", ("event_id", "id")),
-    ColumnRole("time", ("time", "timestamp", "event_time", "datetime", "ts", "created_at"), True),
-    ColumnRole("type", ("type", "event", "event_type")),
-    ColumnRole("user", ("user_id", "user", "customer_id")),
-    ColumnRole("visitor", ("visitor_id", "visitor", "session_id")),
+    roles.EVENT_ID,
+    ColumnRole("time", ("time", *roles.TIME.usual_names), required=True),
+    roles.EVENT_TYPE,
+    roles.USER,
+    ColumnRole("visitor", ("visitor_id", "visitor", "session_id", *roles.VISITOR.usual_names)),
     *(
         ColumnRole(name, (name,))
         for name in ("platform", "slot", "strategy", "experiment", "variant")
     ),
     ColumnRole("request", ("request_id",)),
-    ColumnRole("order", ("order_id",)),
+    roles.ORDER,
     ColumnRole("items", ("items",)),
-    ColumnRole("item", ITEM.usual_names),
-    SHOP,
-    QUANTITY,
-    ColumnRole("amount", ("amount", "line_total")),
+    roles.ITEM,
+    roles.SHOP,
+    roles.QUANTITY,
+    roles.AMOUNT,
     ColumnRole("click", ("click", "clicked")),
 )
 SETTABLE = ("type", "platform", "slot", "strategy", "experiment", "variant", "shop")
+
+OTHER_EVENT = "another kind of event"
 
 Fields = dict[str, Any]
 """A record's values, by role."""
@@ -57,6 +60,26 @@ class BadEventError(BadValueError):
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
         self.reason, self.detail = reason, detail
+
+
+class OtherEventError(BadEventError):
+    """The record is sound, and is of nothing that is counted."""
+
+
+def meanings_of(
+    views: Iterable[str] = event_names.PRODUCT_VIEWS,
+    clicks: Iterable[str] = (),
+    carts: Iterable[str] = event_names.CARTS,
+    purchases: Iterable[str] = event_names.PURCHASES,
+) -> dict[str, str]:
+    """The type of each of a shop's own events. A refund is an order whose lines are returns.
+
+    The types' own names keep their meaning, even if a `--click` that is meant for builds has one.
+    """
+    lists = {"other": event_names.OTHERS, "refund": event_names.REFUNDS}
+    lists |= {"view": (*views,), "cart": (*carts,), "order": (*purchases,), "click": (*clicks,)}
+    named = {name: kind for kind, names in lists.items() for name in sorted(folded(names))}
+    return {name: kind for name, kind in named.items() if name not in TYPES}
 
 
 def role_named(name: str) -> str | None:
@@ -110,12 +133,20 @@ class EventReader:
     fixed: Mapping[str, str] = field(default_factory=dict)
     """Values that every event gets, by role."""
     id_prefix: str = ""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """From `meanings_of`. Without them, only the types' own names are known."""
+    leaves_unknown_out: bool = False
+    """Otherwise, an event whose name means nothing is a bad record."""
+    quantities: NumberReader = field(default_factory=NumberReader)
+    amounts: NumberReader = field(default_factory=NumberReader)
 
     @property
     def settings(self) -> list[object]:
         """With any of them changed, a follower reads again what it may have had to skip."""
         mappings = (sorted(mapping.items()) for mapping in (self.columns, self.fixed))
-        return [self.id_prefix, *mappings, self.times.timezone, self.times.pattern]
+        usual = [self.id_prefix, *mappings, self.times.timezone, self.times.pattern]
+        own = [sorted(self.meanings.items())] if self.leaves_unknown_out else []
+        return [*usual, *own, *([self.amounts.comma] if self.amounts != NumberReader() else [])]
 
     def fields_of(self, record: object, what: str = "record") -> Fields:
         if not isinstance(record, dict):
@@ -130,7 +161,7 @@ class EventReader:
         event_id = (
             _read({"id": self.id_prefix + given_id}, "id", read_id) if given_id else derive_id()
         )
-        kind = _read(fields, "type", _type_beside_click if "click" in fields else _type)
+        kind, name = self._type_of(fields)
         event = Event(
             event_id,
             _read(fields, "time", self.times.read) / SECOND,
@@ -146,6 +177,8 @@ class EventReader:
             _read(fields, "order", _optional_id),
             self._items(fields, kind),
         )
+        if kind in OF_MONEY:
+            event = self._as_purchase(event, name, fields)
         events = [event]
         if kind == "impression" and _read(fields, "click", _was_clicked):
             clicked = msgspec.json.encode([event.id, event.items])
@@ -155,27 +188,67 @@ class EventReader:
             raise BadEventError(fault)
         return events
 
+    def _type_of(self, fields: Fields) -> tuple[EventType, str]:
+        """With the name that the record gives it."""
+        name = _read(fields, "type", fold_event) or ("impression" if "click" in fields else "")
+        meaning = self.meanings.get(name, name)
+        if (kind := "order" if meaning == "refund" else meaning) in TYPES:
+            return kind, name
+        if not name:
+            raise BadEventError("type is missing")
+        if self.leaves_unknown_out or name in self.meanings:
+            raise OtherEventError(OTHER_EVENT, name[:30])
+        advice = "; name your own with --view, --click, --cart, --purchase" if self.meanings else ""
+        raise BadEventError(f"type is not one of {', '.join(TYPES)}{advice}", repr(name[:100]))
+
+    def _as_purchase(self, event: Event, name: str, fields: Fields) -> Event:
+        """Under a shop's own name for it, it may lack its order, or be a refund."""
+        if self.meanings.get(name) == "refund":
+            if not event.items:
+                raise OtherEventError("a refund that names no item")
+            returns = (
+                EventItem(i.itemid, i.shopid, -abs(i.quantity), i.amount and -abs(i.amount))
+                for i in event.items
+            )
+            event = msgspec.structs.replace(event, items=tuple(returns))
+        elif fields.get("is_void") == b"true" and not any(map(_is_negative, event.items)):
+            raise OtherEventError("cancelled or not paid")
+        if event.order_id or name in TYPES:
+            return event
+        purchase = msgspec.json.encode([event.userid, event.visitorid, event.time])
+        return msgspec.structs.replace(event, order_id=blake2b(purchase, digest_size=8).hexdigest())
+
     def _items(self, fields: Fields, kind: EventType) -> tuple[EventItem, ...]:
+        """`entries` are items whose values are by role already."""
         shop = _read(fields, "shop", _optional_id) or NO_SHOP
-        if (entries := fields.get("items")) in (None, "", b""):
-            return () if fields.get("item") in (None, "", b"") else (_item(fields, shop, kind),)
+        if (entries := fields.get("entries", fields.get("items"))) in (None, "", b""):
+            is_bare = fields.get("item") in (None, "", b"")
+            return () if is_bare else (self._item(fields, shop, kind),)
         if isinstance(entries, str | bytes):  # a cell, or a SQL column
             entries = decode(entries, "items")
         if not isinstance(entries, list):
             raise BadEventError("items is not a list")
         if len(entries) > MAX_ITEMS:
             raise BadEventError(f"items has more than {MAX_ITEMS}")
-        each = ({**self.fields_of(entry, "an item"), **self.fixed} for entry in entries)
-        return tuple(_item(entry, shop, kind) for entry in each)
+        if "entries" not in fields:
+            entries = [self.fields_of(entry, "an item") for entry in entries]
+        return tuple(self._item({**entry, **self.fixed}, shop, kind) for entry in entries)
+
+    def _item(self, fields: Fields, shop: str, kind: EventType) -> EventItem:
+        ids = _read(fields, "item", read_id), _read(fields, "shop", _optional_id) or shop
+        if kind not in OF_MONEY:
+            return EventItem(*ids)
+        quantity = _read(fields, "quantity", self.quantities.quantity)
+        if (amount := _read(fields, "amount", self._amount)) is None:
+            amount = (price := _read(fields, "price", self._amount)) and price * quantity
+        return EventItem(*ids, quantity, amount)
+
+    def _amount(self, text: str) -> Decimal | None:
+        return self.amounts.amount(text) if text.strip() else None
 
 
-def _item(fields: Fields, shop: str, kind: EventType) -> EventItem:
-    ids = _read(fields, "item", read_id), _read(fields, "shop", _optional_id) or shop
-    if kind not in OF_MONEY:
-        return EventItem(*ids)
-    return EventItem(
-        *ids, _read(fields, "quantity", read_quantity), _read(fields, "amount", _amount)
-    )
+def _is_negative(item: EventItem) -> bool:
+    return item.quantity < 0 or (item.amount or 0) < 0
 
 
 def _read(fields: Fields, role: str, convert: Callable[[str], _Value]) -> _Value:
@@ -185,7 +258,8 @@ def _read(fields: Fields, role: str, convert: Callable[[str], _Value]) -> _Value
             value = _as_text(value, role)
         return convert(value)
     except BadValueError as error:
-        raise BadEventError(f"{role} {error}", repr(value)[:100] if value else "") from None
+        shown = f"{repr(value)[:100]} {error.detail}".rstrip() if value else ""
+        raise BadEventError(f"{role} {error}", shown) from None
 
 
 def _as_text(value: object, role: str) -> str:
@@ -225,22 +299,8 @@ def _person(text: str) -> str:
     return "" if text.strip().lower() in _NOBODY else read_id(text)
 
 
-def _amount(text: str) -> Decimal | None:
-    return read_amount(text) if text.strip() else None
-
-
-def _type(text: str) -> EventType:
-    if (name := fold_event(text)) not in TYPES:
-        raise BadValueError(f"is not one of {', '.join(TYPES)}" if name else "is missing")
-    return name
-
-
-def _type_beside_click(text: str) -> EventType:
-    return _type(text or "impression")
-
-
 def _was_clicked(text: str) -> bool:
     with suppress(BadValueError):
-        if (clicks := read_quantity(_CLICK_WORDS.get(fold_event(text), text))) in (0, 1):
+        if (clicks := NumberReader().quantity(_CLICK_WORDS.get(fold_event(text), text))) in (0, 1):
             return bool(clicks)
     raise BadValueError("is neither 0 nor 1")

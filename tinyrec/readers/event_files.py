@@ -1,14 +1,16 @@
-"""Events from files and tables: JSON Lines, a JSON array, or anything flat."""
+"""Events from files and tables."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import groupby
 
 import msgspec
+import pyarrow as pa
 
-from tinyrec.readers.batch import RECORD, EventChoice, RecordBatch, Sieve
+from tinyrec.readers import roles, statuses
+from tinyrec.readers.batch import RECORD, RecordBatch, Sieve
+from tinyrec.readers.columns import ENTRIES, NONE
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import (
@@ -16,21 +18,29 @@ from tinyrec.readers.event_fields import (
     BadEventError,
     EventReader,
     Fields,
+    OtherEventError,
     RecordIds,
     decode,
 )
 from tinyrec.readers.events import MAX_ITEMS, Event
-from tinyrec.readers.files import open_bytes
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
-from tinyrec.readers.json_layout import JsonLayout
-from tinyrec.readers.json_records import BLOCK_BYTES
-from tinyrec.readers.pieces import Layout, Piece, head_of, read_batches
+from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
+from tinyrec.readers.layouts import FileKind, Layout
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.text import Advance, read_blocks, without_marks
+from tinyrec.readers.shapes.json_keys import JsonRecords
+from tinyrec.readers.shapes.request import LIST
+from tinyrec.readers.text import without_marks
 from tinyrec.readers.values import as_bytes, read_ids
 
-MAX_ARRAY_BYTES = 256 << 20
-_OPENS_ARRAY = re.compile(rb"\s*\[\s*[{\]]")
+_KIND = FileKind(
+    "event",
+    "Reading",
+    (*ROLES, roles.STATUS, roles.CANCELLED, roles.ColumnRole("price", ())),
+    asks_about=("quantity",),
+    asks_only_with="order",
+)
+
+_Records = Iterator[tuple[int, Fields]]
+"""Each with its line."""
 
 
 def from_json(
@@ -40,7 +50,14 @@ def from_json(
     report: PieceReport,
 ) -> Iterator[Event]:
     """Each record comes with its line. A blank one is no record."""
-    return _events(_objects(records, reader, report), reader, numbering, report)
+
+    def counted() -> _Records:
+        for line, text in records:
+            if record := without_marks(text).strip():
+                report.records += 1
+                yield line, {RECORD: record}
+
+    return _events(_with_own_keys(counted(), reader, report), reader, numbering, report)
 
 
 def from_rows(
@@ -50,20 +67,22 @@ def from_rows(
 
 
 def _events(
-    records: Iterable[tuple[int, Fields]],
-    reader: EventReader,
-    numbering: RecordIds,
-    report: PieceReport,
+    records: _Records, reader: EventReader, numbering: RecordIds, report: PieceReport
 ) -> Iterator[Event]:
     """Neighbouring records that have one id, and no list of items, are the items of one event."""
     held: Event | None = None
     for line, fields in records:
         try:
             event, *clicks = reader.read(fields, partial(numbering.id_of, fields[RECORD]))
-            if held and (held.id, held.type) == (event.id, event.type) and not fields.get("items"):
+            has_list = fields.get("items") or fields.get("entries")
+            if held and (held.id, held.type) == (event.id, event.type) and not has_list:
                 event = _joined(held, event)
             elif held:
                 yield held
+        except OtherEventError as other:
+            report.leave_out(other.reason, 1)
+            report.note_other_events(filter(None, [other.detail]))
+            continue
         except BadEventError as error:
             report.reject(error.reason, line, error.detail)
             continue
@@ -75,29 +94,34 @@ def _events(
         yield held
 
 
-def _objects(
-    records: Iterable[tuple[int, bytes]], reader: EventReader, report: PieceReport
-) -> Iterator[tuple[int, Fields]]:
-    for line, text in records:
-        if record := without_marks(text).strip():
-            report.records += 1
-            try:
-                yield line, reader.fields_of(decode(record)) | {RECORD: record}
-            except BadEventError as error:
-                report.reject(error.reason, line, error.detail)
+def _with_own_keys(records: _Records, reader: EventReader, report: PieceReport) -> _Records:
+    """Each type of event has keys of its own, so a JSON record's roles are found for it alone."""
+    for line, fields in records:
+        try:
+            yield line, reader.fields_of(decode(fields[RECORD])) | fields
+        except BadEventError as error:
+            report.reject(error.reason, line, error.detail)
 
 
-def _rows(
-    batches: Iterable[RecordBatch], reader: EventReader, report: PieceReport
-) -> Iterator[tuple[int, Fields]]:
+def _rows(batches: Iterable[RecordBatch], reader: EventReader, report: PieceReport) -> _Records:
     for batch in batches:
-        sieve, times = Sieve(batch, report), batch.columns["time"]
+        sieve = Sieve(batch, report)
         for role in batch.columns.keys() & {"item", "shop", "order"}:
             doubt_ids(sieve, role, read_ids(batch.columns[role]).values)
-        doubt_times(sieve, times, reader.times.read_column(times).values, "it counts at midnight")
+        if (times := batch.columns.get("time")) is not None:
+            doubt_times(
+                sieve, times, reader.times.read_column(times).values, "it counts at midnight"
+            )
         cells = (as_bytes(column).to_pylist() for column in batch.columns.values())
         for line, *row in zip(batch.lines.tolist(), *cells, strict=True):
             yield line, dict(zip(batch.columns, row, strict=True))
+
+
+def _with_entries(rows: _Records) -> _Records:
+    """The rows of one record are its items."""
+    for line, group in groupby(rows, key=lambda row: row[0]):
+        first, *rest = (fields for _, fields in group)
+        yield line, first | {"entries": [row for row in (first, *rest) if row["item"]]}
 
 
 def _joined(event: Event, more: Event) -> Event:
@@ -109,69 +133,88 @@ def _joined(event: Event, more: Event) -> Event:
 
 
 class EventFiles(InputFiles):
-    """They may also be JSON arrays, which have no layout."""
-
     def __init__(self, given: GivenFiles, reader: EventReader) -> None:
-        self._reader, self._encoding = reader, given.encoding or "utf-8"
-        self._arrays: list[Path] = []
-        super().__init__(
-            replace(given, columns=reader.columns), FileKind("event", "Reading", ROLES)
-        )
+        super().__init__(given, _KIND)
+        self._reader = reader
+        for name, layout in self.layouts.items():
+            if not _has_own_keys(layout) and not _is_of_orders(layout):
+                check_type_is_told(name, layout.roles, reader)
 
     def events(self) -> Iterator[Event]:
-        """After the last one, it judges the files as `batches` does."""
-        advance = self.given.progress.advance
-        for _, piece, report in self._pieces():
-            yield from self._of_piece(piece, report, advance)
-        for path in self._arrays:
-            records = enumerate(map(bytes, self._elements(path)), 1)
-            report = self._report_on(str(path))
-            yield from from_json(records, self._reader, RecordIds(self._reader), report)
-            advance(path.stat().st_size)
-        self._judge()
+        """After the last one, it raises InputError if too many were bad, or none was usable."""
+        self.tell_columns()
+        found, count = list(self.layouts.values()), 0
+        self.layouts = {name: self._by_columns(layout) for name, layout in self.layouts.items()}
+        for number, rows in groupby(self.rows(whole=True), key=lambda rows: rows.file_number):
+            for event in self._of_file(found[number], rows):
+                count += 1
+                yield event
+        self.judge()
+        if not count:
+            raise self.nothing_usable(
+                "Say what they mean with --view, --click, --cart, --purchase."
+            )
 
-    def _layout_of(self, path: Path) -> Layout | None:
-        if self._is_array(path):
-            self._arrays.append(path)
-            return None
-        if (layout := super()._layout_of(path)) and not isinstance(layout, JsonLayout):
-            check_type_is_told(str(path), layout.roles, self._reader)
-        return layout
-
-    def _of_piece(self, piece: Piece, report: PieceReport, advance: Advance) -> Iterator[Event]:
-        numbering = RecordIds(self._reader)
-        if not isinstance(layout := piece.layout, JsonLayout):
-            batches = read_batches(piece, EventChoice((), ""), report, advance, whole=True)
-            return from_rows(batches, self._reader, numbering, report)
-        # Each type of event has keys of its own, so only those that were mapped are fixed.
-        keys = layout.keys | layout.entry_keys
-        reader = replace(self._reader, columns={role: keys[role] for role in self._reader.columns})
-        blocks = read_blocks(layout.file, piece.start, piece.end, BLOCK_BYTES, report, advance)
-        lines = (
-            line
-            for block in blocks
-            for line in enumerate(block.text.split(b"\n"), block.first_line)
+    def _of_file(self, layout: Layout, rows: Iterator[FileRows]) -> Iterator[Event]:
+        first, report, by_columns, _ = next(rows)
+        cells, export, sources = layout.cells, layout.mapping.export, layout.mapping.sources
+        keys = {role: name for role, name in self.given.options.columns.items() if name == NONE}
+        keys |= {
+            role: source.names[0].rpartition(f"{LIST}.")[2]
+            for role, source in sources.items()
+            if source.is_given and role not in by_columns.roles
+        }
+        reader = replace(
+            self._reader,
+            times=cells.times,
+            quantities=cells.quantities,
+            amounts=cells.amounts,
+            columns=keys if _has_own_keys(layout) else {},
+            leaves_unknown_out=self._reader.leaves_unknown_out or export.is_log,
         )
-        return from_json(lines, reader, numbering, report)
+        batches = (batch for some in ([first], (more.batch for more in rows)) for batch in some)
+        records = _rows((_with_status(batch, layout) for batch in batches), reader, report)
+        if any(LIST in name for name in by_columns.mapping.names_of("item")):
+            records = _with_entries(records)
+        if _has_own_keys(layout):
+            records = _with_own_keys(records, reader, report)
+        elif _is_of_orders(layout):
+            records = ((line, {"type": "order"} | fields) for line, fields in records)
+        return _events(records, reader, RecordIds(self._reader), report)
 
-    def _is_array(self, path: Path) -> bool:
-        head = head_of(path).decode(self._encoding, "replace").encode(errors="replace")
-        return bool(_OPENS_ARRAY.match(without_marks(head)))
+    def _by_columns(self, layout: Layout) -> Layout:
+        """Of plain JSON, only what a record's own keys cannot give is read as columns."""
+        if not (_has_own_keys(layout) and isinstance(shape := layout.shape, JsonRecords)):
+            return layout
+        listed = (ENTRIES, *(f"{name}{LIST}." for name in layout.mapping.names_of("items")))
+        sources = {
+            role: source
+            for role, source in layout.mapping.sources.items()
+            if len(source.names) > 1 or len(shape.paths.get(source.names[0], ())) > 1
+            if not source.names[0].lower().startswith(tuple(map(str.lower, listed)))
+        }
+        return msgspec.structs.replace(
+            layout,
+            shape=msgspec.structs.replace(shape, unexpected_keys=[]),
+            mapping=msgspec.structs.replace(layout.mapping, sources=sources),
+        )
 
-    def _elements(self, path: Path) -> list[msgspec.Raw]:
-        with open_bytes(str(path)) as (stream, _):
-            if len(text := stream.read(MAX_ARRAY_BYTES + 1)) > MAX_ARRAY_BYTES:
-                raise InputError(
-                    f"{path}: a JSON array may have {MAX_ARRAY_BYTES >> 20} MiB; "
-                    "save one object a line (jq -c '.[]')"
-                )
-        try:
-            recoded = without_marks(text.decode(self._encoding).encode())
-            return msgspec.json.decode(recoded, type=list[msgspec.Raw])
-        except UnicodeError:
-            raise InputError(f"{path}: is not {self._encoding} text; check --encoding") from None
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"{path}: is not a whole JSON array: {error}") from None
+
+def _has_own_keys(layout: Layout) -> bool:
+    return isinstance(layout.shape, JsonRecords) and not layout.mapping.export_title
+
+
+def _is_of_orders(layout: Layout) -> bool:
+    export = layout.mapping.export
+    return "order" in export.columns and not export.is_log
+
+
+def _with_status(batch: RecordBatch, layout: Layout) -> RecordBatch:
+    if batch.columns.keys().isdisjoint(("status", "cancelled")):
+        return batch
+    status = statuses.of_rows(batch.columns, len(batch.lines), layout.mapping.export.unpaid)
+    is_void = as_bytes(pa.array(status >= statuses.Status.UNPAID))
+    return RecordBatch(batch.columns | {"is_void": is_void}, batch.lines)
 
 
 def check_type_is_told(source: str, roles: Iterable[str], reader: EventReader) -> None:

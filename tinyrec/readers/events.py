@@ -5,14 +5,16 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
+from hbase_schema.rows import NO_SHOP
 from tinyrec.readers.quantities import MAX_QUANTITY
-from tinyrec.readers.sales import NO_SHOP
 from tinyrec.readers.values import MAX_ID_BYTES
 
 MAX_ITEMS = 500
 MAX_AMOUNT = 10**11
 
-EventType = Literal["view", "impression", "click", "order", "payment", "login", "assignment"]
+EventType = Literal[
+    "view", "impression", "click", "cart", "order", "payment", "login", "assignment"
+]
 TYPES: tuple[EventType, ...] = get_args(EventType)
 OF_MONEY = ("order", "payment")
 Reason = Literal[
@@ -62,7 +64,7 @@ def fault_of(event: Event) -> str:
         )
     if not event.items:
         return f"{event.type} has no items"
-    if event.type == "click":
+    if event.type in ("click", "cart"):
         return ""
     if not event.order_id:
         return f"{event.type} has no order_id"

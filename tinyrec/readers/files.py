@@ -1,20 +1,53 @@
 """Find the files a user means, and open them whatever their compression."""
 
-import bz2
 import glob
-import gzip
+import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
+
+from msgspec import Struct
 
 from tinyrec.readers.errors import InputError
 
 NO_FILES = "no files to read (names starting _ or . are passed over)"
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_MODULES = {".gz": "gzip", ".bz2": "bz2", ".zst": _ZSTD, ".zstd": _ZSTD}
+
+
+class DataFile(Struct, frozen=True):
+    """A file on disk, or a member of a zip file."""
+
+    path: str
+    member: str = ""
+    recode_from: str | None = None
+    """Set unless the text is UTF-8 with LF or CRLF line ends, which is read as it lies."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else self.path
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.member) or is_compressed(self.path)
+
+    @property
+    def splittable(self) -> bool:
+        return self.recode_from is None and not self.is_packed
+
+    @property
+    def size(self) -> int:
+        """On disk."""
+        if not self.member:
+            return Path(self.path).stat().st_size
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.getinfo(self.member).compress_size
 
 
 def find_files(patterns: Iterable[str]) -> list[Path]:
@@ -43,26 +76,39 @@ def is_hidden(name: str) -> bool:
 
 def compressed_opener(path: str) -> Callable[..., Any] | None:
     """The `open` of the compression that a file's name asks for, if any."""
-    return _OPENERS.get(Path(path).suffix.lower())
+    module = _MODULES.get(Path(path).suffix.lower())
+    return import_module(module).open if module else None
 
 
 def is_compressed(path: str) -> bool:
-    return compressed_opener(path) is not None
+    return Path(path).suffix.lower() in _MODULES
 
 
 @contextmanager
-def open_bytes(path: str) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
-    """Yield the file's decompressed bytes, and a function giving the position on disk."""
-    decompress = compressed_opener(path) or nullcontext
+def open_bytes(path: str, member: str = "") -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
+    """Yield the decompressed bytes, and a function that says how far on disk they have come."""
+    name, start = DataFile(path, member).name, 0
     try:
-        with Path(path).open("rb") as file, decompress(file) as stream:
-            yield stream, file.tell
+        with ExitStack() as stack:
+            stream: IO[bytes] = (file := stack.enter_context(Path(path).open("rb")))
+            if member:
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                stream, start = stack.enter_context(archive.open(member)), file.tell()
+            if decompress := compressed_opener(name):
+                stream = stack.enter_context(decompress(stream))
+            yield stream, lambda: file.tell() - start
     except EOFError:
-        raise InputError(f"{path}: the compressed file is cut short; copy it again") from None
-    except zlib.error as error:
-        raise InputError(f"{path}: the compressed file is damaged ({error})") from None
+        raise InputError(f"{name}: the compressed file is cut short; copy it again") from None
+    except damage_errors() as error:
+        raise InputError(f"{name}: the compressed file is damaged ({error})") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+        raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
+
+
+def damage_errors() -> tuple[type[Exception], ...]:
+    """What a decompressor raises for bad data. zipfile has the third for a method that it lacks."""
+    zstd = (sys.modules[_ZSTD].ZstdError,) if _ZSTD in sys.modules else ()
+    return zlib.error, zipfile.BadZipFile, NotImplementedError, *zstd
 
 
 def _matches(pattern: str) -> list[Path]:

@@ -1,39 +1,94 @@
-"""The one way in which a load reads its files: find them, map their columns, read, and judge."""
+"""The one way in which a command reads its files: find them, map their columns, read, and judge."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import MappingProxyType
 from typing import NamedTuple
 
-from tinyrec.readers.batch import EventChoice, RecordBatch
-from tinyrec.readers.columns import ColumnChoice, ColumnRole
+from msgspec import structs
+
+from tinyrec.readers import column_values
+from tinyrec.readers.batch import RecordBatch
+from tinyrec.readers.columns import NONE, ColumnChoice, MissingColumnError
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.files import find_files
-from tinyrec.readers.pieces import (
-    Layout,
-    Piece,
-    Without,
-    cut,
-    describe_mappings,
-    find_layout,
-    read_batches,
-)
+from tinyrec.readers.event_names import EventChoice
+from tinyrec.readers.exports import PLAIN
+from tinyrec.readers.files import DataFile, find_files
+from tinyrec.readers.filter_language import parse_filter
+from tinyrec.readers.layouts import FileKind, Layout, ReadOptions, describe_mappings
+from tinyrec.readers.pieces import cut, read_batches
 from tinyrec.readers.progress import Progress, Unwatched
-from tinyrec.readers.report import PieceReport, Report, describe, merge_reports
+from tinyrec.readers.report import PieceReport, Report, count_line, describe, merge_reports
+from tinyrec.readers.roles import fold
+from tinyrec.readers.shapes.archives import files_in
+from tinyrec.readers.shapes.detection import find_shapes
 
-_NO_EVENTS = EventChoice((), "")
+
+def find_layouts(paths: Iterable[Path], kind: FileKind, options: ReadOptions) -> dict[str, Layout]:
+    """Look at the start of every file, so that a wrong one fails before any work begins.
+
+    A column that the user names must be in some file. Another file may have a usual one instead.
+    """
+    has_items = any(role.name == "item" for role in kind.roles)
+    filtered = parse_filter(options.where).names if options.where else []
+    strict = ColumnChoice(
+        kind.roles, options.columns, options.format if has_items else PLAIN, filtered
+    )
+    files = [file for path in paths for file in files_in(path)]
+    layouts: dict[str, Layout] = {}
+    misses = []
+    for file in files:
+        try:
+            layouts |= _layouts_of(file, strict, kind, options)
+        except MissingColumnError as error:
+            if len(files) == 1 or not options.columns:
+                raise
+            misses.append(error)
+            layouts |= _layouts_of(file, replace(strict, is_lenient=True), kind, options)
+    sources = (layout.mapping.sources.items() for layout in layouts.values())
+    met = {role for some in sources for role, source in some if source.is_given}
+    if misses and any(role not in met for role, name in options.columns.items() if name != NONE):
+        raise misses[0]
+    return _with_shared_order_of_dates(layouts)
 
 
-class FileKind(NamedTuple):
-    """What a load expects its files to hold."""
+def _layouts_of(
+    file: DataFile, choice: ColumnChoice, kind: FileKind, options: ReadOptions
+) -> dict[str, Layout]:
+    layouts = {}
+    needed = {role.name for role in kind.roles if role.required}
+    reads_stock = any(role.name == "sold_out" for role in kind.roles)
+    is_stock_told = not options.columns.keys().isdisjoint(("available", "stock", "sold_out"))
+    for name, shape, mapping, passed_over in find_shapes(file, choice, options.encoding):
+        has_stock = not {*map(fold, shape.names)}.isdisjoint(
+            map(fold, mapping.export.stock_columns)
+        )
+        layout = Layout(
+            shape,
+            mapping,
+            where=options.where,
+            needs_items="item" in needed,
+            export_tells_stock=has_stock and reads_stock and not is_stock_told,
+            notes=tuple(
+                f"the sheet {sheet!r} lacks them, and is not read" for sheet in passed_over
+            ),
+        )
+        layouts[name] = column_values.fitted(name, layout, kind, options)
+    return layouts
 
-    record: str
-    """What one row is, for messages."""
-    stage: str
-    """What its progress is called."""
-    roles: tuple[ColumnRole, ...]
-    without: Without = MappingProxyType({})
+
+def _with_shared_order_of_dates(layouts: dict[str, Layout]) -> dict[str, Layout]:
+    """One day's file may not show whether its dates are day first, where its fellows do."""
+    orders: dict[tuple[str, ...], set[str]] = {}
+    for layout in layouts.values():
+        orders.setdefault(tuple(layout.shape.names), set()).add(layout.cells.times.order)
+    for name, layout in layouts.items():
+        if len(shown := orders[tuple(layout.shape.names)] - {""}) == 1:
+            cells = structs.replace(
+                layout.cells, times=replace(layout.cells.times, order=min(shown))
+            )
+            layouts[name] = structs.replace(layout, cells=cells)
+    return layouts
 
 
 @dataclass(frozen=True)
@@ -41,11 +96,23 @@ class GivenFiles:
     """The files that a user names, how to read them, and whom to tell how that goes."""
 
     patterns: Sequence[str]
-    columns: Mapping[str, str] = field(default_factory=dict)
-    encoding: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
     max_bad: float = 0
     progress: Progress = field(default_factory=Unwatched)
     note: Callable[[str], None] = lambda _: None
+
+    def with_columns(self, columns: dict[str, str]) -> "GivenFiles":
+        return replace(self, options=structs.replace(self.options, columns=columns))
+
+
+class FileRows(NamedTuple):
+    """Some rows of one file."""
+
+    batch: RecordBatch
+    report: PieceReport
+    """The one for its bad records."""
+    layout: Layout
+    file_number: int
 
 
 class InputFiles:
@@ -54,46 +121,47 @@ class InputFiles:
     def __init__(self, given: GivenFiles, kind: FileKind) -> None:
         self.given = given
         self.report = Report()
-        """It is filled in once all has been read."""
+        self._reports: list[PieceReport] = []
         self._kind = kind
         self._paths = find_files(given.patterns)
-        found = {path: self._layout_of(path) for path in self._paths}
-        self.layouts = {path: layout for path, layout in found.items() if layout}
-        self._reports: list[PieceReport] = []
+        self.layouts = find_layouts(self._paths, kind, given.options)
 
-    def batches(self, whole: bool = False) -> Iterator[tuple[int, RecordBatch, PieceReport]]:
-        """Yield each batch with its file's number, and the report for its bad records.
+    def rows(
+        self, events: Callable[[Layout], EventChoice] | None = None, whole: bool = False
+    ) -> Iterator[FileRows]:
+        """Every row, in order. Call `judge` once they have been looked at."""
+        progress, self._reports = self.given.progress, []
+        progress.begin(self._kind.stage, sum(one.shape.file.size for one in self.layouts.values()))
+        for number, (name, layout) in enumerate(self.layouts.items()):
+            # One piece even if the file is growing, so that its lines are numbered in order.
+            for piece in cut(name, layout):
+                self._reports.append(report := PieceReport(path=name, start=0))
+                wanted = events(layout) if events else None
+                for batch in read_batches(piece, wanted, report, progress.advance, whole):
+                    yield FileRows(batch, report, layout, number)
 
-        After the last one, it raises InputError if too many records were bad, or none was usable.
-        """
-        for number, piece, report in self._pieces():
-            advance = self.given.progress.advance
-            for batch in read_batches(piece, _NO_EVENTS, report, advance, whole):
-                if len(batch.lines):
-                    yield number, batch, report
-        self._judge()
+    def judge(self) -> None:
+        """Fill in the report, and raise InputError if too many records were bad."""
+        self.report = merge_reports(self._reports)
+        self.report.check_bad_share(self.given.max_bad)
 
-    def _layout_of(self, path: Path) -> Layout | None:
-        choice = ColumnChoice(self._kind.roles, self.given.columns)
-        return find_layout(path, choice, self.given.encoding)
-
-    def _pieces(self) -> Iterator[tuple[int, Piece, PieceReport]]:
+    def tell_columns(self) -> None:
         for line in describe_mappings(self.layouts, self._kind.without):
             self.given.note(line)
-        self.given.progress.begin(self._kind.stage, sum(p.stat().st_size for p in self._paths))
-        for number, (path, layout) in enumerate(self.layouts.items()):
-            # One piece even if the file is growing, so that its lines are numbered in order.
-            for piece in cut(path, layout, piece_bytes=1 << 62):
-                yield number, piece, self._report_on(piece.path)
 
-    def _report_on(self, path: str) -> PieceReport:
-        self._reports.append(report := PieceReport(path=path, start=0))
-        return report
-
-    def _judge(self) -> None:
-        self.report = report = merge_reports(self._reports)
-        report.check_bad_share(self.given.max_bad)
+    def usable_rows(self) -> Iterator[FileRows]:
+        """For files that must have some. It says first what their columns are."""
+        self.tell_columns()
+        yield from self.rows()
+        self.judge()
+        report = self.report
         if report.records <= report.bad_records + sum(report.left_out.values()):
-            place = str(*self._paths) if len(self._paths) == 1 else f"{len(self._paths):,} files"
-            heading = f"found no usable {self._kind.record} in {place}"
-            raise InputError("\n".join([heading, *describe(report.bad)]))
+            raise self.nothing_usable()
+
+    def nothing_usable(self, advice: str = "") -> InputError:
+        place = str(*self._paths) if len(self._paths) == 1 else f"{len(self._paths):,} files"
+        lines = [f"found no usable {self._kind.record} in {place}", *describe(self.report.bad)]
+        lines += [count_line(count, reason) for reason, count in self.report.left_out.items()]
+        if events := ", ".join(map(repr, self.report.other_events)):
+            lines.append(f"The events include {events}. {advice}".rstrip())
+        return InputError("\n".join(lines))

@@ -1,40 +1,66 @@
 """Rows that name an item: alone, with its title, picture and link, or with a category."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tinyrec.readers import roles
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.columns import ColumnRole
 from tinyrec.readers.doubtful_values import doubt_ids
 from tinyrec.readers.errors import BadValueError
+from tinyrec.readers.layouts import Layout
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.sales import ITEM, SHOP
 from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_ids
 
-ITEM_ROLES = (SHOP, ColumnRole("item", (*ITEM.usual_names, "id"), required=True))
+_AFTER_ID = roles.ITEM.usual_names.index("sku") + 1
+ITEM = replace(
+    roles.ITEM.needed,
+    usual_names=(*roles.ITEM.usual_names[:_AFTER_ID], "id", *roles.ITEM.usual_names[_AFTER_ID:]),
+)
+"""In a file of items, `id` is the item's."""
+ITEM_ROLES = (roles.SHOP, ITEM)
 
 _MAX_BYTES = {"title": 1024, "picture": 2048, "link": 2048}
 FIELDS = tuple(_MAX_BYTES)
 _ADDRESSES = {"picture": r"(https?://|/|data:image/)", "link": r"(https?://|/)"}
 
-DETAIL_ROLES = (
-    *ITEM_ROLES,
-    ColumnRole("title", ("title", "name", "product_name", "item_name", "description")),
-    ColumnRole(
-        "picture", ("picture", "image", "picture_url", "image_url", "image_link", "image_src")
-    ),
-    ColumnRole("link", ("link", "url", "product_url", "item_url", "href")),
+_FIRST_PICTURE = re.compile(
+    r"""[\s\['"]*((?i:data:).*|.*?)(['"]?\s*[,;|]\s*['"]?(?i:https?://|/).*|\s+(?i:https?://).*|['"]?\]?)""",
+    re.DOTALL,
 )
+
+DETAIL_ROLES = (*ITEM_ROLES, roles.TITLE, roles.PICTURE, roles.LINK)
 WITHOUT = {"shop": "no shop column, so the details hold in every shop"}
 
 MAX_CATEGORY_BYTES = 1024
 """More than for other ids, because a whole path can be one."""
 
-CATEGORY = ColumnRole("category", ("category_id", "category"), required=True)
-PLACEMENT_ROLES = (ITEM, CATEGORY)
+PLACEMENT_ROLES = (ITEM, roles.CATEGORY.needed)
+
+
+@dataclass
+class NamedShops:
+    """The shops that some files or a command name."""
+
+    ids: set[str] = field(default_factory=set)
+    are_stores: bool = True
+    """Whether their column was found by a name that can also mean a branch."""
+    are_typed: bool = False
+    """Whether they were named one by one, as a seller may be who has no clicks yet."""
+
+    def add(self, shops: pa.Array, layout: Layout) -> None:
+        self.ids.update(shops.unique().to_pylist())
+        if source := layout.mapping.sources.get("shop"):
+            self.are_stores &= not source.is_given and roles.is_store(source.names[0])
+
+
+ShopCheck = Callable[[NamedShops], bool]
+"""Says whether they stand for every shop. It raises InputError if they can match nothing."""
 
 
 def read_item_columns(batch: RecordBatch, sieve: Sieve) -> dict[str, pa.Array]:
@@ -51,7 +77,7 @@ def read_details(batch: RecordBatch, report: PieceReport) -> pa.Table:
     sieve = Sieve(batch, report)
     columns = read_item_columns(batch, sieve)
     for role in filter(batch.columns.__contains__, FIELDS):
-        read = partial(_text, max_bytes=_MAX_BYTES[role])
+        read = _picture if role == "picture" else partial(_text, max_bytes=_MAX_BYTES[role])
         texts = convert_distinct(as_bytes(batch.columns[role]), read, pa.string())
         columns[role] = sieve.accept(role, texts)
     for role in filter(columns.__contains__, _ADDRESSES):
@@ -68,8 +94,20 @@ def _text(text: str, max_bytes: int) -> str:
     return re.sub(r"\s*[\r\n]\s*", " ", text.strip())
 
 
-def read_placements(batch: RecordBatch, report: PieceReport) -> pa.Table:
+def _picture(text: str) -> str:
+    """The first, where a cell has several. An address may itself have commas, as `w_90,h_90`."""
+    first = _FIRST_PICTURE.fullmatch(text[: 2 * _MAX_BYTES["picture"]].strip())
+    return _text(first[1].replace("\\,", ",") if first else text, _MAX_BYTES["picture"])
+
+
+def read_placements(batch: RecordBatch, report: PieceReport, has_lists: bool) -> pa.Table:
     """An empty category is kept: it says that the item has none."""
+    if has_lists:
+        cells = as_bytes(batch.columns["category"]).to_pylist()
+        lists = [re.split(rb"(?<!\\),", cell) for cell in cells]
+        batch = batch.take(np.repeat(np.arange(len(lists)), list(map(len, lists))))
+        names = [name.strip().replace(b"\\,", b",") for names in lists for name in names]
+        batch.columns["category"] = pa.array(names, pa.binary())
     sieve = Sieve(batch, report)
     items = sieve.accept("item", read_ids(batch.columns["item"]))
     categories = read_optional_categories(sieve, "category", batch.columns["category"])

@@ -1,44 +1,40 @@
-"""Tell what each file holds, cut it into pieces that can be read apart, and read a piece."""
+"""Cut a file into pieces that can be read apart, and read a piece's rows by role."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from itertools import chain, islice, pairwise
-from pathlib import Path, PurePath
-from typing import Protocol
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from tinyrec.readers import csv_layout, csv_records, json_layout, json_records, parquet
-from tinyrec.readers.batch import EventChoice, RecordBatch
-from tinyrec.readers.columns import ColumnChoice
-from tinyrec.readers.csv_layout import CsvLayout
-from tinyrec.readers.errors import InputError
-from tinyrec.readers.files import is_compressed, open_bytes
-from tinyrec.readers.json_layout import JsonLayout
-from tinyrec.readers.parquet import ParquetLayout
+from tinyrec.readers import export_rows
+from tinyrec.readers.batch import RECORD, RecordBatch, Sieve
+from tinyrec.readers.columns import Source
+from tinyrec.readers.event_names import EventChoice
+from tinyrec.readers.files import open_bytes
+from tinyrec.readers.filter_language import parse_filter
+from tinyrec.readers.layouts import Layout
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.text import Advance, LineBlock, TextFile, next_line_start, read_blocks
-from tinyrec.readers.values import as_bytes
+from tinyrec.readers.roles import OF_IDS
+from tinyrec.readers.row_filter import RowFilter
+from tinyrec.readers.shapes import csv_records, json_records, parquet
+from tinyrec.readers.shapes.csv_header import Table
+from tinyrec.readers.shapes.detection import Shape
+from tinyrec.readers.shapes.json_keys import JsonRecords
+from tinyrec.readers.shapes.parquet import Parquet
+from tinyrec.readers.shapes.request import LIST, ColumnRequest
+from tinyrec.readers.text import Advance, next_line_start
+from tinyrec.readers.values import as_bytes, is_blank
 
-Layout = JsonLayout | CsvLayout | ParquetLayout
-
-_HEAD_BYTES = 64 << 10
-_LINES_SEARCHED = 20
-# Not a GUID in braces, and not JSON inside a quoted CSV value, whose quotes are doubled.
-_OPENS_OBJECT = re.compile(rb'\s*\{\s*"[^"]')
-_BLOCKS_SEARCHED_FOR_KEYS = 1024
-
-Layouts = Mapping[str, Layout] | Mapping[Path, Layout]
-Without = Mapping[str, str]
-"""For each role that a file may lack, what follows if it does."""
+_WHOLE_FILE = 1 << 62
 
 
 class Piece(Struct, frozen=True):
     layout: Layout
     path: str
+    """What messages call its file."""
     start: int
     end: int
     """A byte offset in text, a row group in Parquet."""
@@ -46,141 +42,147 @@ class Piece(Struct, frozen=True):
     """Bytes on disk."""
 
 
-class Format(Protocol):
-    def layout_of(self, path: Path) -> Layout | None:
-        """Raise InputError for a file that is not of this format. An empty file has no layout."""
+def is_splittable(layout: Layout) -> bool:
+    """Whether its text can be read from the start of any record."""
+    shape = layout.shape
+    is_plain = not getattr(shape, "document", None) and not getattr(shape, "sheet", "")
+    return is_plain and shape.file.splittable and not layout.mapping.export.shared
 
 
-def find_layout(path: Path, choice: ColumnChoice, encoding: str | None) -> Layout | None:
-    """Go by what a file holds, whatever its name. An empty file has no layout."""
-    head = head_of(path)
-    if head.startswith(parquet.MAGIC):
-        return parquet.find_layout(str(path), choice)
-    with opened_text(path, head, encoding) as (file, first, blocks):
-        if first is None:
-            return None
-        if _is_json(_start(first)):
-            searched = islice(chain([first], blocks), _BLOCKS_SEARCHED_FOR_KEYS)
-            return json_layout.find_layout(file, searched, choice)
-        return csv_layout.find_layout(file, first, choice)
-
-
-@contextmanager
-def opened_text(
-    path: Path, head: bytes, encoding: str | None
-) -> Iterator[tuple[TextFile, LineBlock | None, Iterator[LineBlock]]]:
-    """Yield a file of lines, its first block that is not blank, and the blocks after that."""
-    ends_lines_with_cr = b"\r" in head and b"\n" not in head
-    file = TextFile(str(path), encoding or ("utf-8" if ends_lines_with_cr else None))
-    unused = PieceReport(path=file.path, start=0)
-    size = path.stat().st_size
-    with closing(read_blocks(file, 0, size, _HEAD_BYTES, unused, lambda _: None)) as blocks:
-        if first := next((block for block in blocks if block.text.strip()), None):
-            _check_start(path, _start(first))
-        elif unused.bad:
-            raise InputError(f"{path}: its {next(iter(unused.bad))}; save one record a line")
-        yield file, first, blocks
-
-
-def cut(path: Path, layout: Layout, piece_bytes: int) -> list[Piece]:
-    size = path.stat().st_size
-    count = 1 if is_compressed(str(path)) else -(-size // piece_bytes)
-    if isinstance(layout, ParquetLayout):
-        end = layout.row_groups
+def cut(name: str, layout: Layout, piece_bytes: int = _WHOLE_FILE) -> list[Piece]:
+    shape, size = layout.shape, layout.shape.file.size
+    count = -(-size // piece_bytes) if is_splittable(layout) else 1
+    if isinstance(shape, Parquet):
+        end = shape.row_groups
         starts = {end * index // count for index in range(count)}
     else:
         end = size
-        offsets = [size * index // count for index in range(1, count)]
-        starts = {0, *(_record_starts(layout, offsets) if layout.file.splittable else [])}
+        starts = {0, *_record_starts(shape, [size * index // count for index in range(1, count)])}
     bounds = sorted({start for start in starts if start < end} | {end})
     return [
-        Piece(layout, str(path), start, stop, size * stop // end - size * start // end)
+        Piece(layout, name, start, stop, size * stop // end - size * start // end)
         for start, stop in pairwise(bounds)
     ]
 
 
-def read_batches(
-    piece: Piece, events: EventChoice, report: PieceReport, advance: Advance, whole: bool = False
-) -> Iterator[RecordBatch]:
-    """Yield the piece's rows, less those of unwanted events. `whole` adds the column RECORD."""
-    layout = piece.layout
-    if isinstance(layout, ParquetLayout):
-        for batch in parquet.read_batches(layout, range(piece.start, piece.end), report, whole):
-            yield _wanted(batch, events, report)
-        advance(piece.size)
-        return
-    block_bytes = (json_records if isinstance(layout, JsonLayout) else csv_records).BLOCK_BYTES
-    blocks = read_blocks(layout.file, piece.start, piece.end, block_bytes, report, advance)
-    if isinstance(layout, JsonLayout):
-        yield from json_records.read_batches(layout, blocks, events, report, whole)
-    else:
-        for batch in csv_records.read_batches(layout, blocks, report, whole):
-            yield _wanted(batch, events, report)
-
-
-def head_of(path: Path) -> bytes:
-    with open_bytes(str(path)) as (stream, _):
-        return stream.read(_HEAD_BYTES)
-
-
-def _start(first: LineBlock) -> bytes:
-    return first.text.lstrip()
-
-
-def _check_start(path: Path, text: bytes) -> None:
-    if text.startswith(b"SQLite format 3\0"):
-        raise InputError(f"{path}: is a database, not a log; name only the logs")
-    if b"\0" in text[:16] or text.startswith(b"\x1f\x8b"):
-        raise InputError(
-            f"{path}: is not UTF-8 text. For UTF-16, pass --encoding utf-16. Unpack a tar "
-            "or zip file, end a compressed file's name in .gz or .bz2, and save a workbook as CSV"
-        )
-    line, _, rest = text.partition(b"\n")
-    is_one_odd_line = line.rstrip().endswith(b"]") and _OPENS_OBJECT.match(rest)
-    if text.startswith(b"[") and text[1:].lstrip().startswith(b"{") and not is_one_odd_line:
-        raise InputError(f"{path}: is a JSON array; save one object a line (jq -c '.[]')")
-
-
-def _is_json(head: bytes) -> bool:
-    lines = head.split(b"\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
-    return lines[0].strip() == b"{" or any(map(_OPENS_OBJECT.match, lines))
-
-
-def _record_starts(layout: JsonLayout | CsvLayout, offsets: list[int]) -> Iterator[int]:
-    with open_bytes(layout.file.path) as (stream, _):
-        for offset in offsets:
+def _record_starts(shape: Table | JsonRecords, offsets: list[int]) -> Iterator[int]:
+    for offset in offsets:
+        with open_bytes(shape.file.path) as (stream, _):
             stream.seek(offset)
             start = next_line_start(stream)
-            if isinstance(layout, JsonLayout) or csv_records.is_between_records(stream, start):
+            if isinstance(shape, JsonRecords) or csv_records.is_between_records(stream, start):
                 yield start
 
 
-def _wanted(batch: RecordBatch, events: EventChoice, report: PieceReport) -> RecordBatch:
-    if "event" not in batch.columns:
+def read_columns(shape: Shape, request: ColumnRequest) -> Iterator[RecordBatch]:
+    """A whole file's columns, by name."""
+    end = shape.row_groups if isinstance(shape, Parquet) else shape.file.size
+    return _read(shape, 0, end, request)
+
+
+def read_batches(
+    piece: Piece,
+    events: EventChoice | None,
+    report: PieceReport,
+    advance: Advance,
+    whole: bool = False,
+) -> Iterator[RecordBatch]:
+    """Yield the piece's rows, less those of unwanted events. `whole` adds the column RECORD."""
+    layout, done = piece.layout, 0
+
+    def advance_within(amount: int) -> None:  # some shapes can only estimate
+        nonlocal done
+        advance(amount := max(0, min(amount, piece.size - done)))
+        done += amount
+
+    export = export_rows.ExportRows(layout)
+    export.find_shared_fields(lambda request: read_columns(layout.shape, request))
+    request = replace(request_for(layout, report), advance=advance_within, whole=whole)
+    if len(layout.mapping.names_of("event")) == 1:
+        request = replace(request, events=events)
+    request = replace(request, roles=export.names_to_read(request.roles))
+    for batch in _read(layout.shape, piece.start, piece.end, request):
+        batch = _filtered(export.completed(batch), layout, report)
+        by_role = RecordBatch(export.refined(_by_role(batch, layout), batch), batch.lines)
+        if events and "event" in by_role.columns:
+            by_role = wanted_events(by_role, events, report)
+        if len((by_role := export.with_items(by_role, report)).lines):
+            yield by_role
+    advance_within(piece.size)
+
+
+def request_for(layout: Layout, report: PieceReport) -> ColumnRequest:
+    mapping = layout.mapping
+    roles = dict.fromkeys(mapping.filtered.values(), "")
+    roles |= {n: role for role, source in reversed(mapping.sources.items()) for n in source.names}
+    items = mapping.names_of("item")
+    lists = [name[: name.index(LIST) + len(LIST)] for name in items if LIST in name]
+    return ColumnRequest(
+        roles,
+        report,
+        entries=lists[0] if lists else "",
+        needs_entries=0 < len(lists) == len(items) and layout.needs_items,
+        any_case=not mapping.export_title,
+    )
+
+
+def wanted_events(batch: RecordBatch, events: EventChoice, report: PieceReport) -> RecordBatch:
+    if not events.unwanted(as_bytes(batch.columns["event"].unique()).to_pylist(), report):
         return batch
     encoded = pc.dictionary_encode(as_bytes(batch.columns["event"]))
     values = encoded.dictionary.to_pylist()
     unwanted = events.unwanted(values, report)
     keep = np.array([value not in unwanted for value in values], bool)[encoded.indices.to_numpy()]
-    report.leave_out(events.others_are, len(keep) - int(keep.sum()))
-    return batch.filter(keep)
+    return batch.keeping(keep, events.others_are, report)
 
 
-def describe_mappings(layouts: Layouts, without: Without) -> list[str]:
-    files: dict[str, list[str]] = {}
-    for path, layout in layouts.items():
-        absent = [effect for role, effect in without.items() if role not in layout.roles]
-        files.setdefault("; ".join([layout.describe(), *absent]), []).append(PurePath(path).name)
-    return [
-        f"Columns of {first}{f' and {len(rest):,} more' if rest else ''}: {mapping}"
-        for mapping, (first, *rest) in files.items()
-    ]
+def _read(shape: Shape, start: int, end: int, request: ColumnRequest) -> Iterator[RecordBatch]:
+    if isinstance(shape, Parquet):
+        return parquet.read_batches(shape, start, end, request)
+    if isinstance(shape, JsonRecords):
+        return json_records.read_batches(shape, start, end, request)
+    return csv_records.read_batches(shape, start, end, request)
 
 
-def disagreements(layouts: Layouts, without: Without) -> list[str]:
-    hints = []
-    for role, effect in without.items():
-        lacking = [str(path) for path, layout in layouts.items() if role not in layout.roles]
-        if 0 < len(lacking) < len(layouts):
-            hints.append(f"Unlike other files, {min(lacking)} has {effect}.")
-    return hints
+def _filtered(batch: RecordBatch, layout: Layout, report: PieceReport) -> RecordBatch:
+    """A cell that cannot be compared makes its record bad."""
+    if not layout.where:
+        return batch
+    named = {typed: batch.columns[name] for typed, name in layout.mapping.filtered.items()}
+    rows = RowFilter(named, len(batch.lines), layout.cells.times, layout.cells.amounts)
+    holds, sieve = (
+        rows.holds(parse_filter(layout.where)),
+        Sieve(RecordBatch(named, batch.lines), report),
+    )
+    for name, converted in rows.unreadable.items():
+        sieve.accept(name, converted)
+    return batch.filter(sieve.kept).keeping(holds[sieve.kept], "not chosen by --where", report)
+
+
+def _by_role(batch: RecordBatch, layout: Layout) -> dict[str, pa.Array]:
+    sources, placeholders = layout.mapping.sources, layout.mapping.export.placeholders
+    columns = {
+        role: values_of(source, batch, placeholders if role in OF_IDS else ())
+        for role, source in sources.items()
+    }
+    if getattr(layout.shape, "separator", "") == ";":
+        columns |= {r: csv_records.with_decimal_points(columns[r]) for r in OF_IDS & sources.keys()}
+    return columns | ({RECORD: batch.columns[RECORD]} if RECORD in batch.columns else {})
+
+
+def values_of(source: Source, batch: RecordBatch, placeholders: tuple[str, ...] = ()) -> pa.Array:
+    """A placeholder is no value."""
+    columns = [batch.columns[name] for name in source.names]
+    if source.joiner:
+        # A date that was stored as a moment has a midnight of its own.
+        first = pc.replace_substring_regex(as_bytes(columns[0]), r"[ T]00:00:00(\.0*)?$", "")
+        return pc.binary_join_element_wise(
+            first, *map(as_bytes, columns[1:]), source.joiner.encode()
+        )
+    if len(columns) == 1 and not placeholders:
+        return columns[0]
+    found, nothing = pa.repeat(b"", len(batch.lines)), pa.array(placeholders, pa.binary())
+    for column in map(as_bytes, columns):
+        is_usable = pc.and_not(pa.array(is_blank(found)), pc.is_in(column, nothing))
+        found = pc.if_else(is_usable, column, found)
+    return found

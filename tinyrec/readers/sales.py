@@ -1,79 +1,223 @@
 """Rows of sales to tables of time, shop, item and quantity, with what each sale is known by."""
 
+from dataclasses import dataclass
+from enum import IntFlag
+from functools import partial
+from zlib import crc32
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hbase_schema.rows import NO_SHOP
+from tinyrec.readers import roles, statuses
 from tinyrec.readers.batch import RECORD, RecordBatch, Sieve
-from tinyrec.readers.columns import ColumnRole
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
-from tinyrec.readers.quantities import doubt_quantities, read_quantities
+from tinyrec.readers.errors import InputError
+from tinyrec.readers.event_names import REFUNDS, is_among
+from tinyrec.readers.exports import NO_EXPORT, Export
+from tinyrec.readers.layouts import CellReaders, FileKind
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.times import TimeReader
-from tinyrec.readers.values import read_ids
+from tinyrec.readers.statuses import Status
+from tinyrec.readers.times import SECOND
+from tinyrec.readers.values import Mask, as_bytes, convert_distinct, is_blank, read_ids
 
-ITEM = ColumnRole("item", ("item_id", "product_id", "item", "product", "sku"), required=True)
-SHOP = ColumnRole("shop", ("shop_id", "shop", "store_id", "store"))
-QUANTITY = ColumnRole("quantity", ("quantity", "qty", "units"))
-ROLES = (
-    ColumnRole("id", ("sale_id", "id", "transaction_id", "txn_id", "order_id")),
-    ColumnRole(
-        "time",
-        ("timestamp", "time", "event_time", "datetime", "ts", "sold_at", "created_at", "date"),
-        required=True,
-    ),
-    SHOP,
-    ITEM,
-    QUANTITY,
+TABLE_ROLES = (
+    roles.SALE_ID,
+    roles.TIME.needed,
+    roles.SHOP,
+    roles.ITEM.needed,
+    roles.QUANTITY,
+    roles.EVENT,
+    roles.STATUS,
+    roles.CANCELLED,
 )
+ROLES = (*TABLE_ROLES, roles.RETURNED, roles.RECEIPT, roles.BUYER)
 WITHOUT = {
-    "id": "no id column, so a sale is known by its whole record",
+    "id": "no id column, so a sale is known by its time, shop, item and quantity",
     "shop": "no shop column, so every sale is in shop 0",
     "quantity": "no quantity column, so every row is one unit",
 }
-NO_SHOP = "0"
+KIND = FileKind("sale", "Reading", ROLES, WITHOUT, asks_about=("event", "status", "quantity"))
+NOT_A_SALE = "not a purchase"
 
 
-def read_sales(
-    batch: RecordBatch, times: TimeReader, id_prefix: str, report: PieceReport
-) -> pa.Table:
-    """Give every row whose sale can be told from others, with `usable` false for a bad one.
+class Traits(IntFlag):
+    """What a row says of its sale, beyond its values."""
 
-    A bad row keeps its place among the lines like it, so that mending it and loading the file
-    again adds that line and no other.
+    BY_CONTENT = 1
+    """It has no id, so nothing can contradict it."""
+    CANCELLED = 2
+    NET = 4
+    """A lower quantity than before means that some were refunded."""
+    RENAMED = 8
+    """Before sales had facts, such a row had another key."""
+
+
+@dataclass(frozen=True)
+class SaleReader:
+    """Reads the rows of one file or table."""
+
+    cells: CellReaders
+    id_prefix: str = ""
+    export: Export = NO_EXPORT
+    takes_any_status: bool = False
+    """Otherwise, it stops at a status that it does not know."""
+    is_table: bool = False
+    """A row of a table is read once, so one that is not paid yet must count."""
+
+    def read(self, batch: RecordBatch, report: PieceReport) -> pa.Table:
+        """Give every row whose sale can be told from others, with `usable` false for a bad one.
+
+        A bad row keeps its place among the lines like it, so that mending it and loading the file
+        again adds that line and no other.
+        """
+        status = self._statuses(batch, report)
+        if (is_unpaid := status == Status.UNPAID).any() and not self.is_table:
+            batch, status = batch.keeping(~is_unpaid, "not paid", report), status[~is_unpaid]
+        columns, sieve, count = batch.columns, Sieve(batch, report), len(batch.lines)
+        if "event" in columns and not self.is_table:
+            sieve.reject("event", "is missing", is_blank(columns["event"]))
+        ids = {role: read_ids(columns[role]) for role in ("shop", "item") if role in columns}
+        sales = {"shop": pa.repeat(NO_SHOP, count)}
+        sales |= {role: sieve.accept(role, converted) for role, converted in ids.items()}
+        sales["time"] = sieve.accept("time", self.cells.times.read_column(columns["time"]))
+        sales["quantity"] = quantities = self._quantities(batch, sieve)
+        sales["known_as"], has_no_id = self._known_as(batch, sieve, sales["time"], quantities)
+        for role in ids:
+            if not pa.types.is_integer(columns[role].type):
+                doubt_ids(sieve, role, sales[role])
+        doubt_times(sieve, columns["time"], sales["time"], "the sale counts as made at midnight")
+        if "status" in columns:
+            reason = "does not say which lines were refunded, so they all count"
+            sieve.doubt("status", reason, status == Status.PARTLY_REFUNDED)
+
+        is_return = quantities.fill_null(0).to_numpy() < 0
+        by_content = has_no_id & (not self.is_table)
+        traits = (
+            Traits.BY_CONTENT * by_content
+            | Traits.CANCELLED * ((status == Status.CANCELLED) & ~is_return)
+            | Traits.NET * (self.export.is_net or "returned" in columns)
+            | Traits.RENAMED * (by_content | is_return | bool(self.export.title))
+        )
+        sales |= {"traits": traits.astype(np.uint8), "mark": _marks(batch, by_content)}
+        table = pa.table(sales | {"line": batch.lines, "usable": sieve.kept})
+        if sieve.kept.all():
+            return table
+        shop, item, known_as = (pc.field(name).is_valid() for name in ("shop", "item", "known_as"))
+        return table.filter(shop & item & known_as)
+
+    def _statuses(self, batch: RecordBatch, report: PieceReport) -> np.ndarray:
+        found = statuses.of_rows(batch.columns, len(batch.lines), self.export.unpaid)
+        unknown = np.flatnonzero(found == Status.UNKNOWN)
+        if len(unknown) and not (self.takes_any_status or self.is_table):
+            cell = as_bytes(batch.columns["status"])[unknown[0]].as_py().decode(errors="replace")
+            raise InputError(
+                f"{report.path}:{batch.lines[unknown[0]]}: the status {cell[:60]!r} may or may not "
+                "be a sale. Choose the rows to read, as in --where \"status IN ('paid', 'sent')\", "
+                "or count them all with --columns status=none"
+            )
+        return found
+
+    def _quantities(self, batch: RecordBatch, sieve: Sieve) -> pa.Array:
+        """Below zero for a refund, and less any that the row says were returned."""
+        columns, numbers = batch.columns, self.cells.quantities
+        quantities = pa.repeat(1, len(batch.lines))
+        if "quantity" in columns:
+            quantities = sieve.accept("quantity", numbers.quantities(columns["quantity"]))
+            if not self.export.is_log:
+                sieve.doubt("quantity", "is missing, so counts as 1", is_blank(columns["quantity"]))
+        if "returned" in columns:
+            cells = pc.if_else(is_blank(columns["returned"]), b"0", as_bytes(columns["returned"]))
+            returned = sieve.accept("returned", numbers.quantities(cells))
+            quantities = pc.subtract(quantities, pc.abs(returned))
+        if "event" in columns:
+            refunds = is_among(columns["event"], REFUNDS)
+            quantities = pc.if_else(refunds, pc.negate(pc.abs(quantities)), quantities)
+        return quantities
+
+    def _known_as(
+        self, batch: RecordBatch, sieve: Sieve, times: pa.Array, quantities: pa.Array
+    ) -> tuple[pa.Array, Mask]:
+        """`i` and the id, else `r` and a table's row, or `c` and what a file's row says.
+
+        Stored sales depend on these very bytes. The mask is of the rows that have no id.
+        """
+        prefix, has_no_id = self.id_prefix.encode(), np.ones(len(batch.lines), bool)
+        by_id = pa.nulls(len(batch.lines), pa.binary())
+        if "id" in batch.columns:
+            ids = read_ids(batch.columns["id"])
+            has_no_id = ids.faults.pop("is missing", ~has_no_id)
+            by_id = _joined(b"i" + prefix, sieve.accept("id", ids).cast(pa.binary()))
+        if not has_no_id.any():
+            return by_id, has_no_id
+        if self.is_table:
+            # One read gives 17850 and the next 17850.0, if the column's type has changed.
+            plain = pc.replace_substring_regex(batch.columns[RECORD], r"\.0+(\x1f|$)", r"\1")
+            return pc.if_else(has_no_id, _joined(b"r" + prefix, plain), by_id), has_no_id
+        said = (
+            c.cast(pa.string()).cast(pa.binary()) for c in (pc.divide(times, SECOND), quantities)
+        )
+        by_content = pc.binary_join_element_wise(b"c" + prefix, *said, b"\x1f")
+        return pc.if_else(has_no_id, by_content, by_id), has_no_id
+
+
+def _joined(start: bytes, cells: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(start, cells, b"")
+
+
+def _marks(batch: RecordBatch, by_content: Mask) -> np.ndarray:
+    """A checksum of the receipt, which is odd, or else of the buyer, which is even. 0 is none.
+
+    It tells apart two sales that have no id and are otherwise alike.
     """
-    columns, sieve, count = batch.columns, Sieve(batch, report), len(batch.lines)
-    ids = {role: read_ids(columns[role]) for role in ("shop", "item") if role in columns}
-    sales = {"shop": pa.repeat(NO_SHOP, count), "quantity": pa.repeat(1, count)}
-    sales |= {role: sieve.accept(role, converted) for role, converted in ids.items()}
-    sales["known_as"] = _known_as(batch, sieve, id_prefix.encode())
-    sales["time"] = sieve.accept("time", times.read_column(columns["time"]))
-    if "quantity" in columns:
-        sales["quantity"] = sieve.accept("quantity", read_quantities(columns["quantity"]))
-        doubt_quantities(sieve, columns["quantity"])
-    for role in ids:
-        if not pa.types.is_integer(columns[role].type):
-            doubt_ids(sieve, role, sales[role])
-    doubt_times(sieve, columns["time"], sales["time"], "the sale counts as made at midnight")
-    table = pa.table(sales | {"line": batch.lines, "usable": sieve.kept})
-    if sieve.kept.all():
-        return table
-    shop, item, known_as = (pc.field(name).is_valid() for name in ("shop", "item", "known_as"))
-    return table.filter(shop & item & known_as)
+    marks = np.zeros(len(batch.lines), np.uint16)
+    for is_odd, role in enumerate(("buyer", "receipt")):
+        if role in batch.columns and by_content.any():
+            ids = as_bytes(read_ids(batch.columns[role]).values)
+            sums = convert_distinct(ids, partial(_checksum, is_odd), pa.uint16()).values.to_numpy()
+            marks = np.where(by_content & (sums > 0), sums, marks)
+    return marks
 
 
-def _known_as(batch: RecordBatch, sieve: Sieve, prefix: bytes) -> pa.Array:
-    """`i` and the id, or else `r` and the record. Stored sales depend on these very bytes."""
-    if "id" not in batch.columns:
-        return _by_record(batch, prefix)
-    ids = read_ids(batch.columns["id"])
-    no_id = ids.faults.pop("is missing", None)
-    by_id = pc.binary_join_element_wise(
-        b"i" + prefix, sieve.accept("id", ids).cast(pa.binary()), b""
-    )
-    return by_id if no_id is None else pc.if_else(no_id, _by_record(batch, prefix), by_id)
+def _checksum(is_odd: int, text: str) -> int:
+    is_none = not statuses.is_set(text)
+    return 0 if is_none else 2 + 2 * (crc32(text.encode()) % 32_767) + is_odd
 
 
-def _by_record(batch: RecordBatch, prefix: bytes) -> pa.Array:
-    # One export writes 17850 and the next 17850.0, if the column has a gap in it.
-    plain = pc.replace_substring_regex(batch.columns[RECORD], r"\.0+(\x1f|$)", r"\1")
-    return pc.binary_join_element_wise(b"r" + prefix, plain, b"")
+class WholeRefunds:
+    """Refunds that name an order and no item. A second reading finds the lines of those orders."""
+
+    def __init__(self) -> None:
+        self.times: dict[str, int] = {}
+        """By order."""
+        self.matched: set[str] = set()
+
+    def without(self, batch: RecordBatch, cells: CellReaders) -> RecordBatch:
+        """It remembers those that it takes out."""
+        columns = batch.columns
+        if not {"id", "event"} <= columns.keys():
+            return batch
+        whole = is_among(columns["event"], REFUNDS) & is_blank(columns["item"])
+        if not (whole := whole & ~is_blank(columns["id"])).any():
+            return batch
+        refunds = batch.filter(whole).columns
+        times = cells.times.read_column(refunds["time"]).values.to_pylist()
+        for order, time in zip(read_ids(refunds["id"]).values.to_pylist(), times, strict=True):
+            if order and time:
+                self.times.setdefault(order, time)
+        return batch.filter(~whole)
+
+    def of_lines_in(self, batch: RecordBatch) -> RecordBatch:
+        """A refund for each line of those orders, with its time in microseconds."""
+        if not {"id", "event"} <= batch.columns.keys():
+            return batch.filter(np.zeros(len(batch.lines), bool))
+        orders = read_ids(batch.columns["id"]).values.to_pylist()
+        is_refunded = np.array([order in self.times for order in orders], bool)
+        is_refunded &= ~is_among(batch.columns["event"], REFUNDS)
+        orders = [order for order, wanted in zip(orders, is_refunded, strict=True) if wanted]
+        self.matched.update(orders)
+        lines = batch.filter(is_refunded)
+        times = pa.array([self.times[order] for order in orders], pa.int64())
+        refunds = {"time": times, "event": pa.repeat(REFUNDS[0], len(orders))}
+        return RecordBatch(lines.columns | refunds, lines.lines)

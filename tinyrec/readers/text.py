@@ -8,29 +8,19 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from msgspec import Struct
 
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.files import is_compressed, open_bytes
+from tinyrec.readers.files import DataFile, open_bytes
 from tinyrec.readers.report import PieceReport
 
 MAX_LINE_BYTES = 4 << 20
 NEWLINE = ord("\n")
 _MARK = codecs.BOM_UTF8
 _MARKS_AT_LINE_START = re.compile(b"^(?:%b)+" % _MARK, re.MULTILINE)
+_CODE_FENCE = re.compile(rb"^```\w*\r?(?:\n|\Z)", re.MULTILINE)
 
 Advance = Callable[[int], None]
 """Told how many more bytes of input are done."""
-
-
-class TextFile(Struct, frozen=True):
-    path: str
-    recode_from: str | None = None
-    """Set unless the file is UTF-8 with LF or CRLF line ends, which is read as it lies."""
-
-    @property
-    def splittable(self) -> bool:
-        return self.recode_from is None and not is_compressed(self.path)
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ class LineBlock:
 
 
 def read_blocks(
-    file: TextFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
+    file: DataFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
 ) -> Generator[LineBlock, None, None]:
     """`read_lines`, with the lines counted."""
     for text in read_lines(file, start, end, block_bytes, report, advance):
@@ -58,13 +48,13 @@ def read_blocks(
 
 
 def read_lines(
-    file: TextFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
+    file: DataFile, start: int, end: int, block_bytes: int, report: PieceReport, advance: Advance
 ) -> Iterator[bytes]:
     """Read from one line start to another. A file that is not splittable is read whole.
 
     The caller adds each run of lines to `report.lines` before it asks for the next.
     """
-    with open_bytes(file.path) as (stream, position):
+    with open_bytes(file.path, file.member) as (stream, position):
         if file.splittable:
             stream.seek(start)
         done = start
@@ -75,6 +65,8 @@ def read_lines(
         )
         for text, overlong in stretches:
             text = without_marks(text)
+            if b"`" in text and b"```" in text:
+                text = _CODE_FENCE.sub(b"\n", text)
             if overlong:
                 text = text[: text.rfind(b"\n") + 1] + b"\n"
                 report.records += 1
@@ -112,14 +104,14 @@ def _stretches(stream: IO[bytes], size: int, end: int | None) -> Iterator[tuple[
 
 
 def _recoded_stretches(
-    file: TextFile, stream: IO[bytes], size: int
+    file: DataFile, stream: IO[bytes], size: int
 ) -> Iterator[tuple[bytes, bool]]:
     with io.TextIOWrapper(stream, file.recode_from) as text:
         try:
             yield from _stretches(io.BufferedReader(_Utf8Bytes(text)), size, None)
         except UnicodeError as error:
             raise InputError(
-                f"{file.path}: is not {file.recode_from} text ({error}); check --encoding"
+                f"{file.name}: is not {file.recode_from} text ({error}); check --encoding"
             ) from None
 
 

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.columns import ColumnRole, fold
+from tinyrec.readers.columns import MissingColumnError
 from tinyrec.readers.errors import BadValueError, InputError
-from tinyrec.readers.files import find_files
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
+from tinyrec.readers.files import DataFile, find_files
+from tinyrec.readers.inputs import GivenFiles, InputFiles
 from tinyrec.readers.items import MAX_CATEGORY_BYTES, read_optional_categories
+from tinyrec.readers.layouts import FileKind
 from tinyrec.readers.report import PieceReport, Report, merge_reports
-from tinyrec.readers.text import TextFile, read_blocks
+from tinyrec.readers.roles import ColumnRole, fold
+from tinyrec.readers.text import read_blocks
 from tinyrec.readers.values import read_id, read_ids
 
 _CATEGORY = ColumnRole(
@@ -59,13 +61,15 @@ def read_tree(given: GivenFiles) -> TreeReading:
     files = find_files(given.patterns)
     try:
         inputs = InputFiles(given, FileKind("category", "Reading the tree", ROLES))
-    except InputError as no_columns:
-        if given.columns or not (reading := _read_paths(files, given)):
+    except MissingColumnError as no_columns:
+        if given.options.columns or not (reading := _read_paths(files, given)):
             advice = str(no_columns).replace("--columns", "--tree-columns")
             raise InputError(f"{advice}; or write paths, as A > B > C") from None
         reading.report.check_bad_share(given.max_bad)
         return reading
-    links = [link for _, batch, report in inputs.batches() for link in _read_columns(batch, report)]
+    links = [
+        link for rows in inputs.usable_rows() for link in _read_columns(rows.batch, rows.report)
+    ]
     return TreeReading(links, inputs.report)
 
 
@@ -84,7 +88,9 @@ def _read_columns(batch: RecordBatch, report: PieceReport) -> Iterator[Link]:
 def _read_paths(files: list[Path], given: GivenFiles) -> TreeReading | None:
     """Nothing, if the lines are not paths."""
     reports = [PieceReport(path=str(file), start=0) for file in files]
-    lines = [(report, *line) for report in reports for line in _lines(report, given.encoding)]
+    lines = [
+        (report, *line) for report in reports for line in _lines(report, given.options.encoding)
+    ]
     with_id = sum(bool(_ID_AND_PATH.fullmatch(text)) for *_, text in lines)
     has_ids = with_id > len(lines) / 2
     if not (has_ids or any(">" in text for *_, text in lines)):
@@ -122,7 +128,7 @@ def links_along(path: str, ids: Mapping[str, str]) -> Iterator[Link]:
 
 
 def _lines(report: PieceReport, encoding: str | None) -> Iterator[tuple[int, str]]:
-    file = TextFile(report.path, encoding or "utf-8")
+    file = DataFile(report.path, recode_from=encoding or "utf-8")
     for block in read_blocks(file, 0, 0, _BLOCK_BYTES, report, lambda _: None):
         for number, line in enumerate(block.text.decode().split("\n"), block.first_line):
             text = _unquoted(line.strip())

@@ -14,11 +14,15 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from tinyrec.readers.columns import ColumnMapping
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import open_bytes
-from tinyrec.readers.json_layout import JsonLayout
-from tinyrec.readers.pieces import Layout, Piece, head_of, opened_text
+from tinyrec.readers.layouts import Layout
+from tinyrec.readers.pieces import Piece
 from tinyrec.readers.report import PieceReport
+from tinyrec.readers.shapes.archives import files_in
+from tinyrec.readers.shapes.detection import as_lines
+from tinyrec.readers.shapes.json_keys import JsonRecords
 from tinyrec.readers.text import Advance, read_lines
 from tinyrec.readers.tweet_records import Hashtag, Id, Tweet, User, read_times, records_in
 from tinyrec.readers.values import Converted, as_mask
@@ -48,18 +52,18 @@ class StreamFormat(Struct, frozen=True, kw_only=True):
     languages: tuple[str, ...]
     encoding: str | None = None
 
-    def layout_of(self, path: Path) -> Layout | None:
-        with opened_text(path, head_of(path), self.encoding) as (file, first, _):
-            return JsonLayout(file, {}, None, {}, []) if first else None
+    def layouts_of(self, paths: Iterable[Path]) -> dict[str, Layout]:
+        found = (as_lines(file, self.encoding) for path in paths for file in files_in(path))
+        shapes = (JsonRecords(file) for file, first in found if first)
+        return {shape.file.name: Layout(shape, ColumnMapping({})) for shape in shapes}
 
 
 def read_tweets(
     piece: Piece, form: StreamFormat, report: PieceReport, advance: Advance
 ) -> Iterator[pa.Table]:
     """A plain tweet has no text, and its sender as `contact`. Only retweets have two profiles."""
-    assert isinstance(piece.layout, JsonLayout)
     batch = _Batch(frozenset(form.languages), report)
-    file, start, end = piece.layout.file, piece.start, piece.end
+    file, start, end = piece.layout.shape.file, piece.start, piece.end
     for lines in read_lines(file, start, end, _BLOCK_BYTES, report, advance):
         batch.add(report.lines + 1, records_in(lines, report))
         if batch.is_full:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
 
@@ -28,6 +28,8 @@ class Converted:
     values: pa.Array
     faults: dict[str, Mask]
     """For each reason, the rows whose value could not be converted."""
+    details: dict[bytes, str] = field(default_factory=dict)
+    """What more there is to say of some of those values."""
 
 
 def spell(value: object, exact_below: float = 2**53) -> str:
@@ -77,20 +79,35 @@ def convert_distinct(
     encoded = pc.dictionary_encode(column)
     results = []
     failed: dict[str, list[int]] = {}
+    details = {}
     for code, value in enumerate(encoded.dictionary.to_pylist()):
         try:
             results.append(convert(decode_cell(value)))
         except BadValueError as error:
             results.append(None)
             failed.setdefault(str(error), []).append(code)
+            if error.detail:
+                details[value] = error.detail
     codes = encoded.indices.to_numpy()
     faults = {reason: np.isin(codes, failures) for reason, failures in failed.items()}
-    return Converted(pa.array(results, to).take(encoded.indices), faults)
+    return Converted(pa.array(results, to).take(encoded.indices), faults, details)
 
 
 def as_mask(flags: pa.Array) -> Mask:
     mask: Mask = flags.fill_null(False).to_numpy(zero_copy_only=False)
     return mask
+
+
+def is_blank(column: pa.Array) -> Mask:
+    if not ("binary" in str(column.type) or "string" in str(column.type)):
+        return as_mask(column.is_null(nan_is_null=True))
+    return as_mask(pc.equal(pc.binary_length(as_bytes(column)), 0))
+
+
+def distinct_texts(column: pa.Array) -> list[str]:
+    """Those that are not blank."""
+    cells = as_bytes(column).unique().to_pylist()
+    return [text for cell in cells if (text := cell.decode(errors="replace").strip())]
 
 
 def decode_cell(value: bytes) -> str:

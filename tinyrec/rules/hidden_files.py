@@ -1,35 +1,62 @@
-"""A file of items to hide: a table with a header, or else a `SHOP:ITEM` on each line."""
+"""A file of items to hide: a stock file, a table of items, or a `SHOP:ITEM` on each line."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tinyrec.ids import Item
+from tinyrec.readers import stock
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.csv_layout import CsvLayout
+from tinyrec.readers.columns import MissingColumnError
 from tinyrec.readers.errors import BadValueError, InputError
-from tinyrec.readers.files import compressed_opener
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
-from tinyrec.readers.items import ITEM_ROLES, read_item_columns
-from tinyrec.readers.report import Finding, PieceReport, Report
+from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
+from tinyrec.readers.items import ITEM_ROLES, NamedShops, ShopCheck, read_item_columns
+from tinyrec.readers.layouts import FileKind, Layout
+from tinyrec.readers.report import Finding, Report
+from tinyrec.readers.shapes.csv_header import Table
+from tinyrec.readers.shapes.json_keys import JsonRecords
 from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_id
 from tinyrec.rules.rulebook import MAX_RULES, Change, Rulebook
 from tinyrec.serving.arguments import invalid
 from tinyrec.serving.errors import ServiceError
 
+ROLES = (*ITEM_ROLES, *stock.ROLES)
+
 _FEW_ITEMS = 10
 _WITHOUT = {"shop": "no shop column, so an item counts in every shop"}
-_KIND = FileKind("item", "Reading the items", ITEM_ROLES, _WITHOUT)
+_OF_ITEMS = FileKind("item", "Reading the items", ITEM_ROLES, _WITHOUT)
+_OF_STOCK = replace(_OF_ITEMS, roles=ROLES, asks_about=("available",))
+_HEADER = re.compile(
+    r"(?i)([\s_./#()-]*(ids?|skus?|codes?|numbers?|nummer|no|nr|ref|référence|reference|articles?"
+    r"|artikel|items?|products?|produkt|produit|producto|código|variants?|names?|title|barcodes?|ean"
+    r"|upc|gtin|isbn|mpn|part|model|style|key|slug|out|of|sold|stock|oos|hidden|list|value))+[\s.#):]*"
+)
+_FAILURE = re.compile(
+    r"(?i)unauthori[sz]ed|unauthenticated|forbidden|denied|error|exception|fail(ed|ure)|invalid"
+    r"|expired|time.?out|timed.?out|unavailable|not.?(found|allowed|authori)|rate.?limit|throttl"
+    r"|too.?many|bad.?(gateway|request)|maintenance|^(null|none|undefined|nan|false|true|ok)$"
+    r"|^(40[0-5]|429|50[0-4])$"
+)
+_FAILURE_LINES = 3
 
 
 class ItemFile(NamedTuple):
     items: list[Item]
     report: Report
+    shops: NamedShops
     ends_within_line: bool
+
+    def checked(self, stand_for_every_shop: ShopCheck) -> "ItemFile":
+        if not (self.items and stand_for_every_shop(self.shops)):
+            return self
+        return self._replace(items=[Item("", item.itemid) for item in self.items])
 
     def replace_list(self, rulebook: Rulebook, name: str, slot: str) -> Change:
         """After an error, the rulebook must not be stored.
@@ -38,7 +65,7 @@ class ItemFile(NamedTuple):
         """
         change = rulebook.set_list(name, slot, self.items)
         shown_again = len(change.removed)
-        if self.ends_within_line and shown_again > max(len(self.items), _FEW_ITEMS):
+        if self.ends_within_line and shown_again > max(self.report.records, _FEW_ITEMS):
             raise invalid(
                 f"the file seems cut off: its last line has no line end, and {shown_again:,}"
                 " items would be shown again. Nothing has changed. If it is whole, end that line"
@@ -50,55 +77,114 @@ class ItemFile(NamedTuple):
         return {"bad": self.report.bad, "doubts": self.report.doubts}
 
 
-def read_items(files: GivenFiles) -> ItemFile:
-    no_header = None
+def read_items(files: GivenFiles, by_stock: bool = True) -> ItemFile:
+    """With `by_stock`, an item that any row calls available is left out.
+
+    A file that has its header and no rows gives no items. One with not even that is refused.
+    """
     try:
-        inputs = InputFiles(files, _KIND)
-    except InputError as error:
-        inputs, no_header = _lines_of(files, error), error
-    items: dict[Item, None] = {}
-    for _, batch, piece in inputs.batches():
-        found = _in_lines(batch, piece, no_header) if no_header else _in_columns(batch, piece)
-        items |= dict.fromkeys(found)
-        if len(items) > MAX_RULES:
-            raise InputError(f"{piece.path}: a list may have {MAX_RULES:,} items")
-    return ItemFile(list(items), inputs.report, any(map(_ends_within_line, inputs.layouts)))
+        inputs = InputFiles(files, _OF_STOCK if by_stock else _OF_ITEMS)
+    except MissingColumnError as no_header:
+        inputs, shops = _as_lines(files, no_header), NamedShops(are_stores=False)
+        items = dict.fromkeys(_in_lines(inputs, no_header))
+        shops.ids.update(item.shopid for item in items)
+    else:
+        inputs.tell_columns()
+        items = _in_columns(inputs, shops := NamedShops())
+    inputs.judge()
+    if not inputs.layouts or 0 < inputs.report.records == inputs.report.bad_records:
+        raise inputs.nothing_usable()
+    is_cut = any(map(_ends_within_line, inputs.layouts.values()))
+    return ItemFile(list(items), inputs.report, shops, is_cut)
 
 
-def _ends_within_line(path: Path) -> bool:
-    """A compressed or Parquet file that is cut off cannot be read at all."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4))
+def _ends_within_line(layout: Layout) -> bool:
+    """A file of any other shape cannot be read at all if it is cut off."""
+    shape = layout.shape
+    is_of_lines = (isinstance(shape, Table) and not shape.sheet) or (
+        isinstance(shape, JsonRecords) and not shape.document
+    )
+    with Path(shape.file.path).open("rb") as file:
+        file.seek(max(0, shape.file.size - 4))
         end = file.read().rstrip(b"\0")  # as after a line end in UTF-16
-    return not (compressed_opener(path.name) or end.endswith((b"\n", b"\r", b"PAR1")))
+    return is_of_lines and not shape.file.is_packed and not end.endswith((b"\n", b"\r"))
 
 
-def _lines_of(files: GivenFiles, no_header: InputError) -> InputFiles:
-    if not files.columns:
-        inputs = InputFiles(replace(files, columns={"item": "1"}, note=lambda _: None), _KIND)
-        if all(
-            isinstance(one, CsvLayout) and one.names == ["1"] for one in inputs.layouts.values()
-        ):
-            files.note("Each line is SHOP:ITEM.")
-            return inputs
+def _in_columns(inputs: InputFiles, shops: NamedShops) -> dict[Item, None]:
+    items: dict[Item, None] = {}
+    available = [np.empty(0, np.int64)]  # as hashes, since a whole feed may be large
+    for batch, report, layout, _ in inputs.rows():
+        sieve = Sieve(batch, report)
+        columns = read_item_columns(batch, sieve)
+        if "shop" not in batch.columns:
+            has_colon = as_mask(pc.match_substring(columns["item"], ":"))
+            reason = "has a colon, kept as part of the id; a shop needs a column"
+            sieve.doubt("item", reason, has_colon)
+        shops.add(columns["shop"].filter(sieve.kept), layout)
+        tells_stock = any(role.name in batch.columns for role in stock.ROLES)
+        if tells_stock and not layout.is_filtered_by(*(role.name for role in stock.ROLES)):
+            in_stock = stock.are_available(batch, sieve) & sieve.kept
+            available.append(np.fromiter(map(hash, _items(columns, in_stock)), np.int64))
+            sieve.leave_out("in stock", in_stock)
+        items |= dict.fromkeys(_items(columns, sieve.kept))
+        _check_size(items, report.path)
+    is_somewhere = np.isin(np.fromiter(map(hash, items), np.int64), np.concatenate(available))
+    return {item: None for item, is_sold in zip(items, is_somewhere, strict=True) if not is_sold}
+
+
+def _items(columns: dict[str, pa.Array], rows: np.ndarray) -> Iterator[Item]:
+    return map(Item, *(columns[role].filter(rows).to_pylist() for role in ("shop", "item")))
+
+
+def _check_size(items: dict[Item, None] | list[Item], path: str) -> None:
+    if len(items) > MAX_RULES:
+        raise InputError(f"{path}: a list may have {MAX_RULES:,} items")
+
+
+def _as_lines(files: GivenFiles, no_header: InputError) -> InputFiles:
+    if not files.options.columns:
+        with suppress(MissingColumnError):
+            inputs = InputFiles(files.with_columns({"item": "1"}), _OF_ITEMS)
+            shapes = [layout.shape for layout in inputs.layouts.values()]
+            if all(isinstance(shape, Table) and shape.names == ["1"] for shape in shapes):
+                files.note("Each line is SHOP:ITEM.")
+                return inputs
     raise no_header
 
 
-def _in_columns(batch: RecordBatch, report: PieceReport) -> list[Item]:
-    sieve = Sieve(batch, report)
-    columns = read_item_columns(batch, sieve)
-    if "shop" not in batch.columns:
-        has_colon = as_mask(pc.match_substring(columns["item"], ":"))
-        sieve.doubt("item", "has a colon, kept as part of the id; a shop needs a column", has_colon)
-    return list(map(Item, *(columns[r].filter(sieve.kept).to_pylist() for r in ("shop", "item"))))
+def _in_lines(inputs: InputFiles, no_header: InputError) -> list[Item]:
+    items: list[Item] = []
+    begun = set()
+    for rows in inputs.rows():
+        if pc.match_substring_regex(as_bytes(rows.batch.columns["item"]), r"[;|\t]").true_count:
+            raise no_header  # it is a table after all
+        batch = rows.batch if rows.file_number in begun else _below_any_header(rows, inputs)
+        begun.add(rows.file_number)
+        sieve = Sieve(batch, rows.report)
+        lines = convert_distinct(as_bytes(batch.columns["item"]), _line, pa.list_(pa.string()))
+        items += [Item(*ids) for ids in sieve.accept("item", lines).filter(sieve.kept).to_pylist()]
+        _check_size(items, rows.report.path)
+    return items
 
 
-def _in_lines(batch: RecordBatch, report: PieceReport, no_header: InputError) -> list[Item]:
-    lines, sieve = as_bytes(batch.columns["item"]), Sieve(batch, report)
-    if pc.match_substring_regex(lines, r"[;|\t]").true_count:  # it is a table after all
-        raise no_header
-    items = sieve.accept("item", convert_distinct(lines, _line, pa.list_(pa.string())))
-    return [Item(*ids) for ids in items.filter(sieve.kept).to_pylist()]
+def _below_any_header(rows: FileRows, inputs: InputFiles) -> RecordBatch:
+    """In doubt the first line is an item, since to hide a header by mistake hides nothing."""
+    cells = as_bytes(rows.batch.columns["item"])[:100].to_pylist()
+    first, *rest = lines = [cell.decode(errors="replace").strip() for cell in cells]
+    if len(lines) <= _FAILURE_LINES and _FAILURE.search(first):
+        raise InputError(
+            f"{rows.report.path}: holds {first[:60]!r}, which looks like a failed download, so "
+            "nothing has changed. If that is an item, put the header itemid above it"
+        )
+    has_other_form = re.fullmatch(r"[^\W\d_a-z][^\W\d_]+", first) and all(
+        re.search(r"\d", line) for line in rest
+    )
+    is_phrase = re.fullmatch(r"[^\W\d]+( [^\W\d]+)+", first)
+    if not (_HEADER.fullmatch(first[:60]) or (rest and (has_other_form or is_phrase))):
+        return rows.batch
+    inputs.given.note(f"The first line, {first[:60]!r}, is taken for a header.")
+    rows.report.records -= 1
+    return rows.batch.take(np.arange(1, len(rows.batch.lines)))
 
 
 def _line(text: str) -> list[str]:

@@ -26,6 +26,7 @@ from tinyrec.storage.database.polled_document import DiskCopy
 from tinyrec.storage.database.urls import Url
 
 if TYPE_CHECKING:
+    from tinyrec.readers.items import ShopCheck
     from tinyrec.rules.hidden_files import ItemFile
     from tinyrec.storage.database.connections import Database
 
@@ -83,6 +84,7 @@ class RuleRoutes:
     _copy: DiskCopy
     _is_category: IsCategory
     _strategies: KnownStrategies
+    _check_shops: "ShopCheck"
     _on_change: Callable[[], None]
 
     @route("GET /admin/v1/rules", Role.ADMIN, _ABOUT, _IN_SLOTS, _OFFSET, _LIMIT)
@@ -106,8 +108,13 @@ class RuleRoutes:
     @route("PUT /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT, body=text_of("text/csv"))
     def set_list(self, http: HttpRequest) -> LoadedList:
         """Replace a list of hidden items."""
-        name, slot, file = _NAME.of(http.arguments), _SLOT.of(http.arguments), _items_in(http.body)
-        change = self._edit(lambda rulebook: file.replace_list(rulebook, name, slot))
+        from tinyrec.rules.list_loads import load_list
+
+        name, slot = _NAME.of(http.arguments), _SLOT.of(http.arguments)
+        file = _items_in(http.body, self._check_shops)
+        with self._opened() as database:
+            _, _, change = load_list(database, self._copy, file, "(upload)", lambda _: name, slot)
+        self._on_change()
         added, removed, report = len(change.added), len(change.removed), file.report
         return LoadedList(len(file.items), added, removed, report.bad, report.doubts)
 
@@ -176,14 +183,14 @@ class RuleRoutes:
         return closing(Database(self._url, _TIMEOUT_SECONDS))
 
 
-def _items_in(body: bytes) -> "ItemFile":
+def _items_in(body: bytes, check_shops: "ShopCheck") -> "ItemFile":
     from tinyrec.readers.inputs import GivenFiles
     from tinyrec.rules.hidden_files import read_items
 
     with tempfile.TemporaryDirectory(prefix="tinyrec-list-") as folder:
         (path := Path(folder, "list")).write_bytes(body)
         try:
-            file = read_items(GivenFiles([str(path)], max_bad=_MAX_BAD))
+            file = read_items(GivenFiles([str(path)], max_bad=_MAX_BAD)).checked(check_shops)
         except InputError as error:
             message = str(error).replace(f"{folder}/", "")
             raise invalid(message + (_ADVICE if "--" in message else "")) from None

@@ -1,6 +1,5 @@
-"""Tables as they are stored: compressed Arrow streams, which any language can read."""
+"""The blocks of the ledger, each of which holds some sales of one stretch of time."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from tinyrec.sales.windows import HOUR, LENGTHS
-from tinyrec.storage.database.errors import DatabaseError
 
 SALES = pa.schema(
     {
@@ -19,7 +17,6 @@ SALES = pa.schema(
         "quantity": pa.int64(),
     }
 )
-BLOCK_ROWS = 8192
 SPANS = (1, 7 * 24)
 """The hours that a block of sales may cover."""
 
@@ -28,25 +25,6 @@ class MinuteBlock(NamedTuple):
     span: int
     hour: int
     """The first, which is a multiple of the span."""
-
-
-def pack(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table.combine_chunks())
-    return bytes(pa.compress(sink.getvalue(), "zstd"))
-
-
-def unpack(data: bytes) -> pa.Table:
-    try:
-        stream = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read()
-        return pa.ipc.open_stream(stream).read_all()
-    except (pa.ArrowException, OSError, TypeError) as error:
-        raise DatabaseError(f"a stored block is damaged ({error}). Restore a backup") from None
-
-
-def cut(table: pa.Table) -> Iterator[pa.Table]:
-    return (table.slice(start, BLOCK_ROWS) for start in range(0, len(table), BLOCK_ROWS))
 
 
 def by_slot(sales: pa.Table, now: float) -> dict[MinuteBlock, pa.Table]:

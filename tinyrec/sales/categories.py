@@ -1,10 +1,11 @@
 """The stored tree of categories, and where each item is placed in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
@@ -12,10 +13,13 @@ from msgspec import Struct
 
 from tinyrec.readers import items, trees
 from tinyrec.readers.errors import InputError, check_share
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
+from tinyrec.readers.inputs import GivenFiles, InputFiles
+from tinyrec.readers.layouts import FileKind
 from tinyrec.readers.report import Finding, Report
 from tinyrec.readers.trees import Link, join_path, links_along, split_path
-from tinyrec.sales import blocks, ledger
+from tinyrec.readers.values import Mask
+from tinyrec.sales import ledger
+from tinyrec.storage.database import arrow_blocks, load_log
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import sales_catalog, sales_state
 from tinyrec.storage.database.versions import migrate
@@ -127,6 +131,24 @@ class CategoryTree:
     def item_count(self) -> int:
         return int(pc.count_distinct(self.placements["item"]).as_py())
 
+    def as_texts(self) -> dict[str, str]:
+        """Each item's categories, and under a key that no item has, the tree."""
+        lists = self.placements.group_by("item", use_threads=False).aggregate(
+            [("category", "list")]
+        )
+        joined = pc.binary_join(lists["category_list"], "\0").to_pylist()
+        tree = {"": msgspec.json.encode(self.tree).decode()} if self.tree else {}
+        return dict(zip(lists["item"].to_pylist(), joined, strict=True)) | tree
+
+    @classmethod
+    def from_texts(cls, texts: dict[str, str]) -> "CategoryTree":
+        pairs = (
+            (item, name) for item, names in texts.items() if item for name in names.split("\0")
+        )
+        rows = [{"item": item, "category": name} for item, name in sorted(pairs)]
+        tree = msgspec.json.decode(texts.get("", "[]"), type=list[Link])
+        return cls(pa.Table.from_pylist(rows, _PLACEMENTS), tree)
+
 
 def read_catalog(connection: sa.Connection) -> CategoryTree:
     tree = [Link(**row) for row in _read(connection, "tree", _TREE).to_pylist()]
@@ -139,8 +161,12 @@ def change_catalog(
     tree: list[Link] | None,
     replace: bool,
     min_share: float,
-) -> CategoryTree:
-    """An item in `placements` leaves the categories it had. With `replace`, every item does."""
+    files: Sequence[str],
+) -> tuple[CategoryTree, int]:
+    """Return the new catalog and the load's id.
+
+    An item in `placements` leaves the categories it had. With `replace`, every item does.
+    """
     Categories(tree or [], [])  # a cycle is refused before a new database is made
     migrate(database)
     with database.writing() as connection:
@@ -153,11 +179,30 @@ def change_catalog(
         where = "the stored catalog"
         check_share(new.item_count, old.item_count, min_share, "items in categories", where)
         check_share(len(new.tree), len(old.tree), min_share, "rows of the tree", where)
-        if new.categories and (new.tree != old.tree or not new.placements.equals(old.placements)):
-            links = pa.Table.from_pylist([link._asdict() for link in new.tree], _TREE)
-            _write(connection, {"placements": new.placements, "tree": links})
-            connection.execute(sales_state.update().values(catalog=state.catalog + 1))
-    return new
+        _store(connection, state, old, new)
+        before, after = old.as_texts(), new.as_texts()
+        changes = ((key, before.get(key), after.get(key)) for key in before | after)
+        load = load_log.begin(connection, "categories", files)
+        summary = f"now {new.item_count:,} items in {len(new.categories.labels):,} categories"
+        load_log.record_texts(connection, load, changes, summary)
+    return new, load
+
+
+def revert(connection: sa.Connection, changes: pa.Table) -> Mask:
+    """For the log of loads."""
+    state, old = ledger.read_state(connection, lock=True), read_catalog(connection)
+    left = load_log.revert_texts(texts := old.as_texts(), changes)
+    _store(connection, state, old, CategoryTree.from_texts(texts))
+    return left
+
+
+def _store(
+    connection: sa.Connection, state: ledger.LedgerState, old: CategoryTree, new: CategoryTree
+) -> None:
+    if new.categories and (new.tree != old.tree or not new.placements.equals(old.placements)):
+        links = pa.Table.from_pylist([link._asdict() for link in new.tree], _TREE)
+        _write(connection, {"placements": new.placements, "tree": links})
+        connection.execute(sales_state.update().values(catalog=state.catalog + 1))
 
 
 def _moved(old: pa.Table, given: pa.Table, replace: bool) -> pa.Table:
@@ -171,15 +216,15 @@ def _moved(old: pa.Table, given: pa.Table, replace: bool) -> pa.Table:
 
 def _read(connection: sa.Connection, name: str, schema: pa.Schema) -> pa.Table:
     query = sa.select(sales_catalog.c.data).where(sales_catalog.c.name == name)
-    parts = map(blocks.unpack, connection.scalars(query.order_by(sales_catalog.c.part)))
+    parts = map(arrow_blocks.unpack, connection.scalars(query.order_by(sales_catalog.c.part)))
     return pa.concat_tables([schema.empty_table(), *parts]).combine_chunks()
 
 
 def _write(connection: sa.Connection, tables: dict[str, pa.Table]) -> None:
     connection.execute(sales_catalog.delete())
     for name, table in tables.items():
-        for part, rows in enumerate(blocks.cut(table)):
-            row = {"name": name, "part": part, "data": blocks.pack(rows)}
+        for part, rows in enumerate(arrow_blocks.cut(table)):
+            row = {"name": name, "part": part, "data": arrow_blocks.pack(rows)}
             connection.execute(sales_catalog.insert(), row)
 
 
@@ -189,6 +234,8 @@ class Cataloged(Struct, kw_only=True):
     items: int
     placements: int
     categories: int
+    load: int
+    database: str
     bad: dict[str, Finding]
     doubts: dict[str, Finding]
     hints: list[str]
@@ -205,14 +252,18 @@ def load_catalog(
     if files.patterns:
         inputs = InputFiles(files, _KIND)
         placed = pa.concat_tables(
-            [items.read_placements(batch, report) for _, batch, report in inputs.batches()]
+            items.read_placements(batch, report, layout.mapping.export.lists_categories)
+            for batch, report, layout, _ in inputs.usable_rows()
         )
         total.add_findings(inputs.report)
-    catalog = change_catalog(database, placed, links, replace, min_share)
+    paths = [*files.patterns, *tree.patterns]
+    catalog, load = change_catalog(database, placed, links, replace, min_share, paths)
     return Cataloged(
         items=catalog.item_count,
         placements=len(catalog.placements),
         categories=len(catalog.categories.labels),
+        load=load,
+        database=database.place,
         bad=total.bad,
         doubts=total.doubts,
         hints=_hints(catalog),

@@ -1,83 +1,34 @@
-"""Load files of sales: read and judge all of them, and only then write.
-
-A load waits on disk, sorted by the start of each digest. Lines that are alike then come back
-together, to be numbered in bounded memory. Each batch's keys lie close together too, so it
-rewrites a narrow part of the database's index.
-"""
+"""Load files of sales: read and judge all of them, and only then write."""
 
 import tempfile
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import pairwise
-from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
+from msgspec import Struct, field, structs
 
-from tinyrec.readers.inputs import FileKind, GivenFiles, InputFiles
-from tinyrec.readers.pieces import disagreements
-from tinyrec.readers.progress import Progress
-from tinyrec.readers.report import Finding
-from tinyrec.readers.sales import ROLES, WITHOUT, read_sales
+from tinyrec.readers.event_names import REFUNDS, EventChoice
+from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
+from tinyrec.readers.layouts import Layout, disagreements
+from tinyrec.readers.report import EXAMPLES_PER_REASON, Example, Finding, PieceReport
+from tinyrec.readers.sales import KIND, NOT_A_SALE, WITHOUT, SaleReader, Traits, WholeRefunds
 from tinyrec.readers.times import TimeReader
-from tinyrec.sales import ledger
-from tinyrec.sales.identity import joined_keys, with_digests, with_keys, words_of
+from tinyrec.sales.changes import Changes, find_changes
+from tinyrec.sales.conflicts import in_words
+from tinyrec.sales.families import OnConflict
+from tinyrec.sales.identity import with_digests
+from tinyrec.sales.keys import FIRST_VERSION_WITH_FACTS
+from tinyrec.sales.older_sales import NO_OLDER_SALES
+from tinyrec.sales.recording import Recorder
+from tinyrec.sales.staging import Staging
 from tinyrec.sales.windows import DAY, HOUR
-from tinyrec.storage.database.bulk import count_new
+from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.tables import sales_keys
 from tinyrec.storage.database.versions import migrate, stored_version
 
-_SHELVES = 256
-_HELD_ROWS = 500_000
-BATCH_ROWS = 200_000
-
-
-class Staging:
-    def __init__(self, file: IO[bytes]) -> None:
-        self.rows = 0
-        self._file = file
-        self._held: list[pa.Table] = []
-        self._held_rows = 0
-        self._shelves: list[list[tuple[int, int]]] = [[] for _ in range(_SHELVES)]
-        self._schema: pa.Schema = None
-
-    def add(self, sales: pa.Table) -> None:
-        """They have digests, and no keys yet."""
-        self._held.append(sales)
-        self._held_rows += len(sales)
-        self.rows += len(sales)
-        if self._held_rows >= _HELD_ROWS:
-            self._shelve()
-
-    def batches(self) -> Iterator[pa.Table]:
-        """Each usable sale once, with its key."""
-        self._shelve()
-        held: list[pa.RecordBatch] = []
-        for number, shelf in enumerate(self._shelves, 1):
-            for offset, size in shelf:
-                self._file.seek(offset)
-                held.append(pa.ipc.read_record_batch(self._file.read(size), self._schema))
-            if held and (number == _SHELVES or sum(map(len, held)) >= BATCH_ROWS):
-                sales, held = with_keys(pa.Table.from_batches(held)), []
-                starts = range(0, len(sales), 2 * BATCH_ROWS)
-                yield from (sales.slice(start, 2 * BATCH_ROWS) for start in starts)
-
-    def _shelve(self) -> None:
-        if not self._held_rows:
-            return
-        sales = pa.concat_tables(self._held).combine_chunks()
-        self._held, self._held_rows, self._schema = [], 0, sales.schema
-        shelves = (words_of(sales)[:, 0] >> 56).astype(np.uint8)
-        [in_order] = sales.take(np.argsort(shelves, kind="stable")).to_batches()
-        bounds = np.append(0, np.cumsum(np.bincount(shelves, minlength=_SHELVES))).tolist()
-        for shelf, (start, end) in zip(self._shelves, pairwise(bounds), strict=True):
-            if end > start:
-                offset = self._file.tell()
-                shelf.append((offset, self._file.write(in_order[start:end].serialize())))
+_LINE_BITS = 40
 
 
 class LoadedSales(Struct, kw_only=True):
@@ -89,76 +40,198 @@ class LoadedSales(Struct, kw_only=True):
     first: datetime | None = None
     last: datetime | None = None
     added: int = 0
-    """In a dry run, those that would be."""
+    """In a dry run, those that would be. So too for the next two."""
+    taken_back: int = 0
+    """Stored sales that the files call cancelled or refunded."""
+    replaced: int = 0
+    conflicts: Finding = field(default_factory=Finding)
+    """Lines that contradict a stored sale, and were not used."""
     dry_run: bool = False
+    load: int | None = None
+    database: str = ""
     left_out: dict[str, int] = {}
+    other_events: list[str] = []
     bad: dict[str, Finding] = {}
     doubts: dict[str, Finding] = {}
     hints: list[str] = []
 
-    def count(self, sales: pa.Table) -> None:
-        if not len(sales):
-            return
-        self.sales += len(sales)
-        self.returns += pc.sum(pc.less(sales["quantity"], 0)).as_py()
-        self.units += pc.sum(sales["quantity"]).as_py()
-        span = pc.min_max(sales["minute"]).as_py()
-        first, last = (datetime.fromtimestamp(60 * span[end], UTC) for end in ("min", "max"))
-        self.first, self.last = min(first, self.first or first), max(last, self.last or last)
+    @property
+    def known(self) -> int:
+        return max(0, self.sales - self.added - self.replaced - self.conflicts.count)
+
+    @property
+    def summary(self) -> str:
+        counts = {"taken back": self.taken_back, "replaced": self.replaced, "known": self.known}
+        others = [f"{count:,} {what}" for what, count in counts.items() if count]
+        return ", ".join([f"{self.added:,} added", *others])
 
 
 def load_sales(
     files: GivenFiles,
-    times: TimeReader,
     database: Database,
     id_prefix: str = "",
+    on_conflict: OnConflict = OnConflict.KEEP,
     dry_run: bool = False,
 ) -> LoadedSales:
     """A load that is cut short is finished by running it again."""
-    inputs = InputFiles(files, FileKind("sale", "Reading", ROLES, WITHOUT))
-    loaded = LoadedSales(dry_run=dry_run)
     with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file:
-        staging = Staging(file)
-        for source, batch, piece_report in inputs.batches(whole=True):
-            sales = with_digests(read_sales(batch, times, id_prefix, piece_report), source)
-            staging.add(sales)
-            loaded.count(sales.select(["minute", "quantity"]).filter(sales["usable"]))
-        loaded.added = (_count_new if dry_run else _write)(staging, database, files.progress)
-    report = inputs.report
-    loaded.records, loaded.left_out = report.records, report.left_out
-    loaded.bad, loaded.doubts = report.bad, report.doubts
-    loaded.hints = disagreements(inputs.layouts, WITHOUT) + _hints(loaded)
-    return loaded
+        load = _Load(InputFiles(files, KIND), id_prefix, Staging(file))
+        load.read()
+        recorder = Recorder(*load.minutes, on_conflict)
+        (load.compare if dry_run else load.store)(database, recorder)
+    load.loaded.dry_run, load.loaded.database = dry_run, database.place
+    load.loaded.hints += load.hints()
+    return load.loaded
 
 
-def _write(staging: Staging, database: Database, progress: Progress) -> int:
-    migrate(database)
-    progress.begin("Storing", staging.rows)
-    added = 0
-    for sales in staging.batches():
+class _Load:
+    def __init__(self, inputs: InputFiles, id_prefix: str, staging: Staging) -> None:
+        self.loaded = LoadedSales()
+        self.minutes = 1 << 40, 0
+        """The first and the last."""
+        self._inputs, self._id_prefix, self._staging = inputs, id_prefix, staging
+        self._cancelled = self._without_id = self._purged = 0
+
+    def read(self) -> None:
+        inputs, loaded, refunds = self._inputs, self.loaded, WholeRefunds()
+        inputs.tell_columns()
+        for rows in inputs.rows(self._events_of):
+            batch = refunds.without(rows.batch, rows.layout.cells)
+            self._stage(rows._replace(batch=batch), rows.layout.cells.times)
+        inputs.judge()
+        report = inputs.report
+        if refunds.times:
+            for rows in inputs.rows(self._events_of):
+                lines = rows._replace(batch=refunds.of_lines_in(rows.batch))
+                self._stage(lines._replace(report=PieceReport(path="", start=0)), TimeReader())
+        if unmatched := sorted(refunds.times.keys() - refunds.matched):
+            report.left_out["a refund of a whole order that these files lack"] = len(unmatched)
+            loaded.hints.append(
+                f"A refund that names no item, as of the order {unmatched[0]!r}, counts only if "
+                "it is loaded together with the file that has its order."
+            )
+        if not self._staging.rows or not (loaded.sales or self._cancelled):
+            raise inputs.nothing_usable("Say which are purchases with --purchase.")
+        cancelled = {"cancelled or refunded": self._cancelled} if self._cancelled else {}
+        loaded.records, loaded.left_out = report.records, report.left_out | cancelled
+        loaded.bad, loaded.doubts, loaded.other_events = (
+            report.bad,
+            report.doubts,
+            report.other_events,
+        )
+
+    def compare(self, database: Database, recorder: Recorder) -> None:
+        version = stored_version(database)
+        for lines in self._batches("Comparing"):
+            if version:
+                with database.reading() as connection:
+                    changes = recorder.preview(
+                        connection, lines, version >= FIRST_VERSION_WITH_FACTS
+                    )
+            else:
+                changes = find_changes(lines, None, NO_OLDER_SALES, recorder.on_conflict)
+            self._count(changes)
+
+    def store(self, database: Database, recorder: Recorder) -> None:
+        migrate(database)
         with database.writing() as connection:
-            added += len(ledger.append(connection, sales))
-        progress.advance(len(sales))
-    return added
+            self.loaded.load = load = load_log.begin(
+                connection, "sales", self._inputs.given.patterns
+            )
+        for lines in self._batches("Storing"):
+            with database.writing() as connection:
+                changes = recorder.record(connection, lines)
+                load_log.record(connection, load, [changes.rows])
+            self._count(changes)
+        with database.writing() as connection:
+            load_log.finish(connection, load, self.loaded.summary)
 
+    def hints(self) -> list[str]:
+        loaded, hints = self.loaded, disagreements(self._inputs.layouts, WITHOUT)
+        if loaded.conflicts.count:
+            hints.append(
+                "The stored sales were kept where a line says otherwise. If the file is right, "
+                "load it again with --conflicts replace, or if those are other sales, with "
+                "--conflicts add."
+            )
+        if self._without_id and loaded.known:
+            hints.append(
+                "With no id, a row is known already if a stored sale has its time, shop, item and "
+                "quantity. If these are other sales, as of a second till, give an --id-prefix."
+            )
+        if self._purged:
+            hints.append(
+                f"{self._purged:,} rows are as old as purged sales that an earlier release stored, "
+                "and were taken for those. If they are other sales, give --conflicts add."
+            )
+        if not loaded.last:
+            return hints
+        minutes_ago, last = (time.time() - loaded.last.timestamp()) / 60, f"{loaded.last:%FT%RZ}"
+        if minutes_ago < -HOUR / 4:
+            hints.append(
+                f"Sales run until {last}, and count only once their time comes. Check --timezone."
+            )
+        elif minutes_ago > DAY:
+            hints.append(
+                f"All are over a day old. To see ranks as they were: tinyrec serve --now {last}"
+            )
+        return hints
 
-def _count_new(staging: Staging, database: Database, progress: Progress) -> int:
-    if not stored_version(database):
-        return sum(map(len, staging.batches()))
-    progress.begin("Comparing", staging.rows)
-    new = 0
-    for sales in staging.batches():
-        with database.reading() as connection:
-            new += count_new(connection, sales_keys, joined_keys(sales))
-        progress.advance(len(sales))
-    return new
+    def _events_of(self, layout: Layout) -> EventChoice:
+        wanted = [*self._inputs.given.options.purchase_events, *REFUNDS]
+        return EventChoice(wanted, NOT_A_SALE, unknown_too=layout.is_filtered_by("event"))
 
+    def _stage(self, rows: FileRows, times: TimeReader) -> None:
+        if not len(rows.batch.lines):
+            return
+        layout, export = rows.layout, rows.layout.mapping.export
+        cells = structs.replace(layout.cells, times=times)
+        reader = SaleReader(cells, self._id_prefix, export, layout.is_filtered_by("status"))
+        sales = reader.read(rows.batch, rows.report)
+        traits, usable = sales["traits"].to_numpy(), sales["usable"].to_numpy()
+        has_no_id, is_cancelled = traits & Traits.BY_CONTENT > 0, traits & Traits.CANCELLED > 0
+        # A page that is loaded again sends its purchase again, so each event numbers its own lines.
+        own_line = sales["line"].to_numpy() * (~has_no_id & export.is_log)
+        sales = with_digests(sales, (rows.file_number << _LINE_BITS) + own_line)
+        self._staging.add(sales)
+        self._cancelled += int((is_cancelled & usable).sum())
+        self._without_id += int(has_no_id.sum())
+        numbers = sales.select(["minute", "quantity"])
+        if len(minutes := numbers.filter(usable)["minute"].to_numpy()):
+            first, last = self.minutes
+            self.minutes = min(first, int(minutes.min())), max(last, int(minutes.max()))
+        self._tally(numbers.filter(usable & ~is_cancelled))
 
-def _hints(loaded: LoadedSales) -> list[str]:
-    assert loaded.last
-    minutes_ago, last = (time.time() - loaded.last.timestamp()) / 60, f"{loaded.last:%FT%RZ}"
-    if minutes_ago < -HOUR / 4:
-        return [f"Sales run until {last}, and count only once their time comes. Check --timezone."]
-    if minutes_ago > DAY:
-        return [f"All are over a day old. To see ranks as they were: tinyrec serve --now {last}"]
-    return []
+    def _tally(self, sales: pa.Table) -> None:
+        if not len(sales):
+            return
+        loaded = self.loaded
+        loaded.sales += len(sales)
+        loaded.returns += pc.sum(pc.less(sales["quantity"], 0)).as_py()
+        loaded.units += pc.sum(sales["quantity"]).as_py()
+        span = pc.min_max(sales["minute"]).as_py()
+        first, last = (datetime.fromtimestamp(60 * span[end], UTC) for end in ("min", "max"))
+        loaded.first, loaded.last = (
+            min(first, loaded.first or first),
+            max(last, loaded.last or last),
+        )
+
+    def _batches(self, stage: str) -> Iterator[pa.Table]:
+        progress = self._inputs.given.progress
+        progress.begin(stage, self._staging.rows)
+        for lines in self._staging.batches():
+            yield lines
+            progress.advance(len(lines))
+
+    def _count(self, changes: Changes) -> None:
+        loaded, names = self.loaded, list(self._inputs.layouts)
+        added, taken_back, replaced = changes.counts()
+        loaded.added += added
+        loaded.taken_back += taken_back
+        loaded.replaced += replaced
+        self._purged += changes.purged
+        firsts = sorted(changes.conflicts)[:EXAMPLES_PER_REASON]
+        examples = (
+            Example(names[one.source >> _LINE_BITS], one.line, in_words(one)) for one in firsts
+        )
+        loaded.conflicts.add(len(changes.conflicts), examples)

@@ -1,9 +1,13 @@
-"""What a sale is known by: its id, shop and item, and how many such lines came before it.
+"""What a sale is known by, and what is remembered of it.
 
-Stored keys were made this way, so a change here would count every old sale again.
+The lines of one item in one order are a *family*, and have one digest. A line's key is that digest
+plus how many lines came before it in its file. Returns are numbered apart, and by their minute, so
+one cannot pass for its order. Stored keys were made this way, so a change here would count every
+old sale again.
 """
 
 from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,61 +16,114 @@ from numpy.typing import NDArray
 
 from tinyrec.readers.times import SECOND
 
-KEY = pa.binary(16)
+FACT = np.dtype([("minute", ">i4"), ("quantity", ">i4"), ("mark", ">u2")])
+CANCELLED = -(2**31)
+"""In place of the quantity."""
+
 Words = NDArray[np.uint64]
+Facts = NDArray[np.void]
 
 
-def with_digests(sales: pa.Table, source: int = 0) -> pa.Table:
-    """Lines that are alike get one digest. Each `source` numbers its own."""
+class Fact(NamedTuple):
+    """What is stored beside a key."""
+
+    minute: int
+    quantity: int
+    mark: int = 0
+    """See `readers.sales`."""
+
+    @property
+    def is_return(self) -> bool:
+        return CANCELLED < self.quantity < 0
+
+    def agrees_with(self, other: "Fact") -> bool:
+        return self[:2] == other[:2] and not self.is_marked_unlike(other)
+
+    def is_marked_unlike(self, other: "Fact") -> bool:
+        are_of_a_kind = self.mark and other.mark and self.mark % 2 == other.mark % 2
+        return bool(are_of_a_kind) and self.mark != other.mark
+
+
+ABSENT = Fact(-2, 0)
+"""Of a key that is not stored."""
+UNKNOWN = Fact(-1, 0)
+"""Of a key that was stored before there were facts."""
+
+
+def with_digests(sales: pa.Table, sources: int | NDArray[np.int64] = 0) -> pa.Table:
+    """Each source, such as a file, numbers its own lines."""
     parts = (sales[name].cast(pa.binary()) for name in ("shop", "item", "known_as"))
     names = pc.binary_join_element_wise(*parts, b"\0").to_pylist()
-    digests = b"".join([blake2b(name, digest_size=KEY.byte_width).digest() for name in names])
+    digests = b"".join([blake2b(name, digest_size=16).digest() for name in names])
+    kept = ("line", "shop", "item", "quantity", "traits", "mark", "usable")
     return pa.table(
         {
-            "key": _as_keys(digests),
-            "source": pa.repeat(source, len(sales)),
+            "key": as_column(np.frombuffer(digests, "V16")),
+            "source": np.full(len(sales), sources, np.int64),
             "minute": pc.divide(sales["time"], 60 * SECOND),
-            **{name: sales[name] for name in ("line", "shop", "item", "quantity", "usable")},
+            **{name: sales[name] for name in kept},
         }
     )
 
 
 def with_keys(sales: pa.Table) -> pa.Table:
-    """Add to each digest how many came before it. Give each usable sale once, in order of key."""
-    words, sources = words_of(sales), sales["source"].to_numpy()
-    order = np.argsort(words[:, 0].astype(np.uint64))
-    if (np.diff(words[order, 0]) == 0).any():
-        order = np.lexsort((sales["line"].to_numpy(), sources, words[:, 1], words[:, 0]))
-    words, sources = words[order], sources[order]
-    place = np.arange(len(order))
-    starts_run = _differs(words) | _differs(sources[:, None])
-    words[:, 1] += (place - np.maximum.accumulate(place * starts_run)).astype(np.uint64)
+    """Turn digests into keys, and add each line's `fact`. A family's lines come together.
 
-    usable = place[sales["usable"].to_numpy()[order]]
-    if not _differs(words[:, :1])[starts_run].all():  # files overlap, and the first one wins
-        usable = usable[np.lexsort((words[usable, 1], words[usable, 0]))]
-        usable = usable[_differs(words[usable])]
-    distinct = sales.select(["minute", "shop", "item", "quantity"]).take(order[usable])
-    return distinct.append_column("key", _as_keys(words[usable].tobytes()))
+    Its `family` is the second half of its digest, and the first half begins each of its keys.
+    """
+    words, facts = words_of(sales), _facts_of(sales)
+    sources = sales["source"].to_numpy()
+    is_return = facts["quantity"] < 0
+    offsets = np.where(is_return, return_offset(facts["minute"].astype(np.uint64)), np.uint64(0))
+    order = np.argsort(firsts := words[:, 0].astype(np.uint64))
+    is_shared = np.append(False, firsts[order[1:]] == firsts[order[:-1]])[: len(order)]
+    shared = order[among := is_shared | np.roll(is_shared, -1)]
+    by = (sales["line"].to_numpy(), offsets, sources, words[:, 1], firsts)
+    order[among] = shared[np.lexsort([column[shared] for column in by])]
+
+    keys, offsets, place = words[order], offsets[order], np.arange(len(order))
+    families = keys[:, 1].astype(np.uint64)
+    starts_run = _differs(firsts[order], families, sources[order], offsets)
+    keys[:, 1] += offsets + (place - np.maximum.accumulate(place * starts_run)).astype(np.uint64)
+    lines = sales.select(["source", "line", "shop", "item", "traits", "usable"]).take(order)
+    added = {"key": as_column(keys.view("V16").ravel()), "fact": as_column(facts[order])}
+    return pa.table(
+        {**{name: lines[name] for name in lines.column_names}, **added, "family": families}
+    )
 
 
-def joined_keys(sales: pa.Table) -> bytes:
-    return words_of(sales).tobytes()
+def return_offset(minute: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return np.uint64(1 << 63) + (minute << np.uint64(24))
+
+
+def _facts_of(sales: pa.Table) -> Facts:
+    """A bad row may lack its time or its quantity, and then agrees with nothing."""
+    facts = np.empty(len(sales), FACT)
+    facts["minute"] = sales["minute"].fill_null(2**31 - 1).to_numpy()
+    facts["quantity"] = sales["quantity"].fill_null(2**31 - 1).to_numpy()
+    facts["mark"] = sales["mark"].to_numpy()
+    return facts
 
 
 def words_of(sales: pa.Table) -> Words:
     """Each key as two numbers that sort as its bytes do."""
-    keys = sales["key"].combine_chunks()
-    words = np.frombuffer(keys.buffers()[1], ">u8", 2 * len(keys), keys.offset * KEY.byte_width)
-    return words.reshape(-1, 2)
+    return as_array(sales["key"], np.dtype(">u8")).reshape(-1, 2)
 
 
-def _as_keys(data: bytes) -> pa.Array:
-    return pa.Array.from_buffers(KEY, len(data) // KEY.byte_width, [None, pa.py_buffer(data)])
+def as_array(column: pa.ChunkedArray, kind: np.dtype[Any] = FACT) -> NDArray[Any]:
+    """The bytes of a column of keys or facts."""
+    values, width = column.combine_chunks(), column.type.byte_width
+    data = memoryview(values.buffers()[1] or b"")[values.offset * width :][: len(values) * width]
+    return np.frombuffer(data, kind)
 
 
-def _differs(rows: NDArray[np.integer]) -> NDArray[np.bool_]:
+def as_column(values: NDArray[np.void]) -> pa.Array:
+    kind = pa.binary(values.dtype.itemsize)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values.tobytes())])
+
+
+def _differs(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
     """From the row before."""
-    differs = np.ones(len(rows), bool)
-    differs[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    differs = np.ones(len(columns[0]), bool)
+    differs[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
     return differs

@@ -16,16 +16,15 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from tinyrec.sales import blocks
-from tinyrec.sales.identity import joined_keys
 from tinyrec.sales.replies import DaySales
 from tinyrec.sales.windows import DAY, HOUR, LENGTHS, Moment, edges
-from tinyrec.storage.database.bulk import claim
+from tinyrec.storage.database import arrow_blocks
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.tables import sales_blocks, sales_keys, sales_state
+from tinyrec.storage.database.tables import sales_blocks, sales_state
 from tinyrec.storage.database.urls import Url
 
 _SLOTS_AT_ONCE = 10_000
-_SMALL_BLOCK = blocks.BLOCK_ROWS // 8
+_SMALL_BLOCK = arrow_blocks.BLOCK_ROWS // 8
 _CHUNK_ROWS = 500_000
 
 _DAYS = LENGTHS["month"] // DAY
@@ -44,28 +43,42 @@ class LedgerState:
     purged_before: int
     purged_batch: int
     """The last batch that had any of the purged detail."""
+    spare_keys: int = 0
+    """How many more keys there are than sales, as for cancelled ones."""
+    reversed: int = 0
+    """How many sales have been taken back, each by a row of its own."""
+    first_with_facts: int = 0
+    """The first batch whose keys have facts, or 0 if that is still to come."""
+    older_until: int = 0
+    """A minute that all sales of earlier batches are before."""
 
 
 def read_state(connection: sa.Connection, lock: bool = False) -> LedgerState:
-    query = sa.select(*(column for column in sales_state.c if column.name != "id"))
-    return LedgerState(
-        **connection.execute(query.with_for_update() if lock else query).one()._asdict()
-    )
+    """A database that is only looked at may be of an earlier version, with fewer columns."""
+    query = sa.select(sa.text("*")).select_from(sales_state)
+    row = connection.execute(query.with_for_update() if lock else query).one()._asdict()
+    return LedgerState(**{name: value for name, value in row.items() if name != "id"})
 
 
-def append(connection: sa.Connection, sales: pa.Table) -> pa.Table:
-    """Add those of the sales whose keys are new, and return them."""
-    state = read_state(connection, lock=True)
-    new = sales.filter(claim(connection, sales_keys, joined_keys(sales)))
+def append(
+    connection: sa.Connection, state: LedgerState, rows: pa.Table, reversals: int, new_keys: int
+) -> None:
+    """Add a batch, under the lock that gave `state`. So many of its rows take a sale back."""
+    sales = len(rows) - 2 * reversals
+    counts = {"spare_keys": state.spare_keys + new_keys - sales}
     # The first batch may be empty: it says that a shop with no sales yet is being followed.
-    if len(new) or not state.batch:
+    if len(rows) or not state.batch:
         batch = state.batch + 1
-        numbered = new.append_column("batch", pa.repeat(batch, len(new)))
+        numbered = rows.append_column("batch", pa.repeat(batch, len(rows)))
         _store(connection, numbered.select(blocks.SALES.names), batch)
-        units = state.units + pc.sum(new["quantity"], min_count=0).as_py()
-        counts = {"batch": batch, "sales": state.sales + len(new), "units": units}
+        counts |= {
+            "batch": batch,
+            "sales": state.sales + sales,
+            "units": state.units + pc.sum(rows["quantity"], min_count=0).as_py(),
+            "reversed": state.reversed + reversals,
+        }
+    if len(counts) > 1 or new_keys:
         connection.execute(sales_state.update().values(counts))
-    return new
 
 
 def insert_blocks(
@@ -77,10 +90,10 @@ def insert_blocks(
             "batch": batch,
             "part": n,
             "size": len(block),
-            "data": blocks.pack(block),
+            "data": arrow_blocks.pack(block),
         }
         for slot, sales in slots.items()
-        for n, block in enumerate(blocks.cut(sales))
+        for n, block in enumerate(arrow_blocks.cut(sales))
     ]
     if rows:
         connection.execute(sales_blocks.insert(), rows)
@@ -104,7 +117,7 @@ def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Ite
     query = sa.select(sales_blocks.c.data).where(which).execution_options(yield_per=64)
     with connection.execute(query) as found:
         for data in found.scalars():
-            held.append(block := blocks.unpack(data))
+            held.append(block := arrow_blocks.unpack(data))
             if (rows := rows + len(block)) >= _CHUNK_ROWS:
                 yield pa.concat_tables(held).combine_chunks()
                 held, rows = [], 0
@@ -140,7 +153,7 @@ def _store(connection: sa.Connection, sales: pa.Table, batch: int) -> None:
         small &= columns.size < _SMALL_BLOCK
         for hour, data in connection.execute(sa.select(columns.hour, columns.data).where(small)):
             slot = blocks.MinuteBlock(span, hour)
-            slots[slot] = pa.concat_tables([blocks.unpack(data), slots[slot]])
+            slots[slot] = pa.concat_tables([arrow_blocks.unpack(data), slots[slot]])
         connection.execute(sales_blocks.delete().where(small))
     insert_blocks(connection, batch, slots)
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from tinyrec.sales import blocks, ledger
 from tinyrec.sales.windows import DAY, HOUR
+from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import sales_blocks, sales_checkpoints, sales_state
 from tinyrec.storage.database.trusted_clock import advance_clock
@@ -53,6 +54,7 @@ def purge(database: Database, retain_days: int, now: float) -> int:
     detail = sa.select(sa.func.sum(sales_blocks.c.size), sa.func.max(sales_blocks.c.batch))
     with database.writing() as connection:
         state = ledger.read_state(connection, lock=True)
+        load_log.forget_changes(connection, "sales", before=60 * horizon)
         count, last_batch = connection.execute(detail.where(old, sales_blocks.c.hour >= 0)).one()
         if not count:
             return 0

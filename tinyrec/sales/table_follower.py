@@ -1,16 +1,23 @@
 """A follower of the shop's own table of sales. It stores new sales and its checkpoint together."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import pyarrow.compute as pc
 
+from tinyrec.readers.column_values import looks_like, unused_column_error
 from tinyrec.readers.columns import ColumnChoice
-from tinyrec.readers.report import PieceReport
-from tinyrec.readers.sales import ROLES, WITHOUT, read_sales
+from tinyrec.readers.event_names import PURCHASES, REFUNDS, EventChoice
+from tinyrec.readers.layouts import CellReaders
+from tinyrec.readers.pieces import wanted_events
+from tinyrec.readers.report import EXAMPLES_PER_REASON, PieceReport
+from tinyrec.readers.sales import NOT_A_SALE, TABLE_ROLES, WITHOUT, SaleReader
 from tinyrec.readers.times import TimeReader
-from tinyrec.sales import ledger
+from tinyrec.sales.conflicts import CONFLICT, in_words
+from tinyrec.sales.families import OnConflict
 from tinyrec.sales.identity import with_digests, with_keys
+from tinyrec.sales.recording import Recorder
 from tinyrec.storage.database.checkpoints import Checkpoint
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import sales_checkpoints
@@ -28,8 +35,12 @@ class SalesTable(ShopTable):
         cursor: str | None,
         since: str | None,
     ) -> None:
-        super().__init__(database, table, ColumnChoice(ROLES, columns), cursor, since)
+        super().__init__(database, table, ColumnChoice(TABLE_ROLES, columns), cursor, since)
         self.table = table
+        if "quantity" not in {*self.columns, *columns}:
+            unused = (name for name in self._visible if name not in self.columns.values())
+            for name in filter(partial(looks_like, "quantity"), unused):
+                raise unused_column_error(self.name, "quantity", name, [])
         if len(self.key) == 1:
             self.columns.setdefault("id", self.key[0])
         identity = {self.columns.get(role) for role in ("id", "shop", "item")}
@@ -41,7 +52,7 @@ class SalesTable(ShopTable):
         return self.has_row_ids
 
     def describe(self) -> list[str]:
-        without = WITHOUT | ({"id": "a sale is known by its primary key"} if self.key else {})
+        without = WITHOUT | {"id": f"a sale is known by its {'primary key' if self.key else 'row'}"}
         absent = [effect for role, effect in without.items() if role not in self.columns]
         warning = "Warning: with no id or primary key, a row that is updated counts again."
         return self._describe(absent, [] if self.has_row_ids else [warning])
@@ -57,6 +68,8 @@ class SalesFollower(Puller):
         lookback_seconds: int,
         max_bad: float,
         clock: Callable[[], float] = time.time,
+        on_conflict: OnConflict = OnConflict.KEEP,
+        purchases: Sequence[str] = PURCHASES,
     ) -> None:
         reading: list[object] = [
             source.name,
@@ -67,7 +80,9 @@ class SalesFollower(Puller):
         ]
         checkpoint = Checkpoint(database, sales_checkpoints, reading)
         super().__init__(source, checkpoint, times, lookback_seconds, max_bad, clock)
-        self._id_prefix = id_prefix
+        self._reader = SaleReader(CellReaders(self._times), id_prefix, is_table=True)
+        self._events = EventChoice([*purchases, *REFUNDS], NOT_A_SALE, unknown_too=True)
+        self._on_conflict = on_conflict
         given, group = source.options({}), ["table", source.table, id_prefix]
         self._readings = FirstOptions(database, sales_checkpoints, group, [source.name], given)
         first = self._readings.recall(
@@ -82,13 +97,20 @@ class SalesFollower(Puller):
 
     def _store(self, rows: TableRows, settled: PullPosition | None) -> Pulled:
         report = PieceReport(path="", start=0)
-        sales = with_digests(read_sales(rows.batch, self._times, self._id_prefix, report))
+        batch = rows.batch
+        batch = wanted_events(batch, self._events, report) if "event" in batch.columns else batch
+        sales = with_digests(self._reader.read(batch, report))
         usable = pc.and_(sales["usable"], rows.is_inside.take(sales["line"]))
         sales = sales.set_column(sales.schema.get_field_index("usable"), "usable", usable)
         complaints = self._complaints(rows, report, bool(pc.any(sales["usable"]).as_py()))
         keyed = with_keys(sales)
         with self._checkpoint.database.writing() as connection:
-            added = ledger.append(connection, keyed)
+            changes = Recorder.of(sales, self._on_conflict).record(connection, keyed)
             if settled is not None:
                 self._checkpoint.write(connection, settled)
-        return Pulled(len(added), len(keyed) - len(added), complaints)
+        complaints += [
+            f"Skipped the row with {rows.names[one.line]}, which {CONFLICT}: {in_words(one)}"
+            for one in changes.conflicts[:EXAMPLES_PER_REASON]
+        ]
+        added, *_ = changes.counts()
+        return Pulled(added, pc.sum(usable, min_count=0).as_py() - added, complaints)

@@ -188,8 +188,10 @@ def _audited(connection: sa.Connection, check: Check, progress: Progress) -> Ite
         rows, units = rows + len(chunk), units + pc.sum(chunk["quantity"]).as_py()
         progress.advance(len(chunk))
         yield chunk
-    check.compare("keys", keys, state.sales)
-    check.compare("stored sales", rows, size if state.purged_before else state.sales)
+    check.compare("keys", keys, state.sales + state.spare_keys)
+    check.compare(
+        "stored sales", rows, size if state.purged_before else state.sales + 2 * state.reversed
+    )
     check.compare("units", units, state.units)
 
 

@@ -13,7 +13,7 @@ from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
-from tinyrec_app.cli.file_options import min_share_option
+from tinyrec_app.cli.file_options import PATHS_HELP, min_share_option
 from tinyrec_app.cli.load import puts_option
 from tinyrec_app.cli.output import ProgressDisplay, note
 from tinyrec_app.cli.runner_options import runner_from, runner_options
@@ -21,9 +21,10 @@ from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.summaries import describe_click_build, print_live, print_summary
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 
-_HELP = """Build recommendations from click logs, and make them live.
+_HELP = f"""Build recommendations from click logs, and make them live.
 
-A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
+{PATHS_HELP}
+
 A build replaces the one before; one that fails changes nothing. It fails if it has no pairs or is
 far smaller than the live one, unless --min-share 0 is given.
 
@@ -115,4 +116,11 @@ def build(
     else:
         with ProgressDisplay() as progress:
             generation, summary = plan.run(paths, progress, note)
-        print_live(generation, summary, describe_click_build, time.monotonic() - started, as_json)
+        print_live(
+            generation,
+            store_url,
+            summary,
+            describe_click_build,
+            time.monotonic() - started,
+            as_json,
+        )

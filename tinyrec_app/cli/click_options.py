@@ -9,33 +9,27 @@ from mapreduce.clicks.job import ClickJob, RowSettings
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec.readers.clicks import ROLES as CLICK_ROLES
 from tinyrec.readers.clicks import LogFormat
+from tinyrec.readers.event_names import CLICKS
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, timezone_option
 
 job_options = all_of(
-    file_options.columns_option(
-        CLICK_ROLES,
-        "user, item, time, shop, event or visitor (who stands in for an anonymous user)",
-    ),
-    option(
-        "--click",
-        "click_events",
-        type=Parsed("VALUE,...", values.words),
-        default="2,click,view,pv",
-        help="The events that are clicks. With no event column, every row is one.",
-    ),
+    file_options.columns_option(CLICK_ROLES),
+    file_options.reading_options,
+    file_options.events_option("click", CLICKS, "clicks. With no event column, every row is one."),
+    file_options.cart_option("carts, for `cart` in --event-weights."),
+    file_options.purchase_option("purchases, for `purchase` in --event-weights."),
     option(
         "--anonymous",
         type=Parsed("VALUE,...", values.words),
         default=",NA,null",
         show_default="empty, NA, null",
-        help="Users to leave out. Begin with a comma to keep the empty one in the list.",
+        help="Users who are nobody. Begin with a comma to keep the empty one in the list.",
     ),
     timezone_option("Where days begin, and the zone of dates that name none."),
     file_options.time_format_option,
-    file_options.encoding_option,
     file_options.max_bad_option,
     option(
         "--window",
@@ -60,7 +54,7 @@ job_options = all_of(
     option(
         "--event-weights",
         type=Parsed("EVENT=WEIGHT,...", values.event_weights),
-        help="Events that count in `session` as so many clicks, such as cart=3,buy=5.",
+        help="Events that count in `session` as so many clicks, such as cart=3,purchase=5.",
     ),
 )
 """The command passes them to `take_job`."""
@@ -78,12 +72,8 @@ def take_job(
         note(f"Warning: --event-weights is ignored, since only {SESSION} uses it.")
         event_weights = {}
     log = LogFormat(
-        click_events=options.pop("click_events"),
+        **file_options.take_read_options(options),
         anonymous_users=options.pop("anonymous"),
-        columns=options.pop("columns") or {},
-        timezone=options.pop("timezone"),
-        time_format=options.pop("time_format"),
-        encoding=options.pop("encoding"),
         event_weights=event_weights,
     )
     rules = RowSettings(

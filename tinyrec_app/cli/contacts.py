@@ -99,7 +99,7 @@ def build(
             jobconf=runner.hadoop.jobconf,
         )
         generation, summary = ContactBuild(job, runner, load, spill_dir).run(paths)
-    print_live(generation, summary, render, time.monotonic() - started, as_json)
+    print_live(generation, store_url, summary, render, time.monotonic() - started, as_json)
 
 
 def _listed_hashtags(path: str) -> tuple[str, ...]:

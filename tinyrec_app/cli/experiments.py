@@ -274,7 +274,9 @@ def _row(one: Experiment) -> list[str]:
 @click.option("--control", type=TEXT, metavar="VALUE", help="Unless one is named control.")
 @split_option
 @min_lift_option
+@file_options.where_option
 @file_options.encoding_option
+@file_options.decimal_mark_option
 @file_options.max_bad_option
 @json_option
 def analyze(
@@ -290,7 +292,7 @@ def analyze(
     note(in_sections([], finding_sections(table.report.bad, table.report.doubts)))
     names = table.names(control)
     analysis = table.analysis(names, split.by_name(names) if split else {}, min_lift)
-    verdict = verdict_on(analysis, _in_words(dict(files.columns)))
+    verdict = verdict_on(analysis, _in_words(files.options.columns))
     if bad := table.report.bad_records:
         doubt = f"Bad rows that were left out, and could change this: {bad:,}."
         verdict = verdict._replace(words=f"{verdict.words} {doubt}")

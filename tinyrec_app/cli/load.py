@@ -59,5 +59,10 @@ def load(
             jobconf=dict(jobconf),
         ).run(output)
     print_live(
-        generation, output.summary, describe_click_build, time.monotonic() - started, as_json
+        generation,
+        store_url,
+        output.summary,
+        describe_click_build,
+        time.monotonic() - started,
+        as_json,
     )

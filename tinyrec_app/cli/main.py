@@ -46,6 +46,7 @@ _COMMANDS = {
     "inspect": ("inspect", "Show what is stored for an item or a user."),
     "items": ("items", "Take in the items' titles, pictures and links."),
     "load": ("load", "Load a job's output into the store, and make it live."),
+    "loads": ("loads", "See what has been loaded, and take a load back."),
     "rollback": ("generations", "Make the build before the live one live again."),
     "rules": ("rules", "Overrule the recommendations."),
     "sales": ("sales", "Take in sales and categories, for the best sellers."),

@@ -11,9 +11,9 @@ import click
 
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH
-from tinyrec.readers.items import ITEM_ROLES
+from tinyrec.readers.items import NamedShops
 from tinyrec.readers.report import count_line
-from tinyrec.rules.hidden_files import ItemFile, read_items
+from tinyrec.rules.hidden_files import ROLES, ItemFile, read_items
 from tinyrec.rules.kinds import (
     Beside,
     Cap,
@@ -25,6 +25,7 @@ from tinyrec.rules.kinds import (
     Rule,
     check_rule,
 )
+from tinyrec.rules.list_loads import load_list
 from tinyrec.rules.rulebook import Change, Rulebook, in_words, list_in_words, listing, still_hiding
 from tinyrec.rules.stored_rules import editing, read_rulebook
 from tinyrec.sales.categories import read_catalog
@@ -36,15 +37,18 @@ from tinyrec.storage.database.versions import stored_version
 from tinyrec_app.cli import file_options
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
-from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
 from tinyrec_app.cli.output import note, print_json, printable
 from tinyrec_app.cli.settings import all_of
-from tinyrec_app.cli.values import TEXT, Parsed, json_option
+from tinyrec_app.cli.shop_checks import shop_check
+from tinyrec_app.cli.values import TEXT, Parsed, json_option, store_option
 
 _SHOWN = 20
 _Outcome = TypeVar("_Outcome")
 
-_FILE_ENDING = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|gz|bz2))+$")
+_FILE_ENDING = re.compile(
+    r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xml|xlsx|zip|gz|bz2|zst))+$", re.IGNORECASE
+)
 
 _PLACE = click.IntRange(1, LIST_LENGTH)
 _off_option = click.option("--off", is_flag=True, help="Remove the rule.")
@@ -121,14 +125,16 @@ _targets = all_of(
     click.option("--file", metavar="PATH", help="A table of items, or a SHOP:ITEM on each line."),
     click.option("--list", "list_name", type=TEXT, help="The name of a list of hidden items."),
     rule_options,
-    file_options.columns_option(ITEM_ROLES, "the file's shop or item"),
-    file_options.encoding_option,
+    file_options.columns_option(ROLES, "the file's shop, item, available, stock or sold_out"),
+    file_options.reading_options,
     file_options.max_bad_option,
 )
 
 
 @click.command()
 @_targets
+@store_option
+@file_options.new_shops_option
 def hide(
     items: tuple[Item, ...],
     shops: tuple[str, ...],
@@ -136,14 +142,15 @@ def hide(
     list_name: str | None,
     slot: str,
     database_url: str,
+    store_url: str,
+    new_shops: bool,
     as_json: bool,
     **how_to_read: Any,
 ) -> None:
     """Never recommend these items or shops. An ITEM with no SHOP is hidden in every shop.
 
-    A --file, such as what is out of stock, becomes a list that is named after it, or by --list.
-    Hiding that list again replaces it, so what is back in stock returns. A file with no item fails:
-    `unhide --list` empties a list.
+    A --file becomes a list that is named after it, or by --list. Of a stock file or a feed, only
+    what is out of stock is hidden. Hiding that list again replaces it, so what is back returns.
     """
     if bool(file) == bool(items or shops):
         raise click.UsageError("Give items or --shop, or else --file")
@@ -152,20 +159,36 @@ def hide(
             raise click.UsageError(f"For the items in {item.itemid}, put --file before it")
         if "," in item.itemid:
             note(f"Warning: {item.itemid!r} is taken as one id. Put spaces between several.")
+    check = shop_check(store_url, database_url, new_shops)
     if not file:
-        add_rules(_rules(items, shops, list_name, slot), database_url, as_json)
+        rules = _rules(items, shops, list_name, slot)
+        check(
+            NamedShops({*shops, *(item.shopid for item in items)}, are_stores=False, are_typed=True)
+        )
+        add_rules(rules, database_url, as_json)
         return
-    name, read = list_name or _name_of(file), _read(file, **how_to_read)
-    change, _ = edit(database_url, lambda book: read.replace_list(book, name, slot))
+    names = [list_name] if list_name else _names_of(file)
+    read = _read(file, True, **how_to_read).checked(check)
+
+    def name_among(lists: set[str]) -> str:
+        return next(filter(lists.__contains__, names), names[0])
+
+    with open_database(database_url) as database:
+        load, name, change = load_list(
+            database, DiskCopy(database.url), read, file, name_among, slot
+        )
     if as_json:
-        print_json({"list": name, "items": len(read.items), **change.counts, **read.findings})
+        stored = {"load": load, "database": database.place, "left_out": read.report.left_out}
+        print_json(
+            {"list": name, "items": len(read.items), **change.counts, **stored, **read.findings}
+        )
     else:
         lines = [
             count_line(len(read.items), f"items are hidden by the list {name}"),
             count_line(len(change.added), "are new in it"),
             count_line(len(change.removed), "have left it"),
         ]
-        click.echo("\n".join(lines))
+        click.echo("\n".join([*lines, "", where_stored(database.place, load)]))
 
 
 @click.command()
@@ -186,7 +209,7 @@ def unhide(
     whole list goes.
     """
     if file:
-        items += tuple(_read(file, **how_to_read).items)
+        items += tuple(_read(file, False, **how_to_read).items)
     if items or shops:
         rules = _rules(items, shops, list_name, slot)
         rulebook = remove_rules(rules, database_url, as_json)
@@ -215,17 +238,21 @@ def _rules(
     ]
 
 
-def _name_of(file: str) -> str:
+def _names_of(file: str) -> list[str]:
+    """Its own, and for a browser's second download, `stock (1).csv`, that of the first."""
     stem = _FILE_ENDING.sub("", PurePath(file).name)
     if not re.fullmatch(r"[A-Za-z0-9][\w. ()-]{0,63}", stem, re.ASCII):
         raise click.UsageError(f"{file} gives no name for its list. Name it with --list")
-    return re.sub(r"[ ()]+", "-", stem)
+    return [re.sub(r"[ ()]+", "-", name) for name in (stem, re.sub(r" ?\(\d+\)$", "", stem))]
 
 
-def _read(file: str, **how_to_read: Any) -> ItemFile:
+def _read(file: str, by_stock: bool, **how_to_read: Any) -> ItemFile:
     with file_options.given_files([file], **how_to_read) as files:
-        read = read_items(files)
-    if findings := in_sections([], finding_sections(read.report.bad, read.report.doubts)):
+        read = read_items(files, by_stock)
+    sections = {"Left out": records_left_out(read.report.left_out)}
+    if findings := in_sections(
+        [], sections | finding_sections(read.report.bad, read.report.doubts)
+    ):
         note(findings)
     return read
 

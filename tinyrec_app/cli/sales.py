@@ -7,38 +7,51 @@ from typing import Any
 import click
 import msgspec
 
-from tinyrec.readers.report import count_line
+from tinyrec.readers.layouts import ReadOptions
+from tinyrec.readers.report import count_line, describe
 from tinyrec.readers.sales import ROLES as SALE_ROLES
+from tinyrec.readers.sales import TABLE_ROLES
 from tinyrec.readers.times import TimeReader
 from tinyrec.readers.trees import ROLES as TREE_ROLES
 from tinyrec.sales import verification
 from tinyrec.sales.categories import load_catalog
+from tinyrec.sales.conflicts import CONFLICT
+from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import LoadedSales, load_sales
 from tinyrec.sales.retention import Retention
 from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.sales.verification import check_sorted_sets
 from tinyrec_app.cli import database_options, file_options, values
 from tinyrec_app.cli.connection import open_database
-from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
 from tinyrec_app.cli.follow_options import Pulls, pull_options
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
-from tinyrec_app.cli.settings import option
+from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, json_option, timezone_option
 
-_LOAD_HELP = """Add the sales in files. A sale that is already stored is not counted again.
+_LOAD_HELP = f"""Add the sales in files. A sale that is already stored is not counted again.
 
-A PATH is a file, a folder or a glob of JSON Lines, CSV, TSV or Parquet, plain, .gz or .bz2.
-Each row needs a time and an item. A quantity below zero is a return.
+{file_options.PATHS_HELP} Each row needs a time and an item. A quantity below zero is a return.
+Of a log of events, only purchases and refunds are read. A cancelled order does not count, even if
+it was loaded before.
 
-A sale is known by its id, shop and item, so map the same columns each time. Nothing takes a load
-back: try a new kind of file with --dry-run first.
+A sale is known by its id, shop and item, so map the same columns each time.
 
 \b
 Example:
   tinyrec sales load orders/ --columns id=InvoiceNo,time=InvoiceDate,item=StockCode
 """
 
-sale_columns_option = file_options.columns_option(SALE_ROLES, "time, item, id, shop or quantity")
+_sale_options = all_of(
+    file_options.purchase_option("purchases, where there is an event column."),
+    option(
+        "--conflicts",
+        type=click.Choice([choice.value for choice in OnConflict]),
+        default=OnConflict.KEEP.value,
+        help="For a row that has a stored sale's id with another time or quantity: keep the stored "
+        "sale, replace it, or add the row as another sale.",
+    ),
+)
 id_prefix_option = option(
     "--id-prefix",
     type=Parsed("TEXT", values.id_prefix),
@@ -49,7 +62,7 @@ id_prefix_option = option(
 _FOLLOW_HELP = """Pull sales from the shop's own SQL table or view, until Ctrl-C.
 
 It only reads the table. It goes on from its checkpoint after any stop, and counts each row once.
-A row with an id or a primary key stays as it was first counted, so write a return as a new row.
+It may not see a row change after it was counted, so write a return as a new row.
 
 \b
 Example:
@@ -74,11 +87,13 @@ _TREE_ONLY = ("parent", "label")
 @click.command(help=_LOAD_HELP)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @database_options.database_option
-@sale_columns_option
+@file_options.columns_option(SALE_ROLES)
+@file_options.reading_options
+@_sale_options
 @id_prefix_option
 @timezone_option()
 @file_options.time_format_option
-@file_options.encoding_option
+@file_options.decimal_mark_option
 @file_options.max_bad_option
 @database_options.retain_option
 @click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
@@ -86,8 +101,7 @@ _TREE_ONLY = ("parent", "label")
 def load(
     database_url: str,
     id_prefix: str,
-    timezone: str,
-    time_format: str | None,
+    conflicts: str,
     retain_days: int | None,
     dry_run: bool,
     as_json: bool,
@@ -95,9 +109,8 @@ def load(
 ) -> None:
     started = time.monotonic()
 
-    times = TimeReader(timezone, time_format)
     with open_database(database_url) as database, file_options.given_files(**given) as files:
-        loaded = load_sales(files, times, database, id_prefix, dry_run)
+        loaded = load_sales(files, database, id_prefix, OnConflict(conflicts), dry_run)
         newest_sale = loaded.last.timestamp() if loaded.last else 0
         if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
             note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
@@ -110,21 +123,29 @@ def load(
 
 
 def _render(loaded: LoadedSales) -> str:
+    span = f" ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)" if loaded.sales else ""
     lines = [
         count_line(loaded.records, "records"),
-        count_line(loaded.sales, f"sales ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)"),
+        count_line(loaded.sales, f"sales{span}"),
         count_line(loaded.returns, "of them returns"),
         count_line(loaded.units, "units, less returns"),
     ]
-    left_out = [count_line(count, f"records: {why}") for why, count in loaded.left_out.items()]
-    return in_sections(lines, {"Left out": left_out, **finding_sections(loaded.bad, loaded.doubts)})
+    conflicts = {f"row {CONFLICT}": loaded.conflicts} if loaded.conflicts.count else {}
+    sections = {
+        "Left out": records_left_out(loaded.left_out, loaded.other_events),
+        "Not used, since they conflict": describe(conflicts),
+    }
+    return in_sections(lines, sections | finding_sections(loaded.bad, loaded.doubts))
 
 
 def _outcome(loaded: LoadedSales, seconds: float) -> str:
-    known = loaded.sales - loaded.added
+    changed = {"Taken back": loaded.taken_back, "Replaced": loaded.replaced}
+    others = "".join(f" {what}: {count:,}." for what, count in changed.items() if count)
+    counts = f"{loaded.added:,}. Known already: {loaded.known:,}.{others}"
     if loaded.dry_run:
-        return f"A dry run, so nothing was stored. New: {loaded.added:,}. Known already: {known:,}."
-    return f"Sales added: {loaded.added:,}. Known already: {known:,}. It took {seconds:.1f} s."
+        return f"A dry run, so nothing was stored in {loaded.database}. New: {counts}"
+    stored = where_stored(loaded.database, loaded.load)
+    return f"Sales added: {counts} It took {seconds:.1f} s.\n{stored}"
 
 
 @click.command(help=_FOLLOW_HELP)
@@ -136,7 +157,8 @@ def _outcome(loaded: LoadedSales, seconds: float) -> str:
 )
 @option("--table", required=True, metavar="NAME", help="Its table or view of sales.")
 @database_options.database_option
-@sale_columns_option
+@file_options.columns_option(TABLE_ROLES)
+@_sale_options
 @id_prefix_option
 @pull_options
 @timezone_option()
@@ -149,6 +171,8 @@ def follow(
     table: str,
     database_url: str,
     columns: dict[str, str] | None,
+    purchase_events: tuple[str, ...],
+    conflicts: str,
     id_prefix: str,
     cursor: str | None,
     lookback: int,
@@ -165,7 +189,16 @@ def follow(
         rows = SalesTable(shop, table, columns or {}, cursor, since)
         note("\n".join(rows.describe()))
         times = TimeReader(timezone, time_format)
-        follower = SalesFollower(rows, database, times, id_prefix, lookback, max_bad)
+        follower = SalesFollower(
+            rows,
+            database,
+            times,
+            id_prefix,
+            lookback,
+            max_bad,
+            on_conflict=OnConflict(conflicts),
+            purchases=purchase_events,
+        )
         pulls = Pulls(follower.pull, "Sales added", Retention(database, retain_days).purge_if_due)
         if known := pulls.catch_up(None if once else interval):
             note(f"Known already, by their id, shop and item: {known:,}.")
@@ -174,7 +207,7 @@ def follow(
     if as_json:
         print_json({"added": pulls.added})
     else:
-        click.echo(f"Sales added: {pulls.added:,}.")
+        click.echo(f"Sales added: {pulls.added:,}. They are in {database.place}.")
 
 
 @click.command(help=_CATALOG_HELP)
@@ -191,7 +224,7 @@ def follow(
     "mapping. With parent or label too, the mapping also holds for the tree.",
 )
 @file_options.columns_option(TREE_ROLES, "the tree's category, parent or label", "--tree-columns")
-@file_options.encoding_option
+@file_options.reading_options
 @file_options.max_bad_option
 @file_options.min_share_option
 @json_option
@@ -202,10 +235,9 @@ def catalog(
     database_url: str,
     columns: dict[str, str] | None,
     tree_columns: dict[str, str] | None,
-    encoding: str | None,
-    max_bad: float,
     min_share: float,
     as_json: bool,
+    **how_to_read: Any,
 ) -> None:
     if not paths and (replace or not tree):
         raise click.UsageError("--replace needs a PATH" if tree else "Give a PATH, --tree or both")
@@ -216,11 +248,10 @@ def catalog(
     of_items = {role: name for role, name in given.items() if role not in _TREE_ONLY}
     with (
         open_database(database_url) as database,
-        file_options.given_files(paths, of_items, encoding, max_bad) as files,
+        file_options.given_files(paths, columns=of_items, **how_to_read) as files,
     ):
-        trees = dataclasses.replace(
-            files, patterns=[tree] if tree else [], columns=tree_columns or shared
-        )
+        options = ReadOptions(columns=tree_columns or shared, encoding=files.options.encoding)
+        trees = dataclasses.replace(files, patterns=[tree] if tree else [], options=options)
         stored = load_catalog(files, trees, replace, min_share, database)
     if as_json:
         print_json(stored)
@@ -232,6 +263,7 @@ def catalog(
             count_line(stored.placements, "placements of an item in a category"),
         ]
         click.echo(in_sections(lines, finding_sections(stored.bad, stored.doubts)))
+        click.echo(f"\n{where_stored(stored.database, stored.load)}")
     for hint in stored.hints:
         note(f"Warning: {hint}")
 

@@ -9,9 +9,9 @@ import msgspec
 
 from mapreduce.clicks.summary import ClickSummary, DegreeBand
 from mapreduce.clicks.tally import Learned
-from tinyrec.readers.clicks import NOT_A_CLICK
 from tinyrec.readers.report import count_line, example_line
-from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out
 from tinyrec_app.cli.output import note, print_json, printable
 from tinyrec_app.generation_loads import BuildSummary
 
@@ -22,12 +22,13 @@ _BAR_WIDTH = 40
 
 def print_live(
     generation: str,
+    store_url: str,
     summary: Summary,
     render: Callable[[Summary], str],
     seconds: float,
     as_json: bool,
 ) -> None:
-    outcome = f"Generation {generation} is live, after {seconds:.1f} s."
+    outcome = f"Generation {generation} is live in {open_store(store_url)}, after {seconds:.1f} s."
     print_summary(summary, render, outcome, {"generation": generation} if as_json else None)
 
 
@@ -68,14 +69,6 @@ def describe_click_build(summary: ClickSummary) -> str:
         "Learned for session": _learned(summary.session),
     }
     return in_sections(lines, sections)
-
-
-def records_left_out(counts: dict[str, int], other_events: list[str]) -> list[str]:
-    details = {NOT_A_CLICK: f" ({', '.join(map(printable, other_events))})"}
-    return [
-        count_line(count, f"records: {reason}{details.get(reason, '')}")
-        for reason, count in counts.items()
-    ]
 
 
 def _robots(summary: ClickSummary) -> list[str]:

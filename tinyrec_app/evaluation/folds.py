@@ -22,6 +22,7 @@ from mapreduce.packed_rows import item_ids
 from tinyrec.ranking.sorting import number_pairs, order_by
 from tinyrec.readers.clicks import LogFormat, read_clicks
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.exports import PLAIN
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import PieceReport, merge_reports
 from tinyrec.readers.times import SECOND
@@ -57,7 +58,10 @@ def write_log(events: pa.Table, job: ClickJob, path: Path) -> ClickJob:
     table = events.select(["user", "shop", "item", *(["event"] if job.log.event_weights else [])])
     seconds = pa.array(events["time"].to_numpy() / SECOND)
     pyarrow.parquet.write_table(table.append_column("time", seconds), path, row_group_size=1 << 18)
-    return replace(job, log=replace(job.log, columns={}, time_format=None, encoding=None))
+    return replace(
+        job,
+        log=replace(job.log, columns={}, format=PLAIN, where="", time_format=None, encoding=None),
+    )
 
 
 def clicks_in(events: pa.Table) -> pa.Table:

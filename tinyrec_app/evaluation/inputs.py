@@ -11,8 +11,7 @@ from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.sqlite_store import SqliteStore
 from tinyrec.storage.stores.store import Store
 from tinyrec_app.build import Build
-from tinyrec_app.cli.findings import finding_sections, in_sections
-from tinyrec_app.cli.summaries import records_left_out
+from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out
 from tinyrec_app.evaluation import folds
 from tinyrec_app.evaluation.folds import read_log
 

@@ -20,6 +20,7 @@ from tinyrec.experiments.summaries import refresh
 from tinyrec.readers.events import Event
 from tinyrec.sales import ledger
 from tinyrec.sales.identity import with_digests, with_keys
+from tinyrec.sales.recording import Recorder
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.urls import parse_url
@@ -42,15 +43,17 @@ class _Ledger:
                 "item": item.itemid,
                 "quantity": item.quantity,
                 "known_as": f"i{order.order_id}" if item.quantity >= 0 else f"e{order.id}",
+                "traits": 0,
+                "mark": 0,
                 "line": line,
                 "usable": True,
             }
             for number, order in enumerate(orders)
             for line, item in enumerate(order.items)
         ]
-        sales = with_digests(table := pa.Table.from_pylist(lines))
-        sales = sales.set_column(sales.schema.get_field_index("source"), "source", table["source"])
-        ledger.append(connection, with_keys(sales))
+        table = pa.Table.from_pylist(lines)
+        sales = with_digests(table, table["source"].to_numpy())
+        Recorder.of(sales).record(connection, with_keys(sales))
 
 
 def counter_of(database: Database) -> EventCounter:

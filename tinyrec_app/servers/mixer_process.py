@@ -51,6 +51,7 @@ from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService
+    from tinyrec.readers.items import NamedShops
 
 _DATABASE_TIMEOUT_SECONDS = 30
 _KAFKA_READY_SECONDS = 1
@@ -82,6 +83,11 @@ async def serve(settings: ChildSettings) -> None:
     events = Deferred(partial(_event_service, options, access, lambda: rules.value))
     kafka = _KafkaReadiness(events, is_used=bool(options.kafka))
 
+    def check_shops(shops: "NamedShops") -> bool:
+        from tinyrec_app.known_shops import stand_for_every_shop  # imports SQL and Arrow
+
+        return stand_for_every_shop(store, database, shops)
+
     async def unready() -> list[str]:
         # A mixer that has never served contacts needs no way to the store.
         lost = [CONTACTS] if reads.breaker.is_open else []
@@ -94,7 +100,9 @@ async def serve(settings: ChildSettings) -> None:
 
     routes = [
         MixerRoutes(mixer, rules, details, access),
-        RuleRoutes(database, copy, sales.is_category, _strategies_of(mixer), rules.poller.poll),
+        RuleRoutes(
+            database, copy, sales.is_category, _strategies_of(mixer), check_shops, rules.poller.poll
+        ),
         SalesRoutes(sales),
         ContactRoutes(contacts, options.q2_header),
         EventRoutes(events),

@@ -19,6 +19,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import EventReader
 from tinyrec.readers.event_files import EventFiles
 from tinyrec.readers.inputs import GivenFiles
+from tinyrec.readers.layouts import ReadOptions
 from tinyrec.storage.database.versions import migrate
 from tinyrec_app.servers.event_worker import counter_of
 
@@ -36,7 +37,14 @@ def load(tmp_path, url):
         (path := tmp_path / name).write_bytes(
             content.encode() if isinstance(content, str) else content
         )
-        files = EventFiles(GivenFiles([str(path)], {}, encoding, max_bad), EventReader(**how))
+        reader = EventReader(**how)
+        options = ReadOptions(
+            columns=dict(reader.columns),
+            encoding=encoding,
+            timezone=reader.times.timezone,
+            time_format=reader.times.pattern,
+        )
+        files = EventFiles(GivenFiles([str(path)], options, max_bad), reader)
         with opened(url) as database:
 
             def store(events):

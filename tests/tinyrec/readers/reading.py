@@ -2,7 +2,7 @@
 
 from tests.jobs import log_format
 from tinyrec.readers.clicks import read_clicks
-from tinyrec.readers.pieces import cut, find_layout
+from tinyrec.readers.pieces import cut
 from tinyrec.readers.report import PieceReport, merge_reports
 
 
@@ -12,8 +12,11 @@ def read(path, content=None, piece_bytes=1 << 30, **settings):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     log = log_format(**settings)
     clicks, reports = [], []
-    for piece in cut(path, find_layout(path, log.column_choice, log.encoding), piece_bytes):
-        reports.append(PieceReport(path=path.name, start=piece.start))
+    layouts = log.layouts_of([path]).items()
+    for piece in (piece for name, layout in layouts for piece in cut(name, layout, piece_bytes)):
+        reports.append(
+            PieceReport(path=piece.path.removeprefix(f"{path.parent}/"), start=piece.start)
+        )
         for table in read_clicks(piece, log, reports[-1], lambda _: None):
             rows = table.to_pylist()
             clicks += [(r["user"], r.get("shop", "0"), r["item"], r["time"] / 1e6) for r in rows]

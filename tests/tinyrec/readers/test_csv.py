@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tinyrec.readers.reading import places, read
-from tinyrec.readers import csv_records
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.shapes import csv_records
 
 HEADER = "userid,itemid,note,timestamp\n"
 CLEAN = f"{HEADER}17850,85123A,a,1633000100\n17850,007,b,1633000200\n2,é,c,1633000300\n"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.logs import WORKED_EXAMPLE, awkward_logs, tracking_line
 from tests.tinyrec.readers.reading import places, read
-from tinyrec.readers import json_records
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.shapes import json_records
 
 LINES = [tracking_line(click) for click in WORKED_EXAMPLE]
 CLEAN = "".join(LINES)

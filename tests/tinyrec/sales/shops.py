@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from tests.tinyrec.sales.brute_force import Sale
 from tinyrec.readers.inputs import GivenFiles
-from tinyrec.readers.times import TimeReader
+from tinyrec.readers.layouts import ReadOptions
 from tinyrec.sales import ledger
 from tinyrec.sales.categories import load_catalog
+from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import load_sales
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.urls import parse_url
@@ -31,10 +32,12 @@ def write_sales(path, sales):
     return write_rows(path, Sale._fields, sales)
 
 
-def load(url, *paths, max_bad=0.05, **columns):
-    files = GivenFiles(list(map(str, paths)), columns, max_bad=max_bad)
+def load(url, *paths, max_bad=0.05, conflicts="keep", options=None, **columns):
+    files = GivenFiles(
+        list(map(str, paths)), ReadOptions(columns=columns, **options or {}), max_bad
+    )
     with opened(url) as database:
-        return load_sales(files, TimeReader(), database)
+        return load_sales(files, database, on_conflict=OnConflict(conflicts))
 
 
 def catalog(url, folder, placed=None, parents=None, replace=False):

@@ -10,7 +10,7 @@ from tinyrec.sales.categories import Categories
 
 def categories(tmp_path, text, used=(), **columns):
     (path := tmp_path / "tree.txt").write_text(text)
-    return Categories(read_tree(GivenFiles([str(path)], columns)).links, used)
+    return Categories(read_tree(GivenFiles([str(path)]).with_columns(columns)).links, used)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_name_that_differs_by_a_space_is_another_category(tmp_path):
 
 def test_a_misspelt_parent_among_ids_is_pointed_out(tmp_path):
     (path := tmp_path / "tree.txt").write_text("1 - Home\n2 - Hone > Cups\n")
-    [finding] = read_tree(GivenFiles([str(path)], {})).report.doubts.values()
+    [finding] = read_tree(GivenFiles([str(path)])).report.doubts.values()
     assert list(map(str, finding.examples)) == [f"{path}:2: 'Hone'"]
 
 

@@ -16,7 +16,7 @@ from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, Sale
 from tests.tinyrec.sales.shops import NOON, as_stored, load, stored, write_sales
 from tinyrec.readers.errors import InputError
-from tinyrec.sales import file_loads
+from tinyrec.sales import staging
 from tinyrec.sales.retention import purge
 
 SALES = [Sale("1", NOON, "s", "a", 2), Sale("1", NOON, "s", "a", 2), Sale("2", NOON, "s", "b", -1)]
@@ -94,7 +94,7 @@ def test_a_dry_run_says_what_is_new_and_stores_nothing(tmp_path, tinyrec, url):
 
 
 def test_loads_at_the_same_time_share_the_sales_between_them(tmp_path, new_database, monkeypatch):
-    monkeypatch.setattr(file_loads, "BATCH_ROWS", 50)
+    monkeypatch.setattr(staging, "BATCH_ROWS", 50)
     url, sales = new_database(), [Sale(str(n), NOON - n, "s", "a", 1) for n in range(900)]
     paths = [write_sales(tmp_path / f"{n}.csv", sales[100 * n :]) for n in range(3)]
     with ThreadPoolExecutor() as pool:
@@ -107,7 +107,7 @@ def test_a_killed_load_is_finished_by_running_it_again(tmp_path, tinyrec, new_da
     load(url, write_sales(path := tmp_path / "a.csv", sales[:10]))
     write_sales(path, sales)
     in_small_batches = (
-        "import tinyrec.sales.file_loads as s; s.BATCH_ROWS = 100;"
+        "import tinyrec.sales.staging as s; s.BATCH_ROWS = 100;"
         " import tinyrec_app.cli.main as m; m.main()"
     )
     command = [sys.executable, "-c", in_small_batches, "sales", "load", path, f"--database={url}"]

@@ -39,7 +39,11 @@ def stock(folder):
     shops.load(database, shops.write_sales(folder / "sales", sales))
     shops.catalog(database, folder, {"mug": [ODD], ODD: [ODD], "tent": ["camp"]}, {ODD: ["home"]})
     # Past `items load`, which would leave these addresses out: the pages must not rely on that.
-    with shops.opened(database) as opened, documents.changing(opened, DETAILS) as details:
+    with (
+        shops.opened(database) as opened,
+        opened.writing() as writing,
+        documents.changing(writing, DETAILS) as details,
+    ):
         details.append(Details("3", "mug", MARKUP, "javascript:alert(2)", "javascript:alert(3)"))
         details.append(Details("3", "stove", "Camp stove", DOT, "https://shop.example/stove"))
         details.append(Details("", "tent", "Tent", "", "/tent"))

@@ -85,7 +85,7 @@ def _version_of(database: Database) -> int:
 
 
 def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
-    """The source is only read. It may be of an older version, which has fewer tables."""
+    """The source is only read. It may be of an older version, which has fewer columns."""
     with source.reading() as old, target.writing() as new:
         tables, in_target = _tables_in(old), _tables_in(new)
         for table in _MADE_BY_MIGRATIONS:
@@ -98,7 +98,8 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
         advance = begin(sum(rows.values()))
         for table in tables:
             at_once = _BLOCKS_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
-            found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
+            columns = (table.c[one["name"]] for one in sa.inspect(old).get_columns(table.name))
+            found = old.execute(sa.select(*columns), execution_options={"yield_per": at_once})
             for some in found.partitions(at_once):
                 new.execute(table.insert(), [row._asdict() for row in some])
                 advance(len(some))

@@ -4,13 +4,10 @@ Values go into the statement as hexadecimal and decimal literals, which nothing 
 Binding them one by one would take longer than the database does.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 Row = tuple[Any, ...]
 """With every column, in the table's order."""
@@ -21,17 +18,6 @@ _NEW, _SUM = "{new}", "{old} + {new}"
 _LEAST = "CASE WHEN {new} < {old} THEN {new} ELSE {old} END"
 
 KEY_BYTES = 16
-_AT_ONCE = 10_000
-# Cutting up one value is twice as fast as being handed each key.
-_INTO_SQLITE = f"""
-    WITH RECURSIVE starts(at) AS (
-        VALUES (1) UNION ALL
-        SELECT at + {KEY_BYTES} FROM starts WHERE at + {KEY_BYTES} < length(:keys)
-    )
-    INSERT OR IGNORE INTO {{table}} SELECT substr(:keys, at, {KEY_BYTES}) FROM starts
-"""
-
-_Some = NDArray[np.void]
 
 
 def rows_with(
@@ -39,7 +25,7 @@ def rows_with(
 ) -> list[Row]:
     """The rows that have one of the values in the column, and meet the SQL condition `also`."""
     found: list[Any] = []
-    for condition in _conditions(column, values):
+    for condition in conditions(column, values):
         query = f"SELECT * FROM {column.table.name} WHERE {condition} AND {also}"
         found += connection.exec_driver_sql(query).all()
     return found
@@ -47,9 +33,12 @@ def rows_with(
 
 def delete_with(
     connection: sa.Connection, column: sa.Column[bytes], values: Iterable[bytes], also: str = "1"
-) -> None:
-    for condition in _conditions(column, values):
-        connection.exec_driver_sql(f"DELETE FROM {column.table.name} WHERE {condition} AND {also}")
+) -> int:
+    """Return how many rows there were."""
+    statement = f"DELETE FROM {column.table.name} WHERE {also} AND "
+    return sum(
+        connection.exec_driver_sql(statement + one).rowcount for one in conditions(column, values)
+    )
 
 
 def put(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
@@ -68,7 +57,8 @@ def add_up(
     _upsert(connection, table, rows, _SUM, {least: _LEAST, latest: _NEW})
 
 
-def _conditions(column: sa.Column[bytes], values: Iterable[bytes]) -> Iterator[str]:
+def conditions(column: sa.Column[bytes], values: Iterable[bytes]) -> Iterator[str]:
+    """SQL for the column having one of the values, for so many of them at a time."""
     spelled = sorted(map(bytes.hex, values))
     for first in range(0, len(spelled), _VALUES_AT_ONCE):
         listed = "',x'".join(spelled[first : first + _VALUES_AT_ONCE])
@@ -98,47 +88,3 @@ def _upsert(
         spelled = [map(bytes.hex, values) if is_bytes else values for is_bytes, values in columns]
         values = ",".join(map(template.__mod__, zip(*spelled, strict=True)))
         connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES {values} {clash} {changes}")
-
-
-def claim(connection: sa.Connection, table: sa.Table, keys: bytes) -> NDArray[np.bool_]:
-    """Store the keys, which are distinct and joined, and say which were new."""
-    return _in_turns(partial(_claim_some, connection, table), keys)
-
-
-def count_new(connection: sa.Connection, table: sa.Table, keys: bytes) -> int:
-    return int(_in_turns(partial(_are_new, connection, table), keys).sum())
-
-
-def _in_turns(judge: Callable[[_Some], bool | list[bool]], keys: bytes) -> NDArray[np.bool_]:
-    each = np.frombuffer(keys, f"V{KEY_BYTES}")
-    is_new = np.empty(len(each), bool)
-    for start in range(0, len(each), _AT_ONCE):
-        is_new[start : start + _AT_ONCE] = judge(each[start : start + _AT_ONCE])
-    return is_new
-
-
-def _claim_some(connection: sa.Connection, table: sa.Table, keys: _Some) -> bool | list[bool]:
-    """Mostly all are new or none is, and the count tells."""
-    with connection.begin_nested() as attempt:
-        if (added := _insert(connection, table, keys)) in (0, len(keys)):
-            return bool(added)
-        attempt.rollback()
-    is_new = _are_new(connection, table, keys)
-    _insert(connection, table, keys[is_new])
-    return is_new
-
-
-def _are_new(connection: sa.Connection, table: sa.Table, keys: _Some) -> list[bool]:
-    wanted = keys.tolist()
-    known = {key for (key,) in rows_with(connection, table.c.digest, wanted)}
-    return [key not in known for key in wanted]
-
-
-def _insert(connection: sa.Connection, table: sa.Table, keys: _Some) -> int:
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(_INTO_SQLITE.format(table=table.name), {"keys": keys.tobytes()})
-        return int(connection.exec_driver_sql("SELECT changes()").scalar_one())
-    values = keys.tobytes().hex(" ", KEY_BYTES).replace(" ", "'),(x'")
-    return connection.exec_driver_sql(
-        f"INSERT IGNORE INTO {table.name} VALUES (x'{values}')"
-    ).rowcount

@@ -44,6 +44,11 @@ class Database:
     def __str__(self) -> str:
         return str(self.url)
 
+    @property
+    def place(self) -> str:
+        """Where it is, from any folder. It has no password."""
+        return str(SqliteUrl(self.url.path.absolute()) if isinstance(self.url, SqliteUrl) else self)
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.records import Document, Packed, Record, next_stamp
 from tinyrec.storage.database.tables import document_parts, documents
-from tinyrec.storage.database.versions import migrate, stored_version
+from tinyrec.storage.database.versions import stored_version
 
 _FIRST_VERSION = 2
 
@@ -34,28 +34,26 @@ def read(database: Database, document: Document[Record]) -> list[Record]:
 
 
 @contextmanager
-def changing(database: Database, document: Document[Record]) -> Iterator[list[Record]]:
-    """Change the list in place. Writers take turns, and an error changes nothing."""
-    migrate(database)
+def changing(connection: sa.Connection, document: Document[Record]) -> Iterator[list[Record]]:
+    """Change the list in place, as the first thing that a transaction does. Writers take turns."""
     name, columns = document.name, document_parts.c
-    with database.writing() as connection:
-        # First, since this takes the lock, and MySQL's snapshot begins with the next read.
-        ours = documents.c.name == name
-        stamp = connection.scalar(sa.select(documents.c.stamp).where(ours).with_for_update())
-        connection.execute(documents.update().where(ours).values(stamp=next_stamp(stamp or "")))
-        old = _parts(connection, name)
-        yield (records := document.unpack(old))
-        new = document.pack(records)
-        # By whole keys: MySQL would lock the gap after a range, where another document may grow.
-        for part in range(max(len(old), len(new))):
-            if old[part : part + 1] == new[part : part + 1]:
-                continue
-            if part < len(old):
-                which = (columns.name == name) & (columns.part == part)
-                connection.execute(document_parts.delete().where(which))
-            if part < len(new):
-                row = {"name": name, "part": part, "data": new[part]}
-                connection.execute(document_parts.insert(), row)
+    # First, since this takes the lock, and MySQL's snapshot begins with the next read.
+    ours = documents.c.name == name
+    stamp = connection.scalar(sa.select(documents.c.stamp).where(ours).with_for_update())
+    connection.execute(documents.update().where(ours).values(stamp=next_stamp(stamp or "")))
+    old = _parts(connection, name)
+    yield (records := document.unpack(old))
+    new = document.pack(records)
+    # By whole keys: MySQL would lock the gap after a range, where another document may grow.
+    for part in range(max(len(old), len(new))):
+        if old[part : part + 1] == new[part : part + 1]:
+            continue
+        if part < len(old):
+            which = (columns.name == name) & (columns.part == part)
+            connection.execute(document_parts.delete().where(which))
+        if part < len(new):
+            row = {"name": name, "part": part, "data": new[part]}
+            connection.execute(document_parts.insert(), row)
 
 
 def _stamp(connection: sa.Connection, name: str) -> str:

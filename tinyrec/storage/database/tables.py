@@ -15,9 +15,18 @@ sales_state = sa.Table(
     sa.Column("catalog", sa.BigInteger, nullable=False),
     sa.Column("purged_before", sa.BigInteger, nullable=False),
     sa.Column("purged_batch", sa.BigInteger, nullable=False),
+    *(
+        sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+        for name in ("spare_keys", "reversed", "first_with_facts", "older_until")
+    ),
 )
 
-sales_keys = sa.Table("sales_keys", METADATA, sa.Column("digest", sa.LargeBinary, primary_key=True))
+sales_keys = sa.Table(
+    "sales_keys",
+    METADATA,
+    sa.Column("digest", sa.LargeBinary, primary_key=True),
+    sa.Column("fact", sa.LargeBinary),
+)
 
 sales_blocks = sa.Table(
     "sales_blocks",
@@ -70,6 +79,21 @@ def _bytes(*names: str, key: bool = False) -> list[sa.Column[bytes]]:
     return [sa.Column(name, sa.LargeBinary, primary_key=key) for name in names]
 
 
+loads = sa.Table(
+    "loads",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    *_numbers("time", "parts"),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("state", sa.String(16), nullable=False),
+    sa.Column("summary", sa.String(200), nullable=False),
+    *_bytes("about"),
+)
+
+load_changes = sa.Table(
+    "load_changes", METADATA, *_numbers("load_id", "part", key=True), *_bytes("data")
+)
+
 event_log_ends = sa.Table(
     "event_log_ends", METADATA, *_numbers("part", key=True), *_numbers("position")
 )
@@ -92,7 +116,7 @@ event_positions = sa.Table(
 
 event_checkpoints = sales_checkpoints.to_metadata(METADATA, name="event_checkpoints")
 
-event_ids = sales_keys.to_metadata(METADATA, name="event_ids")
+event_ids = sa.Table("event_ids", METADATA, *_bytes("digest", key=True))
 
 event_keys = sa.Table("event_keys", METADATA, *_bytes("digest", key=True), *_numbers("fingerprint"))
 

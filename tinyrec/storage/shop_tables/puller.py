@@ -102,7 +102,9 @@ class Puller(ABC):
         self._source = source
         self._checkpoint = checkpoint
         self._times = self._in_zone_of(source.columns["time"], times)
-        self._cursor_times = self._in_zone_of(source.cursor, TimeReader(times.timezone))
+        self._cursor_times = self._in_zone_of(
+            source.cursor, TimeReader(times.timezone, only_epochs=True)
+        )
         self._lookback_seconds = lookback_seconds
         self._max_bad = max_bad
         self._clock = clock

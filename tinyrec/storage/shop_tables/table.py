@@ -14,8 +14,9 @@ import sqlalchemy as sa
 from pymysql.constants import FIELD_TYPE
 
 from tinyrec.readers.batch import RECORD, RecordBatch
-from tinyrec.readers.columns import ColumnChoice, ColumnRole, fold
+from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.roles import ColumnRole, fold
 from tinyrec.readers.values import MAX_ID_BYTES, join_cells, spell
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.urls import SqliteUrl
@@ -262,9 +263,13 @@ class ShopTable:
         named = set(map(fold, choice.given.values()))
         names = [name for name in self._types if name in self._visible or fold(name) in named]
         try:
-            return {role: names[index] for role, index in choice.resolve(names).items()}
+            sources = choice.resolve(names).sources
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+        for role, source in sources.items():
+            if len(source.names) > 1:
+                raise InputError(f"{self.name}: {role} must be one column; join them in a view")
+        return {role: source.names[0] for role, source in sources.items()}
 
     def _find_cursor(self, name: str) -> str:
         try:

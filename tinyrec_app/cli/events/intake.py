@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 import click
+import msgspec
 
 from tinyrec.events.batches import DryRun, EventBatch
 from tinyrec.events.file_loads import LoadedEvents, load_events
@@ -13,16 +14,25 @@ from tinyrec.events.log.addresses import open_log
 from tinyrec.events.log_follower import logs_at
 from tinyrec.events.records import records_of
 from tinyrec.events.table_follower import EventTable, TableFollower
-from tinyrec.readers.event_fields import ROLES, SETTABLE, BadEventError, EventReader, role_named
+from tinyrec.readers.event_fields import (
+    ROLES,
+    SETTABLE,
+    BadEventError,
+    EventReader,
+    meanings_of,
+    role_named,
+)
 from tinyrec.readers.event_files import EventFiles
+from tinyrec.readers.event_names import PRODUCT_VIEWS
 from tinyrec.readers.events import Event
+from tinyrec.readers.quantities import DECIMAL_MARKS, NumberReader
 from tinyrec.readers.report import count_line
 from tinyrec.readers.times import TimeReader
 from tinyrec.storage.database.versions import migrate
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import SQL_URL, database_option, kafka_option
-from tinyrec_app.cli.findings import finding_sections, in_sections
+from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out
 from tinyrec_app.cli.follow_options import Pulls, pull_options
 from tinyrec_app.cli.output import note, print_json
 from tinyrec_app.cli.sales import id_prefix_option
@@ -32,13 +42,13 @@ from tinyrec_app.servers.event_worker import counter_of
 
 Settings = tuple[dict[str, str], ...]
 
-_LOAD_HELP = """Count the events in files. One that was seen before is not counted again.
+_LOAD_HELP = f"""Count the events in files. One that was seen before is not counted again.
 
-A PATH is a file, a folder or a glob of JSON Lines, a JSON array, CSV, TSV or Parquet, plain, .gz or
-.bz2. In a file with a `click` column, each row is an impression, and also a click where that is 1.
+{file_options.PATHS_HELP}
+In a file with a `click` column, each row is an impression, and also a click where that is 1.
 With --kafka, the events go to the topic, for the workers to count.
 
-Nothing takes a load back: try a new kind of file with --dry-run first.
+`loads undo` does not reach events, so try a new kind of file with --dry-run first.
 
 \b
 Examples:
@@ -84,9 +94,10 @@ event_options = all_of(
     option(
         "--columns",
         type=Parsed("ROLE=NAME,...", _columns),
-        help="Map id, time, type, user, visitor, platform, slot, strategy, experiment, variant, "
-        "order, items, item, shop, quantity, amount or click to a column's name or its position "
-        "from 1. Usual names need no mapping.",
+        help=file_options.columns_help(
+            "id, time, type, user, visitor, platform, slot, strategy, experiment, variant, order, "
+            "items, item, shop, quantity, amount or click"
+        ),
     ),
     option(
         "--set",
@@ -96,9 +107,14 @@ event_options = all_of(
         help="Give every event this type, platform, slot, strategy, experiment, variant or shopid. "
         "Repeatable.",
     ),
+    file_options.events_option("view", PRODUCT_VIEWS, "views of a product's page."),
+    file_options.events_option("click", (), "clicks on a listed item."),
+    file_options.cart_option("carts."),
+    file_options.purchase_option("orders."),
     id_prefix_option,
     timezone_option(),
     file_options.time_format_option,
+    file_options.decimal_mark_option,
     file_options.max_bad_option,
 )
 
@@ -109,9 +125,28 @@ def event_reader(
     id_prefix: str,
     timezone: str,
     time_format: str | None,
+    decimal_mark: str | None,
+    **names: tuple[str, ...] | None,
 ) -> EventReader:
+    """Once a user has said what their events mean, any others are left out, and are not bad."""
     fixed = {role: value for some in settings for role, value in some.items()}
-    return EventReader(TimeReader(timezone, time_format), columns or {}, fixed, id_prefix)
+    kinds = ("view", "click", "cart", "purchase")
+    meanings = meanings_of(*(names[f"{kind}_events"] or () for kind in kinds))
+    numbers = (
+        NumberReader.with_decimal_mark(DECIMAL_MARKS[decimal_mark])
+        if decimal_mark
+        else NumberReader()
+    )
+    return EventReader(
+        TimeReader(timezone, time_format),
+        columns or {},
+        fixed,
+        id_prefix,
+        meanings,
+        leaves_unknown_out=meanings != meanings_of(),
+        quantities=numbers,
+        amounts=numbers,
+    )
 
 
 @click.command(help=_LOAD_HELP)
@@ -119,13 +154,15 @@ def event_reader(
 @database_option
 @kafka_option
 @event_options
-@file_options.encoding_option
+@file_options.reading_options
 @click.option("--dry-run", is_flag=True, help="Say how many are new, and store nothing.")
 @json_option
 def load(
     paths: tuple[str, ...],
     database_url: str,
     kafka: str | None,
+    format: str,
+    where: str | None,
     encoding: str | None,
     max_bad: float,
     dry_run: bool,
@@ -134,7 +171,10 @@ def load(
 ) -> None:
     started = time.monotonic()
 
-    reader, given = event_reader(**how), file_options.given_files(paths, None, encoding, max_bad)
+    reader = event_reader(**how)
+    given = file_options.given_files(
+        paths, max_bad, format=format, where=where, encoding=encoding, **how
+    )
     with open_database(database_url) as database, given as named:
         files = EventFiles(named, reader)
         log, trial = open_log(database, kafka), DryRun(database)
@@ -149,10 +189,11 @@ def load(
             return counter_of(database).count(EventBatch(events))
 
         loaded = load_events(files, store)
+    place = f"Kafka, at {kafka}" if kafka and not dry_run else database.place
     if as_json:
-        print_json(loaded)
+        print_json({**msgspec.to_builtins(loaded), "database": place})
     else:
-        outcome = _outcome(loaded, dry_run)
+        outcome = _outcome(loaded, place, dry_run)
         click.echo(f"{_render(loaded)}\n\n{outcome} It took {time.monotonic() - started:.1f} s.")
     if loaded.added is not None and loaded.added < loaded.events:
         note(
@@ -167,14 +208,17 @@ def _render(loaded: LoadedEvents) -> str:
         count_line(loaded.events, f"events ({loaded.first:%F %R} to {loaded.last:%F %R} UTC)"),
         *(count_line(count, f"of them {name}s") for name, count in loaded.types.items() if count),
     ]
-    return in_sections(lines, finding_sections(loaded.bad, loaded.doubts))
+    left_out = {"Left out": records_left_out(loaded.left_out, loaded.other_events)}
+    return in_sections(lines, left_out | finding_sections(loaded.bad, loaded.doubts))
 
 
-def _outcome(loaded: LoadedEvents, dry_run: bool) -> str:
+def _outcome(loaded: LoadedEvents, place: str, dry_run: bool) -> str:
     if loaded.added is None:
-        return "They are in Kafka, for the workers to count."
-    new = "A dry run, so nothing was stored. New" if dry_run else "Events added"
-    return f"{new}: {loaded.added:,}. Known already: {loaded.events - loaded.added:,}."
+        return f"They are in {place}, for the workers to count."
+    counts = f"{loaded.added:,}. Known already: {loaded.events - loaded.added:,}."
+    if dry_run:
+        return f"A dry run, so nothing was stored in {place}. New: {counts}"
+    return f"Events added: {counts} Stored in {place}."
 
 
 @click.command(help=_FOLLOW_HELP)

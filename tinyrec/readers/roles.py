@@ -1,0 +1,116 @@
+"""The one table of column names: what each is called in files, whichever command reads them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """`User ID`, `user_id` and `userId` are one name."""
+    return re.sub(r"[\s_.\-?]+|\[]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    name: str
+    usual_names: tuple[str, ...]
+    """Taken without a mapping; the first one present wins."""
+    required: bool = False
+    in_exports: str = ""
+    """What the tables of known exports call it, if not by its name."""
+
+    @property
+    def needed(self) -> "ColumnRole":
+        return replace(self, required=True)
+
+    def or_else(self, *names: str) -> "ColumnRole":
+        return replace(self, usual_names=(*self.usual_names, *names))
+
+    def is_called(self, name: str) -> bool:
+        return fold(name) in map(fold, self.usual_names)
+
+
+def is_store(name: str) -> bool:
+    return fold(name.rpartition("[].")[2]) in map(fold, STORES)
+
+
+def _role(name: str, usual_names: str) -> ColumnRole:
+    return ColumnRole(name, tuple(usual_names.split()))
+
+
+ITEM = _role(
+    "item",
+    "item_id product_id item product sku item_sku product_sku variant_sku lineitem_sku stock_code"
+    " item_code product_code item_no item_number article_id article_number variant_id handle asin",
+)
+SHOP = _role("shop", "shop_id shop store_id store")
+STORES = ("store_id", "store")
+"""Names of the shop that can also mean a branch, all of whose items the others have too."""
+TIME = _role(
+    "time",
+    "timestamp time event_time datetime ts sold_at created_at date event_timestamp order_time"
+    " order_date invoice_date sale_date purchase_date transaction_date event_date ordered_at"
+    " date_created",
+)
+
+USER = _role("user", "user_id user customer_id")
+VISITOR = _role("visitor", "visitor_id visitor anonymous_id user_pseudo_id cookie_id")
+SESSION = _role("session", "session_id session user_session visit_id")
+EVENT = _role("event", "operation event event_type")
+OTHER_EVENT_NAMES = _role(
+    "event", "event_name action action_type behavior behaviour behavior_type transaction_type type"
+)
+"""Such a column is the event only if it holds names of events."""
+
+EVENT_TYPE = replace(
+    _role("type", "type event event_type event_name behavior behaviour behavior_type"),
+    in_exports="event",
+)
+EVENT_ID = replace(_role("id", "event_id id"), in_exports="event_id")
+ORDER = _role("order", "order_id transaction_id")
+
+SALE_ID = replace(_role("id", "sale_id id transaction_id txn_id order_id"), in_exports="order")
+RECEIPT = _role(
+    "receipt", "order order_no order_number invoice invoice_no invoice_id receipt receipt_no"
+)
+"""It may begin again each day or at each till, so it is no id."""
+BUYER = replace(USER, name="buyer", in_exports="user").or_else(
+    "customer", "buyer", "buyer_id", "email"
+)
+QUANTITY = _role(
+    "quantity",
+    "quantity qty units lineitem_quantity item_quantity product_quantity order_quantity"
+    " quantity_ordered qty_ordered quantity_sold qty_sold units_sold",
+)
+RETURNED = _role(
+    "returned", "refunded_quantity refunded_qty qty_refunded returned_quantity qty_returned"
+)
+AMOUNT = _role("amount", "amount line_total")
+STATUS = _role("status", "status order_status financial_status payment_status")
+CANCELLED = _role(
+    "cancelled",
+    "cancelled_at canceled_at cancelled canceled is_cancelled is_canceled refunded_at is_refunded"
+    " voided_at",
+)
+
+TITLE = _role("title", "title name product_name item_name description product_title")
+PICTURE = _role(
+    "picture", "picture image picture_url image_url image_link image_src images images.src"
+)
+LINK = _role("link", "link url product_url item_url href permalink")
+CATEGORY = _role("category", "category_id category categories product_category")
+AVAILABLE = _role(
+    "available", "availability available in_stock is_in_stock is_available stock_status"
+)
+STOCK = _role(
+    "stock",
+    "stock stock_quantity stock_qty stock_level inventory inventory_quantity on_hand quantity qty"
+    " quantity_available available_quantity",
+)
+SOLD_OUT = _role("sold_out", "sold_out out_of_stock is_sold_out is_out_of_stock discontinued")
+
+OF_AN_ENTRY = ("item", "shop", "quantity", "returned", "amount", "price")
+"""The roles that each entry of a record's list of items has for itself."""
+OF_IDS = frozenset({"id", "item", "shop", "user", "visitor", "session", "order", "request"})

@@ -1,0 +1,1 @@
+"""The shapes that a file can have. Each gives batches of the columns that are asked for."""

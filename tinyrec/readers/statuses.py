@@ -1,0 +1,71 @@
+"""What an order's status says of its lines."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from tinyrec.readers.event_names import fold_event
+from tinyrec.readers.values import as_bytes, convert_distinct
+
+
+class Status(IntEnum):
+    """Of a row's several statuses, the highest holds."""
+
+    SOLD = 0
+    PARTLY_REFUNDED = 1
+    UNKNOWN = 2
+    UNPAID = 3
+    CANCELLED = 4
+
+
+_WORDS = {
+    Status.SOLD: "paid, partially paid, authorized, authorised, captured, settled, charged, sold,"
+    " approved, accepted, confirmed, success, successful, succeeded, ok, done, closed, complete,"
+    " completed, new, open, created, placed, ordered, received, pending, processing, processed,"
+    " in progress, on hold, invoiced, packed, ready, fulfilled, unfulfilled, partial, shipped,"
+    " partially fulfilled, partially shipped, unshipped, dispatched, sent, in transit, delivered,"
+    " picked up, active, awaiting shipment, awaiting fulfillment, scheduled, archived",
+    Status.PARTLY_REFUNDED: "partially refunded, partially returned",
+    Status.UNPAID: "unpaid, pending payment, awaiting payment, failed, payment failed, declined,"
+    " draft, checkout draft, auto draft, abandoned, incomplete, quote, test",
+    Status.CANCELLED: "cancelled, canceled, refunded, fully refunded, returned, void, voided,"
+    " expired, restocked, reversed, rejected, chargeback, charged back, fraud, trash, deleted",
+}
+_BY_WORD = {word: status for status, words in _WORDS.items() for word in words.split(", ")}
+
+
+def status_of(cell: str, unpaid: Collection[str] = ()) -> Status:
+    """The cell may have several, with tabs between them. `unpaid` are further words for that."""
+    words = (re.sub(r"^wc-|[\s_-]+", " ", fold_event(part)).strip() for part in cell.split("\t"))
+    found = (Status.UNPAID if w in unpaid else _BY_WORD.get(w, Status.UNKNOWN) for w in words if w)
+    return max(found, default=Status.SOLD)
+
+
+def is_known(cell: str) -> bool:
+    return status_of(cell) is not Status.UNKNOWN
+
+
+def is_cancellation(cell: str) -> bool:
+    return fold_event(cell) in ("cancelled", "canceled", "refunded", "voided")
+
+
+def is_set(cell: str) -> bool:
+    """Whether a column such as `cancelled_at` or `is_refunded` says so."""
+    word = fold_event(cell)
+    return not re.fullmatch(r"|false|f|no|n|null|none|nan|nat|n/?a|\\n|[-0.: ]+", word)
+
+
+def of_rows(columns: Mapping[str, pa.Array], rows: int, unpaid: Collection[str]) -> np.ndarray:
+    """By the roles `status` and `cancelled`, of which a file may have none."""
+    readers: dict[str, Callable[[str], int]] = {
+        "status": lambda cell: status_of(cell, unpaid),
+        "cancelled": lambda cell: Status.CANCELLED * is_set(cell),
+    }
+    found = np.zeros(rows, np.int8)
+    for role in readers.keys() & columns.keys():
+        read = convert_distinct(as_bytes(columns[role]), readers[role], pa.int8()).values
+        found = np.maximum(found, read.fill_null(int(Status.UNKNOWN)).to_numpy())
+    return found

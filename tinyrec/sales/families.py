@@ -1,0 +1,148 @@
+"""Settle one file's lines of one item in one order against those that are stored.
+
+Most lines are plainly new or plainly known, and never come here.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyrec.readers.sales import Traits
+from tinyrec.sales.identity import ABSENT, CANCELLED, UNKNOWN, Fact, return_offset
+
+_HALF = 1 << 64
+
+
+class OnConflict(StrEnum):
+    """What becomes of a line whose id is stored with another time or quantity."""
+
+    KEEP = "keep"
+    REPLACE = "replace"
+    ADD = "add"
+
+
+class Line(NamedTuple):
+    key: bytes
+    fact: Fact
+    traits: int
+    is_usable: bool
+    """One that is not only keeps its stored twin from being taken for another line."""
+    row: int
+
+
+class Family:
+    def __init__(self, digest: bytes, stored: dict[bytes, Fact], on_conflict: OnConflict) -> None:
+        self.facts = dict(stored)
+        """By key, as they are to be."""
+        self.conflicts: list[tuple[Line, Fact]] = []
+        """Each line that was not used, with what is stored."""
+        self._digest = digest
+        self._on_conflict = on_conflict
+        self._free: dict[bytes, Fact] = {}
+
+    def settle(self, lines: list[Line]) -> None:
+        """The lines are of one file, so no two of them are the same sale."""
+        self._free = dict(self.facts)
+        unmatched = [line for line in lines if not self._match(line) and line.is_usable]
+        for line in sorted(unmatched, key=lambda line: (_is_cancelled(line), line.fact.is_return)):
+            if _is_cancelled(line):
+                self._cancel(line)
+            elif line.traits & Traits.BY_CONTENT:
+                self._add_unless_cancelled(line)
+            elif rival := self._rival_of(line):
+                self._resolve(line, rival)
+            else:
+                self._add(line.key, line.fact)
+
+    def _match(self, line: Line) -> bool:
+        wanted = [_as_cancelled(line), _as_return(line)] if _is_cancelled(line) else [line.fact]
+        for key in (line.key, *self._free):
+            if key in self._free and any(map(self._free[key].agrees_with, wanted)):
+                del self._free[key]
+                return True
+        return False
+
+    def _rival_of(self, line: Line) -> bytes | None:
+        """The stored line that this one claims to be."""
+        if not line.fact.is_return:
+            sales = [key for key, fact in self._free.items() if not fact.is_return]
+            is_claimed = line.key in self.facts
+            return (
+                (line.key if line.key in sales else min(sales, default=None))
+                if is_claimed
+                else None
+            )
+        # An order can be refunded many times. A return that has an id of its own happens once.
+        has_order = not all(fact.is_return for fact in self.facts.values())
+        returns = (
+            key
+            for key, fact in self._free.items()
+            if fact.is_return and (fact.minute == line.fact.minute or not has_order)
+        )
+        return next(returns, None)
+
+    def _resolve(self, line: Line, rival: bytes) -> None:
+        stored, new = self._free.pop(rival), line.fact
+        is_lower = stored.minute == new.minute and 0 <= new.quantity < stored.quantity
+        may_replace = self._on_conflict is OnConflict.REPLACE and stored != UNKNOWN
+        if may_replace or (line.traits & Traits.NET and is_lower):
+            del self.facts[rival]
+            self._add(line.key if new.is_return else rival, new)
+        elif self._on_conflict is OnConflict.ADD:
+            self._add(line.key, new)
+        else:
+            self.conflicts.append((line, stored))
+
+    def _add_unless_cancelled(self, line: Line) -> None:
+        cancelled = (k for k, fact in self._free.items() if fact.agrees_with(_as_cancelled(line)))
+        if rival := next(cancelled, None):
+            self._resolve(line, rival)
+        else:
+            self._add(line.key, line.fact)
+
+    def _cancel(self, line: Line) -> None:
+        """At the sale's own time, it says what became of the sale. At another, it is a return."""
+        new = line.fact
+        sales = {
+            key: fact
+            for key, fact in self._free.items()
+            if not fact.is_return and not fact.is_marked_unlike(new)
+        }
+        if alike := [key for key, fact in sales.items() if fact.minute == new.minute]:
+            key = max(alike, key=lambda key: sales[key].quantity == new.quantity)
+            self.facts[key] = self._free.pop(key)._replace(quantity=CANCELLED)
+        elif any(_was_sold_before(fact, new) for fact in self.facts.values()):
+            offset = int(return_offset(np.array([new.minute], np.uint64))[0])
+            self._add(_plus(self._digest, offset), _as_return(line))
+        elif rival := next(
+            (key for key, fact in sales.items() if fact.quantity == CANCELLED), None
+        ):
+            del self._free[rival]
+        else:
+            self._add(line.key, _as_cancelled(line))
+
+    def _add(self, key: bytes, fact: Fact) -> None:
+        while self.facts.get(key, ABSENT) != ABSENT:
+            key = _plus(key, 1)
+        self.facts[key] = fact
+
+
+def _is_cancelled(line: Line) -> bool:
+    return bool(line.traits & Traits.CANCELLED)
+
+
+def _as_cancelled(line: Line) -> Fact:
+    return line.fact._replace(quantity=CANCELLED)
+
+
+def _as_return(line: Line) -> Fact:
+    return line.fact._replace(quantity=-line.fact.quantity)
+
+
+def _was_sold_before(stored: Fact, new: Fact) -> bool:
+    return stored == UNKNOWN or (stored.quantity > 0 and stored.minute != new.minute)
+
+
+def _plus(key: bytes, number: int) -> bytes:
+    return key[:8] + ((int.from_bytes(key[8:]) + number) % _HALF).to_bytes(8)

@@ -1,0 +1,106 @@
+"""The stored keys of sales, each with its fact, read and written many at a time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from tinyrec.sales.identity import ABSENT, FACT, UNKNOWN, Fact, Facts
+from tinyrec.storage.database import bulk
+from tinyrec.storage.database.tables import sales_keys
+
+FIRST_VERSION_WITH_FACTS = 6
+
+Keys = NDArray[np.void]
+
+_PAIR = np.dtype([("key", "V16"), ("fact", FACT)])
+_AT_ONCE = 10_000
+_RANGES_AT_ONCE = 200
+_UNKNOWN = np.array(UNKNOWN, FACT).tobytes()
+# Cutting up one value is twice as fast as being handed each key.
+_STARTS = """
+    WITH RECURSIVE starts(at) AS (
+        VALUES (1) UNION ALL SELECT at + {size} FROM starts WHERE at + {size} < length(:data)
+    )
+"""
+_INTO_SQLITE = f"""
+    {_STARTS.format(size=_PAIR.itemsize)} INSERT OR IGNORE INTO sales_keys
+    SELECT substr(:data, at, 16), substr(:data, at + 16, {FACT.itemsize}) FROM starts
+"""
+_UNLIKE_IN_SQLITE = f"""
+    {_STARTS.format(size=_PAIR.itemsize)} SELECT at / {_PAIR.itemsize}, digest IS NULL, {{fact}}
+    FROM starts LEFT JOIN sales_keys ON digest = substr(:data, at, 16)
+    WHERE {{fact}} IS NOT substr(:data, at + 16, {FACT.itemsize})
+"""
+
+
+class StoredKeys:
+    def __init__(self, connection: sa.Connection, has_facts: bool = True) -> None:
+        """A dry run leaves an earlier database as it is, with no facts."""
+        self._connection = connection
+        self._is_sqlite = connection.dialect.name == "sqlite"
+        self._fact = "fact" if has_facts else "NULL"
+
+    def facts_of(self, keys: Keys, expected: Facts) -> Facts:
+        """It is quickest where they are as `expected`."""
+        found = expected.copy()
+        for start in range(0, len(keys), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            if not self._is_sqlite:
+                stored = self._where(bulk.conditions(sales_keys.c.digest, keys[some].tolist()))
+                found[some] = [stored.get(key, ABSENT) for key in keys[some].tolist()]
+                continue
+            query, data = _UNLIKE_IN_SQLITE.format(fact=self._fact), _pairs(keys[some], found[some])
+            if rows := self._connection.exec_driver_sql(query, {"data": data}).all():
+                places, are_absent, facts = zip(*rows, strict=True)
+                unlike = np.frombuffer(bytearray().join([f or _UNKNOWN for f in facts]), FACT)
+                unlike[np.array(are_absent, bool)] = ABSENT
+                found[some][list(places)] = unlike
+        return found
+
+    def of_families(self, starts: list[bytes]) -> dict[bytes, Fact]:
+        """Every key that begins with one of these halves of a digest, which are in order."""
+        if not starts or not self._has_any(_between(starts[0], starts[-1])):
+            return {}
+        runs = (starts[n : n + _RANGES_AT_ONCE] for n in range(0, len(starts), _RANGES_AT_ONCE))
+        return self._where(" OR ".join(_between(start, start) for start in run) for run in runs)
+
+    def add(self, keys: Keys, facts: Facts) -> int:
+        """Return how many were new. The others keep the facts that they have."""
+        added = 0
+        for start in range(0, len(keys), _AT_ONCE):
+            pairs = _pairs(keys[start : start + _AT_ONCE], facts[start : start + _AT_ONCE])
+            if self._is_sqlite:
+                self._connection.exec_driver_sql(_INTO_SQLITE, {"data": pairs})
+                added += self._connection.exec_driver_sql("SELECT changes()").scalar_one()
+            else:
+                spelled = pairs.hex(" ", _PAIR.itemsize).split()
+                values = ",".join([f"(x'{pair[:32]}',x'{pair[32:]}')" for pair in spelled])
+                statement = f"INSERT IGNORE INTO sales_keys VALUES {values}"
+                added += self._connection.exec_driver_sql(statement).rowcount
+        return added
+
+    def remove(self, keys: Keys) -> int:
+        """Return how many there were."""
+        return bulk.delete_with(self._connection, sales_keys.c.digest, keys.tolist())
+
+    def _has_any(self, condition: str) -> bool:
+        query = f"SELECT 1 FROM sales_keys WHERE {condition} LIMIT 1"
+        return bool(self._connection.exec_driver_sql(query).all())
+
+    def _where(self, conditions: Iterable[str]) -> dict[bytes, Fact]:
+        query = f"SELECT digest, {self._fact} FROM sales_keys WHERE "
+        rows = [row for one in conditions for row in self._connection.exec_driver_sql(query + one)]
+        facts = np.frombuffer(b"".join([fact or _UNKNOWN for _, fact in rows]), FACT).tolist()
+        return dict(zip([key for key, _ in rows], map(Fact._make, facts), strict=True))
+
+
+def _pairs(keys: Keys, facts: Facts) -> bytes:
+    pairs = np.empty(len(keys), _PAIR)
+    pairs["key"], pairs["fact"] = keys, facts
+    return pairs.tobytes()
+
+
+def _between(first: bytes, last: bytes) -> str:
+    return f"digest BETWEEN x'{first.hex()}{'00' * 8}' AND x'{last.hex()}{'ff' * 8}'"

@@ -1,0 +1,130 @@
+"""Write lines to the ledger, each sale once, and take a load's changes back.
+
+Blocks are only added to. A sale that is cancelled, replaced or undone gets a row of the opposite
+quantity at its own minute, so that every reader follows as it does any late sale.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from tinyrec.readers.sales import Traits
+from tinyrec.readers.values import Mask
+from tinyrec.sales import ledger
+from tinyrec.sales.changes import Changes, find_changes, is_counted
+from tinyrec.sales.families import OnConflict
+from tinyrec.sales.identity import ABSENT, as_array
+from tinyrec.sales.keys import StoredKeys
+from tinyrec.sales.ledger import LedgerState
+from tinyrec.sales.older_sales import OlderSales
+from tinyrec.sales.windows import HOUR
+from tinyrec.storage.database.tables import sales_blocks, sales_state
+
+_KEYS = np.dtype("V16")
+_SAMPLED_KEYS = 64
+
+
+@dataclass
+class Recorder:
+    """It serves one load, or one stretch of a table, whose sales lie within these minutes."""
+
+    first_minute: int
+    last_minute: int
+    on_conflict: OnConflict = OnConflict.KEEP
+
+    def __post_init__(self) -> None:
+        self._older: OlderSales | None = None
+        self._connection: sa.Connection
+
+    @classmethod
+    def of(cls, sales: pa.Table, on_conflict: OnConflict = OnConflict.KEEP) -> "Recorder":
+        span = pc.min_max(sales["minute"]).as_py()
+        return cls(span["min"] or 0, span["max"] or 0, on_conflict)
+
+    def preview(self, connection: sa.Connection, lines: pa.Table, has_facts: bool) -> Changes:
+        """What `record` would change."""
+        older = self._older_sales(connection, ledger.read_state(connection))
+        return find_changes(lines, StoredKeys(connection, has_facts), older, self.on_conflict)
+
+    def record(self, connection: sa.Connection, lines: pa.Table) -> Changes:
+        """The lines are from `with_keys`."""
+        state, keys = ledger.read_state(connection, lock=True), StoredKeys(connection)
+        older = self._older_sales(connection, state)
+        if not state.first_with_facts:
+            marks = {"first_with_facts": state.batch + 1, "older_until": older.until}
+            connection.execute(sales_state.update().values(marks))
+        if _seem_new(lines, keys, older):
+            # Mostly they all are, and storing their keys then proves it.
+            with connection.begin_nested() as attempt:
+                changes = find_changes(lines, keys, older, self.on_conflict, are_new=True)
+                if _apply(connection, state, changes.rows):
+                    return changes
+                attempt.rollback()
+        changes = find_changes(lines, keys, older, self.on_conflict)
+        _apply(connection, state, changes.rows)
+        return changes
+
+    def _older_sales(self, connection: sa.Connection, state: LedgerState) -> OlderSales:
+        self._connection = connection
+        if self._older:
+            return self._older
+        end_batch, until = state.first_with_facts, state.older_until
+        if not end_batch:
+            hours = sa.select(sa.func.max(sales_blocks.c.hour + sales_blocks.c.span))
+            end_batch = state.batch + 1
+            until = max(HOUR * int(connection.scalar(hours) or 0), state.purged_before)
+
+        def read() -> Iterator[pa.Table]:
+            blocks = ledger.in_runs([(self.first_minute, min(self.last_minute, until))])
+            for sales in ledger.read_blocks(self._connection, blocks):
+                yield sales.filter(pc.field("batch") < end_batch)
+
+        self._older = OlderSales(read, until, state.purged_before)
+        return self._older
+
+
+def revert(connection: sa.Connection, changes: pa.Table) -> Mask:
+    """For the log of loads."""
+    state, afters = ledger.read_state(connection, lock=True), as_array(changes["after"])
+    stored = StoredKeys(connection).facts_of(as_array(changes["key"], _KEYS), afters)
+    has_changed: Mask = stored != afters
+    opposite = changes.rename_columns({"before": "after", "after": "before"})
+    _apply(connection, state, opposite.filter(~has_changed))
+    return has_changed
+
+
+def _seem_new(lines: pa.Table, keys: StoredKeys, older: OlderSales) -> bool:
+    """Never where older sales would be taken up, since a wrong guess must leave no trace."""
+    facts, step = as_array(lines["fact"]), len(lines) // _SAMPLED_KEYS + 1
+    is_renamed = lines["traits"].to_numpy() & Traits.RENAMED > 0
+    if (is_renamed & (facts["minute"] < older.until)).any():
+        return False
+    stored = keys.facts_of(as_array(lines["key"], _KEYS)[::step], facts[::step])
+    return bool((stored["minute"] == ABSENT.minute).all())
+
+
+def _apply(connection: sa.Connection, state: LedgerState, changes: pa.Table) -> bool:
+    """It stops, and says so, if a key that was to be new is not."""
+    keys, stored = as_array(changes["key"], _KEYS), StoredKeys(connection)
+    befores, afters = as_array(changes["before"]), as_array(changes["after"])
+    removed = stored.remove(keys[befores["minute"] != ABSENT.minute])
+    stays = afters["minute"] != ABSENT.minute
+    if (added := stored.add(keys[stays], afters[stays])) < stays.sum():
+        return False
+    parts = []
+    for facts, sign in ((afters, 1), (befores, -1)):
+        ids, facts = (
+            changes.select(["shop", "item"]).filter(counts := is_counted(facts)),
+            facts[counts],
+        )
+        numbers = {
+            "minute": facts["minute"].astype(np.int64),
+            "quantity": sign * facts["quantity"].astype(np.int64),
+        }
+        parts.append(pa.table({**numbers, "shop": ids["shop"], "item": ids["item"]}))
+    ledger.append(connection, state, pa.concat_tables(parts), len(parts[1]), added - removed)
+    return True
