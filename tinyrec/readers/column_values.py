@@ -31,7 +31,6 @@ _LOOKALIKES = {
     "available": r"stock|instock|availab\w*|inventory|quantity|qty|on hand|sold out|bestand",
 }
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
-_OF_STOCK = ("available", "stock", "sold_out")
 _VALUES_SHOWN = 3
 
 
@@ -118,7 +117,7 @@ class _FileValues:
     def find_unused(self, role: str, kind: FileKind, place: str) -> None:
         """Give it the role if its name and its values leave no doubt, and otherwise ask."""
         layout = self.layout
-        siblings = _OF_STOCK if role == "available" else (role,)
+        siblings = roles.OF_STOCK if role == "available" else (role,)
         is_vacant = (
             layout.roles.isdisjoint(siblings) and not self._options.columns.keys() & siblings
         )

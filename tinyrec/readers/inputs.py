@@ -9,7 +9,7 @@ from msgspec import structs
 
 from tinyrec.readers import column_values
 from tinyrec.readers.batch import RecordBatch
-from tinyrec.readers.columns import NONE, ColumnChoice, MissingColumnError
+from tinyrec.readers.columns import NONE, ColumnChoice, ColumnMapping, MissingColumnError
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import EventChoice
 from tinyrec.readers.exports import PLAIN
@@ -19,7 +19,7 @@ from tinyrec.readers.layouts import FileKind, Layout, ReadOptions, describe_mapp
 from tinyrec.readers.pieces import cut, read_batches
 from tinyrec.readers.progress import Progress, Unwatched
 from tinyrec.readers.report import PieceReport, Report, count_line, describe, merge_reports
-from tinyrec.readers.roles import fold
+from tinyrec.readers.roles import OF_STOCK, fold
 from tinyrec.readers.shapes.archives import files_in
 from tinyrec.readers.shapes.detection import find_shapes
 
@@ -56,25 +56,30 @@ def _layouts_of(
     file: DataFile, choice: ColumnChoice, kind: FileKind, options: ReadOptions
 ) -> dict[str, Layout]:
     layouts = {}
-    needed = {role.name for role in kind.roles if role.required}
-    reads_stock = any(role.name == "sold_out" for role in kind.roles)
-    is_stock_told = not options.columns.keys().isdisjoint(("available", "stock", "sold_out"))
     for name, shape, mapping, passed_over in find_shapes(file, choice, options.encoding):
-        has_stock = not {*map(fold, shape.names)}.isdisjoint(
-            map(fold, mapping.export.stock_columns)
-        )
+        if tells_stock := _export_tells_stock(shape.names, mapping, choice):
+            sources = {r: source for r, source in mapping.sources.items() if r not in OF_STOCK}
+            mapping = structs.replace(mapping, sources=sources)
         layout = Layout(
             shape,
             mapping,
             where=options.where,
-            needs_items="item" in needed,
-            export_tells_stock=has_stock and reads_stock and not is_stock_told,
+            needs_items=any(role.name == "item" and role.required for role in kind.roles),
+            export_tells_stock=tells_stock,
             notes=tuple(
                 f"the sheet {sheet!r} lacks them, and is not read" for sheet in passed_over
             ),
         )
         layouts[name] = column_values.fitted(name, layout, kind, options)
     return layouts
+
+
+def _export_tells_stock(names: list[str], mapping: ColumnMapping, choice: ColumnChoice) -> bool:
+    """Not if the user has said what is out of stock, by a mapping or by a filter."""
+    own = set(map(fold, mapping.export.stock_columns))
+    is_wanted = any(role.name in OF_STOCK for role in choice.roles)
+    is_told = choice.given.keys() & OF_STOCK or own & set(map(fold, mapping.filtered.values()))
+    return is_wanted and not is_told and not own.isdisjoint(map(fold, names))
 
 
 def _with_shared_order_of_dates(layouts: dict[str, Layout]) -> dict[str, Layout]:

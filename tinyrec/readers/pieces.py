@@ -121,7 +121,9 @@ def request_for(layout: Layout, report: PieceReport) -> ColumnRequest:
         roles,
         report,
         entries=lists[0] if lists else "",
-        needs_entries=0 < len(lists) == len(items) and layout.needs_items,
+        needs_entries=0 < len(lists) == len(items)
+        and layout.needs_items
+        and not mapping.export_title,
         any_case=not mapping.export_title,
     )
 

@@ -113,4 +113,5 @@ SOLD_OUT = _role("sold_out", "sold_out out_of_stock is_sold_out is_out_of_stock 
 
 OF_AN_ENTRY = ("item", "shop", "quantity", "returned", "amount", "price")
 """The roles that each entry of a record's list of items has for itself."""
+OF_STOCK = (AVAILABLE.name, STOCK.name, SOLD_OUT.name)
 OF_IDS = frozenset({"id", "item", "shop", "user", "visitor", "session", "order", "request"})

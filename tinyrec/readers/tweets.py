@@ -20,6 +20,7 @@ from tinyrec.readers.files import open_bytes
 from tinyrec.readers.layouts import Layout
 from tinyrec.readers.pieces import Piece
 from tinyrec.readers.report import PieceReport
+from tinyrec.readers.shapes import documents
 from tinyrec.readers.shapes.archives import files_in
 from tinyrec.readers.shapes.detection import as_lines
 from tinyrec.readers.shapes.json_keys import JsonRecords
@@ -37,6 +38,7 @@ _FIELDS = (
 _TEXTS = ("text", "sender_name", "sender_description", "contact_name", "contact_description")
 _IDS = {"id": "tweet's id", "sender": "user's id", "contact": "contact's id"}
 _NOBODY = User()
+_OPENS_ARRAY = re.compile(rb"\s*\[\s*\{(?!.*\]\s*\n\{)")  # and is not one odd line among objects
 
 MAX_LIST_BYTES = 16 << 20
 _NEVER_IN_A_HASHTAG = re.compile(r"""[\s,;"'#]""")
@@ -54,7 +56,11 @@ class StreamFormat(Struct, frozen=True, kw_only=True):
 
     def layouts_of(self, paths: Iterable[Path]) -> dict[str, Layout]:
         found = (as_lines(file, self.encoding) for path in paths for file in files_in(path))
-        shapes = (JsonRecords(file) for file, first in found if first)
+        shapes = (
+            JsonRecords(file, "json" if _OPENS_ARRAY.match(first.text) else None)
+            for file, first in found
+            if first
+        )
         return {shape.file.name: Layout(shape, ColumnMapping({})) for shape in shapes}
 
 
@@ -63,8 +69,12 @@ def read_tweets(
 ) -> Iterator[pa.Table]:
     """A plain tweet has no text, and its sender as `contact`. Only retweets have two profiles."""
     batch = _Batch(frozenset(form.languages), report)
-    file, start, end = piece.layout.shape.file, piece.start, piece.end
-    for lines in read_lines(file, start, end, _BLOCK_BYTES, report, advance):
+    shape = piece.layout.shape
+    blocks = read_lines(shape.file, piece.start, piece.end, _BLOCK_BYTES, report, advance)
+    if isinstance(shape, JsonRecords) and shape.document:
+        records = documents.read_records(shape.file, shape.document, advance)
+        blocks = (record.replace(b"\n", b" ") + b"\n" for record in records)
+    for lines in blocks:
         batch.add(report.lines + 1, records_in(lines, report))
         if batch.is_full:
             yield batch.take()

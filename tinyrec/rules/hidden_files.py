@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from tinyrec.ids import Item
 from tinyrec.readers import stock
 from tinyrec.readers.batch import RecordBatch, Sieve
-from tinyrec.readers.columns import MissingColumnError
+from tinyrec.readers.columns import NONE, MissingColumnError
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.items import ITEM_ROLES, NamedShops, ShopCheck, read_item_columns
 from tinyrec.readers.layouts import FileKind, Layout
 from tinyrec.readers.report import Finding, Report
+from tinyrec.readers.roles import OF_STOCK
 from tinyrec.readers.shapes.csv_header import Table
 from tinyrec.readers.shapes.json_keys import JsonRecords
 from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_id
@@ -82,6 +83,8 @@ def read_items(files: GivenFiles, by_stock: bool = True) -> ItemFile:
 
     A file that has its header and no rows gives no items. One with not even that is refused.
     """
+    if (given := files.options.columns).keys() & OF_STOCK:  # that column alone then decides
+        files = files.with_columns(dict.fromkeys(OF_STOCK, NONE) | given)
     try:
         inputs = InputFiles(files, _OF_STOCK if by_stock else _OF_ITEMS)
     except MissingColumnError as no_header:
@@ -121,8 +124,7 @@ def _in_columns(inputs: InputFiles, shops: NamedShops) -> dict[Item, None]:
             reason = "has a colon, kept as part of the id; a shop needs a column"
             sieve.doubt("item", reason, has_colon)
         shops.add(columns["shop"].filter(sieve.kept), layout)
-        tells_stock = any(role.name in batch.columns for role in stock.ROLES)
-        if tells_stock and not layout.is_filtered_by(*(role.name for role in stock.ROLES)):
+        if batch.columns.keys() & OF_STOCK and not layout.is_filtered_by(*OF_STOCK):
             in_stock = stock.are_available(batch, sieve) & sieve.kept
             available.append(np.fromiter(map(hash, _items(columns, in_stock)), np.int64))
             sieve.leave_out("in stock", in_stock)

@@ -3,6 +3,7 @@
 Most lines are plainly new or plainly known, and never come here.
 """
 
+from collections import defaultdict
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ class Family:
     def settle(self, lines: list[Line]) -> None:
         """The lines are of one file, so no two of them are the same sale."""
         self._free = dict(self.facts)
-        unmatched = [line for line in lines if not self._match(line) and line.is_usable]
+        unmatched = [line for line in self._without_known(lines) if line.is_usable]
         for line in sorted(unmatched, key=lambda line: (_is_cancelled(line), line.fact.is_return)):
             if _is_cancelled(line):
                 self._cancel(line)
@@ -55,13 +56,21 @@ class Family:
             else:
                 self._add(line.key, line.fact)
 
-    def _match(self, line: Line) -> bool:
-        wanted = [_as_cancelled(line), _as_return(line)] if _is_cancelled(line) else [line.fact]
-        for key in (line.key, *self._free):
-            if key in self._free and any(map(self._free[key].agrees_with, wanted)):
-                del self._free[key]
-                return True
-        return False
+    def _without_known(self, lines: list[Line]) -> list[Line]:
+        """Equal marks pair up first, and then any two that do not tell against each other."""
+        for is_exact in (True, False):
+            twins = defaultdict[tuple[int, ...], list[bytes]](list)
+            for key, fact in reversed(self._free.items()):
+                twins[fact if is_exact else (*fact[:2], _kind_of(fact.mark))].append(key)
+            unmatched = []
+            for line in lines:
+                found = (twins[form] for form in _forms_of(line, is_exact) if twins[form])
+                if keys := next(found, None):
+                    del self._free[keys.pop()]
+                else:
+                    unmatched.append(line)
+            lines = unmatched
+        return lines
 
     def _rival_of(self, line: Line) -> bytes | None:
         """The stored line that this one claims to be."""
@@ -95,7 +104,11 @@ class Family:
             self.conflicts.append((line, stored))
 
     def _add_unless_cancelled(self, line: Line) -> None:
-        cancelled = (k for k, fact in self._free.items() if fact.agrees_with(_as_cancelled(line)))
+        cancelled = (
+            key
+            for key, fact in self._free.items()
+            if fact.quantity == CANCELLED and not _are_of_others(fact, line.fact)
+        )
         if rival := next(cancelled, None):
             self._resolve(line, rival)
         else:
@@ -107,12 +120,12 @@ class Family:
         sales = {
             key: fact
             for key, fact in self._free.items()
-            if not fact.is_return and not fact.is_marked_unlike(new)
+            if not fact.is_return and not _are_of_others(fact, new)
         }
         if alike := [key for key, fact in sales.items() if fact.minute == new.minute]:
             key = max(alike, key=lambda key: sales[key].quantity == new.quantity)
             self.facts[key] = self._free.pop(key)._replace(quantity=CANCELLED)
-        elif any(_was_sold_before(fact, new) for fact in self.facts.values()):
+        elif any(_was_sold_at_another_time(fact, new) for fact in self.facts.values()):
             offset = int(return_offset(np.array([new.minute], np.uint64))[0])
             self._add(_plus(self._digest, offset), _as_return(line))
         elif rival := next(
@@ -128,6 +141,23 @@ class Family:
         self.facts[key] = fact
 
 
+def _forms_of(line: Line, is_exact: bool) -> list[tuple[int, ...]]:
+    """What the line's sale may be stored as."""
+    facts = [_as_cancelled(line), _as_return(line)] if _is_cancelled(line) else [line.fact]
+    if is_exact:
+        return [*facts]
+    own = _kind_of(line.fact.mark)
+    return [(*fact[:2], kind) for fact in facts for kind in range(3) if not own or kind != own]
+
+
+def _kind_of(mark: int) -> int:
+    return mark and 1 + mark % 2
+
+
+def _are_of_others(one: Fact, other: Fact) -> bool:
+    return one.mark != other.mark and _kind_of(one.mark) == _kind_of(other.mark)
+
+
 def _is_cancelled(line: Line) -> bool:
     return bool(line.traits & Traits.CANCELLED)
 
@@ -140,7 +170,7 @@ def _as_return(line: Line) -> Fact:
     return line.fact._replace(quantity=-line.fact.quantity)
 
 
-def _was_sold_before(stored: Fact, new: Fact) -> bool:
+def _was_sold_at_another_time(stored: Fact, new: Fact) -> bool:
     return stored == UNKNOWN or (stored.quantity > 0 and stored.minute != new.minute)
 
 

@@ -36,13 +36,6 @@ class Fact(NamedTuple):
     def is_return(self) -> bool:
         return CANCELLED < self.quantity < 0
 
-    def agrees_with(self, other: "Fact") -> bool:
-        return self[:2] == other[:2] and not self.is_marked_unlike(other)
-
-    def is_marked_unlike(self, other: "Fact") -> bool:
-        are_of_a_kind = self.mark and other.mark and self.mark % 2 == other.mark % 2
-        return bool(are_of_a_kind) and self.mark != other.mark
-
 
 ABSENT = Fact(-2, 0)
 """Of a key that is not stored."""

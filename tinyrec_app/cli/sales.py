@@ -143,7 +143,9 @@ def _outcome(loaded: LoadedSales, seconds: float) -> str:
     others = "".join(f" {what}: {count:,}." for what, count in changed.items() if count)
     counts = f"{loaded.added:,}. Known already: {loaded.known:,}.{others}"
     if loaded.dry_run:
-        return f"A dry run, so nothing was stored in {loaded.database}. New: {counts}"
+        return (
+            f"A dry run, so nothing was stored. New: {counts}\nThe database is {loaded.database}."
+        )
     stored = where_stored(loaded.database, loaded.load)
     return f"Sales added: {counts} It took {seconds:.1f} s.\n{stored}"
 

@@ -142,8 +142,8 @@ def test_odd_retweets_are_used_and_pointed_out(tmp_path, store_url):
         (b"user,item\n1,2\n", "2  not a JSON object"),
         (as_text([GOOD | {"lang": "id"}]).encode(), "1  language not in --languages"),
         (as_text([{"data": GOOD}]).encode(), "1  no id\nEach line must be a tweet of .* v1.1"),
-        (json.dumps([GOOD]).encode(), "is a JSON array"),
-        (f"[\n{json.dumps(GOOD)},\n{json.dumps(GOOD)}\n]".encode(), "is a JSON array"),
+        (json.dumps([GOOD | {"lang": "id"}] * 2).encode(), "2  language not in"),
+        (json.dumps([GOOD | {"lang": "id"}] * 3, indent=1).encode(), "3  language not in"),
         (as_text([GOOD]).encode("utf-16"), "--encoding utf-16"),
     ],
 )

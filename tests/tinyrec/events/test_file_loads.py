@@ -108,8 +108,8 @@ def test_keys_of_json_can_be_mapped(load, url):
 
 
 def test_bad_records_are_shown_with_their_place_and_too_many_change_nothing(load, tmp_path):
-    content = lines_of([event("1"), event("2", "cart")]) + b"\n{\n"
-    with pytest.raises(InputError, match=r"(?s)2 of 3 records.*events:2: 'cart'.*events:4"):
+    content = lines_of([event("1"), event("2", "wish")]) + b"\n{\n"
+    with pytest.raises(InputError, match=r"(?s)2 of 3 records.*events:4.*events:2: 'wish'"):
         load(content)
     with pytest.raises(InputError, match="--set type=order"):
         load("time,item\n1,A\n")
@@ -130,7 +130,7 @@ def test_the_command_loads_and_reports(tinyrec, tmp_path):
     assert ("Known already: 4." in again.stdout, "--id-prefix" in again.stderr) == (True, True)
     row = tinyrec("events", "report", "--by=slot").stdout.splitlines()[1].split()
     assert row[:9] == ["home", "0", "3", "3", "1", "0", "0", "0.00", "33.33%"]
-    assert "type is not one of" in tinyrec(*load, "--set=type=cart", status=2).stderr
+    assert "type is not one of" in tinyrec(*load, "--set=type=wish", status=2).stderr
 
 
 @pytest.mark.skipif(not (DATA / "open-bandit-men").exists(), reason="PUBLIC_DATA lacks it")
@@ -143,3 +143,32 @@ def test_the_open_bandit_data_has_its_known_clicks(tinyrec, url):
         ("random",): (10_000, 46),
         ("bts",): (10_000, 69),
     }
+
+
+def test_a_shops_own_names_for_its_events(tmp_path, tinyrec):
+    rows = [("seen", ""), ("tapped", ""), ("basket", ""), ("kauf", "paid"), ("kauf", "cancelled")]
+    text = "".join(f"170004960{n},u,{name},a,{status}\n" for n, (name, status) in enumerate(rows))
+    (tmp_path / "log.csv").write_text(f"time,user,event,sku,status\n{text}1700049609,u,x,a,\n")
+    assert "--purchase" in tinyrec("events", "load", "log.csv", status=1).stderr
+    names = ["--view=seen", "--click=tapped", "--cart=basket", "--purchase=kauf"]
+    loaded = json.loads(tinyrec("events", "load", "log.csv", *names, "--json").stdout)
+    assert [kind for kind, n in loaded["types"].items() if n == 1] == [
+        "view",
+        "click",
+        "cart",
+        "order",
+    ]
+    assert loaded["left_out"] == {"cancelled or not paid": 1, "another kind of event": 1}
+
+
+def test_nested_events_are_read_by_path_and_chosen_by_where(tmp_path, tinyrec):
+    lines = [{"code": "a", "qty": 2, "amount": "6,795"}, {"code": "b", "amount": "1"}]
+    common = {"time": 1700049600, "who": {"id": "u"}, "order_id": "A", "lines": lines}
+    records = [common | {"type": kind, "site": "live"} for kind in ("click", "order", "payment")]
+    (tmp_path / "log.json").write_text(json.dumps([*records, records[0] | {"site": "test"}]))
+    options = ["--columns=user=who.id,item=lines[].code", "--where=site = 'live'"]
+    refusal = tinyrec("events", "load", "log.json", *options, status=1).stderr
+    assert "is 6795 with point, and 6.795 with comma" in refusal
+    tinyrec("events", "load", "log.json", *options, "--decimal-mark=point")
+    url = f"sqlite:///{tmp_path}/tinyrec-data/state.db"
+    assert total(url, "clicks", "orders", "revenue") == [2, 2, 6796]

@@ -92,7 +92,7 @@ def test_a_log_that_is_deleted_is_read_to_its_end_and_bad_lines_are_named(tmp_pa
         follower = FileFollower([str(path)], database, open_log(database, None), EventReader())
         file.write(lines_of([event("1")]))
         pull(follower)
-        file.write(b"x" * (5 << 20) + b"\n" + lines_of([event("2", "cart"), event("3")]))
+        file.write(b"x" * (5 << 20) + b"\n" + lines_of([event("2", "wish"), event("3")]))
         path.unlink()
         complaints = [text for pulled in pull(follower) for text in pulled.complaints]
     assert [text.split(" is ")[0] for text in complaints] == [

@@ -83,10 +83,10 @@ def test_a_shop_pays_for_the_large_libraries_only_once_it_sends_events(tmp_path)
         (b'{"id": "\xff"}', "record is not"),
         pytest.param(b'{"a":' * 200_000, "record is nested too deeply", id="deep"),
         (
-            event("2", "cart"),
-            "type is not one of view, impression, click, order, payment, login, assignment: 'cart'",
+            event("2", "wish"),
+            "type is not one of view, impression, click, cart, order, payment, login, assignment",
         ),
-        (event("2", time="yesterday"), "time is neither an epoch number nor an ISO date: 'y"),
+        (event("2", time="yesterday"), "time is neither an epoch number nor a date: 'y"),
         (ORDER | {"type": "payment", "items": [{"itemid": 1, "quantity": -1, "amount": 3}]}, "pay"),
         (event("2", slot="é" * 65), "slot is longer than 128 bytes"),
         (event("2", userid={"a": 1}), "user is neither text nor a number"),
@@ -94,7 +94,7 @@ def test_a_shop_pays_for_the_large_libraries_only_once_it_sends_events(tmp_path)
         (event("2", items="A" * 501), "items has more than 500"),
         (event("2") | {"items": [{}]}, "item is missing"),
         (event("2", "order", items="A"), "order has no order_id"),
-        (ORDER | {"items": [{"itemid": 1, "amount": "1,500"}]}, "amount is not a plain number"),
+        (ORDER | {"items": [{"itemid": 1, "amount": "1,500"}]}, "amount has a comma that may mark"),
         (ORDER | {"type": "payment", "items": [{"itemid": 1}]}, "payment has a line with no"),
     ],
 )

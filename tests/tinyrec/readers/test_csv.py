@@ -38,6 +38,12 @@ SAVED_AGAIN = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "a total": CLEAN + "Total,,,3\n",
+    "a short total": CLEAN + "Grand total: 3 rows\n",
+    "a row of units": CLEAN.replace(HEADER, HEADER + "(id),(id),,[s]\n"),
+    "the header again": CLEAN.replace("2,é", HEADER + "2,é"),
+    "names of groups": "Who,Product,,When\n" + CLEAN,
+    "a code fence": f"```csv\n{CLEAN}```",
     "title": "Clicks, September 2021\n\n" + CLEAN,
     "title in cells": "Clicks,,,\n,,,\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -149,8 +155,7 @@ def test_an_event_may_be_typed_loosely(path, event):
 @pytest.mark.parametrize(
     ("cell", "written", "doubt"),
     [
-        ("1633000100", "44469.46", "before 1990"),
-        ("1633000100", "202109301108", "before 1990"),
+        ("1633000100", "4446", "before 1990"),
         ("1633000100", "2021-09-30", "no time of day"),
         ("85123A", '="85123"', "formula"),
     ],
@@ -191,7 +196,7 @@ def test_anonymous_rows_and_other_events_are_left_out_but_not_bad(path):
     assert [click[0] for click in clicks] == ["1"]
     assert (report.left_out, report.bad) == ({"anonymous": 3, "not a click": 1}, {})
     clicks, report = read(path, columns={"visitor": "cookie"})
-    assert [click[0] for click in clicks] == ["1", "v", "w"]
+    assert [click[0] for click in clicks] == ["1", "visitor:v", "visitor:w"]
     assert report.left_out["anonymous"] == 1
 
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from tests.logs import WORKED_EXAMPLE, awkward_logs, tracking_line
 from tests.tinyrec.readers.reading import places, read
-from tinyrec.readers.errors import InputError
 from tinyrec.readers.shapes import json_records
 
 LINES = [tracking_line(click) for click in WORKED_EXAMPLE]
 CLEAN = "".join(LINES)
+RECORDS = list(map(json.loads, LINES))
 CLICKS = sorted(WORKED_EXAMPLE)
 
 
@@ -36,6 +36,13 @@ SAVED_AGAIN = {
     "keys in upper case": _upper_keys(CLEAN),
     "one line in upper case": CLEAN.replace(LINES[3], _upper_keys(LINES[3])),
     "events in words": CLEAN.replace('"operation": 2', '"event": "Click"'),
+    "an array": json.dumps(RECORDS),
+    "an indented array": json.dumps(RECORDS, indent=2),
+    "an array of lines": "[\n" + ",".join(LINES) + "]",
+    "two arrays": f"{json.dumps(RECORDS[:3])}\n{json.dumps(RECORDS[3:])}",
+    "indented objects": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "a page of an API": json.dumps({"page": 1, "data": RECORDS, "next": None}),
+    "an indented page": json.dumps({"data": RECORDS}, indent=1),
     "flat": re.sub(r'"items": \[\{(.*)\}\]', r"\1", CLEAN),
 }
 
@@ -109,19 +116,6 @@ def test_a_report_shows_the_bad_value_and_nothing_else_of_the_line(path):
     line = LINES[0].replace("1633000100", '"soon\\u001b", "sessionid": "secret"')
     [finding] = read(path, CLEAN + line)[1].bad.values()
     assert str(finding.examples[0]) == "log:8: 'soon\\x1b'"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (json.dumps([json.loads(line) for line in LINES]), "JSON array"),
-        (json.dumps(json.loads(LINES[0]), indent=1), "one object a line"),
-        (b"PK\x03\x04\x14\x00\x00\x00", "workbook"),
-    ],
-)
-def test_other_shapes_of_file_are_named(path, content, cause):
-    with pytest.raises(InputError, match=cause):
-        read(path, content)
 
 
 @given(

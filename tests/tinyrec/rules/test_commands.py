@@ -112,7 +112,22 @@ def test_a_table_with_unknown_columns_is_not_taken_for_lines(tmp_path, text):
         read_items(GivenFiles([f"{tmp_path}/file"], max_bad=0))
 
 
-@pytest.mark.parametrize("text", ["<html>\n<h1>502</h1>\n</html>\n", "Variant SKU\n", "itemid\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<html>\n<h1>502</h1>\n</html>\n",
+        "",
+        "Unauthorized",
+        "Forbidden\n",
+        "401\n",
+        "Error:1020\n",
+        "Bad Gateway\n",
+        '{"error": "no"}\n',
+        "null\n",
+        '{"error": "no", "details": []}',
+        "<error>no</error>",
+    ],
+)
 def test_a_failed_export_is_not_taken_for_a_list(tmp_path, text):
     (tmp_path / "file").write_text(text)
     with pytest.raises(InputError, match="file"):

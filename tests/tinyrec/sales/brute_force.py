@@ -15,23 +15,47 @@ class Sale(NamedTuple):
     quantity: int
 
 
+def _are_kin(sale, line):
+    return (sale.id, sale.shop, sale.item) == (line.id, line.shop, line.item)
+
+
+def _is_same(sale, line):
+    unit = 60 if line.id else 1
+    says_same = (sale.time // unit, sale.quantity) == (line.time // unit, line.quantity)
+    return _are_kin(sale, line) and says_same
+
+
+def _claim(sales, line, fits):
+    found = [sale for sale in sales if fits(sale, line)]
+    if found:
+        sales.remove(found[0])
+    return bool(found)
+
+
 class BruteForce:
     def __init__(self):
-        self.sales = {}
+        self.sales = []
         self.parents = {}
         self.placed = {}
 
     def load(self, *files):
+        """A line is known if it is stored, and is not used if it contradicts a line that is."""
         for lines in files:
-            before = Counter()
-            for sale in lines:
-                name = (sale.id, sale.shop, sale.item) if sale.id else sale
-                self.sales.setdefault((name, before[name]), sale)
-                before[name] += 1
+            unclaimed = list(self.sales)
+            unknown = [line for line in lines if not _claim(unclaimed, line, _is_same)]
+            for line in sorted(unknown, key=lambda line: line.quantity < 0 and line.time // 60):
+                if not _claim(unclaimed, line, self._contradicts):
+                    self.sales.append(line)
+
+    def _contradicts(self, sale, line):
+        if not (line.id and _are_kin(sale, line)) or (sale.quantity < 0) != (line.quantity < 0):
+            return False
+        has_order = any(_are_kin(other, line) and other.quantity >= 0 for other in self.sales)
+        return line.quantity >= 0 or sale.time // 60 == line.time // 60 or not has_order
 
     def sold(self, now, window, shop=None):
         sold = Counter()
-        for sale in self.sales.values():
+        for sale in self.sales:
             if now - WINDOWS[window] < sale.time // 60 * 60 <= now and shop in (None, sale.shop):
                 sold[sale.item] += sale.quantity
         return sold

@@ -1,6 +1,7 @@
 """Put sales and catalogs into a database, and see what it holds."""
 
 import csv
+from collections import Counter
 from contextlib import closing
 
 import sqlalchemy as sa
@@ -8,10 +9,11 @@ import sqlalchemy as sa
 from tests.tinyrec.sales.brute_force import Sale
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.layouts import ReadOptions
-from tinyrec.sales import ledger
+from tinyrec.sales import ledger, recording
 from tinyrec.sales.categories import load_catalog
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import load_sales
+from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.urls import parse_url
 
@@ -38,6 +40,28 @@ def load(url, *paths, max_bad=0.05, conflicts="keep", options=None, **columns):
     )
     with opened(url) as database:
         return load_sales(files, database, on_conflict=OnConflict(conflicts))
+
+
+def undo(url, load_id):
+    with opened(url) as database:
+        one = load_log.read_loads(database, since=load_id)[-1]
+        return load_log.undo(database, one, recording.revert, 2, lambda _: lambda _: None)
+
+
+def net(url):
+    """Units by (seconds, item), where those are not 0."""
+    units = Counter()
+    for seconds, _, item, quantity in stored(url):
+        units[seconds, item] += quantity
+    return {key: count for key, count in units.items() if count}
+
+
+def sold(url):
+    """Units by item, where those are not 0."""
+    units = Counter()
+    for (_, item), quantity in net(url).items():
+        units[item] += quantity
+    return {item: count for item, count in units.items() if count}
 
 
 def catalog(url, folder, placed=None, parents=None, replace=False):

@@ -10,13 +10,13 @@ import pytest
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, BruteForce, Sale, with_ranks_by_name
 from tinyrec.readers.progress import Unwatched
-from tinyrec.sales import blocks, file_loads, ledger, redis_writer, totals
+from tinyrec.sales import keys, ledger, redis_writer, staging, totals
 from tinyrec.sales.live_standings import LiveStandings
 from tinyrec.sales.redis_mirror import Mirror
 from tinyrec.sales.retention import purge
 from tinyrec.sales.service import SalesRanks
 from tinyrec.sales.verification import check_sorted_sets, verify
-from tinyrec.storage.database import bulk
+from tinyrec.storage.database import arrow_blocks
 from tinyrec.storage.database.urls import parse_url
 
 ALIKE = ["e", "E", "é", "e\N{COMBINING ACUTE ACCENT}", "e "]
@@ -28,16 +28,16 @@ EDGES = [0, DAY, 7 * DAY, 30 * DAY]
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     """So that a few sales cross every boundary that millions would."""
-    monkeypatch.setattr(blocks, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(arrow_blocks, "BLOCK_ROWS", 5)
     monkeypatch.setattr(ledger, "_SMALL_BLOCK", 3)
     monkeypatch.setattr(ledger, "_CHUNK_ROWS", 20)
-    monkeypatch.setattr(bulk, "_AT_ONCE", 7)
+    monkeypatch.setattr(keys, "_AT_ONCE", 7)
+    monkeypatch.setattr(keys, "_RANGES_AT_ONCE", 2)
     # Sales before the first day go into blocks of a week, and the rest into blocks of an hour.
     monkeypatch.setattr(ledger, "time", SimpleNamespace(time=lambda: shops.NOON + 30 * DAY))
-    monkeypatch.setattr(file_loads, "_HELD_ROWS", 10)
-    monkeypatch.setattr(file_loads, "BATCH_ROWS", 12)
+    monkeypatch.setattr(staging, "_HELD_ROWS", 10)
+    monkeypatch.setattr(staging, "BATCH_ROWS", 12)
     monkeypatch.setattr(totals, "_FEWEST_TO_MERGE", 9)
-    monkeypatch.setattr(redis_writer, "AT_ONCE", 4)
     monkeypatch.setattr(redis_writer, "AT_ONCE", 4)
     monkeypatch.setattr("tinyrec.sales.redis_mirror._READ_SECONDS", 20)
 
@@ -89,7 +89,12 @@ class History:
         paths = [shops.write_sales(self.folder / f"{n}.csv", file) for n, file in enumerate(files)]
         known = len(self.expected.sales)
         self.expected.load(*files)
-        assert shops.load(self.url, *paths).added == len(self.expected.sales) - known
+        loaded = shops.load(self.url, *paths)
+        assert loaded.added == len(self.expected.sales) - known
+        if self.random.random() < 0.2:
+            await self.check()
+            shops.undo(self.url, loaded.load)
+            del self.expected.sales[known:]
 
     async def move_clock(self):
         step = self.random.choice([1, 59, 60, 61, 3600, *EDGES, 40 * DAY])

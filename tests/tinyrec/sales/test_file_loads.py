@@ -37,8 +37,10 @@ def test_a_file_saved_another_way_adds_nothing(tmp_path, url, sale_id):
         "c.tsv": b"\xef\xbb\xbf" + text.replace(b",", b"\t").replace(b"\r", b"").rstrip(),
         "d.csv": text.replace(b",2\r", b",2.0\r").replace(b",a,", b',"a",'),
     }
-    if sale_id:  # with none, a JSON record is its line
-        copies["e.jsonl"] = "\n".join(json.dumps(sale._asdict()) for sale in sales).encode()
+    copies["e.jsonl"] = "\n".join(json.dumps(sale._asdict()) for sale in sales).encode()
+    copies["g.json"] = json.dumps(
+        [s._asdict() | {"note": "x"} for s in sales[::-1]], indent=1
+    ).encode()
     for name, content in copies.items():
         (tmp_path / name).write_bytes(content)
     parquet.write_table(pa.Table.from_pylist([s._asdict() for s in sales]), tmp_path / "f.parquet")
@@ -47,24 +49,28 @@ def test_a_file_saved_another_way_adds_nothing(tmp_path, url, sale_id):
     assert stored(url) == as_stored(sales)
 
 
-def test_with_no_id_a_column_that_has_no_role_tells_sales_apart(tmp_path, url):
-    for buyer, added in [("x", 1), ("y", 1), ("x", 0)]:
-        (path := tmp_path / "a.csv").write_text(f"time,item,buyer\n{NOON},a,{buyer}\n")
+def test_with_no_id_only_the_buyer_or_the_receipt_tells_two_sales_apart(tmp_path, url):
+    for column, value, added in [
+        ("buyer", "x", 1),
+        ("buyer", "y", 1),
+        ("buyer", "x", 0),
+        ("note", "z", 0),
+        ("status", "shipped", 0),
+    ]:
+        (path := tmp_path / "a.csv").write_text(f"time,item,{column}\n{NOON},a,{value}\n")
         assert load(url, path).added == added
     assert stored(url) == [(NOON, "0", "a", 1)] * 2
 
 
 def test_a_mended_line_is_added_and_its_twin_is_not_counted_again(tmp_path, url):
     path = write_sales(tmp_path / "a.csv", [SALES[0]._replace(quantity="five"), SALES[1]])
-    assert list(load(url, path, max_bad=0.5).bad) == [
-        "quantity is not a plain number such as 3 or -1200"
-    ]
+    assert list(load(url, path, max_bad=0.5).bad) == ["quantity is not a number"]
     write_sales(path, mended := [SALES[0]._replace(quantity=5), SALES[1]])
     load(url, path)
     assert stored(url) == as_stored(mended)
 
 
-@pytest.mark.parametrize("quantity", ["1.5", "1e10", "NaN", "1,000", "٣"])
+@pytest.mark.parametrize("quantity", ["1.5", "1e10", "NaN", "1,000", "٣", "2 dozen", "1.125"])
 def test_too_many_bad_records_change_nothing(tmp_path, url, quantity):
     good = write_sales(tmp_path / "a.csv", SALES)
     bad = write_sales(tmp_path / "b.csv", [SALES[0]._replace(id="9", quantity=quantity)])
@@ -73,11 +79,26 @@ def test_too_many_bad_records_change_nothing(tmp_path, url, quantity):
     assert not (tmp_path / "tinyrec-data").exists()
 
 
-@pytest.mark.parametrize(("other", "doubted"), [("3.000", 0), ("3", 1), ("", 2)])
-def test_a_quantity_that_may_mean_something_else_is_pointed_out(tmp_path, url, other, doubted):
-    sales = [SALES[0]._replace(quantity=quantity) for quantity in ("2.000", other)]
-    loaded = load(url, write_sales(tmp_path / "a.csv", sales))
-    assert (loaded.units, len(loaded.doubts)) == (2 + float(other or 1), doubted)
+@pytest.mark.parametrize(
+    ("quantities", "units"),
+    [
+        (("2.000", "3.000"), 5),
+        (("2,000", "3"), 2003),
+        (("1,200",), 1200),
+        (("2.000", "1.200,00"), 3200),
+        (("(2)", "3-", "10 pcs", ""), 6),
+    ],
+)
+def test_a_column_of_quantities_shows_how_it_is_written(tmp_path, url, quantities, units):
+    sales = [SALES[0]._replace(quantity=quantity) for quantity in quantities]
+    assert load(url, write_sales(tmp_path / "a.csv", sales)).units == units
+
+
+def test_a_quantity_with_two_readings_is_given_both_and_the_flag(tmp_path, url):
+    path = write_sales(tmp_path / "a.csv", [SALES[0]._replace(quantity=q) for q in ("2.000", "3")])
+    with pytest.raises(InputError, match=r"(?s)--decimal-mark.*a.csv:2: '2.000' is 2.000 .* 2000"):
+        load(url, path)
+    assert load(url, path, options={"decimal_mark": "comma"}).units == 2003
 
 
 def test_a_dry_run_says_what_is_new_and_stores_nothing(tmp_path, tinyrec, url):

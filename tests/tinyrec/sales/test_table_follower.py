@@ -193,7 +193,9 @@ def test_a_since_that_sql_would_misread_is_refused(tmp_path, kind, since):
         shop.pull(since=since)
 
 
-def test_a_view_with_the_ids_of_another_table_needs_a_prefix(tinyrec, new_database):
+def test_a_view_with_the_ids_of_another_table_adds_refunds_and_reports_the_rest(
+    tinyrec, new_database
+):
     shop = Shop(new_database)
     shop.sell(Sale("", NOON, "s", "i", 3))
     shop.pull()
@@ -201,9 +203,28 @@ def test_a_view_with_the_ids_of_another_table_needs_a_prefix(tinyrec, new_databa
         shop.url, "CREATE VIEW refunds AS SELECT line id, time, shop, item, -1 qty FROM `group`"
     )
     command = ["sales", "follow", *shop.options, "--table=refunds", "--once"]
-    assert "Known already, by their id, shop and item: 1" in tinyrec(*command).stderr
-    tinyrec(*command, "--id-prefix=refund-")
+    tinyrec(*command)
     assert stored(shop.ledger) == [(NOON, "s", "i", -1), (NOON, "s", "i", 3)]
+    execute(shop.url, "CREATE VIEW till AS SELECT line id, time, shop, item, 5 qty FROM `group`")
+    command[-2] = "--table=till"
+    assert "'i' is stored as 3 at 2023-11-15 12:00 UTC, and here is 5" in tinyrec(*command).stderr
+    tinyrec(*command, "--id-prefix=till-")
+    assert [sale[-1] for sale in stored(shop.ledger)] == [-1, 3, 5]
+
+
+def test_a_table_gives_no_sale_for_a_view_or_a_cancelled_order(tinyrec, new_database):
+    shop, ledger = new_database(), new_database()
+    rows = [("buy", "paid"), ("view", ""), ("buy", "cancelled"), ("refund", ""), ("own", "unpaid")]
+    values = ",".join(f"({n}, {NOON}, 'i{n}', 2, '{e}', '{s}')" for n, (e, s) in enumerate(rows))
+    execute(
+        shop,
+        "CREATE TABLE t (id INT, time INT, sku TEXT, num_units INT, event TEXT, status TEXT)",
+        f"INSERT INTO t VALUES {values}",
+    )
+    command = ["sales", "follow", f"--source={shop}", f"--database={ledger}", "--table=t", "--once"]
+    assert "--columns 'quantity=num_units'" in tinyrec(*command, status=1).stderr
+    tinyrec(*command, "--columns=quantity=num_units")
+    assert [sale[2:] for sale in stored(ledger)] == [("i0", 2), ("i3", -2), ("i4", 2)]
 
 
 def test_the_right_to_select_from_a_view_is_enough(tinyrec, sql_server):

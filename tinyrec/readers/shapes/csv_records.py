@@ -263,10 +263,11 @@ class _Parser:
         if (key := columns.get(next(names, ""))) is None:
             return found
         starts = pc.binary_slice(key, 0, 1)
-        rows = np.flatnonzero(as_mask(pc.or_(pc.less(starts, b"0"), pc.greater(starts, b"9"))))
-        if len(rows):
+        has_gap = is_blank(key) | is_blank(columns.get(self._request.name_of("item"), key))
+        is_word = as_mask(pc.or_(pc.less(starts, b"0"), pc.greater(starts, b"9")))
+        if len(rows := np.flatnonzero(is_word | has_gap)):
             texts = key.take(rows)
-            if (blank := is_blank(texts)).any():
+            if (blank := has_gap[rows]).any():
                 texts = pc.if_else(
                     blank, _split_lines(block).take(lines[rows] - block.first_line), texts
                 )

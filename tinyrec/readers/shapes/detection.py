@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tinyrec.readers.columns import ColumnChoice, ColumnMapping, MissingColumnError, Source
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.exports import AUTO
 from tinyrec.readers.files import DataFile, open_bytes
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.shapes import archives, documents, parquet, workbooks
@@ -110,6 +111,8 @@ def _in_text(
 ) -> tuple[Shape, ColumnMapping] | None:
     _check_is_text(file, head, encoding)
     text, file = head.decode(encoding or "utf-8", "replace"), replace(file, recode_from=encoding)
+    if _is_snowplow(text, choice):
+        return _with_keys(JsonRecords(file, "snowplow"), choice)
     text = _PREAMBLE.sub("", text, count=1)
     if re.match(r"(?i)(<\?xml.*?>\s*)?<(!doctype html|html|head|body|h1|title|br|p)\b", text):
         raise InputError(f"{file.name}: is a web page, such as an error page, and not an export")
@@ -124,14 +127,18 @@ def _in_text(
     return find_table(file, first, choice)
 
 
+def _is_snowplow(text: str, choice: ColumnChoice) -> bool:
+    """Its enriched events have no header, so the width and a time must tell."""
+    fields = text.partition("\n")[0].split("\t")
+    if len(fields) != documents.SNOWPLOW_FIELDS or choice.format not in (AUTO, "snowplow"):
+        return False
+    return not choice.positions and bool(re.match(r"collector_tstamp|\d{4}-\d\d-", fields[3]))
+
+
 def _document_kind(file: DataFile, text: str, choice: ColumnChoice) -> DocumentKind | None:
     first, *others = lines = [line for line in text.splitlines() if line.strip()][:20] or [""]
     if first.startswith("<"):
         return "xml"
-    fields = first.split("\t")
-    if len(fields) == documents.SNOWPLOW_FIELDS and choice.format in ("auto", "snowplow"):
-        is_snowplow = re.match(r"collector_tstamp|\d{4}-\d\d-\d\d \d\d:", fields[3])
-        return "snowplow" if is_snowplow and not choice.positions else None
     objects = [line for line in lines if line.startswith('{"') and line.rstrip().endswith("}")]
     if first.startswith("["):
         is_one_odd_line = first.rstrip().endswith("]") and others[:1] and others[0] in objects
@@ -155,7 +162,8 @@ def _only_wraps_a_list(file: DataFile, choice: ColumnChoice) -> bool:
         own = (
             role.is_called(key) for role in choice.roles if role.name != "status" for key in keys
         )
-        return not (more or any(own) or given & outer.keys())
+        is_failure = any(value for key, value in outer.items() if key.lower().startswith("error"))
+        return not (more or is_failure or any(own) or given & outer.keys())
     return True
 
 

@@ -25,6 +25,7 @@ _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]+|//.*|```\w*)*")
 _TOO_LONG = f"is longer than {MAX_LINE_BYTES >> 20} MiB"
 
 _XML_RECORDS = ("item", "entry", "product", "offer")
+_XML_LISTS = ("channel", "feed", "items", "products", "offers")
 _XML_BYTES_AT_ONCE = 64 << 10
 _XML_DEEPEST = 100
 
@@ -138,6 +139,7 @@ class _XmlFeed:
 
     def __init__(self, file: DataFile) -> None:
         self.finished: list[bytes] = []
+        self.is_feed = False
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
@@ -155,8 +157,9 @@ class _XmlFeed:
         self._depth += 1
         if not self._record_depth:
             self._texts.clear()
+            self.is_feed |= name.lower() in _XML_LISTS
             if name.rpartition(":")[2].lower() in _XML_RECORDS:
-                self._record_depth, self._fields = self._depth, attributes
+                self._record_depth, self._fields, self.is_feed = self._depth, attributes, True
         elif self._depth == self._record_depth + 1:
             is_own_page = attributes.get("rel", "alternate") == "alternate"  # as Atom has links
             self._texts[:] = [attributes.get("href", "") if is_own_page else ""]
@@ -180,6 +183,7 @@ class _XmlFeed:
 
 def _xml_records(file: DataFile, stream: IO[bytes]) -> Iterator[bytes]:
     feed, unfinished = _XmlFeed(file), 0
+    names = ", ".join(f"<{name}>" for name in _XML_RECORDS)
     with _as_text(file, stream) as text:
         # Without --encoding, the document says what its own is.
         source: IO[Any] = text if file.recode_from else stream
@@ -189,7 +193,6 @@ def _xml_records(file: DataFile, stream: IO[bytes]) -> Iterator[bytes]:
                 feed.parser.Parse(chunk)
                 unfinished = 0 if feed.finished else unfinished + len(chunk)
                 if unfinished > MAX_LINE_BYTES:
-                    names = ", ".join(f"<{name}>" for name in _XML_RECORDS)
                     raise feed.fault(f"none of {names} ends within {MAX_LINE_BYTES >> 20} MiB")
                 yield from feed.finished
                 feed.finished.clear()
@@ -200,6 +203,8 @@ def _xml_records(file: DataFile, stream: IO[bytes]) -> Iterator[bytes]:
                 raise
             cause = "is not well formed" if chunk else "is cut short"
             raise feed.fault(f"the XML {cause} ({error})") from None
+    if not feed.is_feed:
+        raise InputError(f"{file.name}: is XML, and has none of {names}")
     yield from feed.finished
 
 

@@ -286,6 +286,9 @@ class Puller(ABC):
         return position if isinstance(position, int | float) else self._seconds(position)
 
     def _seconds(self, position: Position | None) -> float | None:
+        is_time = self._source.cursor == self._source.columns["time"]
+        if re.fullmatch(r"\d{15,}", spell(position)) and not is_time:
+            return None  # a Snowflake id would pass for nanoseconds
         with suppress(BadValueError):
             return self._cursor_times.read(spell(position)) / SECOND
         return None

@@ -217,7 +217,7 @@ def _outcome(loaded: LoadedEvents, place: str, dry_run: bool) -> str:
         return f"They are in {place}, for the workers to count."
     counts = f"{loaded.added:,}. Known already: {loaded.events - loaded.added:,}."
     if dry_run:
-        return f"A dry run, so nothing was stored in {place}. New: {counts}"
+        return f"A dry run, so nothing was stored. New: {counts} The database is {place}."
     return f"Events added: {counts} Stored in {place}."
 
 
