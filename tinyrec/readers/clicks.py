@@ -94,7 +94,10 @@ def read_clicks(
     With event weights, those events are among them, and `event` is an index into `log.events`.
     """
     events = EventChoice(log.events, NOT_A_CLICK)
-    for batch in read_batches(piece, events, report, advance):
+    has_numbers = any(word.strip().lstrip("-").isdigit() for word in log.anonymous_users)
+    for batch in read_batches(
+        piece, events, report, advance, spare=() if has_numbers else _STAND_INS
+    ):
         yield _clicks(batch, log, piece.layout.cells.times, report)
 
 

@@ -1,6 +1,6 @@
 """Cut a file into pieces that can be read apart, and read a piece's rows by role."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -86,8 +86,9 @@ def read_batches(
     report: PieceReport,
     advance: Advance,
     whole: bool = False,
+    spare: Collection[str] = (),
 ) -> Iterator[RecordBatch]:
-    """Yield the piece's rows, less those of unwanted events. `whole` adds the column RECORD."""
+    """Yield the piece's rows, less those of unwanted events. See `ColumnRequest` for the rest."""
     layout, done = piece.layout, 0
 
     def advance_within(amount: int) -> None:  # some shapes can only estimate
@@ -97,7 +98,9 @@ def read_batches(
 
     export = export_rows.ExportRows(layout)
     export.find_shared_fields(lambda request: read_columns(layout.shape, request))
-    request = replace(request_for(layout, report), advance=advance_within, whole=whole)
+    request = replace(request_for(layout, report), advance=advance_within, whole=whole, spare=spare)
+    if layout.is_filtered_by(*spare):
+        request = replace(request, spare=())
     if len(layout.mapping.names_of("event")) == 1:
         request = replace(request, events=events)
     request = replace(request, roles=export.names_to_read(request.roles))

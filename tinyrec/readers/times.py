@@ -17,6 +17,7 @@ from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.values import (
     EXPONENT_NOTATION,
     Converted,
+    are_digits,
     as_bytes,
     convert_distinct,
     write_out,
@@ -125,7 +126,10 @@ class TimeReader:
         """Read a column whose values are all written alike; raise ArrowInvalid for any other."""
         if not (pa.types.is_integer(column.type) or pa.types.is_float64(column.type)):
             column = as_bytes(column).cast(pa.string())
-            if pc.match_substring_regex(column, f"^{_NUMBER}$").false_count:
+            if (
+                not are_digits(column)
+                and pc.match_substring_regex(column, f"^{_NUMBER}$").false_count
+            ):
                 return self._read_iso_dates(column)
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
         are_seconds = numbers.max(initial=0) < _UNIT_LIMITS[0]

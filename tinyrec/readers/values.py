@@ -98,6 +98,11 @@ def as_mask(flags: pa.Array) -> Mask:
     return mask
 
 
+def are_digits(cells: pa.Array) -> bool:
+    """Whether each of a column of bytes is nothing else. It is far quicker than a pattern."""
+    return not pc.ascii_is_decimal(cells.view(pa.string())).false_count
+
+
 def is_blank(column: pa.Array) -> Mask:
     if not ("binary" in str(column.type) or "string" in str(column.type)):
         return as_mask(column.is_null(nan_is_null=True))
@@ -139,7 +144,7 @@ def read_ids(column: pa.Array, max_bytes: int = MAX_ID_BYTES) -> Converted:
     if (
         len(cells)
         and pc.max(pc.binary_length(cells)).as_py() <= max_bytes
-        and not pc.match_substring_regex(cells, _NOT_ITS_OWN_ID).true_count
+        and (are_digits(cells) or not pc.match_substring_regex(cells, _NOT_ITS_OWN_ID).true_count)
     ):
         with suppress(pa.ArrowInvalid):
             return Converted(cells.cast(pa.string()), {})

@@ -3,18 +3,21 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct, field, structs
+from numpy.typing import NDArray
 
 from tinyrec.readers.event_names import REFUNDS, EventChoice
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.layouts import Layout, disagreements
 from tinyrec.readers.report import EXAMPLES_PER_REASON, Example, Finding, PieceReport
 from tinyrec.readers.sales import KIND, NOT_A_SALE, WITHOUT, SaleReader, Traits, WholeRefunds
-from tinyrec.readers.times import TimeReader
+from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.sales.changes import Changes, find_changes
 from tinyrec.sales.conflicts import in_words
 from tinyrec.sales.families import OnConflict
@@ -29,6 +32,7 @@ from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _LINE_BITS = 40
+_Item = TypeVar("_Item")
 
 
 class LoadedSales(Struct, kw_only=True):
@@ -95,15 +99,17 @@ class _Load:
     def read(self) -> None:
         inputs, loaded, refunds = self._inputs, self.loaded, WholeRefunds()
         inputs.tell_columns()
-        for rows in inputs.rows(self._events_of):
-            batch = refunds.without(rows.batch, rows.layout.cells)
-            self._stage(rows._replace(batch=batch), rows.layout.cells.times)
+        rest = (
+            rows._replace(batch=refunds.without(rows.batch, rows.layout.cells))
+            for rows in inputs.rows(self._events_of)
+        )
+        for sales, sources in _one_ahead(self._sales_in(rest)):
+            self._staging.add(with_digests(sales, sources))
         inputs.judge()
         report = inputs.report
         if refunds.times:
-            for rows in inputs.rows(self._events_of):
-                lines = rows._replace(batch=refunds.of_lines_in(rows.batch))
-                self._stage(lines._replace(report=PieceReport(path="", start=0)), TimeReader())
+            for sales, sources in self._sales_in(self._refunded_lines(refunds)):
+                self._staging.add(with_digests(sales, sources))
         if unmatched := sorted(refunds.times.keys() - refunds.matched):
             report.left_out["a refund of a whole order that these files lack"] = len(unmatched)
             loaded.hints.append(
@@ -181,45 +187,48 @@ class _Load:
         wanted = [*self._inputs.given.options.purchase_events, *REFUNDS]
         return EventChoice(wanted, NOT_A_SALE, unknown_too=layout.is_filtered_by("event"))
 
-    def _stage(self, rows: FileRows, times: TimeReader) -> None:
-        if not len(rows.batch.lines):
-            return
-        layout, export = rows.layout, rows.layout.mapping.export
-        cells = structs.replace(layout.cells, times=times)
-        reader = SaleReader(cells, self._id_prefix, export, layout.is_filtered_by("status"))
-        sales = reader.read(rows.batch, rows.report)
-        traits, usable = sales["traits"].to_numpy(), sales["usable"].to_numpy()
-        has_no_id, is_cancelled = traits & Traits.BY_CONTENT > 0, traits & Traits.CANCELLED > 0
-        # A page that is loaded again sends its purchase again, so each event numbers its own lines.
-        own_line = sales["line"].to_numpy() * (~has_no_id & export.is_log)
-        sales = with_digests(sales, (rows.file_number << _LINE_BITS) + own_line)
-        self._staging.add(sales)
-        self._cancelled += int((is_cancelled & usable).sum())
-        self._without_id += int(has_no_id.sum())
-        numbers = sales.select(["minute", "quantity"])
-        if len(minutes := numbers.filter(usable)["minute"].to_numpy()):
-            first, last = self.minutes
-            self.minutes = min(first, int(minutes.min())), max(last, int(minutes.max()))
-        self._tally(numbers.filter(usable & ~is_cancelled))
+    def _refunded_lines(self, refunds: WholeRefunds) -> Iterator[FileRows]:
+        for batch, _, layout, number in self._inputs.rows(self._events_of):
+            layout = structs.replace(
+                layout, cells=structs.replace(layout.cells, times=TimeReader())
+            )
+            yield FileRows(
+                refunds.of_lines_in(batch), PieceReport(path="", start=0), layout, number
+            )
+
+    def _sales_in(self, rows: Iterator[FileRows]) -> Iterator[tuple[pa.Table, NDArray[np.int64]]]:
+        """Each batch's sales, with the source of each."""
+        for batch, report, layout, file_number in rows:
+            if not len(batch.lines):
+                continue
+            export = layout.mapping.export
+            reader = SaleReader(
+                layout.cells, self._id_prefix, export, layout.is_filtered_by("status")
+            )
+            self._tally(sales := reader.read(batch, report))
+            # A page that is loaded again sends its purchase again, so each event is a source.
+            is_event = (sales["traits"].to_numpy() & Traits.BY_CONTENT == 0) & export.is_log
+            yield sales, (file_number << _LINE_BITS) + sales["line"].to_numpy() * is_event
 
     def _tally(self, sales: pa.Table) -> None:
-        if not len(sales):
+        usable = sales.select(["time", "quantity", "traits"]).filter(sales["usable"])
+        times, quantities, traits = (column.to_numpy() for column in usable.columns)
+        if not len(minutes := times // (60 * SECOND)):
             return
-        loaded = self.loaded
-        loaded.sales += len(sales)
-        loaded.returns += pc.sum(pc.less(sales["quantity"], 0)).as_py()
-        loaded.units += pc.sum(sales["quantity"]).as_py()
-        span = pc.min_max(sales["minute"]).as_py()
-        first, last = (datetime.fromtimestamp(60 * span[end], UTC) for end in ("min", "max"))
-        loaded.first, loaded.last = (
-            min(first, loaded.first or first),
-            max(last, loaded.last or last),
-        )
+        first, last = self.minutes
+        self.minutes = min(first, int(minutes.min())), max(last, int(minutes.max()))
+        loaded, counts = self.loaded, traits & Traits.CANCELLED == 0
+        self._cancelled += int((~counts).sum())
+        self._without_id += int((traits & Traits.BY_CONTENT > 0).sum())
+        loaded.sales += int(counts.sum())
+        loaded.returns += int((quantities < 0).sum())
+        loaded.units += int(quantities[counts].sum())
+        loaded.first, loaded.last = (datetime.fromtimestamp(60 * m, UTC) for m in self.minutes)
 
     def _batches(self, stage: str) -> Iterator[pa.Table]:
         progress = self._inputs.given.progress
         progress.begin(stage, self._staging.rows)
-        for lines in self._staging.batches():
+        for lines in _one_ahead(self._staging.batches()):
             yield lines
             progress.advance(len(lines))
 
@@ -235,3 +244,12 @@ class _Load:
             Example(names[one.source >> _LINE_BITS], one.line, in_words(one)) for one in firsts
         )
         loaded.conflicts.add(len(changes.conflicts), examples)
+
+
+def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """The next is made in a thread while one is being used. Arrow and SQLite both allow that."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -6,6 +6,7 @@ one cannot pass for its order. Stored keys were made this way, so a change here 
 old sale again.
 """
 
+from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ def with_digests(sales: pa.Table, sources: int | NDArray[np.int64] = 0) -> pa.Ta
     """Each source, such as a file, numbers its own lines."""
     parts = (sales[name].cast(pa.binary()) for name in ("shop", "item", "known_as"))
     names = pc.binary_join_element_wise(*parts, b"\0").to_pylist()
-    digests = b"".join([blake2b(name, digest_size=16).digest() for name in names])
+    digests = b"".join(_digests(names))
     kept = ("line", "shop", "item", "quantity", "traits", "mark", "usable")
     return pa.table(
         {
@@ -57,6 +58,13 @@ def with_digests(sales: pa.Table, sources: int | NDArray[np.int64] = 0) -> pa.Ta
             **{name: sales[name] for name in kept},
         }
     )
+
+
+def _digests(names: list[bytes]) -> Iterator[bytes]:
+    start = blake2b(digest_size=16).copy  # which is quicker than making each anew
+    for name in names:
+        (hasher := start()).update(name)
+        yield hasher.digest()
 
 
 def with_keys(sales: pa.Table) -> pa.Table:

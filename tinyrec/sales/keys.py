@@ -1,6 +1,6 @@
 """The stored keys of sales, each with its fact, read and written many at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -34,6 +34,11 @@ _UNLIKE_IN_SQLITE = f"""
     WHERE {{fact}} IS NOT substr(:data, at + 16, {FACT.itemsize})
 """
 
+_WITHIN_IN_SQLITE = f"""
+    {_STARTS.format(size=32)} SELECT digest, {{fact}} FROM starts CROSS JOIN sales_keys
+    WHERE digest BETWEEN substr(:data, at, 16) AND substr(:data, at + 16, 16)
+"""
+
 
 class StoredKeys:
     def __init__(self, connection: sa.Connection, has_facts: bool = True) -> None:
@@ -63,6 +68,10 @@ class StoredKeys:
         """Every key that begins with one of these halves of a digest, which are in order."""
         if not starts or not self._has_any(_between(starts[0], starts[-1])):
             return {}
+        if self._is_sqlite:
+            query = _WITHIN_IN_SQLITE.format(fact=self._fact)
+            ranges = b"".join(start + bytes(8) + start + b"\xff" * 8 for start in starts)
+            return _by_key(self._connection.exec_driver_sql(query, {"data": ranges}).all())
         runs = (starts[n : n + _RANGES_AT_ONCE] for n in range(0, len(starts), _RANGES_AT_ONCE))
         return self._where(" OR ".join(_between(start, start) for start in run) for run in runs)
 
@@ -91,9 +100,14 @@ class StoredKeys:
 
     def _where(self, conditions: Iterable[str]) -> dict[bytes, Fact]:
         query = f"SELECT digest, {self._fact} FROM sales_keys WHERE "
-        rows = [row for one in conditions for row in self._connection.exec_driver_sql(query + one)]
-        facts = np.frombuffer(b"".join([fact or _UNKNOWN for _, fact in rows]), FACT).tolist()
-        return dict(zip([key for key, _ in rows], map(Fact._make, facts), strict=True))
+        return _by_key(
+            [row for one in conditions for row in self._connection.exec_driver_sql(query + one)]
+        )
+
+
+def _by_key(rows: Sequence[Sequence[bytes]]) -> dict[bytes, Fact]:
+    facts = np.frombuffer(b"".join([fact or _UNKNOWN for _, fact in rows]), FACT).tolist()
+    return dict(zip([key for key, _ in rows], map(Fact._make, facts), strict=True))
 
 
 def _pairs(keys: Keys, facts: Facts) -> bytes:

@@ -5,7 +5,6 @@ lie close together too, so it rewrites a narrow part of the database's index.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import IO
 
@@ -37,15 +36,7 @@ class Staging:
             self._shelve()
 
     def batches(self) -> Iterator[pa.Table]:
-        """Whole families of lines, with their keys. The next is made while one is being stored."""
-        with ThreadPoolExecutor(1) as ahead:
-            batches = self._batches()
-            coming = ahead.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = ahead.submit(next, batches, None)
-                yield batch
-
-    def _batches(self) -> Iterator[pa.Table]:
+        """Whole families of lines, with their keys."""
         self._shelve()
         held: list[pa.RecordBatch] = []
         for number, shelf in enumerate(self._shelves, 1):

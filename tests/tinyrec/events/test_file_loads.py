@@ -113,7 +113,7 @@ def test_bad_records_are_shown_with_their_place_and_too_many_change_nothing(load
         load(content)
     with pytest.raises(InputError, match="--set type=order"):
         load("time,item\n1,A\n")
-    with pytest.raises(InputError, match="not a whole JSON array"):
+    with pytest.raises(InputError, match="the JSON array is cut short"):
         load('[{"id": 1}')
     with pytest.raises(InputError, match="no usable event"):
         load("[]")

@@ -32,6 +32,16 @@ def test_guests_go_by_their_visitor_or_session_and_never_become_a_user(tmp_path)
     assert report.left_out == {"anonymous": 4}
 
 
+@pytest.mark.parametrize(("guest", "anonymous"), [(None, ("",)), ("NA", ("NA",)), (0, ("0",))])
+def test_a_guest_who_first_appears_after_many_users_goes_by_their_session(
+    tmp_path, guest, anonymous
+):
+    record = {"userid": 1, "sessionid": "s", "itemid": 2, "time": NOON}
+    lines = map(json.dumps, [record] * 6000 + [record | {"userid": guest}, record])
+    clicks, _ = read(tmp_path / "log", "\n".join(lines), anonymous_users=anonymous)
+    assert [click[0] for click in clicks] == ["1"] * 6001 + ["session:s"]
+
+
 @pytest.mark.parametrize(
     ("column", "cells", "items"),
     [

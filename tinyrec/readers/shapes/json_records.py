@@ -5,8 +5,9 @@ checked and skipped without ever becoming Python objects.
 """
 
 import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -83,6 +84,9 @@ class _Level:
         }
         fields: list[Any] = [(field, kind, None) for field, kind in types.items()]
         fields += [(field, None, False) for field in traps]
+        if request.spare and not path:  # a record whose user is no whole number must then fail
+            users = [field for field, name in self.names.items() if request.roles[name] == "user"]
+            fields = [(field, int) for field in users] + [f for f in fields if f[0] not in users]
         self.struct: Any = msgspec.defstruct("Record", fields, rename=self.keys | traps, gc=False)
 
     def take_values(self, structs: list[Any], into: _Rows) -> None:
@@ -152,12 +156,22 @@ def read_batches(
 
 class _BlockReader:
     def __init__(self, shape: JsonRecords, request: ColumnRequest) -> None:
-        self._request, self._report = request, request.report
-        wanted = {name: shape.paths.get(name) or path_of_name(name) for name in request.roles}
-        self._top = _Level((), wanted, request, shape.unexpected_keys)
-        self._decode = msgspec.json.Decoder(self._top.struct).decode_lines
+        self._shape, self._request, self._report = shape, request, request.report
+        users = [name for name, role in request.roles.items() if role == "user"]
+        has_plain_user = [len(shape.paths.get(name, ())) for name in users] == [1]
+        self._leave_out(request.spare if has_plain_user else ())
         self._events = request.events if "event" in self._top.names else None
         self._unwanted: set[object] = set()
+
+    def _leave_out(self, spare: Collection[str]) -> None:
+        """A session's id is often the longest text of a record, and is seldom needed."""
+        request, paths = self._request, self._shape.paths
+        names = [name for name, role in request.roles.items() if role not in spare]
+        self._is_sparing = len(names) < len(request.roles)
+        request = replace(request, spare=spare if self._is_sparing else ())
+        wanted = {name: paths.get(name) or path_of_name(name) for name in names}
+        self._top = _Level((), wanted, request, self._shape.unexpected_keys)
+        self._decode = msgspec.json.Decoder(self._top.struct).decode_lines
 
     def read(self, block: JsonBlock) -> _Rows:
         records, lines = self._wanted(*self._decoded(block))
@@ -178,6 +192,9 @@ class _BlockReader:
             if len(records := self._decode(block.text)) == len(block.lines):
                 self._report.records += len(records)
                 return records, block.lines
+        if self._is_sparing:
+            self._leave_out(())
+            return self._decoded(block)
         records, lines = [], []
         for line, text in zip(block.lines, block.split(), strict=True):
             try:
@@ -244,7 +261,10 @@ def _values(structs: list[Any], field: str) -> _Values:
 
 
 def _batch(held: list[_Rows], request: ColumnRequest) -> RecordBatch:
-    columns = {name: _join([rows.values[name] for rows in held]) for name in held[0].values}
+    columns = {
+        name: _join([rows.values.get(name) or pa.nulls(len(rows.lines)) for rows in held])
+        for name in held[-1].values
+    }
     lines = _join([rows.lines for rows in held]).to_numpy()
     if any(len(column) > len(lines) for column in columns.values()):
         repeats = np.concatenate([rows.entries_per_record for rows in held])

@@ -1,6 +1,6 @@
 """What a shape is asked to read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tinyrec.readers.event_names import EventChoice
@@ -26,6 +26,8 @@ class ColumnRequest:
     """Whether a record with none gives no row."""
     events: EventChoice | None = None
     """A shape may drop other events, where that saves time."""
+    spare: Collection[str] = ()
+    """Roles that a shape may leave null while every user is a whole number."""
     whole: bool = False
     """It adds the column RECORD."""
     any_case: bool = True
