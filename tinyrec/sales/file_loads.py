@@ -24,7 +24,7 @@ from tinyrec.sales.families import OnConflict
 from tinyrec.sales.identity import with_digests
 from tinyrec.sales.keys import FIRST_VERSION_WITH_FACTS
 from tinyrec.sales.older_sales import NO_OLDER_SALES
-from tinyrec.sales.recording import Recorder
+from tinyrec.sales.recording import Recorder, WrongGuessError
 from tinyrec.sales.staging import Staging
 from tinyrec.sales.windows import DAY, HOUR
 from tinyrec.storage.database import load_log
@@ -144,10 +144,19 @@ class _Load:
             self.loaded.load = load = load_log.begin(
                 connection, "sales", self._inputs.given.patterns
             )
-        for lines in self._batches("Storing"):
+
+        def write(lines: pa.Table, may_guess: bool) -> Changes:
             with database.writing() as connection:
-                changes = recorder.record(connection, lines)
+                changes = recorder.record(connection, lines, may_guess)
                 load_log.record(connection, load, [changes.rows])
+            return changes
+
+        may_guess = True
+        for lines in self._batches("Storing"):
+            try:
+                changes = write(lines, may_guess)
+            except WrongGuessError:
+                changes = write(lines, may_guess := False)
             self._count(changes)
         with database.writing() as connection:
             load_log.finish(connection, load, self.loaded.summary)

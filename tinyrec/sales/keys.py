@@ -17,6 +17,7 @@ Keys = NDArray[np.void]
 _PAIR = np.dtype([("key", "V16"), ("fact", FACT)])
 _AT_ONCE = 10_000
 _RANGES_AT_ONCE = 200
+_SCANNED_FOR_ONE_LOOKUP = 4
 _UNKNOWN = np.array(UNKNOWN, FACT).tobytes()
 # Cutting up one value is twice as fast as being handed each key.
 _STARTS = """
@@ -41,8 +42,9 @@ _WITHIN_IN_SQLITE = f"""
 
 
 class StoredKeys:
-    def __init__(self, connection: sa.Connection, has_facts: bool = True) -> None:
-        """A dry run leaves an earlier database as it is, with no facts."""
+    def __init__(self, connection: sa.Connection, count: int, has_facts: bool = True) -> None:
+        """`count` is about how many there are. A dry run may find a database that has no facts."""
+        self._count = count
         self._connection = connection
         self._is_sqlite = connection.dialect.name == "sqlite"
         self._fact = "fact" if has_facts else "NULL"
@@ -53,8 +55,11 @@ class StoredKeys:
         for start in range(0, len(keys), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
             if not self._is_sqlite:
-                stored = self._where(bulk.conditions(sales_keys.c.digest, keys[some].tolist()))
-                found[some] = [stored.get(key, ABSENT) for key in keys[some].tolist()]
+                stored = self._in_mysql(self._conditions_for(keys[some].tolist()))
+                stored = np.append(stored, np.array([(b"\xff" * 16, ABSENT)], _PAIR))
+                ours, theirs = keys[some].view("S16"), stored["key"].copy().view("S16")
+                at = (order := np.argsort(theirs))[theirs.searchsorted(ours, sorter=order)]
+                found[some] = stored["fact"][np.where(theirs[at] == ours, at, -1)]
                 continue
             query, data = _UNLIKE_IN_SQLITE.format(fact=self._fact), _pairs(keys[some], found[some])
             if rows := self._connection.exec_driver_sql(query, {"data": data}).all():
@@ -73,7 +78,8 @@ class StoredKeys:
             ranges = b"".join(start + bytes(8) + start + b"\xff" * 8 for start in starts)
             return _by_key(self._connection.exec_driver_sql(query, {"data": ranges}).all())
         runs = (starts[n : n + _RANGES_AT_ONCE] for n in range(0, len(starts), _RANGES_AT_ONCE))
-        return self._where(" OR ".join(_between(start, start) for start in run) for run in runs)
+        stored = self._in_mysql(" OR ".join(_between(one, one) for one in run) for run in runs)
+        return _by_key(list(zip(stored["key"].tolist(), map(bytes, stored["fact"]), strict=True)))
 
     def add(self, keys: Keys, facts: Facts) -> int:
         """Return how many were new. The others keep the facts that they have."""
@@ -84,9 +90,7 @@ class StoredKeys:
                 self._connection.exec_driver_sql(_INTO_SQLITE, {"data": pairs})
                 added += self._connection.exec_driver_sql("SELECT changes()").scalar_one()
             else:
-                spelled = pairs.hex(" ", _PAIR.itemsize).split()
-                values = ",".join([f"(x'{pair[:32]}',x'{pair[32:]}')" for pair in spelled])
-                statement = f"INSERT IGNORE INTO sales_keys VALUES {values}"
+                statement = f"INSERT IGNORE INTO sales_keys VALUES {_as_values(pairs)}"
                 added += self._connection.exec_driver_sql(statement).rowcount
         return added
 
@@ -94,15 +98,25 @@ class StoredKeys:
         """Return how many there were."""
         return bulk.delete_with(self._connection, sales_keys.c.digest, keys.tolist())
 
+    def _conditions_for(self, keys: list[bytes]) -> Iterable[str]:
+        """Keys are spread evenly, so their range tells how many others lie between them."""
+        first, last = min(keys)[:8], max(keys)[:8]
+        in_range = self._count * (int.from_bytes(last) - int.from_bytes(first)) >> 64
+        if in_range < _SCANNED_FOR_ONE_LOOKUP * len(keys):
+            return [_between(first, last)]
+        return bulk.conditions(sales_keys.c.digest, keys)
+
     def _has_any(self, condition: str) -> bool:
         query = f"SELECT 1 FROM sales_keys WHERE {condition} LIMIT 1"
         return bool(self._connection.exec_driver_sql(query).all())
 
-    def _where(self, conditions: Iterable[str]) -> dict[bytes, Fact]:
-        query = f"SELECT digest, {self._fact} FROM sales_keys WHERE "
-        return _by_key(
-            [row for one in conditions for row in self._connection.exec_driver_sql(query + one)]
-        )
+    def _in_mysql(self, conditions: Iterable[str]) -> NDArray[np.void]:
+        """As one value for each condition, since the driver is slow to read rows."""
+        ask = self._connection.exec_driver_sql
+        ask(f"SET SESSION group_concat_max_len = {1 << 30}")
+        pairs = f"GROUP_CONCAT(digest, IFNULL({self._fact}, x'{_UNKNOWN.hex()}') SEPARATOR '')"
+        found = (ask(f"SELECT {pairs} FROM sales_keys WHERE {one}").scalar() for one in conditions)
+        return np.frombuffer(b"".join(filter(None, found)), _PAIR)
 
 
 def _by_key(rows: Sequence[Sequence[bytes]]) -> dict[bytes, Fact]:
@@ -114,6 +128,15 @@ def _pairs(keys: Keys, facts: Facts) -> bytes:
     pairs = np.empty(len(keys), _PAIR)
     pairs["key"], pairs["fact"] = keys, facts
     return pairs.tobytes()
+
+
+def _as_values(pairs: bytes) -> str:
+    """A row of hexadecimal literals for each."""
+    digits = np.frombuffer(pairs.hex().encode(), np.uint8).reshape(-1, 2 * _PAIR.itemsize)
+    template = b"(x'%b',x'%b')," % (bytes(32), bytes(2 * FACT.itemsize))
+    rows = np.tile(np.frombuffer(template, np.uint8), (len(digits), 1))
+    rows[:, 3:35], rows[:, 39:-3] = digits[:, :32], digits[:, 32:]
+    return rows.tobytes().decode().removesuffix(",")
 
 
 def _between(first: bytes, last: bytes) -> str:

@@ -84,16 +84,15 @@ def append(
 def insert_blocks(
     connection: sa.Connection, batch: int, slots: Mapping[blocks.MinuteBlock, pa.Table]
 ) -> None:
-    rows = [
-        {
-            **slot._asdict(),
-            "batch": batch,
-            "part": n,
-            "size": len(block),
-            "data": arrow_blocks.pack(block),
-        }
+    parts = [
+        (slot, part, block)
         for slot, sales in slots.items()
-        for n, block in enumerate(arrow_blocks.cut(sales))
+        for part, block in enumerate(arrow_blocks.cut(sales))
+    ]
+    packed = arrow_blocks.pack_each([block for *_, block in parts])
+    rows = [
+        {**slot._asdict(), "batch": batch, "part": part, "size": len(block), "data": data}
+        for (slot, part, block), data in zip(parts, packed, strict=True)
     ]
     if rows:
         connection.execute(sales_blocks.insert(), rows)

@@ -28,6 +28,10 @@ _KEYS = np.dtype("V16")
 _SAMPLED_KEYS = 64
 
 
+class WrongGuessError(Exception):
+    """A key that was taken for new is stored already."""
+
+
 @dataclass
 class Recorder:
     """It serves one load, or one stretch of a table, whose sales lie within these minutes."""
@@ -47,24 +51,25 @@ class Recorder:
 
     def preview(self, connection: sa.Connection, lines: pa.Table, has_facts: bool) -> Changes:
         """What `record` would change."""
-        older = self._older_sales(connection, ledger.read_state(connection))
-        return find_changes(lines, StoredKeys(connection, has_facts), older, self.on_conflict)
+        state = ledger.read_state(connection)
+        keys = StoredKeys(connection, state.sales, has_facts)
+        return find_changes(lines, keys, self._older_sales(connection, state), self.on_conflict)
 
-    def record(self, connection: sa.Connection, lines: pa.Table) -> Changes:
-        """The lines are from `with_keys`."""
-        state, keys = ledger.read_state(connection, lock=True), StoredKeys(connection)
-        older = self._older_sales(connection, state)
+    def record(
+        self, connection: sa.Connection, lines: pa.Table, may_guess: bool = False
+    ) -> Changes:
+        """The lines are from `with_keys`.
+
+        With `may_guess`, keys that seem new are stored without being looked up first. If one was
+        not, it raises WrongGuessError, and the transaction must be rolled back.
+        """
+        state = ledger.read_state(connection, lock=True)
+        keys, older = StoredKeys(connection, state.sales), self._older_sales(connection, state)
         if not state.first_with_facts:
             marks = {"first_with_facts": state.batch + 1, "older_until": older.until}
             connection.execute(sales_state.update().values(marks))
-        if _seem_new(lines, keys, older):
-            # Mostly they all are, and storing their keys then proves it.
-            with connection.begin_nested() as attempt:
-                changes = find_changes(lines, keys, older, self.on_conflict, are_new=True)
-                if _apply(connection, state, changes.rows):
-                    return changes
-                attempt.rollback()
-        changes = find_changes(lines, keys, older, self.on_conflict)
+        are_new = may_guess and _seem_new(lines, keys, older)
+        changes = find_changes(lines, keys, older, self.on_conflict, are_new)
         _apply(connection, state, changes.rows)
         return changes
 
@@ -90,7 +95,7 @@ class Recorder:
 def revert(connection: sa.Connection, changes: pa.Table) -> Mask:
     """For the log of loads."""
     state, afters = ledger.read_state(connection, lock=True), as_array(changes["after"])
-    stored = StoredKeys(connection).facts_of(as_array(changes["key"], _KEYS), afters)
+    stored = StoredKeys(connection, state.sales).facts_of(as_array(changes["key"], _KEYS), afters)
     has_changed: Mask = stored != afters
     opposite = changes.rename_columns({"before": "after", "after": "before"})
     _apply(connection, state, opposite.filter(~has_changed))
@@ -107,14 +112,13 @@ def _seem_new(lines: pa.Table, keys: StoredKeys, older: OlderSales) -> bool:
     return bool((stored["minute"] == ABSENT.minute).all())
 
 
-def _apply(connection: sa.Connection, state: LedgerState, changes: pa.Table) -> bool:
-    """It stops, and says so, if a key that was to be new is not."""
-    keys, stored = as_array(changes["key"], _KEYS), StoredKeys(connection)
+def _apply(connection: sa.Connection, state: LedgerState, changes: pa.Table) -> None:
+    keys, stored = as_array(changes["key"], _KEYS), StoredKeys(connection, state.sales)
     befores, afters = as_array(changes["before"]), as_array(changes["after"])
     removed = stored.remove(keys[befores["minute"] != ABSENT.minute])
     stays = afters["minute"] != ABSENT.minute
     if (added := stored.add(keys[stays], afters[stays])) < stays.sum():
-        return False
+        raise WrongGuessError
     parts = []
     for facts, sign in ((afters, 1), (befores, -1)):
         ids, facts = (
@@ -127,4 +131,3 @@ def _apply(connection: sa.Connection, state: LedgerState, changes: pa.Table) -> 
         }
         parts.append(pa.table({**numbers, "shop": ids["shop"], "item": ids["item"]}))
     ledger.append(connection, state, pa.concat_tables(parts), len(parts[1]), added - removed)
-    return True

@@ -171,3 +171,10 @@ def test_verify_finds_damage(tmp_path, tinyrec, url, harm, named):
     shops.execute(url, harm)
     done = tinyrec("sales", "verify", f"--now={NOON}", status=1)
     assert named in done.stdout + done.stderr
+
+
+def test_one_known_sale_among_many_new_ones_is_not_counted_again(tmp_path, new_database):
+    url, sales = new_database(), [Sale(str(n), NOON, "s", "a", 1) for n in range(5000)]
+    load(url, write_sales(tmp_path / "a.csv", [sales[0], sales[1]._replace(quantity=2)]))
+    loaded = load(url, write_sales(tmp_path / "b.csv", sales))
+    assert (loaded.added, loaded.conflicts.count, shops.sold(url)) == (4998, 1, {"a": 5001})

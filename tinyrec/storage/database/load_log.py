@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from tinyrec.storage.database import arrow_blocks
+from tinyrec.storage.database import arrow_blocks, bulk
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.tables import load_changes, loads
@@ -62,9 +62,12 @@ def record(connection: sa.Connection, load_id: int, changes: Iterable[pa.Table])
     state, parts = connection.execute(query).one()
     if state != "unfinished":
         raise DatabaseError(f"load {load_id} was undone while it ran")
-    for block in (block for some in changes for block in arrow_blocks.cut(some)):
-        row = {"load_id": load_id, "part": (parts := parts + 1), "data": arrow_blocks.pack(block)}
-        connection.execute(load_changes.insert(), row)
+    for data in (d for some in changes for d in arrow_blocks.pack_each([*arrow_blocks.cut(some)])):
+        parts += 1
+        if connection.dialect.name == "sqlite":
+            connection.execute(load_changes.insert().values(load_id=load_id, part=parts, data=data))
+        else:  # MySQL's driver escapes bytes more slowly than they can be spelled out
+            bulk.put(connection, load_changes, [(load_id, parts, data)])
     connection.execute(loads.update().where(ours).values(parts=parts))
 
 
