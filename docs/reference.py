@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 import click
 
 from mixer.sources import STRATEGIES
+from tinyrec.readers import clicks, event_fields, items, sales
+from tinyrec.readers.exports import EXPORTS
+from tinyrec.rules import hidden_files
 from tinyrec.serving.arguments import Parameter
 from tinyrec.serving.openapi import CALLERS
 from tinyrec_app.cli.main import tinyrec
@@ -16,7 +19,20 @@ from tinyrec_app.servers.api import ROUTES
 _OPENING = """# Reference
 
 `scripts/reference` writes this page from the code. It has the [strategies](#strategies), the
-[routes](#routes) and the [commands](#commands)."""
+[column names](#column-names), the [routes](#routes) and the [commands](#commands)."""
+_ABOUT_COLUMNS = """## Column names
+
+Each role takes the first of its names that a [file](files.md#columns) has. A column with a name
+such as `action` or `type` is also the event if it holds the names of events, and any whose name ends
+in `status` is a status if it holds statuses."""
+_ROLES = {
+    "build": clicks.ROLES,
+    "sales load": sales.ROLES,
+    "sales catalog": items.PLACEMENT_ROLES,
+    "items load": items.DETAIL_ROLES,
+    "rules hide": hidden_files.ROLES,
+    "events load": event_fields.ROLES,
+}
 _ABOUT_ROUTES = """## Routes
 
 A server describes the bodies and the replies at `/openapi.json`. [Access](access.md) says how each
@@ -30,7 +46,7 @@ or in a file.
 
 
 def reference() -> str:
-    return "\n\n".join([_OPENING, *_strategies(), *_routes(), *_commands()]) + "\n"
+    return "\n\n".join([_OPENING, *_strategies(), *_columns(), *_routes(), *_commands()]) + "\n"
 
 
 def _strategies() -> Iterator[str]:
@@ -45,6 +61,27 @@ def _strategies() -> Iterator[str]:
                 _names(source.name for source in one.sources),
             ]
             for name, one in STRATEGIES.items()
+        ),
+    )
+
+
+def _columns() -> Iterator[str]:
+    commands: dict[tuple[str, str], list[str]] = {}
+    for command, roles in _ROLES.items():
+        for role in roles:
+            if role.usual_names != (role.name,):
+                row = role.name, _names(dict.fromkeys(role.usual_names))
+                commands.setdefault(row, []).append(command)
+    yield _ABOUT_COLUMNS
+    rows = ([f"`{role}`", _names(its), names] for (role, names), its in sorted(commands.items()))
+    yield _table(["Role", "In", "Names"], rows)
+    yield "### Known exports"
+    yield "Of names with `|` between them, each row takes the first that has a value."
+    yield _table(
+        ["Export", "Columns"],
+        (
+            [export.title, _names(f"{role}={names}" for role, names in export.columns.items())]
+            for export in EXPORTS
         ),
     )
 

@@ -66,6 +66,8 @@ class _SqlServer(_Daemon):
         super().__init__(home)
         self.options = []
         self._storage = ["--no-defaults", f"--datadir={home}/data", f"--user={getpass.getuser()}"]
+        # A server that starts deletes the temporary tables in its folder, even another server's.
+        self._storage.append(f"--tmpdir={home}")
         subprocess.run(self._install_command(), env=_ENVIRONMENT, check=True, capture_output=True)
 
     def new_database(self):

@@ -11,7 +11,7 @@ from itertools import chain, islice
 
 from msgspec import structs
 
-from tinyrec.readers import event_names, roles, statuses
+from tinyrec.readers import event_names, roles, statuses, stock
 from tinyrec.readers.batch import RecordBatch
 from tinyrec.readers.columns import NONE, MissingColumnError, Source
 from tinyrec.readers.event_names import folded
@@ -28,7 +28,7 @@ _LOOKALIKES = {
     "quantity": r"quantit\w*|qty|qte|units|pieces|pcs|count|sold|menge|anzahl|aantal|cantidad",
     "event": r"event|action|behaviou?r",
     "status": r"status|cancell?ed|voided|returned|refunded",
-    "available": r"stock|instock|availab\w*|inventory|quantity|qty|on hand|sold out|bestand",
+    "available": r"stock|instock|availab\w*|inventory|quantity|qty|on hand|sold out|bestand|status",
 }
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
 _VALUES_SHOWN = 3
@@ -129,7 +129,13 @@ class _FileValues:
             if self._is_plainly(role, name, values, kind):
                 self._use(role, *self.layout.mapping.names_of(role), name)
                 is_vacant = False
-            elif is_vacant and not is_filtered and self._may_be(role, name, values, kind):
+            elif is_filtered:
+                continue
+            elif (
+                self._may_be(role, name, values, kind)
+                if is_vacant
+                else any(map(statuses.is_cancellation, values))
+            ):
                 raise unused_column_error(place, role, name, values)
 
     def _is_plainly(self, role: str, name: str, values: list[str], kind: FileKind) -> bool:
@@ -139,7 +145,8 @@ class _FileValues:
         if role == "status":
             is_named = fold(name).endswith("status") or fold(name) == "state"
             return is_named and all(map(statuses.is_known, values))
-        return role == "available" and fold(name) == "status"
+        is_named = role == "available" and fold(name).endswith("status")
+        return is_named and any(map(stock.tells_of_stock, values))
 
     def _may_be(self, role: str, name: str, values: list[str], kind: FileKind) -> bool:
         if role == "event":

@@ -4,13 +4,14 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tinyrec.readers import roles
 from tinyrec.readers.batch import RecordBatch, Sieve
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.event_names import fold_event
 from tinyrec.readers.quantities import FLAG_WORDS, NumberReader
-from tinyrec.readers.values import Mask, as_bytes, convert_distinct
+from tinyrec.readers.values import Mask, as_bytes, convert_distinct, is_blank
 
 ROLES = (roles.AVAILABLE, roles.STOCK, roles.SOLD_OUT)
 
@@ -29,7 +30,10 @@ def are_available(batch: RecordBatch, sieve: Sieve) -> Mask:
     available = np.ones(len(batch.lines), bool)
     for role in filter(batch.columns.__contains__, ("stock", "available", "sold_out")):
         read = _says_sold_out if role == "sold_out" else _says_available
-        said = sieve.accept(role, convert_distinct(as_bytes(batch.columns[role]), read, pa.bool_()))
+        cells = as_bytes(batch.columns[role])
+        if role == "stock" and "available" in batch.columns:
+            cells = pc.if_else(is_blank(batch.columns["available"]), cells, b"")
+        said = sieve.accept(role, convert_distinct(cells, read, pa.bool_()))
         if role == "sold_out":
             available &= ~said.fill_null(False).to_numpy(zero_copy_only=False)
         else:
@@ -37,9 +41,15 @@ def are_available(batch: RecordBatch, sieve: Sieve) -> Mask:
     return available
 
 
+def tells_of_stock(status: str) -> bool:
+    """A list of what is sold out may well call every product `active`."""
+    word = re.sub(r"[\s_-]", "", fold_event(status))
+    return bool(_UNAVAILABLE.fullmatch(word)) or word in ("instock", "available")
+
+
 def _says_available(text: str) -> bool | None:
     word = re.sub(r"^https?://schema.org/|[\s_-]", "", fold_event(text))
-    if word in ("", "n/a", "na", "null", "none", "unlimited", "parent"):
+    if word in ("", "n/a", "na", "nan", "null", "none", "unlimited", "parent"):
         return None
     if _AVAILABLE.fullmatch(word) or _UNAVAILABLE.fullmatch(word):
         return bool(_AVAILABLE.fullmatch(word))
@@ -48,7 +58,8 @@ def _says_available(text: str) -> bool | None:
         return NumberReader("decimals", "decimals").amount(FLAG_WORDS.get(word, text)) > 0
     except BadValueError:
         raise BadValueError(
-            "says neither in stock nor out of stock; choose the rows to hide with --where"
+            "says neither in stock nor out of stock; choose the rows with --where, or hide them "
+            "all with --columns available=none"
         ) from None
 
 

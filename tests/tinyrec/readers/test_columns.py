@@ -99,6 +99,13 @@ def test_a_row_is_a_sale_only_if_it_says_so(tmp_path, url, column, cells, units)
         ("Menge", ["3"], "'quantity=Menge'", {"quantity": "Menge"}, {"i0": 3}),
         ("numItemsSold", ["3"], "quantity=none", {"quantity": "none"}, {"i0": 1}),
         ("kind", ["view", "buy"], "'event=kind'", {"event": "kind"}, {"i1": 1}),
+        (
+            "status,line_status",
+            ["paid,x", "paid,cancelled"],
+            "line_status",
+            {"status": "status"},
+            {"i0": 1, "i1": 1},
+        ),
         ("phase", ["paid", "cancelled"], "'status=phase'", {"status": "phase"}, {"i0": 1}),
         (
             "status",

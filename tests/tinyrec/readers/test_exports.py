@@ -191,7 +191,9 @@ FEEDS = {
 
 @pytest.mark.parametrize("form", FEEDS)
 def test_a_merchant_feed(write, tinyrec, url, form):
-    assert "(Google Merchant feed)" in tinyrec("items", "load", path := write(FEEDS[form])).stderr
+    feed = FEEDS[form]
+    path = write(feed if form == "TSV" else '<?xml version="1.0"?>' + feed.replace("\n", ""))
+    assert "(Google Merchant feed)" in tinyrec("items", "load", path).stderr
     assert details(url) == {"mug": ("Mug & co", "/m.jpg"), "tray": ("Tray", "")}
     assert hidden(path) == ["tray"]
 

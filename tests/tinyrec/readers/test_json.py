@@ -36,6 +36,8 @@ SAVED_AGAIN = {
     "keys in upper case": _upper_keys(CLEAN),
     "one line in upper case": CLEAN.replace(LINES[3], _upper_keys(LINES[3])),
     "events in words": CLEAN.replace('"operation": 2', '"event": "Click"'),
+    "a comment": "// exported\n" + CLEAN,
+    "a value that is not a number": CLEAN.replace('"operation"', '"price": NaN, "operation"'),
     "an array": json.dumps(RECORDS),
     "an indented array": json.dumps(RECORDS, indent=2),
     "an array of lines": "[\n" + ",".join(LINES) + "]",
@@ -59,7 +61,7 @@ def test_a_file_saved_another_way_gives_the_same_clicks(path, way):
     [
         (LINES[0][:20], "line is cut short"),
         ('{"userid":', "line is cut short"),
-        ("// a comment", "line is not valid JSON"),
+        ("a remark", "line is not valid JSON"),
         ("[1, 2]", "field has the wrong type"),
         (LINES[0].replace('"A"', "true"), "field has the wrong type"),
         (LINES[0].replace('"A"', "null"), "item is missing"),

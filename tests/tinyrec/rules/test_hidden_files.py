@@ -54,6 +54,8 @@ def test_a_list_with_no_rows_hides_nothing(tmp_path, text):
 
 
 def test_stock_that_cannot_be_read_is_asked_about(tmp_path):
+    with pytest.raises(InputError, match=r"'status' looks like stock.*available=none"):
+        hidden(tmp_path, "sku,status\ntray,active\n")
     with pytest.raises(InputError, match="--columns 'stock=Warehouse stock'"):
         hidden(tmp_path, text := "sku,Warehouse stock\nmug,3\ntray,0\n")
     assert hidden(tmp_path, text, columns={"stock": "Warehouse stock"}) == ["tray"]

@@ -87,7 +87,7 @@ def _check_is_text(file: DataFile, head: bytes, encoding: str | None) -> None:
     for start, cause in _NOT_DATA.items():
         if re.match(start, head):
             raise InputError(f"{file.name}: {cause}")
-    if not encoding and b"\0" in head.lstrip()[:16]:
+    if not encoding and (head.startswith((b"\xff\xfe", b"\xfe\xff")) or head[:32].count(0) > 2):
         raise InputError(f"{file.name}: is not UTF-8 text. For UTF-16, pass --encoding utf-16")
 
 
@@ -114,7 +114,7 @@ def _in_text(
     if _is_snowplow(text, choice):
         return _with_keys(JsonRecords(file, "snowplow"), choice)
     text = _PREAMBLE.sub("", text, count=1)
-    if re.match(r"(?i)(<\?xml.*?>\s*)?<(!doctype html|html|head|body|h1|title|br|p)\b", text):
+    if re.match(r"(?i)(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|h1|title|br|p)\b", text):
         raise InputError(f"{file.name}: is a web page, such as an error page, and not an export")
     if document := _document_kind(file, text, choice):
         return _with_keys(JsonRecords(file, document), choice)

@@ -121,7 +121,7 @@ function listTable(lists) {
     scope(list),
     action("Remove", () => remove(list), { "aria-label": `Remove the list ${list.name}` }),
   ]);
-  const about = "Upload a CSV file with the columns shopid and itemid, or a SHOP:ITEM on each line.";
+  const about = "Upload a table of items, or a SHOP:ITEM on each line. Of a stock file or a feed, only what is out of stock is hidden.";
   return [
     h("p.quiet", `${about} It replaces the list of that name, so what is back in stock returns.`),
     lists.length > 0 && table(["List", "Items", "Where", ""], rows),

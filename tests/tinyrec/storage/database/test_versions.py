@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from tests.processes import serving
 from tests.tinyrec.events.pipeline import count, figures, raw_events, total
+from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.shops import execute, load, opened, stored
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.tables import METADATA, sales_state
@@ -131,3 +132,20 @@ def test_version_5_knows_events_that_share_an_id_and_what_was_set_aside(tinyrec,
     assert total(url, "views", "clicks", "orders", "payments", "revenue") == [2, 1, 1, 1, 7.5]
     status = json.loads(tinyrec("events", "status", f"--database={url}", "--json").stdout)
     assert [(one["reason"], one["events"]) for one in status["from_pages"]] == [("robot", 1)]
+
+
+def test_version_6_knows_each_kind_of_sale_again_and_undoes_each_kind_of_load(
+    tinyrec, new_database
+):
+    """The keys and facts in it pin what a sale is known by."""
+    folder, database = RELEASED / "version-6", f"--database={(url := new_database())}"
+    tinyrec("database", "restore", folder / "state.db", database)
+    again = json.loads(tinyrec("sales", "load", folder / "sales.csv", database, "--json").stdout)
+    assert (again["sales"], again["added"], again["conflicts"]["count"]) == (4, 0, 0)
+    assert shops.sold(url) == {"mug": 4, "pen": 2}
+    loads = json.loads(tinyrec("loads", "list", database, "--json").stdout)["loads"]
+    assert [load["kind"] for load in loads] == ["sales", "list", "categories", "items", "sales"]
+    undone = (tinyrec("loads", "undo", load["id"], database, "--json").stdout for load in loads)
+    assert [json.loads(reply)["undone"] for reply in undone] == [0, 1, 2, 4, 5]
+    assert shops.sold(url) == {}
+    tinyrec("sales", "verify", database)
