@@ -23,8 +23,8 @@ _OPENING = """# Reference
 _ABOUT_COLUMNS = """## Column names
 
 Each role takes the first of its names that a [file](files.md#columns) has. A column with a name
-such as `action` or `type` is also the event if it holds the names of events, and any whose name ends
-in `status` is a status if it holds statuses."""
+such as `action` or `type` is also the event if it holds the names of events. Any whose name ends in
+`status` is a status if it holds statuses."""
 _ROLES = {
     "build": clicks.ROLES,
     "sales load": sales.ROLES,

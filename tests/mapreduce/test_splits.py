@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 from functools import reduce
 from itertools import pairwise
 
@@ -17,6 +18,7 @@ from mapreduce.hadoop.streaming import partition_keys
 from tests.jobs import log_format
 from tests.logs import dense_log, tracking_line
 from tests.tinyrec.readers.reading import read
+from tests.tinyrec.readers.samples import archive, ga4, workbook
 from tinyrec.readers.clicks import read_clicks
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.report import PieceReport, merge_reports
@@ -42,6 +44,9 @@ FILES = {
     "log.gz": gzip.compress(_JSON.encode(), mtime=0),
     "quoted.csv": f"{_CSV}too,few\n".encode(),
     "log.parquet": _parquet(),
+    "array.json": f"[\n{','.join(_LINES)}]".encode(),
+    "log.zip": archive({"a.jsonl": _JSON}),
+    "log.xlsx": workbook(S=[LOG[0]._fields, *LOG]),
 }
 
 
@@ -50,8 +55,9 @@ def _read_split(path, start, text, folder):
     lines, log = io.BytesIO(text), log_format()
     with pieces_of(InputSplit(f"file:{path}", start, lines), log, folder) as (pieces, offset):
         for piece in pieces:
-            assert piece.path == str(path)
-            reports.append(PieceReport(path=path.name, start=piece.start + offset))
+            name = piece.path.removeprefix(f"{path.parent}/")
+            assert name.startswith(path.name)
+            reports.append(PieceReport(path=name, start=piece.start + offset))
             tables = read_clicks(piece, log, reports[-1], lambda _: None)
             rows = [row for table in tables for row in table.to_pylist()]
             clicks += [(r["user"], r.get("shop", "0"), r["item"], r["time"] / 1e6) for r in rows]
@@ -90,3 +96,14 @@ def test_partitions_cover_every_bucket_once_and_get_a_reducer_each(reducers):
 def test_an_unfinished_upload_is_passed_over(tmp_path):
     (path := tmp_path / "log.jsonl._COPYING_").write_text(_JSON)
     assert _read_split(path, 0, path.read_bytes(), tmp_path) == ([], [])
+
+
+def test_the_shipped_job_reads_exports_and_filters_as_one_machine_does(tmp_path, tinyrec):
+    views = [ga4(number, "view", None, {item: 1}) for number, item in enumerate("ABX")]
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/ga4.zip").write_bytes(archive({"a.json": json.dumps(views)}))
+    rows = [["user", "item_id", "date"], *(["u", item, "14/03/2025 9:00"] for item in "ABX")]
+    (tmp_path / "logs/book.xlsx").write_bytes(workbook(S=rows))
+    for runner in ("local", "mrjob-local"):
+        tinyrec("build", "logs", "--where=item_id != 'X'", f"--runner={runner}")
+        assert tinyrec("export").stdout.split()[1:] == ["0,A,0,B,2", "0,B,0,A,2"]

@@ -28,6 +28,7 @@ class DataFile(Struct, frozen=True):
     member: str = ""
     recode_from: str | None = None
     """Set unless the text is UTF-8 with LF or CRLF line ends, which is read as it lies."""
+    member_size: int = 0
 
     @property
     def name(self) -> str:
@@ -44,10 +45,7 @@ class DataFile(Struct, frozen=True):
     @property
     def size(self) -> int:
         """On disk."""
-        if not self.member:
-            return Path(self.path).stat().st_size
-        with zipfile.ZipFile(self.path) as archive:
-            return archive.getinfo(self.member).compress_size
+        return self.member_size if self.member else Path(self.path).stat().st_size
 
 
 def find_files(patterns: Iterable[str]) -> list[Path]:

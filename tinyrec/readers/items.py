@@ -35,7 +35,10 @@ _FIRST_PICTURE = re.compile(
 )
 
 DETAIL_ROLES = (*ITEM_ROLES, roles.TITLE, roles.PICTURE, roles.LINK)
-WITHOUT = {"shop": "no shop column, so the details hold in every shop"}
+WITHOUT = {
+    **{name: f"no {name} column" for name in FIELDS},
+    "shop": "no shop column, so the details hold in every shop",
+}
 
 MAX_CATEGORY_BYTES = 1024
 """More than for other ids, because a whole path can be one."""

@@ -95,9 +95,10 @@ CANCELLED = _role(
     " voided_at",
 )
 
-TITLE = _role("title", "title name product_name item_name description product_title")
+TITLE = _role("title", "title name product_name item_name product_title item_title description")
 PICTURE = _role(
-    "picture", "picture image picture_url image_url image_link image_src images images.src"
+    "picture",
+    "picture image picture_url image_url image_link image_src images images.src image.src main_image photo thumbnail",
 )
 LINK = _role("link", "link url product_url item_url href permalink")
 CATEGORY = _role("category", "category_id category categories product_category")

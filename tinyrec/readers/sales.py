@@ -52,6 +52,8 @@ class Traits(IntFlag):
     """A lower quantity than before means that some were refunded."""
     RENAMED = 8
     """Before sales had facts, such a row had another key."""
+    FAILED = 16
+    """It is CANCELLED too, but only until a later row says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,11 @@ class SaleReader:
 
         is_return = quantities.fill_null(0).to_numpy() < 0
         by_content = has_no_id & (not self.is_table)
+        has_failed = (status == Status.FAILED) & (not self.is_table)
         traits = (
             Traits.BY_CONTENT * by_content
-            | Traits.CANCELLED * ((status == Status.CANCELLED) & ~is_return)
+            | Traits.CANCELLED * ((status == Status.CANCELLED) & ~is_return | has_failed)
+            | Traits.FAILED * has_failed
             | Traits.NET * (self.export.is_net or "returned" in columns)
             | Traits.RENAMED * (by_content | is_return | bool(self.export.title))
         )

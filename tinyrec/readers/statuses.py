@@ -18,7 +18,9 @@ class Status(IntEnum):
     PARTLY_REFUNDED = 1
     UNKNOWN = 2
     UNPAID = 3
-    CANCELLED = 4
+    FAILED = 4
+    """It may have been counted while it was pending, and may yet be paid."""
+    CANCELLED = 5
 
 
 _WORDS = {
@@ -29,8 +31,9 @@ _WORDS = {
     " partially fulfilled, partially shipped, unshipped, dispatched, sent, in transit, delivered,"
     " picked up, active, awaiting shipment, awaiting fulfillment, scheduled, archived",
     Status.PARTLY_REFUNDED: "partially refunded, partially returned",
-    Status.UNPAID: "unpaid, pending payment, awaiting payment, failed, payment failed, declined,"
-    " draft, checkout draft, auto draft, abandoned, incomplete, quote, test",
+    Status.UNPAID: "unpaid, pending payment, awaiting payment, draft, checkout draft,"
+    " auto draft, abandoned, incomplete, quote, test",
+    Status.FAILED: "failed, payment failed, declined",
     Status.CANCELLED: "cancelled, canceled, refunded, fully refunded, returned, void, voided,"
     " expired, restocked, reversed, rejected, chargeback, charged back, fraud, trash, deleted",
 }

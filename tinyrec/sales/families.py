@@ -45,6 +45,13 @@ class Family:
     def settle(self, lines: list[Line]) -> None:
         """The lines are of one file, so no two of them are the same sale."""
         self._free = dict(self.facts)
+        failed = [line for line in lines if line.traits & Traits.FAILED]
+        if failed:  # so that the others have the keys that they would have in a file without those
+            keys = iter([line.key for line in lines if not line.fact.is_return])
+            others = (line for line in lines if not line.traits & Traits.FAILED)
+            lines = [
+                line if line.fact.is_return else line._replace(key=next(keys)) for line in others
+            ]
         unmatched = [line for line in self._without_known(lines) if line.is_usable]
         for line in sorted(unmatched, key=lambda line: (_is_cancelled(line), line.fact.is_return)):
             if _is_cancelled(line):
@@ -55,6 +62,11 @@ class Family:
                 self._resolve(line, rival)
             else:
                 self._add(line.key, line.fact)
+        for line in failed:
+            if key := next(
+                (k for k, fact in self._free.items() if fact[:2] == line.fact[:2]), None
+            ):
+                del self.facts[key], self._free[key]
 
     def _without_known(self, lines: list[Line]) -> list[Line]:
         """Equal marks pair up first, and then any two that do not tell against each other."""

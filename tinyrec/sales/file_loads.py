@@ -5,12 +5,9 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 from msgspec import Struct, field, structs
-from numpy.typing import NDArray
 
 from tinyrec.readers.event_names import REFUNDS, EventChoice
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
@@ -21,7 +18,6 @@ from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.sales.changes import Changes, find_changes
 from tinyrec.sales.conflicts import in_words
 from tinyrec.sales.families import OnConflict
-from tinyrec.sales.identity import with_digests
 from tinyrec.sales.keys import FIRST_VERSION_WITH_FACTS
 from tinyrec.sales.older_sales import NO_OLDER_SALES
 from tinyrec.sales.recording import Recorder, WrongGuessError
@@ -32,7 +28,6 @@ from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _LINE_BITS = 40
-_Item = TypeVar("_Item")
 
 
 class LoadedSales(Struct, kw_only=True):
@@ -78,8 +73,8 @@ def load_sales(
     dry_run: bool = False,
 ) -> LoadedSales:
     """A load that is cut short is finished by running it again."""
-    with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file:
-        load = _Load(InputFiles(files, KIND), id_prefix, Staging(file))
+    with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file, ThreadPoolExecutor(1) as thread:
+        load = _Load(InputFiles(files, KIND), id_prefix, Staging(file, thread))
         load.read()
         recorder = Recorder(*load.minutes, on_conflict)
         (load.compare if dry_run else load.store)(database, recorder)
@@ -103,28 +98,24 @@ class _Load:
             rows._replace(batch=refunds.without(rows.batch, rows.layout.cells))
             for rows in inputs.rows(self._events_of)
         )
-        for sales, sources in _one_ahead(self._sales_in(rest)):
-            self._staging.add(with_digests(sales, sources))
+        self._stage(rest)
         inputs.judge()
         report = inputs.report
         if refunds.times:
-            for sales, sources in self._sales_in(self._refunded_lines(refunds)):
-                self._staging.add(with_digests(sales, sources))
+            self._stage(self._refunded_lines(refunds))
         if unmatched := sorted(refunds.times.keys() - refunds.matched):
             report.left_out["a refund of a whole order that these files lack"] = len(unmatched)
             loaded.hints.append(
                 f"A refund that names no item, as of the order {unmatched[0]!r}, counts only if "
                 "it is loaded together with the file that has its order."
             )
-        if not self._staging.rows or not (loaded.sales or self._cancelled):
+        if not (loaded.sales or self._cancelled):
             raise inputs.nothing_usable("Say which are purchases with --purchase.")
-        cancelled = {"cancelled or refunded": self._cancelled} if self._cancelled else {}
-        loaded.records, loaded.left_out = report.records, report.left_out | cancelled
-        loaded.bad, loaded.doubts, loaded.other_events = (
-            report.bad,
-            report.doubts,
-            report.other_events,
-        )
+        if self._cancelled:
+            report.left_out["cancelled, refunded or failed"] = self._cancelled
+        loaded.records, loaded.left_out = report.records, report.left_out
+        loaded.bad, loaded.doubts = report.bad, report.doubts
+        loaded.other_events = report.other_events
 
     def compare(self, database: Database, recorder: Recorder) -> None:
         version = stored_version(database)
@@ -205,8 +196,7 @@ class _Load:
                 refunds.of_lines_in(batch), PieceReport(path="", start=0), layout, number
             )
 
-    def _sales_in(self, rows: Iterator[FileRows]) -> Iterator[tuple[pa.Table, NDArray[np.int64]]]:
-        """Each batch's sales, with the source of each."""
+    def _stage(self, rows: Iterator[FileRows]) -> None:
         for batch, report, layout, file_number in rows:
             if not len(batch.lines):
                 continue
@@ -217,7 +207,9 @@ class _Load:
             self._tally(sales := reader.read(batch, report))
             # A page that is loaded again sends its purchase again, so each event is a source.
             is_event = (sales["traits"].to_numpy() & Traits.BY_CONTENT == 0) & export.is_log
-            yield sales, (file_number << _LINE_BITS) + sales["line"].to_numpy() * is_event
+            self._staging.add(
+                sales, (file_number << _LINE_BITS) + sales["line"].to_numpy() * is_event
+            )
 
     def _tally(self, sales: pa.Table) -> None:
         usable = sales.select(["time", "quantity", "traits"]).filter(sales["usable"])
@@ -230,14 +222,14 @@ class _Load:
         self._cancelled += int((~counts).sum())
         self._without_id += int((traits & Traits.BY_CONTENT > 0).sum())
         loaded.sales += int(counts.sum())
-        loaded.returns += int((quantities < 0).sum())
+        loaded.returns += int((quantities[counts] < 0).sum())
         loaded.units += int(quantities[counts].sum())
         loaded.first, loaded.last = (datetime.fromtimestamp(60 * m, UTC) for m in self.minutes)
 
     def _batches(self, stage: str) -> Iterator[pa.Table]:
         progress = self._inputs.given.progress
         progress.begin(stage, self._staging.rows)
-        for lines in _one_ahead(self._staging.batches()):
+        for lines in self._staging.batches():
             yield lines
             progress.advance(len(lines))
 
@@ -253,12 +245,3 @@ class _Load:
             Example(names[one.source >> _LINE_BITS], one.line, in_words(one)) for one in firsts
         )
         loaded.conflicts.add(len(changes.conflicts), examples)
-
-
-def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """The next is made in a thread while one is being used. Arrow and SQLite both allow that."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item

@@ -5,13 +5,15 @@ lie close together too, so it rewrites a narrow part of the database's index.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future
 from itertools import pairwise
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from tinyrec.sales.identity import with_keys, words_of
+from tinyrec.sales.identity import with_digests, with_keys, words_of
 
 _SHELVES = 256
 _HELD_ROWS = 500_000
@@ -19,24 +21,39 @@ BATCH_ROWS = 200_000
 
 
 class Staging:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], thread: Executor) -> None:
+        """The `thread` works on one batch while the caller reads or stores the next."""
         self.rows = 0
+        self._thread = thread
+        self._adding: Future[None] = thread.submit(lambda: None)
         self._file = file
         self._held: list[pa.Table] = []
         self._held_rows = 0
         self._shelves: list[list[tuple[int, int]]] = [[] for _ in range(_SHELVES)]
         self._schema: pa.Schema = None
 
-    def add(self, sales: pa.Table) -> None:
-        """They have digests, and no keys yet."""
-        self._held.append(sales)
-        self._held_rows += len(sales)
+    def add(self, sales: pa.Table, sources: NDArray[np.int64]) -> None:
+        """They are from a `SaleReader`."""
         self.rows += len(sales)
-        if self._held_rows >= _HELD_ROWS:
-            self._shelve()
+        self._adding.result()
+        self._adding = self._thread.submit(self._add, sales, sources)
 
     def batches(self) -> Iterator[pa.Table]:
         """Whole families of lines, with their keys."""
+        self._adding.result()
+        batches = self._batches()
+        coming = self._thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = self._thread.submit(next, batches, None)
+            yield batch
+
+    def _add(self, sales: pa.Table, sources: NDArray[np.int64]) -> None:
+        self._held.append(with_digests(sales, sources))
+        self._held_rows += len(sales)
+        if self._held_rows >= _HELD_ROWS:
+            self._shelve()
+
+    def _batches(self) -> Iterator[pa.Table]:
         self._shelve()
         held: list[pa.RecordBatch] = []
         for number, shelf in enumerate(self._shelves, 1):

@@ -6,7 +6,6 @@ import json
 import zipfile
 from datetime import date, datetime, time
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -14,33 +13,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tinyrec.readers.reading import places, read
+from tests.tinyrec.readers.samples import NINE, archive, workbook
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import compressed_opener
 from tinyrec.readers.shapes import archives, documents
 
-NINE = 1_741_942_800
 HEADER = ["user", "item", "time"]
 CSV = f"user,item,time\n1,mug,{NINE}\n".encode()
 MUG = ("1", "0", "mug", NINE)
 XML = f"<a><item><user>1</user><sku>mug</sku><time>{NINE}</time></item></a>"
-
-
-def workbook(**sheets):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file)
-    return file.getvalue()
-
-
-def archive(files):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
-        for name, content in files.items():
-            packed.writestr(name, content)
-    return file.getvalue()
 
 
 def with_part_changed(book, name, change):

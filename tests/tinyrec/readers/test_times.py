@@ -2,11 +2,10 @@ import pyarrow as pa
 import pytest
 
 from tests.tinyrec.readers.reading import read
+from tests.tinyrec.readers.samples import NINE
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.times import SECOND, TimeReader
 
-NINE = 1_741_942_800
-"""2025-03-14 09:00 UTC."""
 DAY = 86_400
 
 

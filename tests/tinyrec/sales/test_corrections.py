@@ -67,6 +67,18 @@ def test_a_cancellation_holds_whichever_export_comes_first(ledger, sale_id, orde
     assert (ledger.by_hour, ledger.verify()) == ({1: 1}, 1)
 
 
+def test_a_payment_that_fails_is_taken_back_until_it_is_made(ledger):
+    for statuses, units in [
+        (["pending"], {0: 5}),
+        (["failed"], {}),
+        (["failed", "paid"], {0: 5}),
+        (["failed", "paid"], {0: 5}),
+        (["paid"], {0: 5}),
+    ]:
+        assert ledger.load([("1", 0, 5, status) for status in statuses]).conflicts.count == 0
+        assert (ledger.by_hour, ledger.verify()) == (units, len(units))
+
+
 def test_a_refunded_row_with_a_later_time_is_a_return_of_its_own_quantity(ledger):
     ledger.load([("1", 0, 5, "paid")])
     for _ in range(2):

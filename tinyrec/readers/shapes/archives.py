@@ -8,7 +8,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import NO_FILES, DataFile, is_hidden
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-MAX_MEMBERS = 10_000
+MAX_MEMBERS = 1000
 MAX_ARCHIVE_BYTES = 16 << 30
 MAX_WORKBOOK_BYTES = 512 << 20
 MAX_RATIO = 200
@@ -39,7 +39,9 @@ def files_in(path: Path) -> list[DataFile]:
     _check_limits(path, members, _WORKBOOK_PART in names)
     if _WORKBOOK_PART in names:
         return [DataFile(str(path))]
-    files = [DataFile(str(path), name) for name in sorted(names) if _is_data(PurePosixPath(name))]
+    sizes = {member.filename: member.compress_size for member in members}
+    data = (name for name in sorted(names) if _is_data(PurePosixPath(name)))
+    files = [DataFile(str(path), name, member_size=sizes[name]) for name in data]
     if not files:
         raise InputError(f"{path}: the archive has {NO_FILES}")
     return files

@@ -28,6 +28,7 @@ from tinyrec.readers.events import Event
 from tinyrec.readers.quantities import DECIMAL_MARKS, NumberReader
 from tinyrec.readers.report import count_line
 from tinyrec.readers.times import TimeReader
+from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import migrate
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.connection import open_database
@@ -189,7 +190,7 @@ def load(
             return counter_of(database).count(EventBatch(events))
 
         loaded = load_events(files, store)
-    place = f"Kafka, at {kafka}" if kafka and not dry_run else database.place
+    place = _place(database, None if dry_run else kafka)
     if as_json:
         print_json({**msgspec.to_builtins(loaded), "database": place})
     else:
@@ -200,6 +201,10 @@ def load(
             "Note: an event with the id, type and items of one that was counted is a repeat. If "
             "those were other events, give an --id-prefix."
         )
+
+
+def _place(database: Database, kafka: str | None) -> str:
+    return f"Kafka, at {kafka}" if kafka else database.place
 
 
 def _render(loaded: LoadedEvents) -> str:
@@ -272,7 +277,10 @@ def follow(
         pulls.catch_up(None if once else interval)
         if not once:
             pulls.repeat(name, interval)
+    place = _place(database, kafka)
     if as_json:
         print_json({"appended": pulls.added})
     else:
-        click.echo(f"Events put in the log, for a worker to count: {pulls.added:,}.")
+        click.echo(
+            f"Events put in the log, for a worker to count: {pulls.added:,}. The log is in {place}."
+        )
