@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from mixer.sources import STRATEGIES
-from tinyrec.readers import clicks, event_fields, items, sales
+from tinyrec.readers import clicks, event_fields, items, sales, statuses
 from tinyrec.readers.exports import EXPORTS
 from tinyrec.rules import hidden_files
 from tinyrec.serving.arguments import Parameter
@@ -75,6 +75,14 @@ def _columns() -> Iterator[str]:
     yield _ABOUT_COLUMNS
     rows = ([f"`{role}`", _names(its), names] for (role, names), its in sorted(commands.items()))
     yield _table(["Role", "In", "Names"], rows)
+    yield "### Statuses"
+    yield _table(
+        ["A sale is", "If its status is"],
+        (
+            [status.name.lower().replace("_", " "), words]
+            for status, words in statuses.WORDS.items()
+        ),
+    )
     yield "### Known exports"
     yield "Of names with `|` between them, each row takes the first that has a value."
     yield _table(

@@ -28,10 +28,12 @@ _LOOKALIKES = {
     "quantity": r"quantit\w*|qty|qte|units|pieces|pcs|count|sold|menge|anzahl|aantal|cantidad",
     "event": r"event|action|behaviou?r",
     "status": r"status|cancell?ed|voided|returned|refunded",
-    "available": r"stock|instock|availab\w*|inventory|quantity|qty|on hand|sold out|bestand|status",
+    "available": r"stock|instock|availab\w*|inventory|quantity|qty|on hand|sold out|status"
+    r"|\w*bestand|lieferbar|verfügbar\w*|disponib\w*|voorraad",
 }
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
 _VALUES_SHOWN = 3
+_LONGEST_COUNT = 6
 
 
 def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> Layout:
@@ -57,11 +59,21 @@ def unused_column_error(place: str, role: str, name: str, values: list[str]) -> 
     shown = ", ".join(repr(value[:30]) for value in values[:_VALUES_SHOWN])
     shown = shown and f" ({shown})"
     what = {"available": "stock", "event": "an event"}.get(role, f"a {role}")
-    role_of_it = "stock" if role == "available" and _are_numbers(values) else role
     return MissingColumnError(
         f"{place}: the column {name!r} looks like {what}{shown}, and would not be used. "
-        f"Give --columns '{role_of_it}={name}' to use it, or --columns {role}={NONE} to ignore it"
+        f"Give --columns '{_likeliest_role(role, name, values)}={name}' to use it, "
+        f"or --columns {role}={NONE} to ignore it"
     )
+
+
+def _likeliest_role(role: str, name: str, values: list[str]) -> str:
+    """Of those that say the same thing in different ways."""
+    if role == "available" and _are_numbers(values):
+        return "stock"
+    if role != "status" or "status" in name.lower() or any(map(statuses.is_cancellation, values)):
+        return role
+    is_count = all(value.isdigit() and len(value) < _LONGEST_COUNT for value in values)
+    return "returned" if is_count and not name.lower().startswith("is") else "cancelled"
 
 
 class _FileValues:
@@ -121,7 +133,10 @@ class _FileValues:
         is_vacant = (
             layout.roles.isdisjoint(siblings) and not self._options.columns.keys() & siblings
         )
+        declined = [one for one in kind.roles if self._options.columns.get(one.name) == NONE]
         for name in self._unused:
+            if any(one.is_called(name) for one in declined):
+                continue
             is_status = role == "status" and fold(name).endswith("status")
             if not (is_vacant or is_status) or not (values := self._sample(name)):
                 continue
@@ -140,8 +155,10 @@ class _FileValues:
 
     def _is_plainly(self, role: str, name: str, values: list[str], kind: FileKind) -> bool:
         if role == "event":
-            is_named = roles.OTHER_EVENT_NAMES.is_called(name)
-            return is_named and not folded(values).isdisjoint(self._telling_events(kind))
+            # A `type` that holds `invoice` and `card` says how a sale was paid.
+            known = folded(values) & self._telling_events(kind)
+            is_log = known == folded(values) or known & folded(self._options.click_events)
+            return roles.OTHER_EVENT_NAMES.is_called(name) and bool(is_log)
         if role == "status":
             is_named = fold(name).endswith("status") or fold(name) == "state"
             return is_named and all(map(statuses.is_known, values))
@@ -153,10 +170,13 @@ class _FileValues:
             known = folded(values) & event_names.WELL_KNOWN
             if kind.is_of_clicks:
                 return len(known) > 1 and not known.isdisjoint(self._telling_events(kind))
-            return 2 * len(known) > len(values) or looks_like(role, name)
+            is_named = known and roles.OTHER_EVENT_NAMES.is_called(name)
+            return bool(is_named) or 2 * len(known) > len(values) or looks_like(role, name)
         if role == "status":
             return looks_like(role, name) or any(map(statuses.is_cancellation, values))
-        return looks_like(role, name) and (role != "quantity" or _are_numbers(values))
+        if role == "available":
+            return looks_like(role, name) or any(map(stock.tells_of_stock, values))
+        return looks_like(role, name) and _are_numbers(values)
 
     def _telling_events(self, kind: FileKind) -> frozenset[str]:
         """A column that has one of these holds events."""
@@ -164,7 +184,7 @@ class _FileValues:
         if kind.is_of_clicks:
             names = folded(options.click_events)
         else:
-            names = event_names.WELL_KNOWN | folded(options.purchase_events)
+            names = event_names.WELL_KNOWN | folded(options.purchase_events, options.refund_events)
         return frozenset(name for name in names if not name.isdigit())
 
     def cell_readers(self) -> CellReaders:

@@ -124,6 +124,14 @@ def _with_entries(rows: _Records) -> _Records:
         yield line, first | {"entries": [row for row in (first, *rest) if row["item"]]}
 
 
+def _content_of(fields: Fields) -> bytes:
+    """It stands for a record, and is the same in JSON as in Parquet."""
+    own = [fields.get(role, b"") for role in ("time", "type", "user", "visitor", "order")]
+    return b"\x1f".join(
+        [*own, *(entry.get("item", b"") for entry in fields.get("entries", [fields]))]
+    )
+
+
 def _joined(event: Event, more: Event) -> Event:
     """A row that is repeated whole adds nothing."""
     items = (*event.items, *(item for item in more.items if item not in event.items))
@@ -176,7 +184,9 @@ class EventFiles(InputFiles):
         records = _rows((_with_status(batch, layout) for batch in batches), reader, report)
         if any(LIST in name for name in by_columns.mapping.names_of("item")):
             records = _with_entries(records)
-        if _has_own_keys(layout):
+        if export.is_log:
+            records = ((line, fields | {RECORD: _content_of(fields)}) for line, fields in records)
+        elif _has_own_keys(layout):
             records = _with_own_keys(records, reader, report)
         elif _is_of_orders(layout):
             records = ((line, {"type": "order"} | fields) for line, fields in records)

@@ -14,11 +14,11 @@ CLICKS = ("2", "click", *PRODUCT_VIEWS)
 CARTS = ("cart", "add_to_cart", "addtocart", "Product Added", "product_added")
 PURCHASES = (
     *("purchase", "buy", "order", "transaction", "Order Completed", "order_completed"),
-    *("transaction_item", "sale"),
+    *("transaction_item", "sale", "invoice"),
 )
 REFUNDS = (
     *("refund", "return", "Order Refunded", "order_refunded"),
-    *("Order Cancelled", "order_cancelled"),
+    *("Order Cancelled", "order_cancelled", "credit note", "credit memo"),
 )
 OTHERS = (
     *("page_view", "pageview", "search", "fav", "wishlist", "add_to_wishlist", "remove_from_cart"),

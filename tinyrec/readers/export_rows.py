@@ -103,7 +103,8 @@ class ExportRows:
 
     def with_items(self, batch: RecordBatch, report: PieceReport) -> RecordBatch:
         """Less rows such as a further picture or a tip. A refund of a whole order stays."""
-        if not self._export.title or not self._layout.needs_items:
+        may_lack_one = self._export.is_log and not self._layout.needs_items
+        if not self._export.title or may_lack_one or "item" not in batch.columns:
             return batch
         keep = ~is_blank(batch.columns["item"])
         if "event" in batch.columns and not keep.all():

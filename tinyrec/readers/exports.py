@@ -30,6 +30,8 @@ class Export:
     """A file is this export if it has all the columns in any one of these lists."""
     columns: Mapping[str, str]
     """By role. Of names with `|` between them, each row takes the first that has a value."""
+    variant_id: str = ""
+    """Where an item is a product, the column by which orders name its variants."""
     of_variants: Mapping[str, str] = field(default_factory=dict)
     """In place of some of those, where the user has mapped the item to another column."""
     shared: SharedFields | None = None
@@ -84,6 +86,7 @@ def _shopify_products(
             "link": handle,
             "category": "Product Category|Type",
         },
+        variant_id=sku,
         of_variants={"picture": images},
         shared=SharedFields(handle, of_product),
         sold_out=(
@@ -132,6 +135,7 @@ EXPORTS = (
             "title": "Title",
             "stock": "Available (not editable)|Available|On hand (current)|On hand",
         },
+        variant_id="SKU",
     ),
     _shopify_products(
         "Shopify products",

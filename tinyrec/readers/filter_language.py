@@ -72,8 +72,9 @@ def parse_filter(text: str) -> Node:
         rest = text[error.pos_in_stream :]
         place = "ends too soon" if is_cut else f"cannot be read from {rest[:30]!r} on"
         raise FilterError(
-            f"the filter {place}. Put text in single quotes, and a name with spaces in double "
-            "quotes, as in \"Order Status\" = 'paid'"
+            f"the filter {place}. It has =, !=, <, <=, >, >=, IN, IS NULL, AND, OR and NOT. Text "
+            "goes in single quotes, and a name with spaces in double ones, as in "
+            "\"Order Status\" = 'paid'"
         ) from None
 
 

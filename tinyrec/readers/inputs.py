@@ -163,10 +163,10 @@ class InputFiles:
         if report.records <= report.bad_records + sum(report.left_out.values()):
             raise self.nothing_usable()
 
-    def nothing_usable(self, advice: str = "") -> InputError:
+    def nothing_usable(self, advice: str = "", *hints: str) -> InputError:
         place = str(*self._paths) if len(self._paths) == 1 else f"{len(self._paths):,} files"
         lines = [f"found no usable {self._kind.record} in {place}", *describe(self.report.bad)]
         lines += [count_line(count, reason) for reason, count in self.report.left_out.items()]
         if events := ", ".join(map(repr, self.report.other_events)):
             lines.append(f"The events include {events}. {advice}".rstrip())
-        return InputError("\n".join(lines))
+        return InputError("\n".join([*lines, *hints]))

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +13,15 @@ import pyarrow.compute as pc
 
 from tinyrec.readers import roles
 from tinyrec.readers.batch import RecordBatch, Sieve
+from tinyrec.readers.columns import MissingColumnError
 from tinyrec.readers.doubtful_values import doubt_ids
 from tinyrec.readers.errors import BadValueError
-from tinyrec.readers.layouts import Layout
+from tinyrec.readers.inputs import GivenFiles, InputFiles
+from tinyrec.readers.layouts import FileKind, Layout
+from tinyrec.readers.pieces import read_columns
 from tinyrec.readers.report import PieceReport
-from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_ids
+from tinyrec.readers.shapes.request import ColumnRequest
+from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, distinct_texts, read_ids
 
 _AFTER_ID = roles.ITEM.usual_names.index("sku") + 1
 ITEM = replace(
@@ -64,6 +70,29 @@ class NamedShops:
 
 ShopCheck = Callable[[NamedShops], bool]
 """Says whether they stand for every shop. It raises InputError if they can match nothing."""
+
+
+class VariantIds(NamedTuple):
+    column: str
+    products: list[str]
+    variants: list[str]
+
+
+def ids_of_variants(files: GivenFiles) -> VariantIds | None:
+    """For an export that has both, and whose item the user has not mapped."""
+    with suppress(MissingColumnError):  # the load itself will say so
+        layouts = InputFiles(files.with_columns({}), FileKind("item", "", ITEM_ROLES)).layouts
+        for layout in layouts.values() if "item" not in files.options.columns else ():
+            if (column := layout.mapping.export.variant_id) in layout.shape.names:
+                [product] = layout.mapping.names_of("item")
+                request = ColumnRequest({product: "", column: ""}, PieceReport(path="", start=0))
+                batches = [batch.columns for batch in read_columns(layout.shape, request)]
+                ids = (
+                    [one for some in batches for one in distinct_texts(some[name])]
+                    for name in (product, column)
+                )
+                return VariantIds(column, *ids)
+    return None
 
 
 def read_item_columns(batch: RecordBatch, sieve: Sieve) -> dict[str, pa.Array]:

@@ -11,7 +11,7 @@ from tinyrec.readers import event_names
 from tinyrec.readers.columns import ColumnMapping
 from tinyrec.readers.exports import AUTO
 from tinyrec.readers.quantities import NumberReader
-from tinyrec.readers.roles import ColumnRole, fold
+from tinyrec.readers.roles import OF_STOCK, ColumnRole, fold
 from tinyrec.readers.shapes.csv_header import Table
 from tinyrec.readers.shapes.detection import Shape
 from tinyrec.readers.times import TimeReader
@@ -30,6 +30,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     click_events: tuple[str, ...] = event_names.CLICKS
     cart_events: tuple[str, ...] = event_names.CARTS
     purchase_events: tuple[str, ...] = event_names.PURCHASES
+    refund_events: tuple[str, ...] = event_names.REFUNDS
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Layout(Struct, frozen=True):
     def roles(self) -> set[str]:
         return set(self.mapping.sources)
 
+    def lacks(self, role: str) -> bool:
+        if role in OF_STOCK:
+            return self.roles.isdisjoint(OF_STOCK) and not (self.export_tells_stock or self.where)
+        return role not in self.roles
+
     def is_filtered_by(self, *roles: str) -> bool:
         return not set(self.mapping.filtered.values()).isdisjoint(self.mapping.names_of(*roles))
 
@@ -105,7 +111,7 @@ class Format(Protocol):
 def describe_mappings(layouts: Layouts, without: Mapping[str, str]) -> list[str]:
     files: dict[tuple[str, str], list[str]] = {}
     for name, layout in layouts.items():
-        absent = [effect for role, effect in without.items() if role not in layout.roles]
+        absent = [effect for role, effect in without.items() if layout.lacks(role)]
         export = f" ({title})" if (title := layout.mapping.export_title) else ""
         mapping = "; ".join([layout.describe(), *absent, *layout.notes])
         files.setdefault((export, mapping), []).append(PurePath(name).name)
@@ -118,7 +124,7 @@ def describe_mappings(layouts: Layouts, without: Mapping[str, str]) -> list[str]
 def disagreements(layouts: Layouts, without: Mapping[str, str]) -> list[str]:
     hints = []
     for role, effect in without.items():
-        lacking = [name for name, layout in layouts.items() if role not in layout.roles]
+        lacking = [name for name, layout in layouts.items() if layout.lacks(role)]
         if 0 < len(lacking) < len(layouts):
             hints.append(f"Unlike other files, {min(lacking)} has {effect}.")
     return hints

@@ -85,7 +85,8 @@ QUANTITY = _role(
     " quantity_ordered qty_ordered quantity_sold qty_sold units_sold",
 )
 RETURNED = _role(
-    "returned", "refunded_quantity refunded_qty qty_refunded returned_quantity qty_returned"
+    "returned",
+    "refunded_quantity refunded_qty qty_refunded returned_quantity qty_returned returned_qty",
 )
 AMOUNT = _role("amount", "amount line_total")
 STATUS = _role("status", "status order_status financial_status payment_status")
@@ -98,7 +99,8 @@ CANCELLED = _role(
 TITLE = _role("title", "title name product_name item_name product_title item_title description")
 PICTURE = _role(
     "picture",
-    "picture image picture_url image_url image_link image_src images images.src image.src main_image photo thumbnail",
+    "picture image picture_url image_url image_link image_src images images.src"
+    " image.src main_image photo thumbnail",
 )
 LINK = _role("link", "link url product_url item_url href permalink")
 CATEGORY = _role("category", "category_id category categories product_category")

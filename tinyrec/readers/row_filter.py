@@ -3,7 +3,9 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow as pa
 from tinyrec.readers.event_names import fold_event
 from tinyrec.readers.filter_language import Node
 from tinyrec.readers.quantities import FLAG_WORDS, NumberReader
-from tinyrec.readers.times import TimeReader
+from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.readers.values import Converted, Mask, as_bytes, convert_distinct
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -69,8 +71,9 @@ class RowFilter:
         kinds = {side.kind for side in sides}
         if "flag" in kinds:
             return self._flag
-        if any(side.kind == "text" and _ISO_DATE.fullmatch(side.text) for side in sides):
-            return self._time
+        for side in sides:
+            if side.kind == "text" and (date := _ISO_DATE.fullmatch(side.text)):
+                return self._time if date[1] else self._day
         is_equality = comparison in ("=", "!=")
         if kinds & {"number", "arithmetic"} or (kinds == {"name"} and not is_equality):
             return self._number
@@ -90,6 +93,16 @@ class RowFilter:
 
     def _time(self, value: Node) -> Any:
         return self._figures(value, (self._times if value.kind == "name" else self._iso).read)
+
+    def _day(self, value: Node) -> Any:
+        """So `<= '2025-03-31'` takes in all of that day."""
+        zone, times = (
+            ZoneInfo(self._times.timezone),
+            self._times if value.kind == "name" else self._iso,
+        )
+        return self._figures(
+            value, lambda text: datetime.fromtimestamp(times.read(text) // SECOND, zone).toordinal()
+        )
 
     @property
     def _iso(self) -> TimeReader:

@@ -1,5 +1,6 @@
 """Rows of sales to tables of time, shop, item and quantity, with what each sale is known by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from functools import partial
@@ -20,7 +21,7 @@ from tinyrec.readers.layouts import CellReaders, FileKind
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.statuses import Status
 from tinyrec.readers.times import SECOND
-from tinyrec.readers.values import Mask, as_bytes, convert_distinct, is_blank, read_ids
+from tinyrec.readers.values import Mask, as_bytes, as_mask, convert_distinct, is_blank, read_ids
 
 TABLE_ROLES = (
     roles.SALE_ID,
@@ -40,6 +41,7 @@ WITHOUT = {
 }
 KIND = FileKind("sale", "Reading", ROLES, WITHOUT, asks_about=("event", "status", "quantity"))
 NOT_A_SALE = "not a purchase"
+MARK_KINDS = 3
 
 
 class Traits(IntFlag):
@@ -63,6 +65,7 @@ class SaleReader:
     cells: CellReaders
     id_prefix: str = ""
     export: Export = NO_EXPORT
+    refunds: Sequence[str] = REFUNDS
     takes_any_status: bool = False
     """Otherwise, it stops at a status that it does not know."""
     is_table: bool = False
@@ -104,7 +107,10 @@ class SaleReader:
             | Traits.NET * (self.export.is_net or "returned" in columns)
             | Traits.RENAMED * (by_content | is_return | bool(self.export.title))
         )
-        sales |= {"traits": traits.astype(np.uint8), "mark": _marks(batch, by_content)}
+        sales |= {
+            "traits": traits.astype(np.uint8),
+            "mark": _marks(batch, sales["time"], by_content),
+        }
         table = pa.table(sales | {"line": batch.lines, "usable": sieve.kept})
         if sieve.kept.all():
             return table
@@ -115,11 +121,15 @@ class SaleReader:
         found = statuses.of_rows(batch.columns, len(batch.lines), self.export.unpaid)
         unknown = np.flatnonzero(found == Status.UNKNOWN)
         if len(unknown) and not (self.takes_any_status or self.is_table):
-            cell = as_bytes(batch.columns["status"])[unknown[0]].as_py().decode(errors="replace")
+            row = batch.take(unknown[:1]).columns
+            is_flag = (
+                "cancelled" in row and statuses.of_rows({"cancelled": row["cancelled"]}, 1, ())[0]
+            )
+            cell = as_bytes(row[role := "cancelled" if is_flag else "status"])[0].as_py()
             raise InputError(
-                f"{report.path}:{batch.lines[unknown[0]]}: the status {cell[:60]!r} may or may not "
-                "be a sale. Choose the rows to read, as in --where \"status IN ('paid', 'sent')\", "
-                "or count them all with --columns status=none"
+                f"{report.path}:{batch.lines[unknown[0]]}: {role} is "
+                f"{cell.decode(errors='replace')[:60]!r}, which may or may not be a sale. Choose "
+                f"the rows to read with --where, or count them all with --columns {role}=none"
             )
         return found
 
@@ -136,7 +146,7 @@ class SaleReader:
             returned = sieve.accept("returned", numbers.quantities(cells))
             quantities = pc.subtract(quantities, pc.abs(returned))
         if "event" in columns:
-            refunds = is_among(columns["event"], REFUNDS)
+            refunds = is_among(columns["event"], self.refunds)
             quantities = pc.if_else(refunds, pc.negate(pc.abs(quantities)), quantities)
         return quantities
 
@@ -160,7 +170,8 @@ class SaleReader:
             plain = pc.replace_substring_regex(batch.columns[RECORD], r"\.0+(\x1f|$)", r"\1")
             return pc.if_else(has_no_id, _joined(b"r" + prefix, plain), by_id), has_no_id
         said = (
-            c.cast(pa.string()).cast(pa.binary()) for c in (pc.divide(times, SECOND), quantities)
+            c.cast(pa.string()).cast(pa.binary())
+            for c in (pc.divide(times, 60 * SECOND), quantities)
         )
         by_content = pc.binary_join_element_wise(b"c" + prefix, *said, b"\x1f")
         return pc.if_else(has_no_id, by_content, by_id), has_no_id
@@ -170,58 +181,54 @@ def _joined(start: bytes, cells: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(start, cells, b"")
 
 
-def _marks(batch: RecordBatch, by_content: Mask) -> np.ndarray:
-    """A checksum of the receipt, which is odd, or else of the buyer, which is even. 0 is none.
+def _marks(batch: RecordBatch, times: pa.Array, by_content: Mask) -> np.ndarray:
+    """What tells apart two sales of one minute that have no id and are otherwise alike.
 
-    It tells apart two sales that have no id and are otherwise alike.
+    It is a checksum of the receipt, or else of the buyer, or else the second. Its remainder by
+    MARK_KINDS says which, and 0 is none: a spreadsheet may have dropped the seconds.
     """
-    marks = np.zeros(len(batch.lines), np.uint16)
-    for is_odd, role in enumerate(("buyer", "receipt")):
-        if role in batch.columns and by_content.any():
+    if not by_content.any():
+        return np.zeros(len(batch.lines), np.uint16)
+    marks = times.fill_null(0).to_numpy() // SECOND % 60 * MARK_KINDS
+    for kind, role in enumerate(("buyer", "receipt"), 1):
+        if role in batch.columns:
             ids = as_bytes(read_ids(batch.columns[role]).values)
-            sums = convert_distinct(ids, partial(_checksum, is_odd), pa.uint16()).values.to_numpy()
-            marks = np.where(by_content & (sums > 0), sums, marks)
-    return marks
+            sums = convert_distinct(ids, partial(_checksum, kind), pa.int64()).values.to_numpy()
+            marks = np.where(sums > 0, sums, marks)
+    return np.where(by_content, marks, 0).astype(np.uint16)
 
 
-def _checksum(is_odd: int, text: str) -> int:
-    is_none = not statuses.is_set(text)
-    return 0 if is_none else 2 + 2 * (crc32(text.encode()) % 32_767) + is_odd
+def _checksum(kind: int, text: str) -> int:
+    is_none = statuses.as_flag(text) is False
+    return 0 if is_none else crc32(text.encode()) % (2**16 // MARK_KINDS) * MARK_KINDS + kind
 
 
 class WholeRefunds:
     """Refunds that name an order and no item. A second reading finds the lines of those orders."""
 
-    def __init__(self) -> None:
-        self.times: dict[str, int] = {}
-        """By order."""
+    def __init__(self, names: Sequence[str]) -> None:
+        self.orders: set[str] = set()
         self.matched: set[str] = set()
+        self._names = names
 
-    def without(self, batch: RecordBatch, cells: CellReaders) -> RecordBatch:
+    def without(self, batch: RecordBatch) -> RecordBatch:
         """It remembers those that it takes out."""
         columns = batch.columns
         if not {"id", "event"} <= columns.keys():
             return batch
-        whole = is_among(columns["event"], REFUNDS) & is_blank(columns["item"])
-        if not (whole := whole & ~is_blank(columns["id"])).any():
-            return batch
-        refunds = batch.filter(whole).columns
-        times = cells.times.read_column(refunds["time"]).values.to_pylist()
-        for order, time in zip(read_ids(refunds["id"]).values.to_pylist(), times, strict=True):
-            if order and time:
-                self.times.setdefault(order, time)
+        whole = is_among(columns["event"], self._names) & is_blank(columns["item"])
+        whole &= ~is_blank(columns["id"])
+        self.orders.update(filter(None, read_ids(columns["id"].filter(whole)).values.to_pylist()))
         return batch.filter(~whole)
 
-    def of_lines_in(self, batch: RecordBatch) -> RecordBatch:
-        """A refund for each line of those orders, with its time in microseconds."""
+    def cancelled_lines(self, batch: RecordBatch) -> RecordBatch:
         if not {"id", "event"} <= batch.columns.keys():
             return batch.filter(np.zeros(len(batch.lines), bool))
-        orders = read_ids(batch.columns["id"]).values.to_pylist()
-        is_refunded = np.array([order in self.times for order in orders], bool)
-        is_refunded &= ~is_among(batch.columns["event"], REFUNDS)
-        orders = [order for order, wanted in zip(orders, is_refunded, strict=True) if wanted]
-        self.matched.update(orders)
+        orders = read_ids(batch.columns["id"]).values
+        is_refunded = as_mask(pc.is_in(orders, pa.array(self.orders)))
+        is_refunded = is_refunded & ~is_among(batch.columns["event"], self._names)
+        self.matched.update(orders.filter(is_refunded).to_pylist())
         lines = batch.filter(is_refunded)
-        times = pa.array([self.times[order] for order in orders], pa.int64())
-        refunds = {"time": times, "event": pa.repeat(REFUNDS[0], len(orders))}
-        return RecordBatch(lines.columns | refunds, lines.lines)
+        return RecordBatch(
+            lines.columns | {"cancelled": pa.repeat(1, len(lines.lines))}, lines.lines
+        )

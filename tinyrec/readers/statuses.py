@@ -23,7 +23,7 @@ class Status(IntEnum):
     CANCELLED = 5
 
 
-_WORDS = {
+WORDS = {
     Status.SOLD: "paid, partially paid, authorized, authorised, captured, settled, charged, sold,"
     " approved, accepted, confirmed, success, successful, succeeded, ok, done, closed, complete,"
     " completed, new, open, created, placed, ordered, received, pending, processing, processed,"
@@ -37,7 +37,11 @@ _WORDS = {
     Status.CANCELLED: "cancelled, canceled, refunded, fully refunded, returned, void, voided,"
     " expired, restocked, reversed, rejected, chargeback, charged back, fraud, trash, deleted",
 }
-_BY_WORD = {word: status for status, words in _WORDS.items() for word in words.split(", ")}
+_BY_WORD = {word: status for status, words in WORDS.items() for word in words.split(", ")}
+_YES = ("true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí")
+_NO: tuple[str, ...] = ("false", "f", "no", "n", "nein", "falsch", "nee", "non", "faux", "falso")
+_NO += ("null", "none", "nan", "nat", "na", "n/a", "\\n")
+_BY_FLAG = {False: Status.SOLD, True: Status.CANCELLED, None: Status.UNKNOWN}
 
 
 def status_of(cell: str, unpaid: Collection[str] = ()) -> Status:
@@ -55,17 +59,19 @@ def is_cancellation(cell: str) -> bool:
     return fold_event(cell) in ("cancelled", "canceled", "refunded", "voided")
 
 
-def is_set(cell: str) -> bool:
-    """Whether a column such as `cancelled_at` or `is_refunded` says so."""
+def as_flag(cell: str) -> bool | None:
+    """What a column such as `cancelled_at` or `is_refunded` says, if that can be told."""
     word = fold_event(cell)
-    return not re.fullmatch(r"|false|f|no|n|null|none|nan|nat|n/?a|\\n|[-0.: ]+", word)
+    if word in _NO or re.fullmatch(r"[-0.: ]*", word):
+        return False
+    return True if word in _YES or is_cancellation(word) or re.search(r"\d", word) else None
 
 
 def of_rows(columns: Mapping[str, pa.Array], rows: int, unpaid: Collection[str]) -> np.ndarray:
     """By the roles `status` and `cancelled`, of which a file may have none."""
     readers: dict[str, Callable[[str], int]] = {
         "status": lambda cell: status_of(cell, unpaid),
-        "cancelled": lambda cell: Status.CANCELLED * is_set(cell),
+        "cancelled": lambda cell: _BY_FLAG[as_flag(cell)],
     }
     found = np.zeros(rows, np.int8)
     for role in readers.keys() & columns.keys():

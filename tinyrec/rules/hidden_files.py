@@ -33,7 +33,8 @@ ROLES = (*ITEM_ROLES, *stock.ROLES)
 _FEW_ITEMS = 10
 _WITHOUT = {"shop": "no shop column, so an item counts in every shop"}
 _OF_ITEMS = FileKind("item", "Reading the items", ITEM_ROLES, _WITHOUT)
-_OF_STOCK = replace(_OF_ITEMS, roles=ROLES, asks_about=("available",))
+_WITHOUT_STOCK = _WITHOUT | {"available": "no stock column, so every row is hidden"}
+_WITH_STOCK = replace(_OF_ITEMS, roles=ROLES, without=_WITHOUT_STOCK, asks_about=("available",))
 _HEADER = re.compile(
     r"(?i)([\s_./#()-]*(ids?|skus?|codes?|numbers?|nummer|no|nr|ref|référence|reference|articles?"
     r"|artikel|items?|products?|produkt|produit|producto|código|variants?|names?|title|barcodes?|ean"
@@ -86,7 +87,7 @@ def read_items(files: GivenFiles, by_stock: bool = True) -> ItemFile:
     if (given := files.options.columns).keys() & OF_STOCK:  # that column alone then decides
         files = files.with_columns(dict.fromkeys(OF_STOCK, NONE) | given)
     try:
-        inputs = InputFiles(files, _OF_STOCK if by_stock else _OF_ITEMS)
+        inputs = InputFiles(files, _WITH_STOCK if by_stock else _OF_ITEMS)
     except MissingColumnError as no_header:
         inputs, shops = _as_lines(files, no_header), NamedShops(are_stores=False)
         items = dict.fromkeys(_in_lines(inputs, no_header))

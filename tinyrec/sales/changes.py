@@ -51,11 +51,14 @@ class Changes:
     conflicts: list[Conflict] = field(default_factory=list)
     purged: int = 0
     """How many lines were taken for older sales whose detail is gone."""
+    refunded: int = 0
+    """How many of the new sales are returns that were made from a status."""
 
     def counts(self) -> tuple[int, int, int]:
         """The sales that are added, cancelled and replaced."""
         was, is_now = (is_counted(as_array(self.rows[side])) for side in ("before", "after"))
-        return int((is_now & ~was).sum()), int((was & ~is_now).sum()), int((was & is_now).sum())
+        added, gone = int((is_now & ~was).sum()), int((was & ~is_now).sum())
+        return added - self.refunded, gone + self.refunded, int((was & is_now).sum())
 
 
 def is_counted(facts: Facts) -> Mask:
@@ -157,15 +160,17 @@ def _settle(
         Line(row["key"], fact, row["traits"], row["usable"], number)
         for number, (row, fact) in enumerate(zip(rows, facts, strict=True))
     ]
-    changed, conflicts = [], []
+    changed, conflicts, refunded = [], [], 0
     for half, members in groupby(each, key=lambda line: line.key[:8]):
-        family, stored = None, families.get(half, {})
+        family, stored, is_cancelled = None, families.get(half, {}), False
         for _, of_source in groupby(members, key=lambda line: rows[line.row]["source"]):
             some = list(of_source)
             one = rows[some[0].row]
             family = family or Family(half + one["family"].to_bytes(8), stored, on_conflict)
             family.settle(some)
+            is_cancelled |= any(line.traits & Traits.CANCELLED for line in some)
         assert family
+        refunded += family.refunded
         for key in sorted({*stored, *family.facts}):
             before, after = stored.get(key, ABSENT), family.facts.get(key, ABSENT)
             if before != after:
@@ -173,9 +178,10 @@ def _settle(
         conflicts += [
             Conflict(rows[line.row]["source"], rows[line.row]["line"], one["item"], was, line.fact)
             for line, was in family.conflicts
+            if not (is_cancelled and was.quantity == CANCELLED)  # as these very files say
         ]
     if not changed:
         return Changes(conflicts=conflicts)
     keys, befores, afters, *ids = map(list, zip(*changed, strict=True))
     sides = (as_column(np.array(side, FACT)) for side in (befores, afters))
-    return Changes(pa.table([keys, *sides, *ids], SCHEMA), conflicts)
+    return Changes(pa.table([keys, *sides, *ids], SCHEMA), conflicts, refunded=refunded)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from tinyrec.sales.changes import Conflict
 from tinyrec.sales.identity import CANCELLED, UNKNOWN, Fact
 
-CONFLICT = "has the id of a stored sale, with another time or quantity"
+CONFLICT = "has the id of a stored sale, and says otherwise"
 
 
 def in_words(conflict: Conflict) -> str:

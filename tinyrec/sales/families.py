@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tinyrec.readers.sales import Traits
+from tinyrec.readers.sales import MARK_KINDS, Traits
 from tinyrec.sales.identity import ABSENT, CANCELLED, UNKNOWN, Fact, return_offset
 
 _HALF = 1 << 64
@@ -38,6 +38,8 @@ class Family:
         """By key, as they are to be."""
         self.conflicts: list[tuple[Line, Fact]] = []
         """Each line that was not used, with what is stored."""
+        self.refunded = 0
+        """How many lines that say `refunded` became returns."""
         self._digest = digest
         self._on_conflict = on_conflict
         self._free: dict[bytes, Fact] = {}
@@ -67,6 +69,10 @@ class Family:
                 (k for k, fact in self._free.items() if fact[:2] == line.fact[:2]), None
             ):
                 del self.facts[key], self._free[key]
+        # Once all of it is cancelled, a return would take the same units back again.
+        kept = {key: fact for key, fact in self.facts.items() if not fact.is_return}
+        if kept and all(fact.quantity == CANCELLED for fact in kept.values()):
+            self.facts = kept
 
     def _without_known(self, lines: list[Line]) -> list[Line]:
         """Equal marks pair up first, and then any two that do not tell against each other."""
@@ -139,7 +145,14 @@ class Family:
             self.facts[key] = self._free.pop(key)._replace(quantity=CANCELLED)
         elif any(_was_sold_at_another_time(fact, new) for fact in self.facts.values()):
             offset = int(return_offset(np.array([new.minute], np.uint64))[0])
-            self._add(_plus(self._digest, offset), _as_return(line))
+            left = sum(fact.quantity for fact in self.facts.values() if fact.quantity != CANCELLED)
+            if (
+                units := new.quantity
+                if UNKNOWN in self.facts.values()
+                else min(new.quantity, max(left, 0))
+            ):
+                self._add(_plus(self._digest, offset), new._replace(quantity=-units))
+                self.refunded += 1
         elif rival := next(
             (key for key, fact in sales.items() if fact.quantity == CANCELLED), None
         ):
@@ -159,11 +172,16 @@ def _forms_of(line: Line, is_exact: bool) -> list[tuple[int, ...]]:
     if is_exact:
         return [*facts]
     own = _kind_of(line.fact.mark)
-    return [(*fact[:2], kind) for fact in facts for kind in range(3) if not own or kind != own]
+    return [
+        (*fact[:2], kind)
+        for fact in facts
+        for kind in range(1 + MARK_KINDS)
+        if not own or kind != own
+    ]
 
 
 def _kind_of(mark: int) -> int:
-    return mark and 1 + mark % 2
+    return mark and 1 + mark % MARK_KINDS
 
 
 def _are_of_others(one: Fact, other: Fact) -> bool:

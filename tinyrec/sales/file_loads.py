@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pyarrow as pa
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
-from tinyrec.readers.event_names import REFUNDS, EventChoice
+from tinyrec.readers.event_names import WELL_KNOWN, EventChoice
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.layouts import Layout, disagreements
 from tinyrec.readers.report import EXAMPLES_PER_REASON, Example, Finding, PieceReport
 from tinyrec.readers.sales import KIND, NOT_A_SALE, WITHOUT, SaleReader, Traits, WholeRefunds
-from tinyrec.readers.times import SECOND, TimeReader
+from tinyrec.readers.times import SECOND
 from tinyrec.sales.changes import Changes, find_changes
 from tinyrec.sales.conflicts import in_words
 from tinyrec.sales.families import OnConflict
@@ -28,6 +28,7 @@ from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _LINE_BITS = 40
+_NAME_EVENTS = "Say which are sales with --purchase, and which are returns with --refund."
 
 
 class LoadedSales(Struct, kw_only=True):
@@ -92,25 +93,29 @@ class _Load:
         self._cancelled = self._without_id = self._purged = 0
 
     def read(self) -> None:
-        inputs, loaded, refunds = self._inputs, self.loaded, WholeRefunds()
+        inputs, loaded = self._inputs, self.loaded
+        refunds = WholeRefunds(inputs.given.options.refund_events)
         inputs.tell_columns()
         rest = (
-            rows._replace(batch=refunds.without(rows.batch, rows.layout.cells))
+            rows._replace(batch=refunds.without(rows.batch))
             for rows in inputs.rows(self._events_of)
         )
         self._stage(rest)
         inputs.judge()
         report = inputs.report
-        if refunds.times:
+        if refunds.orders:
             self._stage(self._refunded_lines(refunds))
-        if unmatched := sorted(refunds.times.keys() - refunds.matched):
+        if unmatched := sorted(refunds.orders - refunds.matched):
             report.left_out["a refund of a whole order that these files lack"] = len(unmatched)
             loaded.hints.append(
                 f"A refund that names no item, as of the order {unmatched[0]!r}, counts only if "
                 "it is loaded together with the file that has its order."
             )
-        if not (loaded.sales or self._cancelled):
-            raise inputs.nothing_usable("Say which are purchases with --purchase.")
+        is_own_log = not all(layout.mapping.export_title for layout in inputs.layouts.values())
+        has_unknown = is_own_log and not WELL_KNOWN.issuperset(report.other_events)
+        if not (loaded.sales - has_unknown * loaded.returns or self._cancelled):
+            raise inputs.nothing_usable(_NAME_EVENTS, *loaded.hints)
+        loaded.hints += [f"Events of unknown kinds were left out. {_NAME_EVENTS}"] * has_unknown
         if self._cancelled:
             report.left_out["cancelled, refunded or failed"] = self._cancelled
         loaded.records, loaded.left_out = report.records, report.left_out
@@ -156,9 +161,9 @@ class _Load:
         loaded, hints = self.loaded, disagreements(self._inputs.layouts, WITHOUT)
         if loaded.conflicts.count:
             hints.append(
-                "The stored sales were kept where a line says otherwise. If the file is right, "
-                "load it again with --conflicts replace, or if those are other sales, with "
-                "--conflicts add."
+                "The stored sales were kept where a line says otherwise, which is right if the "
+                "file is older. If the file is right, load it again with --conflicts replace, or "
+                "if those are other sales, with --conflicts add."
             )
         if self._without_id and loaded.known:
             hints.append(
@@ -184,26 +189,23 @@ class _Load:
         return hints
 
     def _events_of(self, layout: Layout) -> EventChoice:
-        wanted = [*self._inputs.given.options.purchase_events, *REFUNDS]
+        options = self._inputs.given.options
+        wanted = [*options.purchase_events, *options.refund_events]
         return EventChoice(wanted, NOT_A_SALE, unknown_too=layout.is_filtered_by("event"))
 
     def _refunded_lines(self, refunds: WholeRefunds) -> Iterator[FileRows]:
+        """As if they were in files that come after all the others."""
+        unused, files = PieceReport(path="", start=0), len(self._inputs.layouts)
         for batch, _, layout, number in self._inputs.rows(self._events_of):
-            layout = structs.replace(
-                layout, cells=structs.replace(layout.cells, times=TimeReader())
-            )
-            yield FileRows(
-                refunds.of_lines_in(batch), PieceReport(path="", start=0), layout, number
-            )
+            yield FileRows(refunds.cancelled_lines(batch), unused, layout, files + number)
 
     def _stage(self, rows: Iterator[FileRows]) -> None:
         for batch, report, layout, file_number in rows:
             if not len(batch.lines):
                 continue
-            export = layout.mapping.export
-            reader = SaleReader(
-                layout.cells, self._id_prefix, export, layout.is_filtered_by("status")
-            )
+            export, refunds = layout.mapping.export, self._inputs.given.options.refund_events
+            is_chosen = layout.is_filtered_by("status", "cancelled")
+            reader = SaleReader(layout.cells, self._id_prefix, export, refunds, is_chosen)
             self._tally(sales := reader.read(batch, report))
             # A page that is loaded again sends its purchase again, so each event is a source.
             is_event = (sales["traits"].to_numpy() & Traits.BY_CONTENT == 0) & export.is_log
@@ -242,6 +244,7 @@ class _Load:
         self._purged += changes.purged
         firsts = sorted(changes.conflicts)[:EXAMPLES_PER_REASON]
         examples = (
-            Example(names[one.source >> _LINE_BITS], one.line, in_words(one)) for one in firsts
+            Example(names[(one.source >> _LINE_BITS) % len(names)], one.line, in_words(one))
+            for one in firsts
         )
         loaded.conflicts.add(len(changes.conflicts), examples)

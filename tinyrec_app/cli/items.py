@@ -11,8 +11,8 @@ from tinyrec_app.cli import file_options
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
+from tinyrec_app.cli.id_checks import by_known_ids, shop_check
 from tinyrec_app.cli.output import print_json
-from tinyrec_app.cli.shop_checks import shop_check
 from tinyrec_app.cli.values import json_option, store_option
 
 
@@ -46,6 +46,7 @@ def load(
     Other items keep their details, and so does a field that PATH has no column for.
     """
     with open_database(database_url) as database, file_options.given_files(**given) as files:
+        files = by_known_ids(files, store_url, database_url)
         check = shop_check(store_url, database_url, new_shops)
         loaded = load_details(files, replace, min_share, database, check)
     if as_json:

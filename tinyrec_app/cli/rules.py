@@ -38,9 +38,9 @@ from tinyrec_app.cli import file_options
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
+from tinyrec_app.cli.id_checks import by_known_ids, shop_check
 from tinyrec_app.cli.output import note, print_json, printable
 from tinyrec_app.cli.settings import all_of
-from tinyrec_app.cli.shop_checks import shop_check
 from tinyrec_app.cli.values import TEXT, Parsed, json_option, store_option
 
 _SHOWN = 20
@@ -125,6 +125,7 @@ _targets = all_of(
     click.option("--file", metavar="PATH", help="A table of items, or a SHOP:ITEM on each line."),
     click.option("--list", "list_name", type=TEXT, help="The name of a list of hidden items."),
     rule_options,
+    store_option,
     file_options.columns_option(ROLES, "the file's shop, item, available, stock or sold_out"),
     file_options.reading_options,
     file_options.max_bad_option,
@@ -133,7 +134,6 @@ _targets = all_of(
 
 @click.command()
 @_targets
-@store_option
 @file_options.new_shops_option
 def hide(
     items: tuple[Item, ...],
@@ -168,7 +168,7 @@ def hide(
         add_rules(rules, database_url, as_json)
         return
     names = [list_name] if list_name else _names_of(file)
-    read = _read(file, True, **how_to_read).checked(check)
+    read = _read(file, True, store_url, database_url, **how_to_read).checked(check)
 
     def name_among(lists: set[str]) -> str:
         return next(filter(lists.__contains__, names), names[0])
@@ -200,6 +200,7 @@ def unhide(
     list_name: str | None,
     slot: str,
     database_url: str,
+    store_url: str,
     as_json: bool,
     **how_to_read: Any,
 ) -> None:
@@ -209,7 +210,7 @@ def unhide(
     whole list goes.
     """
     if file:
-        items += tuple(_read(file, False, **how_to_read).items)
+        items += tuple(_read(file, False, store_url, database_url, **how_to_read).items)
     if items or shops:
         rules = _rules(items, shops, list_name, slot)
         rulebook = remove_rules(rules, database_url, as_json)
@@ -246,9 +247,11 @@ def _names_of(file: str) -> list[str]:
     return [re.sub(r"[ ()]+", "-", name) for name in (stem, re.sub(r" ?\(\d+\)$", "", stem))]
 
 
-def _read(file: str, by_stock: bool, **how_to_read: Any) -> ItemFile:
+def _read(
+    file: str, by_stock: bool, store_url: str, database_url: str, **how_to_read: Any
+) -> ItemFile:
     with file_options.given_files([file], **how_to_read) as files:
-        read = read_items(files, by_stock)
+        read = read_items(by_known_ids(files, store_url, database_url), by_stock)
     sections = {"Left out": records_left_out(read.report.left_out)}
     if findings := in_sections(
         [], sections | finding_sections(read.report.bad, read.report.doubts)

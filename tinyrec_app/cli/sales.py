@@ -7,6 +7,7 @@ from typing import Any
 import click
 import msgspec
 
+from tinyrec.readers.event_names import REFUNDS
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.report import count_line, describe
 from tinyrec.readers.sales import ROLES as SALE_ROLES
@@ -25,6 +26,7 @@ from tinyrec_app.cli import database_options, file_options, values
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
 from tinyrec_app.cli.follow_options import Pulls, pull_options
+from tinyrec_app.cli.id_checks import by_known_ids
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, json_option, timezone_option
@@ -90,6 +92,7 @@ _TREE_ONLY = ("parent", "label")
 @file_options.columns_option(SALE_ROLES)
 @file_options.reading_options
 @_sale_options
+@file_options.events_option("refund", REFUNDS, "refunds, whose quantities are returns.")
 @id_prefix_option
 @timezone_option()
 @file_options.time_format_option
@@ -217,6 +220,7 @@ def follow(
 @option("--tree", metavar="PATH", help="The categories and their parents.")
 @click.option("--replace", is_flag=True, help="Items that PATH lacks leave their categories too.")
 @database_options.database_option
+@values.store_option
 @option(
     "--columns",
     type=Parsed(
@@ -235,6 +239,7 @@ def catalog(
     tree: str | None,
     replace: bool,
     database_url: str,
+    store_url: str,
     columns: dict[str, str] | None,
     tree_columns: dict[str, str] | None,
     min_share: float,
@@ -254,7 +259,9 @@ def catalog(
     ):
         options = ReadOptions(columns=tree_columns or shared, encoding=files.options.encoding)
         trees = dataclasses.replace(files, patterns=[tree] if tree else [], options=options)
-        stored = load_catalog(files, trees, replace, min_share, database)
+        stored = load_catalog(
+            by_known_ids(files, store_url, database_url), trees, replace, min_share, database
+        )
     if as_json:
         print_json(stored)
     else:

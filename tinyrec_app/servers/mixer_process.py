@@ -84,7 +84,7 @@ async def serve(settings: ChildSettings) -> None:
     kafka = _KafkaReadiness(events, is_used=bool(options.kafka))
 
     def check_shops(shops: "NamedShops") -> bool:
-        from tinyrec_app.known_shops import stand_for_every_shop  # imports SQL and Arrow
+        from tinyrec_app.known_ids import stand_for_every_shop  # imports SQL and Arrow
 
         return stand_for_every_shop(store, database, shops)
 

@@ -157,6 +157,28 @@ def test_shopifys_products_by_handle_or_by_variant(write, tinyrec, url, header, 
     ]
 
 
+def test_shopifys_products_go_by_the_ids_that_its_orders_have(write, tinyrec, url):
+    load(url, write(SHOPIFY_ORDERS.replace("MUG", "SH-S")))
+    path = write(OLD_NAMES + SHOPIFY_PRODUCTS)
+    tinyrec("items", "load", path)
+    tinyrec("rules", "hide", "--file", path)
+    assert details(url)["SH-S"][0] == "Shirt"
+    assert "by the list export" in tinyrec("rules", "list", "SH-S").stdout
+
+
+def test_shopifys_orders_as_events_lack_its_tips_and_cancelled_orders(write, tinyrec):
+    loaded = json.loads(tinyrec("events", "load", write(SHOPIFY_ORDERS), "--json").stdout)
+    assert (loaded["bad"], loaded["left_out"]["cancelled or not paid"]) == ({}, 4)
+
+
+def test_the_same_events_in_parquet_are_known_already(write, tinyrec):
+    records = [samples.ga4(number, *event) for number, event in enumerate(VISIT)]
+    pyarrow.parquet.write_table(pa.Table.from_pylist(records), path := write(""))
+    assert json.loads(tinyrec("events", "load", path, "--json").stdout)["added"] == 7
+    write([record | {"event_timestamp": str(record["event_timestamp"])} for record in records])
+    assert json.loads(tinyrec("events", "load", path, "--json").stdout)["added"] == 0
+
+
 def test_woocommerces_variations_take_what_they_lack_from_their_parent(write, tinyrec, url):
     path = write(
         "ID,Type,SKU,Name,Published,In stock?,Categories,Images,Parent\n"

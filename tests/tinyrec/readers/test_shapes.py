@@ -6,6 +6,7 @@ import json
 import zipfile
 from datetime import date, datetime, time
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -46,6 +47,13 @@ def test_every_sheet_that_has_the_columns_is_read_whatever_is_around_them(path):
     assert clicks == [MUG, ("2", "0", "7", NINE)]
     [finding] = report.bad.values()
     assert (report.records, str(finding.examples[0])) == (3, "log[April]:3")
+
+
+def test_an_id_keeps_the_zeros_that_its_cell_shows(path):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(S=[HEADER, [1, 7, NINE]])))
+    book.active["B2"].number_format = "00000"
+    book.save(path)
+    assert read(path)[0][0][2] == "00007"
 
 
 def test_an_id_that_excel_has_rounded_is_refused(path):

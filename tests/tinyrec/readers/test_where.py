@@ -29,6 +29,8 @@ def _items(path, content, where):
         ("price > 1000 OR price IS NULL", "ac"),
         ("price * 2 - 1 = 5", "b"),
         ("in_stock = TRUE and not notes = 'it''s'", "c"),
+        ("time <= '2025-03-14' AND time != '2025-03-13'", "b"),
+        ("time < '2025-03-14 09:00'", "a"),
         ("time >= '2025-03-14' AND time < '2025-04-01'", "b"),
     ],
 )

@@ -25,6 +25,11 @@ def _is_same(sale, line):
     return _are_kin(sale, line) and says_same
 
 
+def _lacks_only_seconds(sale, line):
+    minutes = [one._replace(time=one.time // 60 * 60) for one in (sale, line)]
+    return _is_same(*minutes) and (sale in minutes or line in minutes)
+
+
 def _claim(sales, line, fits):
     found = [sale for sale in sales if fits(sale, line)]
     if found:
@@ -43,6 +48,7 @@ class BruteForce:
         for lines in files:
             unclaimed = list(self.sales)
             unknown = [line for line in lines if not _claim(unclaimed, line, _is_same)]
+            unknown = [line for line in unknown if not _claim(unclaimed, line, _lacks_only_seconds)]
             for line in sorted(unknown, key=lambda line: line.quantity < 0 and line.time // 60):
                 if not _claim(unclaimed, line, self._contradicts):
                     self.sales.append(line)

@@ -79,6 +79,15 @@ def test_a_payment_that_fails_is_taken_back_until_it_is_made(ledger):
         assert (ledger.by_hour, ledger.verify()) == (units, len(units))
 
 
+@pytest.mark.parametrize("hour", [0, 2])
+def test_a_full_refund_after_a_return_takes_back_only_what_is_left(ledger, hour):
+    for _ in range(2):
+        ledger.load([("1", 0, 3), ("1", 1, -1)])
+        ledger.load([("1", hour, 3, "refunded")])
+        assert sold(ledger.url) == {}
+    ledger.verify()
+
+
 def test_a_refunded_row_with_a_later_time_is_a_return_of_its_own_quantity(ledger):
     ledger.load([("1", 0, 5, "paid")])
     for _ in range(2):
@@ -135,8 +144,8 @@ def test_any_exports_of_a_changing_shop_end_at_the_truth_and_undo_to_nothing(led
         loads.append(ledger.load(export(some), export(some[:2])))
         assert loads[-1].conflicts.count == 0
     truth = Counter()
-    for _, hour, quantity, status, item in export(list(orders)):
-        truth[NOON + 3600 * hour, item] += quantity * (status != "cancelled")
+    for number, hour, quantity, _, item in export(list(orders)):
+        truth[NOON + 3600 * hour, item] += quantity * (number not in cancelled)
     assert net(ledger.url) == {key: units for key, units in truth.items() if units}
 
     undo(ledger.url, loads.pop().load)

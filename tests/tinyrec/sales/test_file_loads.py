@@ -62,6 +62,12 @@ def test_with_no_id_only_the_buyer_or_the_receipt_tells_two_sales_apart(tmp_path
     assert stored(url) == [(NOON, "0", "a", 1)] * 2
 
 
+def test_with_no_id_seconds_tell_sales_apart_unless_they_were_dropped(tmp_path, url):
+    for clock, added in [("9:00:11", 1), ("9:00:12", 1), ("9:00", 0)]:
+        (path := tmp_path / "a.csv").write_text(f"time,item\n3/14/2025 {clock},a\n")
+        assert load(url, path).added == added
+
+
 def test_a_mended_line_is_added_and_its_twin_is_not_counted_again(tmp_path, url):
     path = write_sales(tmp_path / "a.csv", [SALES[0]._replace(quantity="five"), SALES[1]])
     assert list(load(url, path, max_bad=0.5).bad) == ["quantity is not a number"]

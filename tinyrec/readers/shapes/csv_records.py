@@ -198,10 +198,11 @@ class _Parser:
             cells = next(reader)
             if reader.line_num == 1 or len(cells) == len(table.names):
                 return self._mapped(cells), reader.line_num
-        # Quotes that pair up no way are plain text, which does no harm in an unmapped column.
+        # Quotes that pair up no way are plain text, which is harmless in a title or if unused.
         with suppress(_BadRecordError):
             mapped = self._mapped(_text(lines[index]).rstrip("\r\n").split(table.separator))
-            if not any(b'"' in cell or b"\r" in cell for cell in mapped[: len(self._wanted)]):
+            roles = zip(self._request.roles.values(), mapped, strict=False)
+            if not any(re.search(rb'["\r]', cell) for role, cell in roles if role != "title"):
                 return mapped, 1
         raise _BadRecordError("line has an unclosed quote or a stray line break", "")
 

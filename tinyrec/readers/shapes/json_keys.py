@@ -1,5 +1,6 @@
 """Work out which keys and paths a file of JSON records has, from its first records."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -66,6 +67,16 @@ def _about(size: int, records: Iterator[bytes]) -> list[bytes]:
     return some
 
 
+def as_strict_json(line: bytes) -> bytes:
+    """A comment is no record, and the NaN that Python and pandas write is no value."""
+    if line.lstrip().startswith(b"//"):
+        return b""
+    if b"NaN" in line or b"Infinity" in line:
+        with suppress(ValueError):
+            return msgspec.json.encode(json.loads(line))
+    return line
+
+
 def find_keys(
     shape: JsonRecords, blocks: Iterable[JsonBlock], choice: ColumnChoice
 ) -> tuple[JsonRecords, ColumnMapping]:
@@ -76,7 +87,7 @@ def find_keys(
         known = len(seen)
         for text in block.split():
             with suppress(msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-                _learn(seen, (), msgspec.json.decode(text, type=dict))
+                _learn(seen, (), msgspec.json.decode(as_strict_json(text), type=dict))
         if len(seen) > known:
             paths = _by_name(seen)
             nested = {name for name, path in paths.items() if len(path) > 1}

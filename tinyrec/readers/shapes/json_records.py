@@ -5,7 +5,6 @@ checked and skipped without ever becoming Python objects.
 """
 
 import array
-import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +18,7 @@ import pyarrow as pa
 
 from tinyrec.readers.batch import BATCH_ROWS, RECORD, RecordBatch
 from tinyrec.readers.roles import OF_IDS, fold
-from tinyrec.readers.shapes.json_keys import JsonBlock, JsonRecords, json_blocks
+from tinyrec.readers.shapes.json_keys import JsonBlock, JsonRecords, as_strict_json, json_blocks
 from tinyrec.readers.shapes.request import (
     HEAD_BYTES,
     LIST,
@@ -199,7 +198,7 @@ class _BlockReader:
         records, lines = [], []
         for line, text in zip(block.lines, block.split(), strict=True):
             try:
-                found = self._decode(_as_strict_json(text))
+                found = self._decode(as_strict_json(text))
             except (msgspec.DecodeError, RecursionError) as error:
                 self._report.records += 1
                 self._report.reject(_reason(error), line, str(error))
@@ -281,16 +280,6 @@ def _join(parts: Sequence[_Values]) -> pa.Array:
     arrays = [part if isinstance(part, pa.Array) else _join([part]) for part in parts]
     alike = len({part.type for part in arrays}) == 1
     return pa.concat_arrays(arrays if alike else list(map(as_bytes, arrays)))
-
-
-def _as_strict_json(line: bytes) -> bytes:
-    """A comment is no record, and the NaN that Python and pandas write is no value."""
-    if line.lstrip().startswith(b"//"):
-        return b""
-    if b"NaN" in line or b"Infinity" in line:
-        with suppress(ValueError):
-            return msgspec.json.encode(json.loads(line))
-    return line
 
 
 def _reason(error: Exception) -> str:

@@ -48,20 +48,22 @@ def read_sheet(
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs write wrong ones
-    for values in islice(sheet.iter_rows(values_only=True), _EXCELS_ROWS):
-        cells = list(map(_cell, values))
+    for row in islice(sheet.iter_rows(), _EXCELS_ROWS):
+        cells = list(map(_text_of, row))
         while cells and not cells[-1]:
             cells.pop()
         yield cells
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, str):
+def _text_of(cell: Any) -> str:
+    if isinstance(value := cell.value, str):
         return re.sub(r"\s*[\r\n]\s*", " ", value)
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     if type(value) is int and abs(value) >= 10**15 and not value % 10:
         return f"{value:.6e}"  # Excel keeps 15 digits, so this has lost some
+    if type(value) is int and not cell.number_format.strip("0"):
+        return str(value).zfill(len(cell.number_format))  # an id that is shown as 00007
     return spell(value)
 
 

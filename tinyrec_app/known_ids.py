@@ -1,4 +1,4 @@
-"""Whether the shops that a hide or a load names can match any that are served."""
+"""Whether the shops and items that a hide or a load names can match any that are served."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -6,7 +6,7 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from hbase_schema.rows import CLICKS, ITEMS, NO_SHOP, ids_in
+from hbase_schema.rows import CLICKS, ITEMS, NO_SHOP, ids_in, row_key
 from hbase_schema.strategies import POPULAR_ITEMS
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.items import NamedShops
@@ -18,6 +18,7 @@ from tinyrec.storage.stores.errors import StoreError
 from tinyrec.storage.stores.store import Store
 
 _SHOWN = 5
+_ITEMS_TRIED = 1000
 
 
 def stand_for_every_shop(store: Store, url: Url, named: NamedShops) -> bool:
@@ -32,7 +33,7 @@ def stand_for_every_shop(store: Store, url: Url, named: NamedShops) -> bool:
     if built & wanted or (named.are_typed and built - {NO_SHOP}):
         return False
     is_one_branch = named.are_stores and len(wanted) == 1
-    sold = _until_one_of(set() if is_one_branch else wanted, _selling_shops(url))
+    sold = _until_one_of(set() if is_one_branch else wanted, _sold(url, "shop"))
     if is_one_branch and (built | sold) - wanted == {NO_SHOP}:
         return True
     if sold & wanted or not (known := built | sold):
@@ -48,6 +49,15 @@ def stand_for_every_shop(store: Store, url: Url, named: NamedShops) -> bool:
         f"nothing can match the shop {_some(wanted)}, so nothing has changed: {cause}. "
         "For shops that are still to come, give --new-shops"
     )
+
+
+def has_any_item(store: Store, url: Url, itemids: list[str]) -> bool:
+    """In the sales, or in a live build that has no shops."""
+    with suppress(StoreError):
+        live, keys = store.catalog(CLICKS).live, [row_key(NO_SHOP, one) for one in itemids]
+        if live and any(store.open(live).heads(ITEMS, keys[:: len(keys) // _ITEMS_TRIED + 1])):
+            return True
+    return not set(itemids).isdisjoint(_sold(url, "item"))
 
 
 def _until_one_of(wanted: set[str], shops: Iterator[str]) -> set[str]:
@@ -71,12 +81,12 @@ def _built_shops(store: Store) -> Iterator[str]:
         yield from filter(None, (ids_in(key)[0] for key in store.open(live).keys(table)))
 
 
-def _selling_shops(url: Url) -> Iterator[str]:
+def _sold(url: Url, column: str) -> Iterator[str]:
     with closing(Database(url)) as database:
         if stored_version(database):
             with database.reading() as connection:
                 for sales in ledger.read_blocks(connection, sa.true()):
-                    yield from sales["shop"].unique().to_pylist()
+                    yield from sales[column].unique().to_pylist()
 
 
 def _some(shops: set[str]) -> str:
