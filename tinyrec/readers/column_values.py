@@ -20,9 +20,10 @@ from tinyrec.readers.pieces import read_columns, request_for, values_of
 from tinyrec.readers.quantities import DECIMAL_MARKS, NumberReader, fit_numbers
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.roles import fold
+from tinyrec.readers.shapes.csv_header import Table
 from tinyrec.readers.shapes.request import LIST
 from tinyrec.readers.times import TimeReader, is_time_of_day
-from tinyrec.readers.values import distinct_texts
+from tinyrec.readers.values import distinct_texts, is_blank
 
 _LOOKALIKES = {
     "quantity": r"quantit\w*|qty|qte|units|pieces|pcs|count|sold|menge|anzahl|aantal|cantidad",
@@ -46,7 +47,9 @@ def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> L
         for role in kind.asks_about:
             if role not in options.columns:
                 file.find_unused(role, kind, name)
-    return structs.replace(file.layout, cells=file.cell_readers())
+    return structs.replace(
+        file.layout, cells=file.cell_readers(), speaks_for_header=file.speaks_for_header
+    )
 
 
 def looks_like(role: str, name: str) -> bool:
@@ -85,6 +88,14 @@ class _FileValues:
         every = replace(self._request, roles={name: request.roles.get(name, "") for name in names})
         batches = read_columns(layout.shape, every) if names else iter(())
         self._first = next((batch for batch in batches if len(batch.lines)), None)
+
+    @property
+    def speaks_for_header(self) -> bool:
+        """Not with an empty column, which has shown nothing of what it holds."""
+        shape, first = self.layout.shape, self._first
+        if not isinstance(shape, Table) or shape.lines_above_data != 1 or first is None:
+            return False
+        return not any(is_blank(column).all() for column in first.columns.values())
 
     @staticmethod
     def _is_at_hand(name: str, entries: str) -> bool:

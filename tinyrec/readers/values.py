@@ -106,7 +106,8 @@ def are_digits(cells: pa.Array) -> bool:
 def is_blank(column: pa.Array) -> Mask:
     if not ("binary" in str(column.type) or "string" in str(column.type)):
         return as_mask(column.is_null(nan_is_null=True))
-    return as_mask(pc.equal(pc.binary_length(as_bytes(column)), 0))
+    blank: Mask = pc.binary_length(as_bytes(column)).to_numpy() == 0
+    return blank
 
 
 def distinct_texts(column: pa.Array) -> list[str]:

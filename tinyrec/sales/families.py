@@ -43,6 +43,7 @@ class Family:
         self._digest = digest
         self._on_conflict = on_conflict
         self._free: dict[bytes, Fact] = {}
+        """The stored lines that no line of the file at hand has accounted for."""
 
     def settle(self, lines: list[Line]) -> None:
         """The lines are of one file, so no two of them are the same sale."""
@@ -65,9 +66,8 @@ class Family:
             else:
                 self._add(line.key, line.fact)
         for line in failed:
-            if key := next(
-                (k for k, fact in self._free.items() if fact[:2] == line.fact[:2]), None
-            ):
+            pending = (key for key, fact in self._free.items() if fact[:2] == line.fact[:2])
+            if key := next(pending, None):
                 del self.facts[key], self._free[key]
         # Once all of it is cancelled, a return would take the same units back again.
         kept = {key: fact for key, fact in self.facts.items() if not fact.is_return}
@@ -94,12 +94,9 @@ class Family:
         """The stored line that this one claims to be."""
         if not line.fact.is_return:
             sales = [key for key, fact in self._free.items() if not fact.is_return]
-            is_claimed = line.key in self.facts
-            return (
-                (line.key if line.key in sales else min(sales, default=None))
-                if is_claimed
-                else None
-            )
+            if line.key not in self.facts:
+                return None
+            return line.key if line.key in sales else min(sales, default=None)
         # An order can be refunded many times. A return that has an id of its own happens once.
         has_order = not all(fact.is_return for fact in self.facts.values())
         returns = (
@@ -140,25 +137,26 @@ class Family:
             for key, fact in self._free.items()
             if not fact.is_return and not _are_of_others(fact, new)
         }
+        cancelled = [key for key, fact in sales.items() if fact.quantity == CANCELLED]
         if alike := [key for key, fact in sales.items() if fact.minute == new.minute]:
             key = max(alike, key=lambda key: sales[key].quantity == new.quantity)
             self.facts[key] = self._free.pop(key)._replace(quantity=CANCELLED)
         elif any(_was_sold_at_another_time(fact, new) for fact in self.facts.values()):
-            offset = int(return_offset(np.array([new.minute], np.uint64))[0])
-            left = sum(fact.quantity for fact in self.facts.values() if fact.quantity != CANCELLED)
-            if (
-                units := new.quantity
-                if UNKNOWN in self.facts.values()
-                else min(new.quantity, max(left, 0))
-            ):
-                self._add(_plus(self._digest, offset), new._replace(quantity=-units))
-                self.refunded += 1
-        elif rival := next(
-            (key for key, fact in sales.items() if fact.quantity == CANCELLED), None
-        ):
-            del self._free[rival]
+            self._return(new)
+        elif cancelled:
+            del self._free[cancelled[0]]
         else:
             self._add(line.key, _as_cancelled(line))
+
+    def _return(self, refund: Fact) -> None:
+        """Of no more units than are left, where that is known."""
+        facts, units = self.facts.values(), refund.quantity
+        if UNKNOWN not in facts:
+            units = min(units, sum(fact.quantity for fact in facts if fact.quantity != CANCELLED))
+        if units > 0:
+            offset = int(return_offset(np.array([refund.minute], np.uint64))[0])
+            self._add(_plus(self._digest, offset), refund._replace(quantity=-units))
+            self.refunded += 1
 
     def _add(self, key: bytes, fact: Fact) -> None:
         while self.facts.get(key, ABSENT) != ABSENT:

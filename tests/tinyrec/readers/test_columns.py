@@ -177,6 +177,21 @@ def test_one_files_dates_settle_those_of_its_fellows(tmp_path, url):
     assert (str(loaded.first.date()), loaded.added) == ("2025-03-01", 2)
 
 
+def test_files_with_one_header_may_differ_in_their_dates_or_have_no_rows(tmp_path, url):
+    rows = ["", "2025-03-14,a,buy\n2025-03-14,a,view\n", "01/03/2025,b,buy\n14/03/2025,b,view\n"]
+    for number, text in enumerate([*rows, "2025-03-15,c,view\n"]):
+        (tmp_path / f"{number}.csv").write_text(f"date,sku,action\n{text}")
+    load(url, tmp_path / "*.csv", max_bad=0)
+    assert sold(url) == {"a": 1, "b": 1}
+
+
+def test_a_column_that_one_file_leaves_empty_is_looked_at_in_the_next(tmp_path, url):
+    (tmp_path / "1.csv").write_text("date,sku,note\n2025-03-14,a,\n")
+    (tmp_path / "2.csv").write_text("date,sku,note\n2025-03-15,a,Cancelled\n")
+    with pytest.raises(InputError, match=r"2\.csv: the column 'note' looks like a status"):
+        load(url, tmp_path / "*.csv")
+
+
 def test_every_column_is_listed_when_one_is_missing(tmp_path, url):
     names = [f"column {n}" for n in range(300)]
     (path := tmp_path / "a.csv").write_text(",".join(["time", *names, "Artikel"]) + "\n")

@@ -9,7 +9,7 @@ DEEPEST = 250
 
 
 def best_sellers(shop, period, is_wanted):
-    shops = [shop] if shop else {sale.shop for sale in SALES.sales.values()}
+    shops = [shop] if shop else {sale.shop for sale in SALES.sales}
     sold = {(s, i): n for s in shops for i, n in SALES.sold(NOON, period, s).items() if n > 0}
     best = sorted(sold, key=lambda name: (-sold[name], *(part.encode() for part in name)))
     return [name for name in best if is_wanted(name)][:DEEPEST]

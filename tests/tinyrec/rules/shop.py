@@ -32,7 +32,7 @@ def stock(folder, database=None):
     """Put it all where a command that is run in the folder finds it."""
     database = database or f"sqlite:///{folder}/tinyrec-data/state.db"
     build_into(f"sqlite:///{folder}/tinyrec-data/store.db", write_tracking_log(folder / "log", LOG))
-    shops.load(database, shops.write_sales(folder / "sales.csv", SALES.sales.values()))
+    shops.load(database, shops.write_sales(folder / "sales.csv", SALES.sales))
     shops.catalog(database, folder, SALES.placed, SALES.parents)
 
 

@@ -250,7 +250,9 @@ class _Parser:
         """As where files have been joined. A name that is only a position is in no header."""
         found = np.ones(len(next(iter(columns.values()))), bool)
         for name, column in columns.items():
-            found &= as_mask(pc.equal(column, name.encode())) & (not name.isdigit())
+            found &= as_mask(pc.equal(column, pa.scalar(name.encode(), pa.binary()))) & (
+                not name.isdigit()
+            )
             if not found.any():
                 break
         return found
@@ -265,7 +267,7 @@ class _Parser:
             return found
         starts = pc.binary_slice(key, 0, 1)
         has_gap = is_blank(key) | is_blank(columns.get(self._request.name_of("item"), key))
-        is_word = as_mask(pc.or_(pc.less(starts, b"0"), pc.greater(starts, b"9")))
+        is_word = ~as_mask(pc.ascii_is_decimal(starts.view(pa.string())))
         if len(rows := np.flatnonzero(is_word | has_gap)):
             texts = key.take(rows)
             if (blank := has_gap[rows]).any():

@@ -1,6 +1,7 @@
 """Work out which keys and paths a file of JSON records has, from its first records."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -84,10 +85,12 @@ def find_keys(
     seen: dict[tuple[str, ...], None] = {}
     problem = MissingColumnError("has no whole JSON object")
     for block in blocks:
-        known = len(seen)
+        known, records = len(seen), []
         for text in block.split():
             with suppress(msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-                _learn(seen, (), msgspec.json.decode(as_strict_json(text), type=dict))
+                records.append(msgspec.json.decode(as_strict_json(text), type=dict))
+        if records:
+            _learn(seen, (), records)
         if len(seen) > known:
             paths = _by_name(seen)
             nested = {name for name, path in paths.items() if len(path) > 1}
@@ -101,15 +104,23 @@ def find_keys(
     raise problem
 
 
-def _learn(seen: dict[tuple[str, ...], None], path: tuple[str, ...], value: Any) -> None:
-    if isinstance(value, dict) and len(path) < _DEEPEST_PATH:
-        for key, inner in value.items():
-            _learn(seen, (*path, key), inner)
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        for entry in value:
-            _learn(seen, (*path, LIST), entry)
-    elif len(seen) < MAX_COLUMNS * (1 + (len(path) == 1)):  # keys that are data crowd out no other
+def _learn(seen: dict[tuple[str, ...], None], path: tuple[str, ...], values: list[Any]) -> None:
+    """Note the paths in all the values that the records have at this one."""
+    below: dict[str, list[Any]] = defaultdict(list)
+    has_plain_value = {dict, list}.isdisjoint(map(type, values))
+    for value in () if has_plain_value else values:
+        if isinstance(value, dict) and len(path) < _DEEPEST_PATH:
+            for key, inner in value.items():
+                below[key].append(inner)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            below[LIST] += value
+        else:
+            has_plain_value = True
+    room = MAX_COLUMNS * (1 + (len(path) == 1))  # keys that are data crowd out no other
+    if has_plain_value and len(seen) < room:
         seen[path] = None
+    for key, inner in below.items():
+        _learn(seen, (*path, key), inner)
 
 
 def _by_name(seen: Iterable[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
