@@ -226,7 +226,10 @@ class _Load:
         loaded.sales += int(counts.sum())
         loaded.returns += int((quantities[counts] < 0).sum())
         loaded.units += int(quantities[counts].sum())
-        loaded.first, loaded.last = (datetime.fromtimestamp(60 * m, UTC) for m in self.minutes)
+        if len(sold := minutes[counts]):
+            ends = [datetime.fromtimestamp(60 * int(end), UTC) for end in (sold.min(), sold.max())]
+            ends += filter(None, (loaded.first, loaded.last))
+            loaded.first, loaded.last = min(ends), max(ends)
 
     def _batches(self, stage: str) -> Iterator[pa.Table]:
         progress = self._inputs.given.progress

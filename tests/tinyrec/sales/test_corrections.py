@@ -201,3 +201,10 @@ def test_a_dry_run_compares_with_an_earlier_database_and_leaves_it(tmp_path, tin
     files = [OLDER / name for name in ("no-ids.csv", "refunds.csv")]
     done = tinyrec("sales", "load", *files, f"--database=sqlite:///{path}", "--dry-run", "--json")
     assert (json.loads(done.stdout)["added"], path.read_bytes()) == (1, content)
+
+
+def test_the_span_of_a_load_is_that_of_the_sales_that_count(ledger):
+    loaded = ledger.load(
+        [("1", 0, 1, "cancelled"), ("2", 2, 1)], [("3", 1, 1), ("4", 3, 1, "void")]
+    )
+    assert [end.timestamp() - NOON for end in (loaded.first, loaded.last)] == [3600, 7200]
