@@ -35,6 +35,7 @@ _LOOKALIKES = {
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
 _VALUES_SHOWN = 3
 _LONGEST_COUNT = 6
+_TELLING_ROWS = 200
 
 
 def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> Layout:
@@ -91,11 +92,12 @@ class _FileValues:
 
     @property
     def speaks_for_header(self) -> bool:
-        """Not with an empty column, which has shown nothing of what it holds."""
+        """Not with few rows or an empty column, which show too little of what others hold."""
         shape, first = self.layout.shape, self._first
         if not isinstance(shape, Table) or shape.lines_above_data != 1 or first is None:
             return False
-        return not any(is_blank(column).all() for column in first.columns.values())
+        has_blank = any(is_blank(column).all() for column in first.columns.values())
+        return len(first.lines) >= _TELLING_ROWS and not has_blank
 
     @staticmethod
     def _is_at_hand(name: str, entries: str) -> bool:
