@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -54,14 +56,17 @@ class _Row:
 def find_table(
     file: DataFile, head: LineBlock, choice: ColumnChoice, sheet: str = ""
 ) -> tuple[Table, ColumnMapping]:
-    rows = list(_readings(head, "," if sheet else _SEPARATORS))
-    if not rows:
+    # Lines are cut only as they are asked for, since the header is mostly the first.
+    rows = partial(_readings, head, "," if sheet else _SEPARATORS)
+    if not any(rows()):
         raise MissingColumnError("its first lines are not CSV, TSV or JSON")
-    header, first = _by_position(rows, choice) if choice.positions else _by_name(rows, choice)
+    header, first = (
+        _by_position([*rows()], choice) if choice.positions else _by_name(rows(), choice)
+    )
     names = header.names if header else [str(n + 1) for n in range(len(first.cells))]
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{file.name}: has more than {MAX_COLUMNS:,} columns")
-    above = _last_line_of(header, rows) if header else first.line - 1
+    above = _last_line_of(header, rows()) if header else first.line - 1
     named = [n for n, cell in enumerate(header.cells if header else names, 1) if cell]
     table = Table(file, first.separator, above, names, max(named), first.padded, sheet)
     return table, choice.resolve(names)
@@ -83,7 +88,7 @@ def _readings(head: LineBlock, separators: str) -> Iterator[_Row]:
                 yield _Row(number, separator, cells, padded or text.endswith(" "))
 
 
-def _by_name(rows: list[_Row], choice: ColumnChoice) -> tuple[_Row, _Row]:
+def _by_name(rows: Iterator[_Row], choice: ColumnChoice) -> tuple[_Row, _Row]:
     """The header is the first row that names every role, unless one just below it names more."""
     near_misses, fitting = [], list[tuple[tuple[int, int], _Row]]()
     for row in rows:
@@ -122,8 +127,9 @@ def _by_position(rows: list[_Row], choice: ColumnChoice) -> tuple[_Row | None, _
     return header, header or wide[0]
 
 
-def _last_line_of(header: _Row, rows: list[_Row]) -> int:
-    below = (r for r in rows if (r.line, r.separator) == (header.line + 1, header.separator))
+def _last_line_of(header: _Row, rows: Iterator[_Row]) -> int:
+    near = takewhile(lambda row: row.line <= header.line + 1, rows)
+    below = (r for r in near if (r.line, r.separator) == (header.line + 1, header.separator))
     return header.line + any(map(_is_of_units, below))
 
 
