@@ -20,10 +20,9 @@ from tinyrec.readers.pieces import read_columns, request_for, values_of
 from tinyrec.readers.quantities import DECIMAL_MARKS, NumberReader, fit_numbers
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.roles import fold
-from tinyrec.readers.shapes.csv_header import Table
 from tinyrec.readers.shapes.request import LIST
 from tinyrec.readers.times import TimeReader, is_time_of_day
-from tinyrec.readers.values import distinct_texts, is_blank
+from tinyrec.readers.values import distinct_texts
 
 _LOOKALIKES = {
     "quantity": r"quantit\w*|qty|qte|units|pieces|pcs|count|sold|menge|anzahl|aantal|cantidad",
@@ -35,7 +34,6 @@ _LOOKALIKES = {
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
 _VALUES_SHOWN = 3
 _LONGEST_COUNT = 6
-_TELLING_ROWS = 200
 
 
 def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> Layout:
@@ -48,9 +46,7 @@ def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> L
         for role in kind.asks_about:
             if role not in options.columns:
                 file.find_unused(role, kind, name)
-    return structs.replace(
-        file.layout, cells=file.cell_readers(), speaks_for_header=file.speaks_for_header
-    )
+    return structs.replace(file.layout, cells=file.cell_readers())
 
 
 def looks_like(role: str, name: str) -> bool:
@@ -89,15 +85,6 @@ class _FileValues:
         every = replace(self._request, roles={name: request.roles.get(name, "") for name in names})
         batches = read_columns(layout.shape, every) if names else iter(())
         self._first = next((batch for batch in batches if len(batch.lines)), None)
-
-    @property
-    def speaks_for_header(self) -> bool:
-        """Not with few rows or an empty column, which show too little of what others hold."""
-        shape, first = self.layout.shape, self._first
-        if not isinstance(shape, Table) or shape.lines_above_data != 1 or first is None:
-            return False
-        has_blank = any(is_blank(column).all() for column in first.columns.values())
-        return len(first.lines) >= _TELLING_ROWS and not has_blank
 
     @staticmethod
     def _is_at_hand(name: str, entries: str) -> bool:
@@ -168,10 +155,11 @@ class _FileValues:
 
     def _is_plainly(self, role: str, name: str, values: list[str], kind: FileKind) -> bool:
         if role == "event":
+            if not roles.OTHER_EVENT_NAMES.is_called(name):
+                return False
             # A `type` that holds `invoice` and `card` says how a sale was paid.
             known = folded(values) & self._telling_events(kind)
-            is_log = known == folded(values) or known & folded(self._options.click_events)
-            return roles.OTHER_EVENT_NAMES.is_called(name) and bool(is_log)
+            return known == folded(values) or bool(known & folded(self._options.click_events))
         if role == "status":
             is_named = fold(name).endswith("status") or fold(name) == "state"
             return is_named and all(map(statuses.is_known, values))

@@ -21,7 +21,7 @@ from tinyrec.readers.progress import Progress, Unwatched
 from tinyrec.readers.report import PieceReport, Report, count_line, describe, merge_reports
 from tinyrec.readers.roles import OF_STOCK, fold
 from tinyrec.readers.shapes.archives import files_in
-from tinyrec.readers.shapes.detection import find_shapes, plain_header_of
+from tinyrec.readers.shapes.detection import find_shapes
 
 
 def find_layouts(paths: Iterable[Path], kind: FileKind, options: ReadOptions) -> dict[str, Layout]:
@@ -37,15 +37,7 @@ def find_layouts(paths: Iterable[Path], kind: FileKind, options: ReadOptions) ->
     files = [file for path in paths for file in files_in(path)]
     layouts: dict[str, Layout] = {}
     misses = []
-    tables: dict[bytes, Layout] = {}
     for file in files:
-        # Daily files are many, and those with one header are read as if they were one.
-        if known := tables.get(header := plain_header_of(file)):
-            file = structs.replace(file, recode_from=known.shape.file.recode_from)
-            layouts[file.name] = structs.replace(
-                known, shape=structs.replace(known.shape, file=file)
-            )
-            continue
         try:
             layouts |= _layouts_of(file, strict, kind, options)
         except MissingColumnError as error:
@@ -53,8 +45,6 @@ def find_layouts(paths: Iterable[Path], kind: FileKind, options: ReadOptions) ->
                 raise
             misses.append(error)
             layouts |= _layouts_of(file, replace(strict, is_lenient=True), kind, options)
-        if header and (found := layouts.get(file.name)) and found.speaks_for_header:
-            tables[header] = found
     sources = (layout.mapping.sources.items() for layout in layouts.values())
     met = {role for some in sources for role, source in some if source.is_given}
     if misses and any(role not in met for role, name in options.columns.items() if name != NONE):

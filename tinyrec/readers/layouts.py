@@ -69,8 +69,6 @@ class Layout(Struct, frozen=True):
     """Whether a row with no item is of no use."""
     export_tells_stock: bool = False
     """Whether the role `sold_out` is worked out from the export's own columns."""
-    speaks_for_header: bool = False
-    """Whether it also suits other files that begin with the same line."""
     notes: tuple[str, ...] = ()
     """What was decided and may surprise."""
 

@@ -186,19 +186,21 @@ def test_files_with_one_header_may_differ_in_their_dates_or_have_no_rows(tmp_pat
     assert sold(url) == {"a": 1, "b": 1}
 
 
-@pytest.mark.parametrize("first", ["2025-03-14,a,\n" * 300, "2025-03-14,a,gift\n"], ids=len)
-def test_a_column_that_one_file_says_little_of_is_looked_at_in_the_next(tmp_path, url, first):
-    (tmp_path / "1.csv").write_text(f"date,sku,note\n{first}")
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize("note", ["", "gift"])
+def test_an_unused_column_is_looked_at_in_every_file(tmp_path, url, note, rows):
+    (tmp_path / "1.csv").write_text("date,sku,note\n" + f"2025-03-14,a,{note}\n" * rows)
     (tmp_path / "2.csv").write_text("date,sku,note\n2025-03-15,a,Cancelled\n")
     with pytest.raises(InputError, match=r"2\.csv: the column 'note' looks like a status"):
         load(url, tmp_path / "*.csv")
 
 
-def test_a_short_file_does_not_settle_how_the_next_writes_its_numbers(tmp_path, url):
-    (tmp_path / "1.csv").write_text("date,sku,quantity\n2025-03-14,a,2.000\n")
+@pytest.mark.parametrize("rows", [1, 300])
+def test_each_file_shows_how_it_writes_its_numbers(tmp_path, url, rows):
+    (tmp_path / "1.csv").write_text("date,sku,quantity\n" + "2025-03-14,a,2.000\n" * rows)
     (tmp_path / "2.csv").write_text('date,sku,quantity\n2025-03-15,b,2.000\n2025-03-15,c,"1,0"\n')
     load(url, tmp_path / "*.csv")
-    assert sold(url) == {"a": 2, "b": 2000, "c": 1}
+    assert sold(url) == {"a": 2 * rows, "b": 2000, "c": 1}
 
 
 def test_every_column_is_listed_when_one_is_missing(tmp_path, url):

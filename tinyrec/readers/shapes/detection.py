@@ -78,13 +78,6 @@ def as_lines(file: DataFile, encoding: str | None) -> tuple[DataFile, LineBlock 
     return file, first
 
 
-def plain_header_of(file: DataFile) -> bytes:
-    """The first line, unless dates such as 01/02/2025 follow, whose order each file must show."""
-    with open_bytes(file.path, file.member) as (stream, _):
-        header, rows = stream.readline(HEAD_BYTES), stream.read(1024)
-    return b"" if re.search(rb"\b\d\d?[./-]\d\d?[./-]\d\d", rows) else header
-
-
 def _head_of(file: DataFile) -> bytes:
     with open_bytes(file.path, file.member) as (stream, _):
         return stream.read(HEAD_BYTES)
