@@ -106,7 +106,7 @@ services:
     entrypoint: [build]
     env_file: [{ path: build.env, required: false }]
     environment:
-      <<: *store
+      <<: [*store, *sales]
       TINYREC_RUNNER: hadoop
       LOGS: ${LOGS:-}
     volumes:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from mixer.sources import STRATEGIES
-from tinyrec.readers import clicks, event_fields, items, sales, statuses
+from tinyrec.readers import clicks, event_fields, products, sales, statuses
 from tinyrec.readers.exports import EXPORTS
 from tinyrec.rules import hidden_files
 from tinyrec.serving.arguments import Parameter
@@ -28,8 +28,8 @@ such as `action` or `type` is also the event if it holds the names of events. An
 _ROLES = {
     "build": clicks.ROLES,
     "sales load": sales.ROLES,
-    "sales catalog": items.PLACEMENT_ROLES,
-    "items load": items.DETAIL_ROLES,
+    "sales catalog": products.PLACEMENT_ROLES,
+    "items load": products.ROLES,
     "rules hide": hidden_files.ROLES,
     "events load": event_fields.ROLES,
 }

@@ -15,11 +15,15 @@ from tinyrec.ranking.lists import DEEPEST_LIST, LIST_LENGTH
 _LEFT_OUT = {
     Cause.MIN_DEGREE: "min_degree={min_degree} left out {items}.",
     Cause.EXCLUDE: "exclude left out {items}.",
+    Cause.CART: "The cart has {items}.",
     Cause.REQUESTED: "A slot never lists the requested item.",
     Cause.HIDDEN: "The rules hide {items}.",
     Cause.CLICKED: "A rule dropped {items} that the user has clicked.",
     Cause.CATEGORY: "A rule left out {items} of other categories.",
-    Cause.CAP: "The cap of {cap} for each shop left out {items}.",
+    Cause.UNAVAILABLE: "Stock left out {items}.",
+    Cause.FILTER: "The filter left out {items}.",
+    Cause.VARIANT: "A list has one variant of a product, which left out {items}.",
+    Cause.CAP: "{cap} left out {items}.",
 }
 
 
@@ -68,7 +72,8 @@ def notes_on(
 
 def _why_short(request: Request, found: SourceList) -> str:
     columns = found.result.items
-    if (size := len(columns.itemids)) >= (LIST_LENGTH if columns.degrees else DEEPEST_LIST):
+    size, longest = len(columns.itemids), LIST_LENGTH if columns.degrees else DEEPEST_LIST
+    if size >= longest and not found.source.draw:
         return f"The {found.source.name} list ends after its first {size} items."
     return found.source.why_short(request, found.result)
 
@@ -77,18 +82,20 @@ def _about_left_out(request: Request, counts: Counter[Cause]) -> Iterator[str]:
     for cause, note in _LEFT_OUT.items():
         if counts[cause]:
             items = counted(counts[cause], "item")
-            yield note.format(items=items, min_degree=request.min_degree, cap=request.rules.cap)
+            cap = f"The cap of {request.rules.cap} for each shop"
+            cap = "The caps" if request.criteria.caps else cap
+            yield note.format(items=items, min_degree=request.min_degree, cap=cap)
 
 
 def _about_fill(
     request: Request, lists: list[SourceList], filled: int, listed: int
 ) -> Iterator[str]:
-    """The fill's last source is the widest, so it speaks for the fill."""
-    fill = request.strategy.fill
-    if not (request.fill and fill and lists and lists[-1].source.name == fill[-1].name):
+    fills = [found for found in lists if found.is_fill]
+    if not fills:
         return
-    if not_built := lists[-1].result.not_built:
+    if not filled and (not_built := fills[0].result.not_built):
         yield f"fill added nothing: {not_built}."
     else:
+        kind = "item" if any(one.source.draw for one in fills) else f"{fills[-1].source.name} item"
         ending = ", and there are no more" if listed < request.limit else ""
-        yield f"fill added {counted(filled, f'{fill[-1].name} item')}{ending}."
+        yield f"fill added {counted(filled, kind)}{ending}."

@@ -1,13 +1,18 @@
 """The second step: which items of a source's list a request may have, and why not the others."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
+from itertools import repeat
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from hbase_schema.rows import NO_SHOP
 from mixer.gather import Gathered, SourceList
 from mixer.reply import Cause, Recommendation
 from mixer.request import Request
 from tinyrec.serving.arguments import invalid
+
+if TYPE_CHECKING:
+    from mixer.catalog_filters import CatalogFilters
 
 ShopAndItem = tuple[str, str]
 LeftOut = dict[tuple[str, ShopAndItem], Cause]
@@ -19,19 +24,21 @@ _name_of = attrgetter("shopid", "itemid")
 class Filters:
     """One request's filters. They look at an item only when the page has room for it."""
 
-    __slots__ = ("_in_category", "_request", "_unwanted", "left_out")
+    __slots__ = ("_request", "_unwanted", "catalog", "left_out")
 
     def __init__(
-        self, request: Request, gathered: Gathered, in_category: Callable[[str], bool] | None
+        self, request: Request, gathered: Gathered, catalog: "CatalogFilters | None"
     ) -> None:
         self.left_out: LeftOut = {}
         """It is whole only for a request that asks for an explanation."""
         self._request = request
-        self._in_category = in_category
+        self.catalog = catalog
         self._unwanted: dict[ShopAndItem, Cause] = {}
-        if request.slot or request.exclude or request.rules.drops_clicked:
+        if request.slot or request.exclude or request.cart or request.rules.drops_clicked:
             _check_shops(request, gathered.lists)
             self._unwanted = _unwanted(request, gathered)
+            if catalog and catalog.selection.catalog.has_aliases:
+                self._unwanted |= catalog.of_products(self._unwanted)
 
     def ban_on(self, name: ShopAndItem) -> Cause | None:
         """What keeps an item out of every list, and out of the pins too."""
@@ -42,9 +49,10 @@ class Filters:
         self, found: SourceList, listed: Container[ShopAndItem]
     ) -> Iterator[Recommendation]:
         """The items that pass, in order, less those that are listed by the time they come up."""
-        min_degree, in_category = self._request.min_degree, self._in_category
+        min_degree, catalog = self._request.min_degree, self.catalog
         has_bans = self._unwanted or self._request.rules.hidden
-        for item in found.items():
+        judged = catalog.judged(found, self.ban_on) if catalog else zip(found.items(), repeat(None))
+        for item, objection in judged:
             name = item.shopid, item.itemid
             if has_bans and (cause := self.ban_on(name)):
                 self.left_out[item.source, name] = cause
@@ -52,8 +60,8 @@ class Filters:
                 self.left_out[item.source, name] = Cause.MIN_DEGREE
             elif name in listed:
                 continue
-            elif in_category and not in_category(item.itemid):
-                self.left_out[item.source, name] = Cause.CATEGORY
+            elif objection:
+                self.left_out[item.source, name] = objection
             else:
                 yield item
 
@@ -63,18 +71,18 @@ class Filters:
         It gives None, for the long way to be taken, if anything but hiding may drop one of them.
         """
         request = self._request
-        if request.explain or self._in_category or found.source.skips_looked_at:
+        if request.explain or self.catalog or found.source.skips_looked_at:
             return None
         if (least := request.min_degree) > 1 and any(n < least for n in found.result.items.degrees):
             return None
         if hidden := request.rules.hidden:
             gone = hidden.places_in(found.result.items, found.source.lists_repeat)
-            items = list(found.items(count + len(gone)))
+            items = list(found.items(0, count + len(gone)))
             for place in gone:
                 del items[place : place + 1]
             del items[count:]
         else:
-            items = list(found.items(count))
+            items = list(found.items(0, count))
         if self._unwanted and not self._unwanted.keys().isdisjoint(map(_name_of, items)):
             return None
         return items
@@ -88,6 +96,8 @@ def _unwanted(request: Request, gathered: Gathered) -> dict[ShopAndItem, Cause]:
         unwanted |= dict.fromkeys([*stored, *request.looked_at], Cause.CLICKED)
     if request.slot:
         unwanted[request.shopid or NO_SHOP, request.itemid] = Cause.REQUESTED
+    for item in request.cart:
+        unwanted[item.with_shop] = Cause.CART
     for item in request.exclude:
         unwanted[item.with_shop] = Cause.EXCLUDE
     return unwanted
@@ -98,6 +108,8 @@ def _check_shops(request: Request, lists: list[SourceList]) -> None:
     drops_clicked = request.rules.drops_clicked
     if request.exclude and not all(item.shopid for item in request.exclude):
         fault = "exclude must be SHOP:ITEM"
+    elif not all(item.shopid for item in request.cart):
+        fault = "cart must be SHOP:ITEM"
     elif request.itemid and not request.shopid and (request.slot or drops_clicked):
         fault = "itemid needs a shopid"
     elif drops_clicked and not all(item.shopid for item, _ in request.recent):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from itertools import repeat
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 from prometheus_client import Counter
@@ -16,6 +16,9 @@ from protos.recall_pb2 import StrategyQuery
 from tinyrec.ranking.lists import CLICKED
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.selection import Selection
 
 Outcome = ColumnResult | ServiceError
 _Pending = ColumnResult | asyncio.Future[Outcome]
@@ -38,19 +41,19 @@ class Recall(Protocol):
         """The outcome comes by `deadline`, which is on `time.monotonic`."""
 
 
-class SourceList(Struct, frozen=True, gc=False):
+class SourceList(Struct, gc=False):
     """What one source gave, in columns."""
 
     source: Source
     result: ColumnResult
     is_fill: bool
 
-    def items(self, stop: int | None = None) -> Iterator[Recommendation]:
+    def items(self, start: int = 0, stop: int | None = None) -> Iterator[Recommendation]:
         columns, source = self.result.items, repeat(self.source.name)
-        itemids, shopids = columns.itemids[:stop], columns.shopids[:stop]
-        if degrees := columns.degrees[:stop]:
+        itemids, shopids = columns.itemids[start:stop], columns.shopids[start:stop]
+        if degrees := columns.degrees[start:stop]:
             return map(Recommendation, itemids, shopids, degrees, source)
-        scores = columns.scores[:stop] or repeat(None)
+        scores = columns.scores[start:stop] or repeat(None)
         return map(Recommendation, itemids, shopids, repeat(None), source, scores)
 
 
@@ -60,6 +63,11 @@ class Gathered(Struct, gc=False):
     """The services that failed."""
     clicked: Columns | None = None
     """The user's stored clicks, if a rule needs them."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the build knew nothing of the request's items. A visit's own do not count."""
+        return all(len(one.result.items.itemids) <= one.result.made_from for one in self.lists[:1])
 
 
 class Gatherer:
@@ -71,13 +79,25 @@ class Gatherer:
             _FAILURES.labels(recall.name)
             _DEGRADED.labels(recall.name)
 
-    async def gather(self, request: Request, length: int, deadline: float) -> Gathered:
-        """A service that fails is left out and named. If all that were asked fail, so does this."""
+    async def gather(
+        self, request: Request, length: int, deadline: float, selection: "Selection | None" = None
+    ) -> Gathered:
+        """A service that fails is left out and named. If all that were asked fail, so does this.
+
+        A source that draws can do without what it fetches, and needs a `selection`.
+        """
         gathered, has_list = Gathered([], []), False
         failures: dict[str, ServiceError] = {}
-        for source, is_optional, service, pending in self._ask(request, length, deadline):
+        lookup = Lookup(request, length, self._sales, selection)
+        for source, is_optional, service, pending in self._ask(lookup, deadline):
             outcome = pending if isinstance(pending, ColumnResult) else await pending
-            if isinstance(outcome, ServiceError):
+            if source and source.draw:
+                if isinstance(outcome, ServiceError):
+                    if outcome.code is not Code.NOT_BUILT:
+                        failures[service] = outcome
+                        _FAILURES.labels(service).inc()
+                    outcome = ColumnResult()
+            elif isinstance(outcome, ServiceError):
                 if not (is_optional and outcome.code is Code.NOT_BUILT):
                     failures[service] = outcome
                     _FAILURES.labels(service).inc()
@@ -89,24 +109,26 @@ class Gatherer:
                 raise ServiceError(Code.NOT_BUILT, not_built)
             if source:
                 gathered.lists.append(SourceList(source, outcome, is_optional))
-                has_list = has_list or not not_built
+                # A fill from the catalog must not hide that nothing is built, or that all is down.
+                has_list = has_list or not (not_built or (is_optional and source.draw))
             else:
                 gathered.clicked = outcome.items
-        if not has_list and (failures or gathered.lists):
+        is_drawn = request.strategy.needs_catalog and not failures
+        if not (has_list or is_drawn) and (failures or gathered.lists):
             raise _total_failure(failures, gathered.lists)
         for service in failures:
             _DEGRADED.labels(service).inc()
             gathered.degraded.append(service)
         return gathered
 
-    def _ask(self, request: Request, length: int, deadline: float) -> list[_Asked]:
-        lookup, strategy = Lookup(request, length, self._sales), request.strategy
+    def _ask(self, lookup: Lookup, deadline: float) -> list[_Asked]:
+        request, strategy = lookup.request, lookup.request.strategy
         asked: list[_Asked] = []
         for source in strategy.sources:
             if source.needs(request):
                 asked.append((source, False, *self._start(source.fetch(lookup), deadline)))
         for source in strategy.fill if request.fill else ():
-            if source.needs(request):
+            if source.needs(request) and (lookup.selection or not source.draw):
                 asked.append((source, True, *self._start(source.fetch(lookup), deadline)))
         if request.rules.drops_clicked and request.userid:
             query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)

@@ -6,8 +6,11 @@ from hbase_schema.rows import userid_of_visitor
 from mixer.request import Request
 from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
 from protos.constants import MAX_DEGREE, MAX_ID_BYTES
+from tinyrec.catalog.expressions import MAX_BOOSTS, MAX_CAPS, NO_CRITERIA, Criteria, criteria
+from tinyrec.catalog.schema import NO_SCHEMA, Schema
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, VISIT_CLICKS
+from tinyrec.readers.filter_language import MAX_LENGTH
 from tinyrec.rules.active_rules import NO_RULES, ActiveRules
 from tinyrec.rules.kinds import SlotOptions
 from tinyrec.rules.variants import UNASSIGNED, Person
@@ -25,6 +28,8 @@ from tinyrec.serving.errors import Code, ServiceError
 
 UserTokenCheck = Callable[[str, str], bool]
 """Whether a token is that of a userid."""
+
+_FILTER_BYTES = 4 * MAX_LENGTH
 
 PARAMETERS = (
     _ITEMID := Text("itemid", "The item on the page. `degree` needs this, a userid or both."),
@@ -56,11 +61,22 @@ PARAMETERS = (
         "or empty for a click.",
     ),
     _EXCLUDE := Repeated("exclude", "Items never to list, as SHOP:ITEM."),
-    _FILL := Flag("fill", "Top up a short list with the shop's popular items, then everyone's."),
-    _DETAILS := Flag("details", "Add each item's title, picture and link."),
+    _CART := Repeated("cart", "The cart, as SHOP:ITEM. Its items and their variants are left out."),
+    _FILTER := Text(
+        "filter",
+        "List only what passes, such as `price < 5 AND category = item.category`.",
+        _FILTER_BYTES,
+    ),
+    _BOOST := Repeated(
+        "boost", f"FACTOR:FILTER multiplies the score of what passes. Up to {MAX_BOOSTS}."
+    ),
+    _CAP := Repeated("cap", f"N:FIELD lists at most N items with one value. Up to {MAX_CAPS}."),
+    _FILL := Flag("fill", "Top up a short list with popular items, and then with the newest."),
+    _DETAILS := Flag("details", "Add titles, pictures, links, prices, brands and categories."),
     _EXPLAIN := Flag("explain", "Add a reason to each item, and notes on a short list."),
 )
 
+_ADDED_TO_A_SLOT = frozenset({"filter", "boost", "cap"})
 _WITHOUT_SLOT = SlotOptions(strategy=DEFAULT_STRATEGY.name, limit=LIST_LENGTH, details=False)
 
 
@@ -69,10 +85,12 @@ def parse_request(
     request_id: str = "",
     active: ActiveRules = NO_RULES,
     is_user_token: UserTokenCheck | None = None,
+    schema: Schema = NO_SCHEMA,
 ) -> Request:
     """`is_user_token` is given for a page, which must prove its userid.
 
     A request overrides the options of its slot, but not those that an experiment is testing.
+    Its filter, boosts and caps add to the slot's.
     """
     userid, visitorid, lacks_user_token = _USERID.of(arguments), _VISITORID.of(arguments), False
     if userid and is_user_token and not is_user_token(userid, _USER_TOKEN.of(arguments)):
@@ -86,7 +104,8 @@ def parse_request(
         options, assignment = served.options_for(visitorid or userid)
         if assignment.experiment:
             person = Person(visitorid or userid, is_visitor=bool(visitorid))
-            arguments = {name: arguments[name] for name in arguments.keys() - served.tested}
+            ignored = served.tested - _ADDED_TO_A_SLOT
+            arguments = {name: arguments[name] for name in arguments.keys() - ignored}
         if not (strategy := STRATEGIES.get(options.strategy)):
             raise ServiceError(Code.NOT_BUILT, f"this release has no strategy {options.strategy}")
     else:
@@ -103,7 +122,9 @@ def parse_request(
         min_degree=_MIN_DEGREE.of(arguments, options.min_degree),
         limit=_LIMIT.of(arguments, options.limit),
         recent=_recent(arguments) if "recent" in arguments or "recent_event" in arguments else (),
-        exclude=_excluded(arguments) if "exclude" in arguments else (),
+        exclude=_items(_EXCLUDE, arguments) if "exclude" in arguments else (),
+        cart=_items(_CART, arguments) if "cart" in arguments else (),
+        criteria=_criteria(arguments, options, schema, is_user_token is not None),
         fill=_FILL.of(arguments, options.fill),
         explain=_EXPLAIN.of(arguments),
         details=_DETAILS.of(arguments, options.details),
@@ -117,13 +138,35 @@ def parse_request(
     )
     # A page cannot choose its visitors, so a slot that fills has a list for a stranger too.
     needs_id = strategy.needs_id and not (slot and request.fill) and not assignment.shows_nothing
-    if needs_id and not (request.itemid or userid):
-        raise invalid("give itemid, userid or both")
+    if needs_id and not request.itemid:
+        if "userid" not in strategy.parameters:
+            raise invalid(f"{strategy.name} needs an itemid")
+        if not userid:
+            raise invalid("give itemid, userid or both")
     return request
 
 
-def _excluded(arguments: Arguments) -> tuple[Item, ...]:
-    return tuple({Item.parse(item, "exclude") for item in _EXCLUDE.of(arguments) if item})
+def _criteria(arguments: Arguments, slot: SlotOptions, schema: Schema, for_page: bool) -> Criteria:
+    found = NO_CRITERIA
+    if slot.filter or slot.boost or slot.cap:
+        try:
+            found = criteria(slot.filter, slot.boost, slot.cap, schema, False)
+        except ServiceError as error:  # its words may name a private field
+            cause = "" if for_page else f": {error}"
+            raise ServiceError(
+                Code.NOT_BUILT, f"the slot no longer fits the catalog{cause}"
+            ) from None
+    if _ADDED_TO_A_SLOT.isdisjoint(arguments):
+        return found
+    boosts, caps = (
+        tuple(checked_text(text, one.name, _FILTER_BYTES) for text in one.of(arguments) if text)
+        for one in (_BOOST, _CAP)
+    )
+    return found + criteria(_FILTER.of(arguments), boosts, caps, schema, for_page)
+
+
+def _items(parameter: Repeated, arguments: Arguments) -> tuple[Item, ...]:
+    return tuple({Item.parse(item, parameter.name) for item in parameter.of(arguments) if item})
 
 
 def _recent(arguments: Arguments) -> tuple[tuple[Item, str], ...]:

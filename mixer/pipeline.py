@@ -1,7 +1,10 @@
 """The one way from a request to its reply. Pages, the trace and `evaluate` all take it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from mixer.filters import Filters
 from mixer.gather import Gathered, Gatherer, Recall
@@ -10,10 +13,15 @@ from mixer.reply import Reply
 from mixer.request import Request
 from mixer.select import select
 from mixer.source import Query, Strategy
-from tinyrec.catalog.details import NO_DETAILS, DetailsIndex
+from tinyrec.catalog.schema import NO_CATALOG
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
+
+if TYPE_CHECKING:
+    from mixer.catalog_filters import CatalogFilters
+    from tinyrec.catalog.catalog import Catalog
+    from tinyrec.catalog.selection import Selection
 
 _PROBE_SECONDS = 10
 
@@ -27,10 +35,9 @@ class Mixer:
     ) -> None:
         self._gatherer = Gatherer(recalls, sales)
         self._deadline_seconds = deadline_seconds
-        self._sales = sales
 
     async def recommend(
-        self, request: Request, arrived: float, details: DetailsIndex = NO_DETAILS
+        self, request: Request, arrived: float, catalog: "Catalog | None" = None
     ) -> Reply:
         """Gather, filter, select and present. `arrived` is on `time.monotonic`.
 
@@ -38,15 +45,21 @@ class Mixer:
         list that was cut short, they are asked again for all that they have.
         """
         if request.assignment.shows_nothing:
-            return present(request, Gathered([], []), {}, [], details)
+            nothing = Gathered([], [])
+            return present(request, nothing, Filters(request, nothing, None), [], catalog)
         deadline, rules = arrived + self._deadline_seconds, request.rules
-        in_category = self._category_test(request) if rules.categories else None
-        spare = 0 if rules.is_empty else rules.spare.items(request.limit)
-        length = request.limit + len(request.exclude) + bool(request.slot) + spare
-        length = DEEPEST_LIST if request.trace else min(length, DEEPEST_LIST)
+        selection = _selection(request, catalog)
+        spare = 0 if rules.is_empty and not selection else rules.spare.items(request.limit)
+        length = request.limit + len(request.exclude) + len(request.cart) + bool(request.slot)
+        is_deep = request.trace or request.criteria.boosts
+        length = DEEPEST_LIST if is_deep else min(length + spare, DEEPEST_LIST)
+        as_asked, request = request, _by_products(request, catalog)
         while True:
-            gathered = await self._gatherer.gather(request, length, deadline)
-            filters = Filters(request, gathered, in_category)
+            gathered = await self._gatherer.gather(request, length, deadline, selection)
+            if request is not as_asked and gathered.is_empty:  # a build from before the catalog
+                request = as_asked
+                continue
+            filters = Filters(request, gathered, _catalog_filters(request, selection))
             page = select(request, gathered.lists, filters)
             if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
                 break
@@ -54,7 +67,7 @@ class Mixer:
             length = DEEPEST_LIST
         if spare and length < DEEPEST_LIST:
             rules.spare.was_enough()
-        return present(request, gathered, filters.left_out, page.items, details)
+        return present(request, gathered, filters, page.items, catalog)
 
     async def why_not_built(self, strategy: Strategy) -> str:
         """It is empty for one that is built. The sources are asked, as a mixer has no store."""
@@ -68,7 +81,38 @@ class Mixer:
             raise ServiceError(Code.UNAVAILABLE, message) from None
         return ""
 
-    def _category_test(self, request: Request) -> Callable[[str], bool]:
-        if self._sales is None:
-            raise ServiceError(Code.NOT_BUILT, "this mixer has no sales")
-        return self._sales.within(request.rules.categories, request.itemid)
+
+def _selection(request: Request, catalog: "Catalog | None") -> "Selection | None":
+    """None where the catalog can neither drop an item nor add one."""
+    categories = request.rules.categories
+    needs_catalog = request.strategy.needs_catalog or request.criteria or categories
+    if catalog is None:
+        if needs_catalog:
+            raise ServiceError(Code.NOT_BUILT, NO_CATALOG)
+        return None
+    if not (needs_catalog or catalog.restricts or request.fill):
+        return None
+    from tinyrec.catalog.selection import Selection  # imports numpy
+
+    return Selection(catalog, request.criteria, categories, request.shopid, request.itemid)
+
+
+def _by_products(request: Request, catalog: "Catalog | None") -> Request:
+    """With each SKU that it names changed for its product, as a build has them."""
+    if not (catalog and catalog.has_aliases and (request.itemid or request.recent)):
+        return request
+    named = [request.item, *(item.with_shop for item, _ in request.recent)]
+    itemid, *others = products = catalog.product_ids(*zip(*named, strict=True))
+    if products == [item.itemid for item in named]:
+        return request
+    visit = zip(request.recent, others, strict=True)
+    recent = tuple((item._replace(itemid=product), event) for (item, event), product in visit)
+    return replace(request, itemid=itemid, recent=recent)
+
+
+def _catalog_filters(request: Request, selection: "Selection | None") -> "CatalogFilters | None":
+    if selection is None:
+        return None
+    from mixer.catalog_filters import CatalogFilters
+
+    return CatalogFilters(request, selection)

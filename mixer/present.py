@@ -1,39 +1,92 @@
 """The last step: the reply, with the details, reasons, tracking and trace that were asked for."""
 
+from typing import TYPE_CHECKING
+
 from mixer.explain import add_reasons, notes_on
-from mixer.filters import LeftOut
+from mixer.filters import Filters, LeftOut
 from mixer.gather import Gathered, SourceList
 from mixer.reply import Recommendation, Reply, Trace, TracedItem, Tracking
 from mixer.request import Request
-from tinyrec.catalog.details import DetailsIndex
 from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.rules.variants import receipt
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.catalog import Catalog
 
 
 def present(
     request: Request,
     gathered: Gathered,
-    left_out: LeftOut,
+    filters: Filters,
     items: list[Recommendation],
-    details: DetailsIndex,
+    catalog: "Catalog | None",
 ) -> Reply:
     if request.is_from_page:
         _remove_private_scores(gathered.lists, items)
     reply = Reply(items, gathered.degraded)
     if request.details:
-        _add_details(items, details)
+        add_details(items, catalog, filters.catalog.rows if filters.catalog else None)
+        reply.currency = (catalog and catalog.state.schema.currency) or None
     if request.explain:
         add_reasons(request, gathered.lists, items)
-        reply.notes = notes_on(request, gathered, left_out, items)
+        reply.notes = notes_on(request, gathered, filters.left_out, items)
+    if filters.catalog and request.criteria.boosts:  # after the reasons, which quote true scores
+        _show_boosts(request, items, filters.catalog.factors)
     if request.slot:
         reply.tracking = _tracking(request)
     if not request.trace:
         return reply
     lists = {
-        found.source.name: _traced(request, found, left_out, items, details)
+        found.source.name: _traced(request, found, filters.left_out, items, catalog)
         for found in gathered.lists
     }
-    return Trace(items, reply.degraded, reply.notes, reply.tracking, lists=lists)
+    return Trace(items, reply.degraded, reply.notes, reply.tracking, reply.currency, lists=lists)
+
+
+def add_details(
+    items: list[Recommendation],
+    catalog: "Catalog | None",
+    rows: dict[tuple[str, str], int] | None = None,
+) -> None:
+    """`rows` are those of the items, if they have been looked up."""
+    if catalog is None:
+        for item in items:
+            item.title = item.picture = item.link = item.brand = item.category = None
+            item.price = item.old_price = None
+        return
+    if rows is None:
+        found = catalog.rows_of(
+            [one.shopid for one in items], [one.itemid for one in items]
+        ).tolist()
+    else:
+        found = [rows[item.shopid, item.itemid] for item in items]
+    for item, row in zip(items, found, strict=True):
+        (
+            item.title,
+            item.picture,
+            item.link,
+            item.price,
+            item.old_price,
+            item.brand,
+            item.category,
+            item.attributes,
+        ) = catalog.details(row)
+
+
+def _show_boosts(
+    request: Request,
+    items: list[Recommendation],
+    factors: dict[tuple[str, tuple[str, str]], float],
+) -> None:
+    """A score must not tell a page which items match a private field."""
+    for item in items:
+        if request.is_from_page and request.criteria.has_private_boost:
+            item.score = None
+        elif (factor := factors.get((item.source, (item.shopid, item.itemid)))) is not None:
+            score = item.degree or item.score
+            item.score = score and factor * score
+            if item.reason:
+                item.reason += f" A boost multiplies its score by {factor:g}."
 
 
 def _remove_private_scores(lists: list[SourceList], items: list[Recommendation]) -> None:
@@ -42,15 +95,6 @@ def _remove_private_scores(lists: list[SourceList], items: list[Recommendation])
             for item in items:
                 if item.source == found.source.name:
                     item.score = None
-
-
-def _add_details(items: list[Recommendation], details: DetailsIndex) -> None:
-    details_of = details.of
-    for item in items:
-        found = details_of(item.shopid, item.itemid)
-        item.title = found.title or None
-        item.picture = found.picture or None
-        item.link = found.link or None
 
 
 def _tracking(request: Request) -> Tracking:
@@ -66,7 +110,7 @@ def _traced(
     found: SourceList,
     left_out: LeftOut,
     page: list[Recommendation],
-    details: DetailsIndex,
+    catalog: "Catalog | None",
 ) -> list[TracedItem]:
     """A long list is shown as far as it was used."""
     positions = {(item.shopid, item.itemid): n for n, item in enumerate(page, 1)}
@@ -75,7 +119,7 @@ def _traced(
     keys = [(item.source, (item.shopid, item.itemid)) for item in items]
     last_used = max((n for n, key in enumerate(keys, 1) if key in used), default=0)
     del items[max(last_used, LIST_LENGTH) :]
-    _add_details(items, details)
+    add_details(items, catalog)
     add_reasons(request, [found], items)
     return [
         TracedItem(item, positions.get(key[1]), left_out.get(key))

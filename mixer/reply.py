@@ -11,6 +11,7 @@ PINNED = "pinned"
 """The source of an item that a rule has put in the list."""
 
 _Detail = Annotated[str | None, Meta(description="With details.")]
+_Price = Annotated[float | None, Meta(description="With details, in the reply's currency.")]
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -25,7 +26,7 @@ class Recommendation(Struct, gc=False, omit_defaults=True):
     shopid: str
     degree: Annotated[int | None, Meta(description="Null unless the source is item or user.")]
     source: Annotated[str, defined_as("SourceName")]
-    score: Annotated[float | None, Meta(description="The source's own, if it has no degree.")] = (
+    score: Annotated[float | None, Meta(description="The source's own, or a boosted degree.")] = (
         None
     )
     reason: Annotated[str | None, Meta(description="With explain.")] = None
@@ -33,6 +34,16 @@ class Recommendation(Struct, gc=False, omit_defaults=True):
     title: _Detail | UnsetType = UNSET
     picture: _Detail | UnsetType = UNSET
     link: _Detail | UnsetType = UNSET
+    price: _Price | UnsetType = UNSET
+    old_price: _Price | UnsetType = UNSET
+    brand: _Detail | UnsetType = UNSET
+    category: Annotated[str | None, Meta(description="With details: its first.")] | UnsetType = (
+        UNSET
+    )
+    attributes: Annotated[
+        dict[str, str | float | bool] | None,
+        Meta(description="With details: those that are public, if it has any."),
+    ] = None
 
 
 class Tracking(Struct, frozen=True, gc=False):
@@ -49,12 +60,13 @@ class Reply(Struct, gc=False, omit_defaults=True):
     items: list[Recommendation]
     degraded: Annotated[
         list[str],
-        Meta(description="The recall services that failed, and `rules` if those may be stale."),
+        Meta(description="The recall services that failed, and `rules` or `catalog` if stale."),
     ]
     notes: Annotated[
         list[str] | None, Meta(description="With explain: why the list is short, or was filled.")
     ] = None
     tracking: Tracking | None = None
+    currency: Annotated[str | None, Meta(description="With details, if it is known.")] = None
 
 
 class Cause(StrEnum):
@@ -62,10 +74,14 @@ class Cause(StrEnum):
 
     HIDDEN = "hidden"
     EXCLUDE = "exclude"
+    CART = "cart"
     REQUESTED = "requested"
     CLICKED = "clicked"
     MIN_DEGREE = "min_degree"
+    UNAVAILABLE = "unavailable"
     CATEGORY = "category"
+    FILTER = "filter"
+    VARIANT = "variant"
     CAP = "cap"
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from hbase_schema.rows import userid_of_visitor
+from tinyrec.catalog.expressions import NO_CRITERIA, Criteria
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
 from tinyrec.rules.active_rules import NO_RULES, Ruleset
@@ -29,6 +30,9 @@ class Request(Struct, frozen=True):
     recent: tuple[tuple[Item, str], ...] = ()
     """The visit so far, oldest first. Each item has its event, which is empty for a click."""
     exclude: tuple[Item, ...] = ()
+    cart: tuple[Item, ...] = ()
+    criteria: Criteria = NO_CRITERIA
+    """Its slot's filters, boosts and caps, and then its own."""
     min_degree: int = 1
     limit: int = LIST_LENGTH
     period: str = PERIODS[0]

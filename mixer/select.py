@@ -4,16 +4,22 @@ from collections import Counter
 
 from msgspec import Struct
 
+from hbase_schema.rows import NO_SHOP
 from mixer.filters import Filters
 from mixer.gather import SourceList
 from mixer.reply import PINNED, Cause, Recommendation
 from mixer.request import Request
+from mixer.source import Drawing
+from protos.columns_pb2 import ColumnResult
+from tinyrec.ranking.lists import DEEPEST_LIST
+
+_MOST_DRAWS = 12
 
 
 class Page(Struct, frozen=True, gc=False):
     items: list[Recommendation]
     used_up: list[SourceList]
-    """The lists that ended before the page was full."""
+    """The fetched lists that ended before the page was full."""
 
     def used_up_one_cut_at(self, length: int) -> bool:
         """Whether a longer list may add to the page. Lists by degree always come whole."""
@@ -24,15 +30,16 @@ def select(request: Request, lists: list[SourceList], filters: Filters) -> Page:
     pins = None if request.rules.only_hides else _pins(request, filters)
     items, used_up = list(pins.values()) if pins else [], []
     for found in lists:
-        if len(items) == request.limit:
-            break
-        takes_any = not (items or request.rules.cap)
-        if takes_any and (first := filters.first_passing(found, request.limit)) is not None:
-            items = first
-        else:
-            _add(items, found, request, filters)
-        if len(items) < request.limit:
-            used_up.append(found)
+        if found.source.draw:
+            _draw(items, found, lists, request, filters)
+        elif len(items) < request.limit:
+            takes_any = not (items or request.rules.cap)
+            if takes_any and (first := filters.first_passing(found, request.limit)) is not None:
+                items = first
+            else:
+                _add(items, found, request, filters)
+            if len(items) < request.limit:
+                used_up.append(found)
     if pins:  # they have held their room at the front, and now go to their places
         del items[: len(pins)]
         for position, pin in pins.items():
@@ -43,33 +50,67 @@ def select(request: Request, lists: list[SourceList], filters: Filters) -> Page:
 def _add(
     items: list[Recommendation], found: SourceList, request: Request, filters: Filters
 ) -> None:
-    """Add a list's items until the page is full, with no item twice and no shop over its cap."""
+    """Add a list's items until the page is full, with no item twice and nothing over a cap."""
     listed = {(item.shopid, item.itemid) for item in items}
     if found.source.skips_looked_at:
         listed.update(request.looked_at)
-    cap = request.rules.cap
+    cap, catalog = request.rules.cap, filters.catalog
     of_shop = Counter(item.shopid for item in items) if cap else None
     for item in filters.passing(found, listed):
-        if of_shop is not None:
-            if of_shop[item.shopid] >= cap:
-                filters.left_out[item.source, (item.shopid, item.itemid)] = Cause.CAP
-                continue
-            of_shop[item.shopid] += 1
-        items.append(item)
-        if len(items) == request.limit:
+        name = item.shopid, item.itemid
+        if of_shop is not None and of_shop[item.shopid] >= cap:
+            filters.left_out[item.source, name] = Cause.CAP
+        elif catalog and (cause := catalog.admit(name)):
+            filters.left_out[item.source, name] = cause
+        else:
+            if of_shop is not None:
+                of_shop[item.shopid] += 1
+            items.append(item)
+            if len(items) == request.limit:
+                return
+
+
+def _draw(
+    items: list[Recommendation],
+    found: SourceList,
+    lists: list[SourceList],
+    request: Request,
+    filters: Filters,
+) -> None:
+    """Draw from the catalog until the page is full, each time less what it can no longer take."""
+    fetched, found.result = found.result, ColumnResult()
+    if len(items) == request.limit or not (catalog := filters.catalog) or not found.source.draw:
+        return
+    whole = catalog.selection
+    shops = {request.shopid}.union(*(one.result.items.shopids for one in lists))
+    if found.is_fill and not shops <= {"", NO_SHOP}:
+        whole = whole.without_shared()  # nothing says which shop has them
+    is_deep = request.criteria.boosts or request.trace
+    selection, length = whole, DEEPEST_LIST if is_deep else request.limit + 10
+    for _ in range(_MOST_DRAWS):
+        drawn = found.source.draw(Drawing(request, selection, length, fetched))
+        _add(items, SourceList(found.source, drawn, found.is_fill), request, filters)
+        found.result.MergeFrom(drawn)
+        if len(items) == request.limit or len(drawn.items.itemids) < length:
             return
+        selection, length = catalog.narrowed(whole, items), DEEPEST_LIST
 
 
 def _pins(request: Request, filters: Filters) -> dict[int, Recommendation]:
     """By position, ascending. A pin whose position is taken gets the next one that is free."""
     placed: dict[int, Recommendation] = {}
     seen: set[tuple[str, str]] = {request.item}
+    catalog = filters.catalog
     for pin in request.rules.pins(request.item):
         name = pin.shopid, pin.itemid
-        if name in seen or filters.ban_on(name):
+        if catalog and not filters.ban_on(name):
+            name = catalog.product_of(name)
+        if name in seen or filters.ban_on(name) or (catalog and catalog.ban_on_pin(name)):
             continue
         seen.add(name)
         free = (n for n in range(pin.position, request.limit + 1) if n not in placed)
         if position := next(free, None):
-            placed[position] = Recommendation(pin.itemid, pin.shopid, None, PINNED)
+            placed[position] = Recommendation(name[1], name[0], None, PINNED)
+            if catalog:
+                catalog.admit(name, beats_caps=True)
     return dict(sorted(placed.items()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
 from tinyrec.ids import Item
 from tinyrec.sales.service import SalesRanks
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.selection import Selection
 
 Query = ItemQuery | UserQuery | StrategyQuery
 
@@ -22,6 +26,19 @@ class Lookup(Struct, frozen=True, gc=False):
     length: int
     """How many items are wanted. A source may give more."""
     sales: SalesRanks | None
+    selection: "Selection | None" = None
+    """What the catalog lets the request list, if that may be less than everything."""
+
+
+class Drawing(NamedTuple):
+    """What a source is given, to draw its list from the catalog."""
+
+    request: Request
+    selection: "Selection"
+    length: int
+    """A shorter list means that there are no more."""
+    fetched: ColumnResult
+    """What its `fetch` gave, which is empty if that failed."""
 
 
 class ListedItem(Struct, frozen=True, gc=False):
@@ -47,6 +64,8 @@ class Source:
     """The source is left out of a request for which this is false."""
     fetch: Callable[[Lookup], Query | ColumnResult]
     """Gives a query for a recall service, or else the list itself."""
+    draw: Callable[[Drawing], ColumnResult] | None = None
+    """With this, the list is drawn within the filters, as often as the page needs."""
     reason: Callable[[ListedItem], str]
     origin: Callable[[Request], Item] | None = None
     """The item that leads to all of the list, if one does."""
@@ -77,6 +96,12 @@ class Strategy:
     built_with: tuple[str, ...] = ()
     """The names that `tinyrec build --strategies` must have for it."""
     needs_sales: bool = False
+    needs_catalog: bool = False
+
+
+def nothing_yet(_: Lookup) -> ColumnResult:
+    """The `fetch` of a source that only draws."""
+    return ColumnResult()
 
 
 def counted(number: float, noun: str) -> str:

@@ -135,7 +135,7 @@ class Build:
             if self.runner == "local" and not bulk:
                 summary = count.into_sink(draft.put, folder)
                 load.check_size(summary, draft.rows)
-                return load.publish(draft, summary, self.job), summary
+                return load.publish(draft, summary, self.job.with_aliases({})), summary
             with count.into_scratch(str(self.store), folder) as output:
                 return load.publish_output(draft, output, bulk), output.summary
 

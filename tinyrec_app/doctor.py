@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import subprocess
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,11 +23,14 @@ from hbase_schema.bulk_load import missing_command
 from hbase_schema.rows import CLICKS
 from mixer.addresses import resolve
 from mixer.replicas import Replica
+from tinyrec.catalog import products
+from tinyrec.catalog.feeds import feed_statuses
 from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.events.log.kafka import count_brokers
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec.sales.ledger import read_state
+from tinyrec.serving.errors import ServiceError
 from tinyrec.storage.database import arrow_blocks, errors, health, marks, tables
 from tinyrec.storage.database.connections import LOCK_SECONDS, Database
 from tinyrec.storage.database.health import full_disk
@@ -38,7 +42,7 @@ from tinyrec.storage.stores.errors import StoreError, command
 from tinyrec.storage.stores.lifecycle import check_format, check_rows
 from tinyrec.storage.stores.store import Store, within
 from tinyrec.storage.stores.urls import open_store
-from tinyrec_app.built_strategies import why_not_built
+from tinyrec_app.built_strategies import stored_strategies, why_not_built
 from tinyrec_app.datasets import CLICK_DATA, CONTACT_DATA, Dataset
 from tinyrec_app.servers.options import GRPC_NAMES
 
@@ -51,13 +55,15 @@ _UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
     tables.event_blocks: zlib.decompress,
     tables.load_changes: arrow_blocks.unpack,
     tables.sales_blocks: arrow_blocks.unpack,
-    tables.sales_catalog: arrow_blocks.unpack,
+    tables.catalog_items: products.decode,
 }
 
 _ON_PATH = 'Put it on PATH. For `tinyrec cluster`: eval "$(tinyrec cluster env)"'
 _JVM_SECONDS = 30
 
 _STALE = timedelta(days=2)
+_FEED_SECONDS = 600
+"""How long a large feed may take to read."""
 
 
 class Diagnosis(Struct, frozen=True):
@@ -241,12 +247,34 @@ def check_slots(store_url: str, database_url: str) -> Iterator[Diagnosis]:
         for name, options in [*rulebook.slots.items(), *tested]:
             if not options.off and options.strategy != DEGREE:
                 slots_of[options.strategy].add(name)
+            try:
+                stored_strategies(store_url, database_url).check_criteria(options)
+            except ServiceError as error:
+                message = f"{name} no longer fits the catalog: {error}"
+                yield Diagnosis("failed", "slots", message, "Mend it with `tinyrec slots set`")
         for strategy, names in sorted(slots_of.items()):
             with within(CHECK_SECONDS):
                 reason = why_not_built(store_url, database_url, strategy)
             if reason:
                 message = f"{strategy} is not built, and is needed by {', '.join(sorted(names))}"
                 yield Diagnosis("failed", "slots", message, reason)
+
+
+def check_feeds(url: Url) -> Iterator[Diagnosis]:
+    """Another check reports a database that cannot be read."""
+    with suppress(errors.DatabaseError), closing(Database(url, CHECK_SECONDS)) as database:
+        for feed in feed_statuses(database):
+            when = f"{datetime.fromtimestamp(feed.read_at, UTC):%F %R} UTC"
+            read = f"was last read whole at {when}" if feed.read_at else "has never been read whole"
+            forget = "If it is no longer wanted, run `tinyrec items follow --forget` on it"
+            if feed.error:
+                message = f"{feed.name} {read}, and changed nothing since: {feed.error}"
+                yield Diagnosis("failed", "feed", message, f"Mend the feed. {forget}")
+            elif feed.every and time.time() - feed.tried_at > 2 * feed.every + _FEED_SECONDS:
+                advice = f"Start `tinyrec items follow` again. {forget}"
+                yield Diagnosis("warning", "feed", f"{feed.name} {read}, and is overdue", advice)
+            else:
+                yield Diagnosis("ok", "feed", f"{feed.name} {read}")
 
 
 def check_store(url: str) -> Iterator[Diagnosis]:

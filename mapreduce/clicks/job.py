@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.readers.clicks import LogFormat
@@ -44,3 +44,7 @@ class ClickJob(Struct, frozen=True):
     rules: RowSettings
     max_bad: float
     """The share of bad records above which the job fails."""
+
+    def with_aliases(self, aliases: dict[str, str]) -> "ClickJob":
+        """They are data and may be many, so a record of the job's settings has none."""
+        return structs.replace(self, log=structs.replace(self.log, aliases=aliases))

@@ -13,9 +13,8 @@ def _best_sellers(lookup: Lookup) -> ColumnResult:
     request, length, sales = lookup.request, lookup.length, lookup.sales
     if sales is None:
         return ColumnResult(not_built="this mixer has no sales")
-    categories = request.rules.categories
-    best = sales.best_sellers(request.shopid, request.period, categories, request.itemid)
-    shopids, itemids, units = zip(*best[:length], strict=True) if best else ((), (), ())
+    best = sales.best_sellers(request.shopid, request.period, length, lookup.selection)
+    shopids, itemids, units = zip(*best, strict=True) if best else ((), (), ())
     return ColumnResult(items=Columns(itemids=itemids, shopids=shopids, scores=units))
 
 
@@ -28,6 +27,7 @@ def _reason(listed: ListedItem) -> str:
 def _why_short(request: Request, result: ColumnResult) -> str:
     where = f" in shop {request.shopid}" if request.shopid else ""
     where += " in the category" if request.rules.categories else ""
+    where += " within the filter" if request.criteria.filters else ""
     items = counted(len(result.items.itemids), "item")
     return f"{items} sold{where} in the last {_PERIODS[request.period]}."
 

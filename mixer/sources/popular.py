@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from mixer.request import Request
 from mixer.source import ListedItem, Lookup, Source, Strategy, counted
+from mixer.sources.new import NEWEST
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import StrategyQuery
 from tinyrec.ranking.lists import DEEPEST_LIST, POPULAR
@@ -67,13 +68,14 @@ FILL = (
         skips_looked_at=True,
     ),
     replace(_OF_ALL, fetch=_fill_query, skips_looked_at=True),
+    NEWEST,
 )
-"""The usual fill: the shop's most visited items, and then everyone's."""
+"""The usual fill: the shop's most visited items, then everyone's, and then the newest."""
 
 STRATEGY = Strategy(
     name=POPULAR,
     description="The most visited items of the shop, or of all shops.",
     sources=(_OF_SHOP, replace(_OF_ALL, needs=lambda request: not request.shopid)),
-    fill=(replace(_OF_ALL, needs=_OF_SHOP.needs),),
+    fill=(replace(_OF_ALL, needs=_OF_SHOP.needs), NEWEST),
     built_with=(POPULAR,),
 )

@@ -116,6 +116,7 @@ def test_wrong_routes_and_methods_get_the_same_error_shape(server):
 def test_every_route_in_the_openapi_document_answers(server, serve_log):
     serve_log(WORKED_EXAMPLE)
     paths = (document := server.get("/openapi.json")[1])["paths"]
+    assert paths.pop("/api/v1/items").keys() == {"put"}
     of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
     of_admins = {path for path in paths if re.match("/(admin|console)/", path)}
     assert paths.pop("/api/v1/events").keys() == {"post"}

@@ -6,12 +6,11 @@ import time
 import pytest
 
 from tests.processes import eventually, serving
+from tests.tinyrec.catalog.shop import products, tree
 from tests.tinyrec.sales.shops import NOON, opened, sold
-from tinyrec.catalog.details import DETAILS
 from tinyrec.sales import recording
-from tinyrec.sales.categories import read_catalog
 from tinyrec.sales.retention import purge
-from tinyrec.storage.database import documents, load_log
+from tinyrec.storage.database import load_log
 
 
 class Shop:
@@ -65,8 +64,7 @@ def test_a_running_server_follows_each_undo_and_the_mended_file_loads(shop, exam
 
 def test_one_loads_details_are_undone_beneath_anothers(shop):
     def details():
-        with opened(shop.url) as database:
-            return {d.itemid: (d.title, d.picture) for d in documents.read(database, DETAILS)}
+        return {item: (one.title, one.picture) for item, one in products(shop.url).items()}
 
     shop.load("items load", "sku,title\na,Mug\nb,Tray\nc,Cup\n")
     wrong = shop.load("items load", "sku,title\na,X\nb,X\nd,X\n", "--replace")
@@ -79,9 +77,7 @@ def test_one_loads_details_are_undone_beneath_anothers(shop):
 
 def test_categories_and_their_tree_are_undone(shop):
     def catalog():
-        with opened(shop.url) as database, database.reading() as connection:
-            stored = read_catalog(connection)
-        return stored.placements.to_pylist(), stored.tree
+        return products(shop.url), tree(shop.url)
 
     shop.load("sales catalog", "sku,category\na,cups\na,gifts\nb,cups\n")
     before = catalog()

@@ -13,6 +13,7 @@ from tests.processes import TINYREC, eventually, frozen, is_gone, serving
 
 QUERY = {"itemid": "A", "shopid": "3", "userid": "1"}
 EXPECTED = BruteForce(WORKED_EXAMPLE)
+from tinyrec_app.demo.products import NEW_ITEM
 
 
 @pytest.fixture
@@ -136,7 +137,7 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
     with serving(tmp_path, command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
         targets = [line.partition(server.address)[2].rstrip("'") for line in suggested]
-        assert len(targets) == 12
+        assert len(targets) == 15
         for target in targets:
             if target.startswith("/q2"):
                 assert b"\t" in server.request(target)[1]
@@ -145,4 +146,9 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
                 assert any(
                     reply.get(name) for name in ("items", "ranks", "contacts", "rows", "history")
                 )
+        [new] = server.recommend(strategy="new", limit=1, details="true")["items"]
+        assert (new["itemid"], new["price"] > 0, bool(new["brand"])) == (NEW_ITEM, True, True)
+        about = {"itemid": NEW_ITEM, "shopid": new["shopid"]}
+        assert server.recommend(**about)["items"] == []
+        assert len(server.recommend(slot="similar", **about)["items"]) == 6
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

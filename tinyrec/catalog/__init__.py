@@ -1,1 +1,1 @@
-"""The title, picture and link of each item, for `details=true`."""
+"""The shop's products: how they are stored and changed, and how a mixer filters and finds them."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import field, structs
 
-from hbase_schema.rows import SESSION_PREFIX, VISITOR_PREFIX, userid_of_visitor
+from hbase_schema.rows import NO_SHOP, SESSION_PREFIX, VISITOR_PREFIX, userid_of_visitor
 from tinyrec.readers import roles
 from tinyrec.readers.batch import RecordBatch, Sieve
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
@@ -50,6 +50,8 @@ class LogFormat(ReadOptions, frozen=True, kw_only=True):
     anonymous_users: tuple[str, ...]
     event_weights: dict[str, float] = field(default_factory=dict)
     """Events to read beside the clicks, and how many clicks each is worth."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The item that each SKU names, by `shop NUL sku`. The shop is empty for every shop."""
 
     @property
     def events(self) -> list[str]:
@@ -95,10 +97,23 @@ def read_clicks(
     """
     events = EventChoice(log.events, NOT_A_CLICK)
     has_numbers = any(word.strip().lstrip("-").isdigit() for word in log.anonymous_users)
+    skus, products = (
+        pa.array(list(log.aliases), pa.string()),
+        pa.array(log.aliases.values(), pa.string()),
+    )
     for batch in read_batches(
         piece, events, report, advance, spare=() if has_numbers else _STAND_INS
     ):
-        yield _clicks(batch, log, piece.layout.cells.times, report)
+        clicks = _clicks(batch, log, piece.layout.cells.times, report)
+        yield _by_product(clicks, skus, products) if log.aliases else clicks
+
+
+def _by_product(clicks: pa.Table, skus: pa.Array, products: pa.Array) -> pa.Table:
+    items = clicks["item"]
+    for shops in "", clicks["shop"] if "shop" in clicks.column_names else NO_SHOP:
+        places = pc.index_in(pc.binary_join_element_wise(shops, clicks["item"], "\0"), skus)
+        items = pc.coalesce(products.take(places), items)
+    return clicks.set_column(clicks.column_names.index("item"), "item", items)
 
 
 def _clicks(batch: RecordBatch, log: LogFormat, times: TimeReader, report: PieceReport) -> pa.Table:

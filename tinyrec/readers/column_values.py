@@ -38,7 +38,7 @@ _LONGEST_COUNT = 6
 
 def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> Layout:
     """Raise MissingColumnError where the user must say what a column is."""
-    if not (layout.roles & {"time", "metric"} or kind.asks_about or layout.where):
+    if not (layout.roles & {"time", "metric", "price", "added"} or kind.asks_about or layout.where):
         return layout
     file = _FileValues(layout, options)
     file.join_date_and_time()
@@ -193,13 +193,14 @@ class _FileValues:
         in_utc = set(map(fold, layout.mapping.export.in_utc))
         is_utc = any(fold(name) in in_utc for name in layout.mapping.names_of("time"))
         times = TimeReader("UTC" if is_utc else options.timezone, options.time_format)
-        times = times.fitted(self._stretches("time"))
+        times = times.fitted(self._stretches("time", "added"))
         if options.decimal_mark:
             numbers = NumberReader.with_decimal_mark(DECIMAL_MARKS[options.decimal_mark])
             return CellReaders(times, numbers, numbers)
         mark = "," if getattr(layout.shape, "separator", "") == ";" else "."
-        quantities = fit_numbers(self._stretches("quantity", "stock"), True, mark)
-        amounts = fit_numbers(self._stretches("amount", "price", "metric"), False, mark)
+        quantities = fit_numbers(self._stretches("quantity", "stock", "count"), True, mark)
+        of_money = "amount", "price", "sale_price", "old_price", "metric"
+        amounts = fit_numbers(self._stretches(*of_money), False, mark)
         return CellReaders(times, quantities, amounts)
 
     def _stretches(self, *of_roles: str) -> Iterator[list[str]]:

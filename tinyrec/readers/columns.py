@@ -61,6 +61,7 @@ class ColumnChoice:
     """The names in `--where`."""
     is_lenient: bool = False
     """Whether a file that lacks a given column may have a usual one in its place."""
+    needs_every_key: bool = False
 
     @property
     def positions(self) -> dict[str, int]:

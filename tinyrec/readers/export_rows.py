@@ -99,6 +99,7 @@ class ExportRows:
             cells = self._layout.cells
             rows = RowFilter(columns, len(named.lines), cells.times, cells.quantities)
             by_role["sold_out"] = pa.array(rows.holds(parse_filter(export.sold_out)))
+            by_role["unpublished"] = pa.array(rows.holds(parse_filter(export.unpublished)))
         return by_role
 
     def with_items(self, batch: RecordBatch, report: PieceReport) -> RecordBatch:

@@ -37,6 +37,8 @@ class Export:
     shared: SharedFields | None = None
     sold_out: str = ""
     """A filter for the rows that cannot be bought."""
+    unpublished: str = ""
+    """A filter for those of them that no stock would put on sale."""
     stock_columns: tuple[str, ...] = ()
     """With none of these, the file says nothing of that."""
     placeholders: tuple[str, ...] = ()
@@ -68,10 +70,18 @@ class Export:
 
 
 def _shopify_products(
-    title: str, handle: str, sku: str, published: str, images: str, inventory: str, price: str
+    title: str,
+    handle: str,
+    sku: str,
+    published: str,
+    images: str,
+    inventory: str,
+    prices: str,
+    description: str,
 ) -> Export:
     """Shopify has two sets of names for one layout."""
-    image = images.split("|")[1]
+    image, (price, old_price) = images.split("|")[1], prices.split(",")
+    unpublished = f"\"{published}\" = FALSE OR Status IN ('draft', 'archived')"
     tracker, quantity, policy = (f'"{name}"' for name in inventory.split(","))
     of_variant = " OR ".join(f"\"{name}\" != ''" for name in (sku, "Option1 Value", price))
     of_product = ("Title", image, published, "Status", "Type", "Product Category", "Vendor", "Tags")
@@ -85,20 +95,29 @@ def _shopify_products(
             "picture": image,
             "link": handle,
             "category": "Product Category|Type",
+            "description": description,
+            "brand": "Vendor",
+            "tags": "Tags",
+            "price": price,
+            "old_price": old_price,
+            "count": quantity.strip('"'),
+            "sku": sku,
         },
         variant_id=sku,
-        of_variants={"picture": images},
-        shared=SharedFields(handle, of_product),
+        of_variants={"picture": images, "group": handle},
+        shared=SharedFields(handle, (*of_product, description)),
         sold_out=(
-            f"\"{published}\" = FALSE OR Status IN ('draft', 'archived')"
+            f"{unpublished}"
             f" OR {quantity} <= 0 AND NOT {tracker} = '' AND NOT {policy} IN ('continue', 'true')"
             f" OR \"{image}\" != '' AND {quantity} = '' AND NOT ({of_variant})"  # only a picture
         ),
+        unpublished=unpublished,
         stock_columns=(published, "Status", quantity.strip('"')),
         prefixes={"link": "/products/"},
     )
 
 
+_WOO_UNPUBLISHED = "Published IN ('0', '-1', '''-1', '2')"
 _SNOWPLOW = "com_snowplowanalytics_snowplow_ecommerce"
 _SNOWPLOW_PRODUCT = f"contexts_{_SNOWPLOW}_product_1[]"
 
@@ -134,8 +153,10 @@ EXPORTS = (
             "item": "Handle",
             "title": "Title",
             "stock": "Available (not editable)|Available|On hand (current)|On hand",
+            "sku": "SKU",
         },
         variant_id="SKU",
+        of_variants={"group": "Handle"},
     ),
     _shopify_products(
         "Shopify products",
@@ -144,7 +165,8 @@ EXPORTS = (
         "Published",
         "Variant Image|Image Src",
         "Variant Inventory Tracker,Variant Inventory Qty,Variant Inventory Policy",
-        "Variant Price",
+        "Variant Price,Variant Compare At Price",
+        "Body (HTML)",
     ),
     _shopify_products(
         "Shopify products (newer names)",
@@ -153,15 +175,31 @@ EXPORTS = (
         "Published on online store",
         "Variant image URL|Product image URL",
         "Inventory tracker,Inventory quantity,Continue selling when out of stock",
-        "Price",
+        "Price,Compare-at price",
+        "Description",
     ),
     Export(
         "woocommerce",
         "WooCommerce products",
         signs=("Type,SKU,Name,In stock?", "Type,SKU,Name,Regular price"),
-        columns={"item": "SKU|ID", "title": "Name", "picture": "Images", "category": "Categories"},
-        shared=SharedFields("Parent", ("Images", "Categories"), parent="SKU"),
-        sold_out="\"In stock?\" = FALSE OR Published IN ('0', '-1', '''-1', '2')",
+        columns={
+            "item": "SKU|ID",
+            "title": "Name",
+            "picture": "Images",
+            "category": "Categories",
+            "description": "Short description|Description",
+            "brand": "Brands",
+            "tags": "Tags",
+            "group": "Parent",
+            "price": "Regular price",
+            "sale_price": "Sale price",
+            "sale_start": "Date sale price starts",
+            "sale_end": "Date sale price ends",
+            "count": "Stock",
+        },
+        shared=SharedFields("Parent", ("Images", "Categories", "Brands", "Tags"), parent="SKU"),
+        sold_out=f'"In stock?" = FALSE OR {_WOO_UNPUBLISHED}',
+        unpublished=_WOO_UNPUBLISHED,
         stock_columns=("In stock?", "Published"),
         lists_categories=True,
     ),
@@ -216,6 +254,8 @@ EXPORTS = (
             "link": "link",
             "category": "product_type|google_product_category",
             "available": "availability",
+            "group": "item_group_id",
+            "sale_start": "sale_price_effective_date",
         },
     ),
     Export(

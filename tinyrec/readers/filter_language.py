@@ -52,6 +52,8 @@ class Node(NamedTuple):
     text: str
     """A value, a name or an operator, without quotes."""
     parts: tuple["Node", ...] = ()
+    at: int = 0
+    """The character, from 1, at which it or its operator begins."""
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +62,7 @@ class Node(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def parse_filter(text: str) -> Node:
+def parse_filter(text: str, example: str = "\"Order Status\" = 'paid'") -> Node:
     from lark import UnexpectedInput  # slow to import, and seldom needed
 
     if len(text) > MAX_LENGTH:
@@ -71,10 +73,10 @@ def parse_filter(text: str) -> Node:
         is_cut = getattr(getattr(error, "token", None), "type", "") == "$END"
         rest = text[error.pos_in_stream :]
         place = "ends too soon" if is_cut else f"cannot be read from {rest[:30]!r} on"
+        place += "" if is_cut else f", at character {len(text) - len(rest) + 1}"
         raise FilterError(
             f"the filter {place}. It has =, !=, <, <=, >, >=, IN, IS NULL, AND, OR and NOT. Text "
-            "goes in single quotes, and a name with spaces in double ones, as in "
-            "\"Order Status\" = 'paid'"
+            "goes in single quotes, and a name with spaces in double ones, as in " + example
         ) from None
 
 
@@ -90,14 +92,17 @@ def _node(tree: Any, is_condition: bool, depth: int) -> Node:
         raise FilterError(f"a filter may nest {MAX_DEPTH} levels deep")
     kind = str(tree.data)
     text = "".join(child for child in tree.children if isinstance(child, str))
+    at = next((child.start_pos + 1 for child in tree.children if hasattr(child, "start_pos")), 0)
     if kind in _VALUES and is_condition:
-        raise FilterError(f"{text} is not a condition; compare it, as in status = 'paid'")
+        raise FilterError(
+            f"{text} is not a condition, at character {at}; compare it, as in status = 'paid'"
+        )
     if kind not in _VALUES and not is_condition:
         raise FilterError("a condition cannot be compared; join conditions with AND or OR")
     subtrees = (child for child in tree.children if not isinstance(child, str))
     parts = tuple(_node(child, kind in _OF_CONDITIONS, depth + 1) for child in subtrees)
     if text.startswith(("'", '"', "`")):
-        return Node(kind, text[1:-1].replace(2 * text[0], text[0]))
+        return Node(kind, text[1:-1].replace(2 * text[0], text[0]), at=at)
     if kind in ("not_in", "not_null"):
         return Node("not", "", (Node(kind.removeprefix("not_"), "", parts),))
-    return Node(kind, _SPELLINGS.get(text, text), parts)
+    return Node(kind, _SPELLINGS.get(text, text), parts, at)

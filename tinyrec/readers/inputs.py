@@ -31,8 +31,9 @@ def find_layouts(paths: Iterable[Path], kind: FileKind, options: ReadOptions) ->
     """
     has_items = any(role.name == "item" for role in kind.roles)
     filtered = parse_filter(options.where).names if options.where else []
+    maker = options.format if has_items else PLAIN
     strict = ColumnChoice(
-        kind.roles, options.columns, options.format if has_items else PLAIN, filtered
+        kind.roles, options.columns, maker, filtered, needs_every_key=kind.needs_every_key
     )
     files = [file for path in paths for file in files_in(path)]
     layouts: dict[str, Layout] = {}

@@ -14,6 +14,7 @@ from tinyrec.readers.quantities import NumberReader
 from tinyrec.readers.roles import OF_STOCK, ColumnRole, fold
 from tinyrec.readers.shapes.csv_header import Table
 from tinyrec.readers.shapes.detection import Shape
+from tinyrec.readers.shapes.json_keys import JsonRecords
 from tinyrec.readers.times import TimeReader
 
 
@@ -48,6 +49,8 @@ class FileKind:
     """The roles that no column may look like and go unused."""
     asks_only_with: str = ""
     """A role without which those do not matter."""
+    needs_every_key: bool = False
+    """Whether all of a file of JSON or XML is searched for keys, and not only its start."""
     is_of_clicks: bool = False
     """Any log can be built, so only a clear mix of events is asked about."""
 
@@ -106,6 +109,18 @@ Layouts = Mapping[str, Layout]
 class Format(Protocol):
     def layouts_of(self, paths: Iterable[Path]) -> dict[str, Layout]:
         """Raise InputError for a file that is not of this format. An empty file has no layout."""
+
+
+def ends_within_line(layout: Layout) -> bool:
+    """A file of any other shape cannot be read at all if it is cut off."""
+    shape = layout.shape
+    is_of_lines = (isinstance(shape, Table) and not shape.sheet) or (
+        isinstance(shape, JsonRecords) and not shape.document
+    )
+    with Path(shape.file.path).open("rb") as file:
+        file.seek(max(0, shape.file.size - 4))
+        end = file.read().rstrip(b"\0")  # as after a line end in UTF-16
+    return is_of_lines and not shape.file.is_packed and not end.endswith((b"\n", b"\r"))
 
 
 def describe_mappings(layouts: Layouts, without: Mapping[str, str]) -> list[str]:

@@ -104,6 +104,14 @@ PICTURE = _role(
 )
 LINK = _role("link", "link url product_url item_url href permalink")
 CATEGORY = _role("category", "category_id category categories product_category")
+DESCRIPTION = _role("description", "description product_description body_html short_description")
+BRAND = _role("brand", "brand brand_name vendor manufacturer")
+TAGS = _role("tags", "tags keywords")
+GROUP = _role("group", "group group_id item_group_id parent_id parent_sku parent")
+PRICE = _role("price", "price unit_price regular_price")
+SALE_PRICE = _role("sale_price", "sale_price special_price")
+OLD_PRICE = _role("old_price", "old_price compare_at_price list_price was_price original_price")
+ADDED = _role("added", "added added_at date_added published_at created_at date_created")
 AVAILABLE = _role(
     "available", "availability available in_stock is_in_stock is_available stock_status"
 )

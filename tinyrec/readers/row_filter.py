@@ -47,7 +47,7 @@ class RowFilter:
         """By name, the columns that were to be numbers or dates, and have cells that are not."""
 
     def holds(self, condition: Node) -> Mask:
-        kind, text, parts = condition
+        kind, text, parts, _ = condition
         found: Any
         if kind in ("any", "all"):
             found = (np.any if kind == "any" else np.all)(list(map(self.holds, parts)), axis=0)

@@ -58,8 +58,8 @@ def _says_available(text: str) -> bool | None:
         return NumberReader("decimals", "decimals").amount(FLAG_WORDS.get(word, text)) > 0
     except BadValueError:
         raise BadValueError(
-            "says neither in stock nor out of stock; choose the rows with --where, or hide them "
-            "all with --columns available=none"
+            "says neither in stock nor out of stock; choose the rows with --where, or ignore the "
+            "column with --columns available=none"
         ) from None
 
 

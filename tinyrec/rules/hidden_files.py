@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +17,10 @@ from tinyrec.readers.columns import NONE, MissingColumnError
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.items import ITEM_ROLES, NamedShops, ShopCheck, read_item_columns
-from tinyrec.readers.layouts import FileKind, Layout
+from tinyrec.readers.layouts import FileKind, ends_within_line
 from tinyrec.readers.report import Finding, Report
 from tinyrec.readers.roles import OF_STOCK
 from tinyrec.readers.shapes.csv_header import Table
-from tinyrec.readers.shapes.json_keys import JsonRecords
 from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, read_id
 from tinyrec.rules.rulebook import MAX_RULES, Change, Rulebook
 from tinyrec.serving.arguments import invalid
@@ -98,20 +96,8 @@ def read_items(files: GivenFiles, by_stock: bool = True) -> ItemFile:
     inputs.judge()
     if not inputs.layouts or 0 < inputs.report.records == inputs.report.bad_records:
         raise inputs.nothing_usable()
-    is_cut = any(map(_ends_within_line, inputs.layouts.values()))
+    is_cut = any(map(ends_within_line, inputs.layouts.values()))
     return ItemFile(list(items), inputs.report, shops, is_cut)
-
-
-def _ends_within_line(layout: Layout) -> bool:
-    """A file of any other shape cannot be read at all if it is cut off."""
-    shape = layout.shape
-    is_of_lines = (isinstance(shape, Table) and not shape.sheet) or (
-        isinstance(shape, JsonRecords) and not shape.document
-    )
-    with Path(shape.file.path).open("rb") as file:
-        file.seek(max(0, shape.file.size - 4))
-        end = file.read().rstrip(b"\0")  # as after a line end in UTF-16
-    return is_of_lines and not shape.file.is_packed and not end.endswith((b"\n", b"\r"))
 
 
 def _in_columns(inputs: InputFiles, shops: NamedShops) -> dict[Item, None]:
@@ -124,7 +110,7 @@ def _in_columns(inputs: InputFiles, shops: NamedShops) -> dict[Item, None]:
             has_colon = as_mask(pc.match_substring(columns["item"], ":"))
             reason = "has a colon, kept as part of the id; a shop needs a column"
             sieve.doubt("item", reason, has_colon)
-        shops.add(columns["shop"].filter(sieve.kept), layout)
+        shops.add(columns["shop"].filter(sieve.kept).unique().to_pylist(), layout)
         if batch.columns.keys() & OF_STOCK and not layout.is_filtered_by(*OF_STOCK):
             in_stock = stock.are_available(batch, sieve) & sieve.kept
             available.append(np.fromiter(map(hash, _items(columns, in_stock)), np.int64))

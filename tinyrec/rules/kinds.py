@@ -90,6 +90,9 @@ class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fi
     fill: bool = False
     details: bool = True
     off: bool = False
+    filter: str = ""
+    boost: tuple[str, ...] = ()
+    cap: tuple[str, ...] = ()
 
     @property
     def by_name(self) -> dict[str, object]:

@@ -33,7 +33,8 @@ def load_list(
         changes += [(key, _HIDDEN, None) for key in _keys(change.removed)]
         summary = f"{len(change.added):,} hidden, {len(change.removed):,} shown again"
         load = load_log.begin(connection, "list", [path], name, slot)
-        load_log.record_texts(connection, load, changes, summary)
+        load_log.record_texts(connection, load, changes)
+        load_log.finish(connection, load, summary)
     return load, name, change
 
 

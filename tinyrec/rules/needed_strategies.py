@@ -9,6 +9,7 @@ from tinyrec.rules.experiments import Design, Experiment, Variant
 from tinyrec.rules.kinds import SlotOptions
 from tinyrec.rules.rulebook import Rulebook
 from tinyrec.serving.arguments import invalid
+from tinyrec.serving.errors import ServiceError
 
 
 class KnownStrategies(NamedTuple):
@@ -17,6 +18,8 @@ class KnownStrategies(NamedTuple):
     names: Collection[str]
     why_not_built: Callable[[str], str]
     """For a strategy, what is missing and how to build it. It is empty for one that is built."""
+    check_criteria: Callable[[SlotOptions], object]
+    """Raises ServiceError for a filter, a boost or a cap that does not fit the catalog."""
 
     def check(self, options: SlotOptions, owner: str) -> None:
         if options.strategy not in self.names:
@@ -24,6 +27,10 @@ class KnownStrategies(NamedTuple):
                 f"{owner} has the strategy {options.strategy[:80]!r}, "
                 f"which is not one of {', '.join(self.names)}"
             )
+        try:
+            self.check_criteria(options)
+        except ServiceError as error:
+            raise invalid(f"{owner} has a wrong {error}") from None
 
 
 def start_if_built(

@@ -38,8 +38,6 @@ class LedgerState:
     batch: int
     sales: int
     units: int
-    catalog: int
-    """Rises with each change to the catalog."""
     purged_before: int
     purged_batch: int
     """The last batch that had any of the purged detail."""
@@ -53,11 +51,14 @@ class LedgerState:
     """A minute that all sales of earlier batches are before."""
 
 
+_STATE_FIELDS = LedgerState.__dataclass_fields__
+
+
 def read_state(connection: sa.Connection, lock: bool = False) -> LedgerState:
-    """A database that is only looked at may be of an earlier version, with fewer columns."""
+    """A database that is only looked at may be of an earlier version, with other columns."""
     query = sa.select(sa.text("*")).select_from(sales_state)
     row = connection.execute(query.with_for_update() if lock else query).one()._asdict()
-    return LedgerState(**{name: value for name, value in row.items() if name != "id"})
+    return LedgerState(**{name: value for name, value in row.items() if name in _STATE_FIELDS})
 
 
 def append(

@@ -11,6 +11,7 @@ from tinyrec.storage.database.marks import raise_if_file_is_lost
 from tinyrec.storage.database.urls import Url, is_absent
 
 if TYPE_CHECKING:
+    from tinyrec.catalog.catalog import Catalog
     from tinyrec.sales.standings import Standings, StandingsKeeper
 
 _READ_AT = Gauge(
@@ -24,14 +25,19 @@ _READ_AT = Gauge(
 class LiveStandings:
     """One thread refreshes it and any may read it. With the database away, the last ranks stay."""
 
-    def __init__(self, url: Url, clock: Callable[[], float], retain_days: int | None) -> None:
+    def __init__(
+        self,
+        url: Url,
+        clock: Callable[[], float],
+        retain_days: int | None,
+        catalog: "Callable[[], Catalog | None]",
+    ) -> None:
         self.standings: Standings | None = None
-        self.with_catalog: Standings | None = None
-        """The last that had one. It outlives a database that is made anew, as the rules do."""
         self.was_read = False
         self.url = url
         self._retain_days = retain_days
         self._clock = clock
+        self._catalog = catalog
         self._keeper: StandingsKeeper | None = None
         outage = Outage("cannot read sales: {}", "reading sales again")
         self.poller = Poller(self._refresh, (DatabaseError, OSError), outage)
@@ -44,8 +50,6 @@ class LiveStandings:
     def _refresh(self) -> None:
         raise_if_file_is_lost(self.url)
         self.standings = None if is_absent(self.url) else self._read()
-        if self.standings and self.standings.state.catalog:
-            self.with_catalog = self.standings
         self.was_read = True
         _READ_AT.labels("mixer").set_to_current_time()
         self.on_refresh()
@@ -59,4 +63,4 @@ class LiveStandings:
             from tinyrec.sales.standings import StandingsKeeper
 
             self._keeper = StandingsKeeper(self.url, self._retain_days, self._clock)
-        return self._keeper.refresh(self.standings)
+        return self._keeper.refresh(self.standings, self._catalog())

@@ -1,61 +1,142 @@
-"""Which items each category holds, its descendants' included, and each of them once."""
+"""Which sold items each category holds, its descendants' included.
 
-from itertools import chain
+A *listing* is an item in one shop. Nearly always, all of an item's listings have the same
+categories, and its total counts in them. Those of a *split* item differ, and count one by one.
+"""
+
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tinyrec.sales.categories import CategoryTree
-from tinyrec.sales.dense_ids import DenseIds
-from tinyrec.sales.windows import Ints
+from tinyrec.catalog.catalog import Catalog
+from tinyrec.catalog.categories import Categories
+from tinyrec.catalog.columns import ALIAS, SHADOWED, UNKNOWN
+from tinyrec.ranking.sorting import Ints, ranges
+from tinyrec.sales.totals import LOW_HALF, SHIFT, Totals
 
-SHIFT = 32
-LOW_HALF = (1 << SHIFT) - 1
-"""Two numbers are packed in one, which sorts by the first and then by the second."""
+Longs = NDArray[np.int64]
+
+_NOTHING = np.empty(0, np.int64)
+_NO_CATEGORIES = Categories([], [])
+_NAMED_AT_ONCE = 20_000
 
 
 class Members:
-    def __init__(self, catalog: CategoryTree, items: DenseIds) -> None:
-        self.categories = categories = catalog.categories
-        self._names = list(categories.lineages)
-        self._numbers = {name: number for number, name in enumerate(self._names)}
-        written = catalog.placements["category"].combine_chunks().dictionary_encode()
-        lineages = [
-            [self._numbers[above] for above in categories.lineages[categories.find(name) or name]]
-            for name in written.dictionary.to_pylist()
-        ]
-        pairs = _expand(
-            lineages, written.indices.to_numpy(), items.number(catalog.placements["item"])
-        )
-        self._by_item = _Groups(pairs, len(items.ids))
-        self._by_category = _Groups((pairs & LOW_HALF) << SHIFT | pairs >> SHIFT, len(self._names))
+    """Never changed, though its catalog is."""
 
-    def items_in(self, category: str) -> Ints:
-        return self._by_category[self._numbers[category]]
+    def __init__(
+        self, catalog: Catalog | None, totals: Totals, old: "Members | None" = None
+    ) -> None:
+        self.catalog = catalog
+        self.categories = _NO_CATEGORIES
+        self.placed_at = self.text_version = 0
+        self.listings: Longs = _NOTHING
+        """Ascending."""
+        self._by_shop = totals.by_shop
+        self._rows = self._set_of_item = np.empty(0, np.int32)
+        self._split, self._sets_of_split = _NOTHING, _NOTHING
+        if catalog:
+            self.placed_at, self.text_version = catalog.state.placed_at, catalog.text_version
+            self._placements = catalog.placements
+            self.categories = self._placements.categories
+            self._find_rows(catalog, totals, old if old and old.catalog is catalog else None)
+            self._place(catalog.columns["category"][self._rows], len(totals.items.ids))
 
-    def categories_of(self, item: int) -> list[str]:
-        """Parents come before their children."""
-        return [self._names[number] for number in self._by_item[item].tolist()]
+    def renewed(self, catalog: Catalog | None, totals: Totals) -> "Members":
+        """Itself, if it still holds."""
+        if catalog is self.catalog and (
+            catalog is None
+            or (
+                (catalog.state.placed_at, catalog.text_version)
+                == (self.placed_at, self.text_version)
+                and not len(self._new_listings(totals))
+            )
+        ):
+            self._by_shop = totals.by_shop
+            return self
+        return Members(catalog, totals, self)
 
+    @property
+    def has_split_items(self) -> bool:
+        return bool(len(self._split))
 
-class _Groups:
-    """The distinct second halves of packed pairs, for each first half."""
+    def rows_of(self, listings: Ints) -> Ints:
+        """In the catalog."""
+        rows: Ints = self._rows[self.listings.searchsorted(listings)]
+        return rows
 
-    def __init__(self, pairs: Ints, count: int) -> None:
-        pairs = np.sort(pairs)
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        self._starts = pairs.searchsorted(np.arange(count + 1) << SHIFT)
-        self._values: Ints = pairs & LOW_HALF
+    def in_category(self, category: str) -> tuple[Longs, Longs]:
+        """Its items that are not split, and its listings of those that are."""
+        is_in, (starts, items) = self._placements.sets_in([category]), self._by_set
+        sets = np.flatnonzero(is_in[: len(starts) - 1])
+        whole = items[ranges(starts[sets], starts[sets + 1] - starts[sets])].astype(np.int64)
+        return whole, self._split[is_in[self._sets_of_split]]
 
-    def __getitem__(self, group: int) -> Ints:
-        start, end = self._starts[group : group + 2] if group + 1 < len(self._starts) else (0, 0)
-        return self._values[start:end]
+    def categories_of(self, item: int) -> dict[str, list[int]]:
+        """Parents come before their children. For a split item, each has its listings there."""
+        found: dict[str, list[int]] = {}
+        if item < len(self._set_of_item):
+            found = {name: [] for name in self._lineages(int(self._set_of_item[item]))}
+        if not found and self.has_split_items:
+            start, end = self._items_of_split.searchsorted([item, item + 1])
+            own = self._split[start:end].tolist(), self._sets_of_split[start:end].tolist()
+            for listing, number in zip(*own, strict=True):
+                for name in self._lineages(number):
+                    found.setdefault(name, []).append(listing)
+        return dict(sorted(found.items(), key=lambda entry: self.categories.order[entry[0]]))
 
+    def _lineages(self, number: int) -> set[str]:
+        lineages = self.categories.lineages
+        return {above for name in self._placements.of_set(number) for above in lineages[name]}
 
-def _expand(lineages: list[list[int]], placed_in: Ints, items: Ints) -> Ints:
-    """Pair each placement's item with every category of its lineage."""
-    flat = np.fromiter(chain.from_iterable(lineages), np.int64)
-    lengths = np.fromiter(map(len, lineages), np.int64)
-    counts = lengths[placed_in]
-    ends = np.repeat(np.cumsum(lengths)[placed_in] - np.cumsum(counts), counts)
-    pairs: Ints = np.repeat(items << SHIFT, counts) | flat[ends + np.arange(len(ends))]
-    return pairs
+    @cached_property
+    def _items_of_split(self) -> Ints:
+        return self._split & LOW_HALF
+
+    @cached_property
+    def _by_set(self) -> tuple[Ints, Ints]:
+        """Where each set's items start, and those."""
+        items = np.flatnonzero(self._set_of_item)
+        packed = np.sort(self._set_of_item[items].astype(np.int64) << SHIFT | items)
+        sets = np.arange(int(self._set_of_item.max(initial=0)) + 2)
+        return packed.searchsorted(sets << SHIFT), packed.astype(np.int32)
+
+    def _new_listings(self, totals: Totals) -> Longs:
+        counts, seen = totals.by_shop, self._by_shop
+        keys = _NOTHING if counts is seen else counts.recent.keys
+        if counts.settled is not seen.settled:
+            keys = np.union1d(counts.settled.keys, keys)
+        if not len(self.listings):
+            return keys
+        new: Longs = keys[self.listings.take(self.listings.searchsorted(keys), mode="clip") != keys]
+        return new
+
+    def _find_rows(self, catalog: Catalog, totals: Totals, old: "Members | None") -> None:
+        if old is None:
+            self.listings = np.union1d(totals.by_shop.settled.keys, totals.by_shop.recent.keys)
+            self._rows = np.zeros(len(self.listings), np.int32)
+            places = np.arange(len(self.listings))
+        else:
+            at = old.listings.searchsorted(new := old._new_listings(totals))
+            self.listings, self._rows = (
+                np.insert(old.listings, at, new),
+                np.insert(old._rows, at, 0),
+            )
+            places = at + np.arange(len(at))
+            if old.text_version != self.text_version:
+                places = np.flatnonzero(catalog.flags[self._rows] & (UNKNOWN | SHADOWED | ALIAS))
+        for start in range(0, len(places), _NAMED_AT_ONCE):
+            some = places[start : start + _NAMED_AT_ONCE]
+            self._rows[some] = catalog.rows_of(*totals.names_of(self.listings[some]))
+
+    def _place(self, sets: Ints, items: int) -> None:
+        item = self.listings & LOW_HALF
+        self._set_of_item = np.zeros(items, np.int32)
+        self._set_of_item[item] = sets
+        is_split = np.zeros(items, bool)
+        is_split[item[self._set_of_item[item] != sets]] = True
+        self._set_of_item[is_split] = 0
+        split = np.flatnonzero(is_split[item])
+        split = split[np.argsort(item[split], kind="stable")]
+        self._split, self._sets_of_split = self.listings[split], sets[split].astype(np.int64)

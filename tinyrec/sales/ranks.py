@@ -1,14 +1,13 @@
 """Every answer at one moment. A shop's or a category's items are sorted when first asked for."""
 
-from functools import cached_property
 from itertools import count
 
 import numpy as np
 
 from tinyrec.sales.dense_ids import IdOrder
-from tinyrec.sales.members import LOW_HALF, SHIFT, Members
+from tinyrec.sales.members import Members
 from tinyrec.sales.replies import CategoryList, Place, RankedItem, Subcategory
-from tinyrec.sales.totals import Totals
+from tinyrec.sales.totals import LOW_HALF, SHIFT, Counts, Totals
 from tinyrec.sales.windows import IN_DAY, IN_WEEK, LENGTHS, Ints
 
 
@@ -78,14 +77,26 @@ class Ranks:
 
     def categories_of(self, itemid: str) -> list[str]:
         item = self._number_of(itemid)
-        return [] if item is None else self.members.categories_of(item)
+        return [] if item is None else list(self.members.categories_of(item))
 
     def places(self, itemid: str) -> list[Place]:
         item = self._number_of(itemid)
-        if item is None or (key := self._week_keys[item]) >= 0:
+        if item is None:
             return []
-        categories = self.members.categories_of(item)
-        return [Place(name, self._board_of(name).rank_of(key)) for name in categories]
+        place = int(self.totals.order.places[item])
+        return [
+            Place(name, self._board_of(name).rank_of(-sold << SHIFT | place))
+            for name, sold in self.sold_by_category(item).items()
+            if sold > 0
+        ]
+
+    def sold_by_category(self, item: int) -> dict[str, int]:
+        """What it sold in the week, in each of its categories."""
+        in_all, by_shop = int(self.totals.by_item[IN_WEEK, item]), self.totals.by_shop
+        return {
+            name: int(by_shop.at(np.array(listings))[:, IN_WEEK].sum()) if listings else in_all
+            for name, listings in self.members.categories_of(item).items()
+        }
 
     def children(self, parent: str, offset: int, limit: int) -> CategoryList:
         labels, children = self.members.categories.labels, self.members.categories.children
@@ -102,12 +113,12 @@ class Ranks:
 
     def sold_in_category(self, category: str) -> tuple[Ints, Ints]:
         """Its items, and what each sold in the week."""
-        items = self.members.items_in(category)
-        return items, self.totals.by_item[IN_WEEK][items]
-
-    @cached_property
-    def _week_keys(self) -> Ints:
-        return sort_keys(self.totals.by_item[IN_WEEK], self.totals.order.places)
+        items, listings = self.members.in_category(category)
+        sold = self.totals.by_item[IN_WEEK][items]
+        if not len(listings):
+            return items, sold
+        split = Counts.of(listings & LOW_HALF, self.totals.by_shop.at(listings))
+        return np.append(items, split.keys), np.append(sold, split.rows[:, IN_WEEK])
 
     def _number_of(self, itemid: str) -> int | None:
         """The numbering is shared with later moments, and may know more than this one."""
@@ -116,8 +127,9 @@ class Ranks:
 
     def _board_of(self, category: str) -> Board:
         if (board := self._of_categories.get(category)) is None:
-            keys = self._week_keys.take(self.members.items_in(category))
-            board = self._of_categories[category] = Board(keys, self.totals.order)
+            (items, sold), order = self.sold_in_category(category), self.totals.order
+            board = Board(sort_keys(sold, order.places[items]), order)
+            self._of_categories[category] = board
         return board
 
     def _entries(self, board: Board, offset: int, limit: int) -> list[RankedItem]:

@@ -16,10 +16,10 @@ import numpy as np
 import redis
 from redis.client import Pipeline
 
-from tinyrec.sales.members import LOW_HALF, SHIFT
 from tinyrec.sales.ranks import Ranks
 from tinyrec.sales.redis_keys import HEAD, RedisKeys
 from tinyrec.sales.standings import Standings
+from tinyrec.sales.totals import LOW_HALF, SHIFT
 from tinyrec.sales.windows import IN_DAY, IN_WEEK, Ints
 
 Sold = dict[str, int]
@@ -46,20 +46,22 @@ def every_score(ranks: Ranks, layout: RedisKeys) -> Iterator[tuple[str, Sold]]:
 
 def changed_scores(old: Ranks, new: Ranks, layout: RedisKeys, most: int) -> dict[str, Sold] | None:
     """Nothing, if the catalog is another or more than `most` totals have changed."""
-    if new.members is not old.members:
+    if new.members.placed_at != old.members.placed_at:
         return None
     before, now = old.totals, new.totals
     listings = now.by_shop.changed_since(before.by_shop, IN_DAY)
     change = now.by_item[IN_WEEK].copy()
     change[: before.by_item.shape[1]] -= before.by_item[IN_WEEK]
+    if new.members.has_split_items:  # one shop's gain may hide another's loss
+        change[now.by_shop.changed_since(before.by_shop, IN_WEEK) & LOW_HALF] = 1
     if len(listings) + len(items := np.flatnonzero(change)) > most:
         return None
     ids, changes = now.items.ids, defaultdict[str, Sold](dict)
     in_day = now.by_shop.at(listings)[:, IN_DAY]
     for listing, sold in zip(listings.tolist(), in_day.tolist(), strict=True):
         changes[layout.shop(now.shops.ids[listing >> SHIFT])][ids[listing & LOW_HALF]] = sold
-    for item, sold in zip(items.tolist(), now.by_item[IN_WEEK][items].tolist(), strict=True):
-        for category in new.members.categories_of(item):
+    for item in items.tolist():
+        for category, sold in new.sold_by_category(item).items():
             changes[layout.category(category)][ids[item]] = sold
     return changes
 

@@ -1,6 +1,6 @@
 """Answer for the ranks: from Redis if it holds this very moment, and else from memory."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,8 +13,10 @@ from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.routes import off_loop
 
 if TYPE_CHECKING:
+    from tinyrec.catalog.selection import Selection
+    from tinyrec.sales.best_sellers import Seller
     from tinyrec.sales.redis_mirror import Mirror
-    from tinyrec.sales.standings import Seller, Standings
+    from tinyrec.sales.standings import Standings
 
 _READS = Counter("tinyrec_sales_rank_reads", "Ranks read, by where from", ["source"])
 
@@ -49,7 +51,7 @@ class SalesRanks:
 
     def top_of_all(self, limit: int) -> replies.TopOfAll:
         standings = self._standings()
-        best = enumerate(standings.best_sellers.listed("", "day", ())[:limit], 1)
+        best = enumerate(standings.best_sellers.listed("", "day", limit), 1)
         entries = [replies.RankedShopItem(n, item, sold, shop) for n, (shop, item, sold) in best]
         return replies.TopOfAll(entries, standings.as_of)
 
@@ -87,22 +89,13 @@ class SalesRanks:
         return await off_loop(read)
 
     def best_sellers(
-        self, shopid: str, period: str, categories: Sequence[str], beside: str
+        self, shopid: str, period: str, length: int, selection: "Selection | None"
     ) -> list["Seller"]:
-        best = self._standings().best_sellers
-        return best.listed(shopid, period, best.wanted(categories, beside))
+        return self._standings().best_sellers.listed(shopid, period, length, selection)
 
-    def within(self, categories: Sequence[str], beside: str) -> Callable[[str], bool]:
-        best = self._cataloged().best_sellers
-        return best.test_of(best.wanted(categories, beside))
-
-    def is_category(self, name: str) -> bool:
-        """An empty name asks only that there be a catalog."""
-        categories = self._cataloged().ranks.members.categories
-        return not name or categories.find(name) is not None
-
-    def _cataloged(self) -> "Standings":
-        return self._live.with_catalog or self._standings(needs_sales=False, needs_catalog=True)
+    def wake(self) -> None:
+        """For a change of the catalog."""
+        self._live.poller.wake()
 
     def _standings(self, needs_sales: bool = True, needs_catalog: bool = False) -> "Standings":
         if not self._live.was_read:
@@ -112,7 +105,7 @@ class SalesRanks:
         standings = self._live.standings
         if needs_sales and not (standings and standings.state.batch):
             raise ServiceError(Code.NOT_BUILT, "no sales are loaded. Run `tinyrec sales load`")
-        if not standings or (needs_catalog and not standings.state.catalog):
+        if not standings or (needs_catalog and not standings.ranks.members.placed_at):
             raise ServiceError(Code.NOT_BUILT, "there is no catalog. Run `tinyrec sales catalog`")
         return standings
 

@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from tinyrec.sales.dense_ids import DenseIds, IdOrder
-from tinyrec.sales.members import LOW_HALF, SHIFT
 from tinyrec.sales.windows import LENGTHS, Ints, Moment, holds
+
+SHIFT = 32
+LOW_HALF = (1 << SHIFT) - 1
+"""Two numbers are packed in one, which sorts by the first and then by the second."""
 
 _FEWEST_TO_MERGE = 1 << 15
 
@@ -100,6 +103,11 @@ class Totals:
     by_shop: UnitCounts = field(default_factory=UnitCounts)
     """Keyed by shop and item, packed."""
 
+    def names_of(self, keys: Ints) -> tuple[list[str], list[str]]:
+        """The shops and the items of keys of `by_shop`."""
+        shops, items = (keys >> SHIFT).tolist(), (keys & LOW_HALF).tolist()
+        return [self.shops.ids[n] for n in shops], [self.items.ids[n] for n in items]
+
     def moved(self, old: Moment, new: Moment, sales: Iterable[pa.Table]) -> "Totals":
         """Add the sales that have entered each window, and take out those that have left it."""
         by_item, by_shop = self.by_item, self.by_shop
@@ -115,10 +123,8 @@ class Totals:
             by_item = _widened(by_item, len(self.items.ids))
             for window, added in zip(by_item, change.rows.T, strict=True):
                 np.add.at(window, change.keys & LOW_HALF, added)
-        if by_shop is self.by_shop and len(self.items.ids) == len(self.order.numbers):
+        if by_shop is self.by_shop:
             return self
-        if by_item.shape[1] < len(self.items.ids):  # a catalog has numbered more
-            by_item = _widened(by_item, len(self.items.ids))
         order = self.order.extended(self.items.ids)
         return replace(self, order=order, by_item=by_item, by_shop=by_shop)
 

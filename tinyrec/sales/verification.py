@@ -13,15 +13,17 @@ import redis
 import sqlalchemy as sa
 from msgspec import Struct
 
+from tinyrec.catalog.catalog import read_catalog
+from tinyrec.catalog.categories import Categories
+from tinyrec.catalog.products import EVERY_SHOP, Key, Product
+from tinyrec.catalog.stored_catalog import read_all, read_tree
 from tinyrec.readers.progress import Progress
 from tinyrec.sales import ledger
-from tinyrec.sales.categories import CategoryTree, read_catalog
-from tinyrec.sales.members import SHIFT
 from tinyrec.sales.ranks import Ranks
 from tinyrec.sales.redis_keys import HEAD, RedisKeys
 from tinyrec.sales.replies import RankedItem
 from tinyrec.sales.standings import Standings, advance, check_detail, earliest_minute
-from tinyrec.sales.totals import Totals
+from tinyrec.sales.totals import SHIFT, Totals
 from tinyrec.sales.windows import DAY, HOUR, LENGTHS
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
@@ -63,9 +65,14 @@ def shop_ranks(listings: pa.Table) -> Iterator[tuple[str, Rank]]:
     return _ranks(listings.select(["shop", "item", "day"]))
 
 
-def category_ranks(items: pa.Table, catalog: CategoryTree) -> Iterator[tuple[str, Rank]]:
-    categories = catalog.categories
-    placed_in = pc.unique(catalog.placements["category"]).to_pylist()
+def category_ranks(listings: pa.Table, connection: sa.Connection) -> Iterator[tuple[str, Rank]]:
+    """From the stored rows, and not from the index that the ranks use."""
+    products = {one.key: one for some in read_all(connection) for one in some}
+    placed_in = {name for one in products.values() for name in one.category}
+    categories = Categories(read_tree(connection), placed_in)
+    names = zip(listings["shop"].to_pylist(), listings["item"].to_pylist(), strict=True)
+    own = pa.array([_categories_of(*name, products) for name in names], pa.list_(pa.string()))
+    placements = pa.table({"listing": own.value_parent_indices(), "category": own.flatten()})
     written: dict[str | None, list[str]] = {}
     for name in placed_in:
         written.setdefault(categories.find(name), []).append(name)
@@ -78,10 +85,18 @@ def category_ranks(items: pa.Table, catalog: CategoryTree) -> Iterator[tuple[str
             unvisited += children
         pairs += [(top, name) for category in below for name in written.get(category, ())]
     columns = [pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1)]
-    inside = catalog.placements.join(pa.table(columns, ["top", "category"]), "category")
-    members = inside.group_by(["top", "item"]).aggregate([])
-    sold = members.join(items.select(["item", "week"]), "item", join_type="inner")
-    return _ranks(sold.select(["top", "item", "week"]))
+    inside = placements.join(pa.table(columns, ["top", "category"]), "category")
+    members = inside.group_by(["top", "listing"]).aggregate([])
+    sold = listings.select(["item", "week"]).take(members["listing"])
+    sums = sold.append_column("top", members["top"]).group_by(["top", "item"])
+    return _ranks(sums.aggregate([("week", "sum")]).select(["top", "item", "week_sum"]))
+
+
+def _categories_of(shopid: str, itemid: str, products: dict[Key, Product]) -> tuple[str, ...]:
+    found = products.get((shopid, itemid)) or products.get((EVERY_SHOP, itemid))
+    if found and found.alias_of:
+        found = products.get((found.shopid, found.alias_of), found)
+    return found.category if found else ()
 
 
 def _ranks(table: pa.Table) -> Iterator[tuple[str, Rank]]:
@@ -133,11 +148,11 @@ def verify(database: Database, now: float, progress: Progress) -> tuple[Verified
         ranks, stored = standings.ranks, Check("totals of the ledger")
         sales = _audited(connection, stored, progress)
         listings = by_listing(sales, standings.moment.minute)
-        catalog = read_catalog(connection)
+        by_category = category_ranks(listings, connection)
     shops, categories = ranks.totals.shops.ids, ranks.members.categories.labels
     progress.begin("Comparing", len(shops) + len(categories))
     items = summed(listings, ["item"])
-    by_shop, by_category = shop_ranks(listings), category_ranks(items, catalog)
+    by_shop = shop_ranks(listings)
     checks = [
         stored,
         _check_windows("items' sales", items, ranks.totals),
@@ -167,11 +182,11 @@ def _by_steps(connection: sa.Connection, now: float, progress: Progress) -> Stan
     state = ledger.read_state(connection)
     check_detail(state, now)
     progress.begin("Advancing the windows", len(_MINUTES_BEFORE))
-    standings = None
+    standings, catalog = None, read_catalog(connection)
     for step, minutes in enumerate(_MINUTES_BEFORE, 1):
         batch = max(state.purged_batch, state.batch * step // len(_MINUTES_BEFORE))
         then = max(now - 60 * minutes, 60 * earliest_minute(state))
-        standings = advance(connection, standings, then, batch)
+        standings = advance(connection, standings, catalog, then, batch)
         progress.advance(1)
     assert standings
     return standings
@@ -246,7 +261,8 @@ def check_sorted_sets(
             if stamp and stamp != standings.stamp:
                 minute, batch, _ = map(int, stamp.split())
                 with database.reading() as connection:
-                    standings = advance(connection, standings, 60 * minute, batch)
+                    catalog = standings.ranks.members.catalog
+                    standings = advance(connection, standings, catalog, 60 * minute, batch)
             if stamp != standings.stamp:
                 return None
             found = [(item, -int(score)) for item, score in members if item != HEAD]

@@ -135,18 +135,18 @@ class Site:
             for route in routes_of(type(owner))
         ]
         self._paths = _Paths(endpoints)
-        self._event_paths = {one.route.path for one in endpoints if one.route.collects_events}
+        self._large_paths = {one.route.path for one in endpoints if one.route.takes_large_bodies}
         self._log = log
         self._access = access
         self._small_bodies = BodyBudget(each=MAX_BODY_BYTES, total=16 << 20)
-        self._event_bodies = BodyBudget(each=2 << 20, total=32 << 20)
+        self._server_bodies = BodyBudget(each=2 << 20, total=32 << 20)
         self._admin_bodies = BodyBudget(each=64 << 20, total=128 << 20)
 
     def body_budget(self, method: str, url: str, headers: HTTPHeaders, peer: str) -> BodyBudget:
         """Only the trusted may send much. Raise ServiceError for one who poses as an admin."""
         path, role = url.partition("?")[0], self._access.role_of(headers, peer)
-        if path in self._event_paths and role.is_server:
-            return self._event_bodies
+        if path in self._large_paths and role.is_server:
+            return self._server_bodies
         if not path.startswith(_ADMIN):
             return self._small_bodies
         self._access.admin.check_site(method, headers)

@@ -48,7 +48,9 @@ class Route:
     reply: Content
     status: HTTPStatus
     collects_events: bool
-    """Such a route has its own room, and takes large bodies from the shop's server."""
+    """Such a route has its own room."""
+    takes_large_bodies: bool
+    """From the shop's server."""
 
     @property
     def summary(self) -> str:
@@ -74,6 +76,7 @@ def route(
     reply: Content | None = None,
     status: HTTPStatus = HTTPStatus.OK,
     collects_events: bool = False,
+    takes_large_bodies: bool = False,
 ) -> Callable[[Callable[[Any, HttpRequest], Any]], Route]:
     """Make a method into the route `METHOD /path`. `reply` is by default its return type."""
     method, path = name.split()
@@ -91,6 +94,7 @@ def route(
             sent,
             status,
             collects_events,
+            takes_large_bodies or collects_events,
         )
 
     return declare

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 import click
 
 from tinyrec.ranking.lists import BUILT_STRATEGIES
+from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.urls import is_absent, parse_url
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
+from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.file_options import PATHS_HELP, min_share_option
 from tinyrec_app.cli.load import puts_option
 from tinyrec_app.cli.output import ProgressDisplay, note
@@ -29,7 +33,8 @@ A build replaces the one before; one that fails changes nothing. It fails if it 
 far smaller than the live one, unless --min-share 0 is given.
 
 Two items gain one degree for each user who clicked both on one day, less than --window apart.
-The strategies `session` and `popular` come from the same pass over the log.
+The strategies `session` and `popular` come from the same pass over the log. A SKU that the catalog
+knows as a variant counts as its product.
 
 \b
 Examples:
@@ -42,6 +47,7 @@ Examples:
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @store_option
+@database_option
 @job_options
 @option(
     "--days",
@@ -69,6 +75,7 @@ Examples:
 def build(
     paths: tuple[str, ...],
     store_url: str,
+    database_url: str,
     days: int | None,
     until: date | None,
     strategies: tuple[str, ...],
@@ -88,7 +95,7 @@ def build(
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    job = take_job(options, strategies, days, until)
+    job = take_job(options, strategies, days, until).with_aliases(_aliases(database_url))
     if write_job:
         from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
@@ -124,3 +131,18 @@ def build(
             time.monotonic() - started,
             as_json,
         )
+
+
+def _aliases(database_url: str) -> dict[str, str]:
+    """A build can do without: a mixer renames the SKUs in its lists."""
+    if is_absent(url := parse_url(database_url)):
+        return {}
+    from tinyrec.catalog.stored_catalog import read_aliases  # SQL is slow to import
+    from tinyrec.storage.database.connections import Database
+
+    try:
+        with closing(Database(url)) as database:
+            return read_aliases(database)
+    except DatabaseError as error:
+        note(f"Warning: variants' SKUs count apart, since the catalog cannot be read: {error}")
+        return {}

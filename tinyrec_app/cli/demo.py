@@ -26,7 +26,7 @@ from tinyrec_app.cli.contacts import build as build_contacts
 from tinyrec_app.cli.contacts import generate as generate_tweets
 from tinyrec_app.cli.events.intake import load as load_events
 from tinyrec_app.cli.inspect import open_live
-from tinyrec_app.cli.items import load as load_details
+from tinyrec_app.cli.items import load as load_items
 from tinyrec_app.cli.output import ProgressDisplay, create_file, note, table
 from tinyrec_app.cli.rules import edit
 from tinyrec_app.cli.sales import catalog, load
@@ -34,7 +34,7 @@ from tinyrec_app.cli.serve import host_option
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed
 from tinyrec_app.demo.logs import FIRST_USER, generate_day, write_sales
-from tinyrec_app.demo.products import write_details
+from tinyrec_app.demo.products import NEW_ITEM, write_items
 from tinyrec_app.demo.shoppers import history, keep_shopping, on_sale
 from tinyrec_app.demo.tweets import FIRST_ACCOUNT
 from tinyrec_app.servers import parent
@@ -96,7 +96,9 @@ def demo(host: str, port: int, shoppers: int) -> None:
         with create_file(log) as file:
             _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
-        click.Context(build).invoke(build, paths=(log,), store_url=store_url)
+        click.Context(build).invoke(
+            build, paths=(log,), store_url=store_url, database_url=f"sqlite:///{folder}/state.db"
+        )
         database_url = _load_shop(Path(folder))
         _build_contacts(f"{folder}/tweets.jsonl", store_url)
         experiment, _ = edit(database_url, _make_slots)
@@ -125,21 +127,25 @@ def demo(host: str, port: int, shoppers: int) -> None:
 
 
 def _load_shop(folder: Path) -> str:
-    itemids = write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, int(time.time()), seed=0)
+    names = write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, now := int(time.time()), seed=0)
     url, tree = f"sqlite:///{folder}/state.db", f"{folder}/tree.csv"
+    where = {"database_url": url, "store_url": f"sqlite:///{folder}/store.db"}
     click.echo()
     click.Context(load).invoke(load, paths=(f"{folder}/sales.csv",), database_url=url)
-    paths = (f"{folder}/catalog.csv",)
-    click.Context(catalog).invoke(catalog, paths=paths, tree=tree, database_url=url)
-    write_details(details := folder / "details.csv", itemids)
+    write_items(items := folder / "items.csv", names, now)
     click.echo()
-    click.Context(load_details).invoke(load_details, paths=(str(details),), database_url=url)
+    click.Context(load_items).invoke(load_items, paths=(str(items),), currency="GBP", **where)
+    click.echo()
+    click.Context(catalog).invoke(catalog, paths=(), tree=tree, **where)
     return url
 
 
 def _make_slots(rulebook: Rulebook) -> Experiment:
     rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
     rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
+    rulebook.set_slot(Slot("similar", strategy="similar", limit=6, cap=("2:brand",)))
+    rulebook.set_slot(Slot("new-in", strategy="new", limit=8))
+    rulebook.set_slot(Slot("under-20", strategy="popular", limit=8, fill=True, filter="price < 20"))
     rulebook.change(add=[Cap(2, slot="best-sellers")])
     variants = VariantDesign("control"), VariantDesign("session", options={"strategy": "session"})
     design = Design(_DEMO_EXPERIMENT, "also-viewed", variants, min_lift=0.15)
@@ -188,12 +194,16 @@ def _suggest(url: str, console: str, store_url: str, key_file: str | None) -> No
         f"\nPeople who clicked {_DEMO_ITEM} also clicked:\n\n"
         f"{table(['shopid', 'itemid', 'degree'], unpack(head)[:5])}\n\n"
         f"Open the console at {console}\nand the shop at {url}/shop\n"
-        "The other shoppers there are simulated. Or try these in another terminal:\n\n"
+        f"The other shoppers there are simulated. Nobody has clicked {NEW_ITEM} yet.\n"
+        "Or try these in another terminal:\n\n"
         f"  {curl} '{recommend}?{item}&limit=5'\n"
         f"  {curl} '{recommend}?userid={FIRST_USER}&limit=5'\n"
         f"  {curl} '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
         f"  {curl} '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  {curl} '{recommend}?slot=also-viewed&{item}'\n"
+        f"  {curl} '{recommend}?{item}&limit=5&details=true&filter=price%3C20&cap=1:brand'\n"
+        f"  {curl} '{recommend}?strategy=similar&{item}&limit=5&details=true'\n"
+        f"  {curl} '{recommend}?strategy=new&limit=5&details=true'\n"
         f"  {curl} '{url}/api/v1/shops/{shop}/top'\n"
         f"  {curl} '{url}/api/v1/categories/outdoors/rank?limit=5'\n"
         f"  {curl} '{url}/api/v1/items/{_DEMO_ITEM}/sales'\n"

@@ -19,6 +19,7 @@ from tinyrec_app.doctor import (
     Diagnosis,
     check_database,
     check_disks,
+    check_feeds,
     check_hadoop,
     check_kafka,
     check_loader,
@@ -77,6 +78,7 @@ def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
     # A shop that never had a database hears nothing of it.
     if database != parse_url(DEFAULT_URL) or not is_absent(database) or is_marked(database):
         yield from check_database(database)
+        yield from check_feeds(database)
         yield from check_slots(of_serve("store_url"), of_serve("database_url"))
     if redis_url := of_serve("redis_url"):
         yield check_redis(redis_url)

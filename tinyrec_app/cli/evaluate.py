@@ -24,7 +24,11 @@ from tinyrec_app.evaluation.page import report_page
 from tinyrec_app.evaluation.results import METRICS, Evaluation, figure, overview, verdicts
 from tinyrec_app.evaluation.trial import Trial
 
-_FROM_CLICKS = [name for name, strategy in STRATEGIES.items() if not strategy.needs_sales]
+_FROM_CLICKS = [
+    name
+    for name, strategy in STRATEGIES.items()
+    if not (strategy.needs_sales or strategy.needs_catalog)
+]
 _HELP = """Score the strategies on a log, by predicting each next click from those before it.
 
 Give one log as PATH, to be split by time, or give --train and --test. Builds go to a temporary

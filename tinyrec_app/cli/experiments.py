@@ -24,6 +24,7 @@ from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.findings import finding_sections, in_sections
 from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.rules import edit
+from tinyrec_app.cli.slots import option_cell
 from tinyrec_app.cli.values import TEXT, Parsed, json_option, store_option
 
 _MEASURE = ["mean", "lift", "95% interval", "p, one look"]
@@ -51,10 +52,14 @@ class TypedSplit(NamedTuple):
 
 def _variant(text: str) -> TypedVariant:
     name, _, rest = values.utf8(text).partition(":")
-    options: dict[str, object] = {}
-    for pair in values.words(rest) if rest else ():
+    options: dict[str, Any] = {}
+    # A comma in quotes or brackets is part of a filter.
+    for pair in re.findall(r"""(?:'[^']*'|"[^"]*"|\((?:'[^']*'|[^)'])*\)|[^,])+""", rest):
         option, equals, value = (part.strip() for part in pair.partition("="))
-        options[option.replace("-", "_")] = value if equals else True
+        if option in ("boost", "cap"):
+            options[option] = [*options.get(option, ()), *filter(None, [value])]
+        else:
+            options[option.replace("-", "_")] = value if equals else True
     return TypedVariant(name.strip(), options)
 
 
@@ -97,7 +102,7 @@ def variants_table(experiment: Experiment) -> str:
     whole = sum(variant.weight for variant in experiment.variants)
     rows = [
         [one.name, f"{one.weight / whole:.1%}"]
-        + [str(one.options.by_name[name]).lower() for name in tested]
+        + [str(option_cell(one.options.by_name[name])) for name in tested]
         for one in experiment.variants
     ]
     alike = "" if tested else "\nThe variants are alike, so this is an A/A test."

@@ -5,15 +5,16 @@ from functools import partial
 
 import click
 
-from tinyrec.catalog import detail_loads
+from tinyrec.catalog import undo as catalog_undo
 from tinyrec.rules import list_loads
 from tinyrec.rules.stored_rules import keeping_copy
-from tinyrec.sales import categories, recording
+from tinyrec.sales import recording
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.load_log import Load
 from tinyrec.storage.database.polled_document import DiskCopy
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
+from tinyrec_app.cli.items import update_copy
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.values import json_option
 
@@ -33,7 +34,7 @@ _FILES_SHOWN = 2
 @database_option
 @json_option
 def show_loads(limit: int, database_url: str, as_json: bool) -> None:
-    """Show the loads of sales, items, categories and hidden lists, newest first."""
+    """Show the loads of sales, items, feeds, categories and hidden lists, newest first."""
     with open_database(database_url) as database:
         found = load_log.read_loads(database, limit=limit)
     if as_json:
@@ -83,6 +84,8 @@ def undo(load_id: int, database_url: str, as_json: bool) -> None:
                 undone, left = run()
         else:
             undone, left = run()
+        if load.kind in load_log.OF_CATALOG:
+            update_copy(database, progress)
     if as_json:
         print_json({"load": load.id, "undone": undone, "left": left, "database": database.place})
     else:
@@ -99,7 +102,8 @@ def _check_can_undo(load: Load, later: list[Load]) -> None:
     if load.state == "undone":
         raise click.ClickException(f"load {load.id} is undone already")
     if load.state == "purged":
-        raise click.ClickException(f"load {load.id} is older than --retain, and cannot be undone")
+        age = "a week" if load.kind == "feed" else "--retain"
+        raise click.ClickException(f"load {load.id} is older than {age}, and cannot be undone")
     if load.kind == "list" and later:
         raise click.ClickException(
             f"load {later[0].id} has replaced the list {load.list} since, so load {load.id} "
@@ -110,8 +114,7 @@ def _check_can_undo(load: Load, later: list[Load]) -> None:
 def _revert_of(load: Load) -> load_log.Revert:
     reverts: dict[str, load_log.Revert] = {
         "sales": recording.revert,
-        "items": detail_loads.revert,
-        "categories": categories.revert,
+        **dict.fromkeys(load_log.OF_CATALOG, catalog_undo.revert),
         "list": partial(list_loads.revert, load),
     }
     return reverts[load.kind]

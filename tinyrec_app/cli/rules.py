@@ -9,6 +9,9 @@ from typing import Any, TypeVar
 
 import click
 
+from tinyrec.catalog import stored_catalog
+from tinyrec.catalog.categories import Categories
+from tinyrec.catalog.schema import NO_CATEGORIES
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.readers.items import NamedShops
@@ -28,12 +31,10 @@ from tinyrec.rules.kinds import (
 from tinyrec.rules.list_loads import load_list
 from tinyrec.rules.rulebook import Change, Rulebook, in_words, list_in_words, listing, still_hiding
 from tinyrec.rules.stored_rules import editing, read_rulebook
-from tinyrec.sales.categories import read_catalog
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.polled_document import DiskCopy
 from tinyrec.storage.database.urls import is_absent
-from tinyrec.storage.database.versions import stored_version
 from tinyrec_app.cli import file_options
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
@@ -111,12 +112,15 @@ def in_lines(heading: str, rules: Sequence[Rule]) -> list[str]:
 
 
 def _is_category(database: Database, name: str) -> bool:
-    if stored_version(database):
-        with database.reading() as connection:
-            categories = read_catalog(connection).categories
-        if categories.labels:
-            return not name or categories.find(name) is not None
-    raise ServiceError(Code.NOT_BUILT, "there is no catalog. Run `tinyrec sales catalog`")
+    if not stored_catalog.read_state(database).placed_at:
+        raise ServiceError(Code.NOT_BUILT, NO_CATEGORIES)
+    with database.reading() as connection:
+        every = stored_catalog.read_all(connection)
+        used = {category for some in every for one in some for category in one.category}
+        return (
+            not name
+            or Categories(stored_catalog.read_tree(connection), used).find(name) is not None
+        )
 
 
 _targets = all_of(

@@ -7,6 +7,7 @@ from typing import Any
 import click
 import msgspec
 
+from tinyrec.catalog.file_loads import load_categories
 from tinyrec.readers.event_names import REFUNDS
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.report import count_line, describe
@@ -15,7 +16,6 @@ from tinyrec.readers.sales import TABLE_ROLES
 from tinyrec.readers.times import TimeReader
 from tinyrec.readers.trees import ROLES as TREE_ROLES
 from tinyrec.sales import verification
-from tinyrec.sales.categories import load_catalog
 from tinyrec.sales.conflicts import CONFLICT
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import LoadedSales, load_sales
@@ -26,7 +26,8 @@ from tinyrec_app.cli import database_options, file_options, values
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
 from tinyrec_app.cli.follow_options import Pulls, pull_options
-from tinyrec_app.cli.id_checks import by_known_ids
+from tinyrec_app.cli.id_checks import as_in_catalog, shop_check
+from tinyrec_app.cli.items import update_copy
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, json_option, timezone_option
@@ -221,13 +222,15 @@ def follow(
 @click.option("--replace", is_flag=True, help="Items that PATH lacks leave their categories too.")
 @database_options.database_option
 @values.store_option
+@file_options.new_shops_option
 @option(
     "--columns",
     type=Parsed(
-        "ROLE=NAME,...", lambda text: values.columns(text, ["item", "category", *_TREE_ONLY])
+        "ROLE=NAME,...",
+        lambda text: values.columns(text, ["shop", "item", "category", *_TREE_ONLY]),
     ),
-    help="Map item or category to a column's name or its position from 1. Usual names need no "
-    "mapping. With parent or label too, the mapping also holds for the tree.",
+    help="Map shop, item or category to a column's name or its position from 1. Usual names need "
+    "no mapping. With parent or label too, the mapping also holds for the tree.",
 )
 @file_options.columns_option(TREE_ROLES, "the tree's category, parent or label", "--tree-columns")
 @file_options.reading_options
@@ -240,6 +243,7 @@ def catalog(
     replace: bool,
     database_url: str,
     store_url: str,
+    new_shops: bool,
     columns: dict[str, str] | None,
     tree_columns: dict[str, str] | None,
     min_share: float,
@@ -251,7 +255,9 @@ def catalog(
 
     given = columns or {}
     is_for_tree = not paths or any(role in given for role in _TREE_ONLY)
-    shared = {role: name for role, name in given.items() if is_for_tree and role != "item"}
+    shared = {
+        role: name for role, name in given.items() if is_for_tree and role not in ("shop", "item")
+    }
     of_items = {role: name for role, name in given.items() if role not in _TREE_ONLY}
     with (
         open_database(database_url) as database,
@@ -259,9 +265,10 @@ def catalog(
     ):
         options = ReadOptions(columns=tree_columns or shared, encoding=files.options.encoding)
         trees = dataclasses.replace(files, patterns=[tree] if tree else [], options=options)
-        stored = load_catalog(
-            by_known_ids(files, store_url, database_url), trees, replace, min_share, database
-        )
+        files = as_in_catalog(files, database_url)
+        check_shops = shop_check(store_url, database_url, new_shops)
+        stored = load_categories(files, trees, replace, min_share, database, check_shops)
+        update_copy(database, files.progress)
     if as_json:
         print_json(stored)
     else:

@@ -168,7 +168,7 @@ log_format_option = option(
     "--rules-copy",
     metavar="DIR",
     default=ServeOptions.rules_copy,
-    help="Where a mixer keeps the last known rules, for a start while the database is away.",
+    help="Where a mixer keeps the rules and the catalog, also for a start without a database.",
 )
 @option(
     "--event-workers",

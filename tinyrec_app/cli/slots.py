@@ -1,5 +1,7 @@
 """`tinyrec slots`."""
 
+from itertools import filterfalse
+from operator import attrgetter
 from typing import Any
 
 import click
@@ -8,8 +10,9 @@ from msgspec.structs import replace
 from mixer.sources import STRATEGIES
 from protos.constants import MAX_DEGREE
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
-from tinyrec.rules.kinds import Slot
+from tinyrec.rules.kinds import Slot, SlotOptions
 from tinyrec.rules.stored_rules import read_rulebook
+from tinyrec_app.built_strategies import stored_strategies
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.output import note, print_json, table
@@ -28,14 +31,25 @@ def slots() -> None:
 @click.option("--limit", type=click.IntRange(1, LIST_LENGTH), metavar="N", help="At first, 10.")
 @click.option("--min-degree", type=click.IntRange(1, MAX_DEGREE), metavar="N", help="At first, 1.")
 @click.option("--period", type=click.Choice(PERIODS), help="For bestsellers. At first, day.")
-@click.option("--fill/--no-fill", default=None, help="Top up with popular items. At first, off.")
+@click.option("--fill/--no-fill", default=None, help="Top up a short list. At first, off.")
 @click.option("--details/--no-details", default=None, help="Add titles and so on. At first, on.")
 @click.option("--off/--on", default=None, help="A slot that is off shows nothing.")
+@click.option("--filter", type=TEXT, help="Such as 'price < 5'. An empty one removes it.")
+@click.option(
+    "--boost",
+    type=TEXT,
+    multiple=True,
+    metavar="FACTOR:FILTER",
+    help="Repeatable. They replace the slot's, and an empty one leaves none.",
+)
+@click.option("--cap", type=TEXT, multiple=True, metavar="N:FIELD", help="Likewise, as 2:brand.")
 @database_option
 @json_option
 def set_slot(name: str, database_url: str, as_json: bool, **options: Any) -> None:
     """Make a slot, or change the options that are given. `tinyrec rules --slot` adds its rules."""
-    given = {option: value for option, value in options.items() if value is not None}
+    given = {option: value for option, value in options.items() if value not in (None, ())}
+    given |= {many: tuple(filter(None, given[many])) for many in given.keys() & {"boost", "cap"}}
+    stored_strategies("", database_url).check(SlotOptions(**given), "the slot")
     _, rulebook = edit(
         database_url, lambda book: book.set_slot(replace(book.slots.get(name, Slot(name)), **given))
     )
@@ -72,6 +86,12 @@ def remove(name: str, database_url: str, as_json: bool) -> None:
 
 
 def _table(found: list[Slot]) -> str:
-    names = found[0].__struct_fields__
-    rows = [[getattr(slot, name) for name in names] for slot in found]
-    return table(names, [[str(c).lower() if type(c) is bool else c for c in row] for row in rows])
+    unused = (name for name in ("filter", "boost", "cap") if not any(map(attrgetter(name), found)))
+    names = list(filterfalse(set(unused).__contains__, found[0].__struct_fields__))
+    return table(names, [[option_cell(getattr(slot, name)) for name in names] for slot in found])
+
+
+def option_cell(value: Any) -> str | int:
+    if isinstance(value, tuple):
+        return "; ".join(value)
+    return str(value).lower() if isinstance(value, bool) else value

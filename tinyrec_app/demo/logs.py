@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from tinyrec_app.demo.products import AISLES, Catalogue, Ints
+from tinyrec_app.demo.products import Catalogue, Ints
 
 FIRST_USER = 10_000_001
 
@@ -25,7 +25,6 @@ _VISITS_BY_HOUR = (3, 2, 1, 1, 1, 1, 2, 4, 5, 6, 6, 7, 8, 7, 6, 6, 6, 7, 8, 10, 
 
 _SECONDS = 35 * 86_400
 _QUANTITIES = {1: 0.8, 2: 0.12, 3: 0.04, -1: 0.04}
-_AISLE_NAMES = ("camping", "coffee", "cycling", "photo", "running", "music", "garden", "cats")
 _DEPARTMENTS = {
     "outdoors": ("camping", "cycling", "running", "garden"),
     "home": ("coffee", "garden", "cats"),
@@ -82,14 +81,12 @@ def _opening(user: int, visit: int) -> str:
     )
 
 
-def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> list[str]:
-    """Return the items. They and their shops are those of the click log with the same seed."""
+def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> list[tuple[str, str]]:
+    """Return the shops and items. They are those of the click log with the same seed."""
     random = np.random.default_rng(seed)
     catalogue = Catalogue.make(items, True, random)
     itemids = [msgspec.json.decode(itemid, type=str) for itemid in catalogue.itemids]
     sold = catalogue.pick_items(catalogue.pick_aisles(sales, random), random)
-    aisles = zip(_AISLE_NAMES, AISLES, strict=True)
-    aisle_of = {kind: name for name, kinds in aisles for kind in kinds}
     links = [(aisle, parent) for parent, children in _DEPARTMENTS.items() for aisle in children]
     tables = {
         "sales": {
@@ -99,12 +96,8 @@ def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> li
             "itemid": np.array(itemids)[sold],
             "quantity": random.choice(list(_QUANTITIES), sales, p=list(_QUANTITIES.values())),
         },
-        "catalog": {
-            "itemid": itemids,
-            "category": [aisle_of[itemid.rpartition("-")[0]] for itemid in itemids],
-        },
         "tree": dict(zip(("category", "parent"), zip(*links, strict=True), strict=True)),
     }
     for name, columns in tables.items():
         csv.write_csv(pa.table(columns), folder / f"{name}.csv")
-    return itemids
+    return list(zip(catalogue.shopids, itemids, strict=True))

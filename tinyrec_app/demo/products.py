@@ -1,8 +1,9 @@
-"""The made-up marketplace's products, in aisles, with their titles, drawings and links."""
+"""The made-up marketplace's products, in aisles, with their titles, drawings and prices."""
 
 import csv
 import zlib
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,10 +20,15 @@ AISLES = (
     ("plant-pot", "seeds", "trowel", "watering-can", "garden-gloves"),
     ("cat-food", "cat-tree", "litter-box", "cat-toy", "pet-brush"),
 )
+AISLE_NAMES = ("camping", "coffee", "cycling", "photo", "running", "music", "garden", "cats")
 ITEMS_PER_AISLE = 50
+NEW_ITEM = "espresso-maker-new"
+"""Nobody has clicked it."""
 
 Ints = NDArray[np.int64]
 
+_DAY = 86_400
+_BRANDS = ("Acme", "Fernway", "Northpeak", "Oakline", "Tidewell")
 _MODELS = ("Classic", "Compact", "Pro", "Everyday", "Deluxe", "Light", "Studio", "Eco", "Max")
 _COLOURS = {
     "teal": ("#0f766e", "#d5f2ed"),
@@ -124,20 +130,55 @@ _DRAWINGS = {  # paths on a square of 24
 }
 
 
-def write_details(path: Path, itemids: list[str]) -> None:
+def write_items(path: Path, names: list[tuple[str, str]], now: int) -> None:
+    """`names` are shops and items. Some get more colours, and one more product is new today."""
+    rows = []
+    for shopid, itemid in names:
+        luck = zlib.crc32(itemid.encode())
+        row = _row(itemid, itemid, luck) | {
+            "shopid": shopid,
+            "added": now - _DAY * (2 + luck % 360),
+        }
+        rows.append(row | {"group": itemid if luck % 5 == 0 else ""})
+        for number in (1, 2) if luck % 5 == 0 else ():
+            variant = _row(f"{itemid}{'abc'[number]}", itemid, luck + number)
+            rows.append(rows[-1] | variant)
+    shopid = next(shopid for shopid, itemid in names if itemid.startswith(_kind_of(NEW_ITEM)))
+    rows.append(_row(NEW_ITEM, NEW_ITEM, 0) | {"shopid": shopid, "added": now, "stock": 40})
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("itemid", "title", "picture", "link"), *map(_row, itemids)])
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
 
 
-def _row(itemid: str) -> tuple[str, str, str, str]:
-    kind, luck = itemid.rpartition("-")[0], zlib.crc32(itemid.encode())
-    colour, (ink, paper) = list(_COLOURS.items())[luck % len(_COLOURS)]
+def price_of(itemid: str) -> Decimal:
+    usual = 8 + zlib.crc32(_kind_of(itemid).encode()) % 60
+    return usual + zlib.crc32(itemid.encode()) % usual + Decimal("0.90")
+
+
+def _kind_of(itemid: str) -> str:
+    return itemid.rpartition("-")[0]
+
+
+def _row(itemid: str, product: str, look: int) -> dict[str, object]:
+    """A product's variants differ in their `look`."""
+    kind, luck = _kind_of(product), zlib.crc32(product.encode())
+    colour, (ink, paper) = list(_COLOURS.items())[look % len(_COLOURS)]
     drawing = (
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='-6 -6 36 36'>"
         f"<path d='M-99-99H99V99H-99z' fill='{paper}'/>"
         f"<path d='{_DRAWINGS[kind]}' fill='none' stroke='{ink}' stroke-width='1.4' "
         "stroke-linecap='round' stroke-linejoin='round'/></svg>"
     )
-    title = f"{_MODELS[luck % len(_MODELS)]} {kind.replace('-', ' ')}, {colour}"
-    picture = f"data:image/svg+xml,{quote(drawing, safe='/:=')}"
-    return itemid, title, picture, f"https://shop.example/products/{itemid}"
+    aisle = next(name for name, kinds in zip(AISLE_NAMES, AISLES, strict=True) if kind in kinds)
+    return {
+        "itemid": itemid,
+        "title": f"{_MODELS[luck % len(_MODELS)]} {kind.replace('-', ' ')}, {colour}",
+        "picture": f"data:image/svg+xml,{quote(drawing, safe='/:=')}",
+        "link": f"https://shop.example/products/{itemid}",
+        "brand": _BRANDS[luck // 7 % len(_BRANDS)],
+        "category": aisle,
+        "price": price_of(product),
+        "old_price": price_of(product) + 10 if luck % 6 == 0 else "",
+        "stock": look // 11 % 12,
+    }

@@ -4,10 +4,8 @@ import heapq
 import http.client
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from decimal import Decimal
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -21,7 +19,7 @@ from tinyrec.events.status import SIMULATED
 from tinyrec.readers.events import Event, EventItem, EventType
 from tinyrec.rules.experiments import Experiment
 from tinyrec.rules.variants import VariantSplit
-from tinyrec_app.demo.products import Catalogue
+from tinyrec_app.demo.products import Catalogue, price_of
 
 
 class Shown(NamedTuple):
@@ -39,6 +37,7 @@ _SEEN = {"also-viewed": 0.6, "best-sellers": 0.3}
 _CLICKED = {"degree": 0.3, "session": 0.38, "popular": 0.12, "bestsellers": 0.16}
 _TRACKED = ("slot", "strategy", "experiment", "variant")
 _DAY = 86_400
+_SECONDS_BETWEEN_COUNTS = 5
 
 
 def on_sale(items: int, seed: int) -> list[EventItem]:
@@ -72,7 +71,7 @@ def visit(
                 act("assignment", [], **tracking)
         if random.random() < 0.09:
             shopper = replace(shopper, userid=visitorid[:-8])
-            price = Decimal(zlib.crc32(item.itemid.encode()) % 80) + Decimal("4.90")
+            price = price_of(item.itemid)
             line, order_id = replace(item, amount=price), f"{random.getrandbits(48):012x}"
             act("order", [line], order_id=order_id)
             if random.random() < 0.85:
@@ -120,7 +119,10 @@ def history(
 def keep_shopping(
     url: str, items: Sequence[EventItem], per_minute: int, keys: Sequence[str]
 ) -> None:
-    """From now on, in a thread: each asks the server for its lists, and sends it events."""
+    """From now on, in a thread: each asks the server for its lists, and sends it events.
+
+    The stock of a few items changes too.
+    """
     if per_minute:
         headers = {"X-API-Key": keys[0]} if keys else {}
         arguments = urlsplit(url).netloc, headers, items, per_minute / 60
@@ -145,7 +147,7 @@ def _shop(
             {name: tracking[name] for name in _TRACKED if tracking.get(name)},
         )
 
-    random, next_visit = Random(), time.time()
+    random, next_visit, next_count = Random(), time.time(), time.time()
     to_come: list[tuple[float, bytes]] = []
     while True:
         with suppress(OSError, http.client.HTTPException):  # the server is restarting, or stopping
@@ -158,4 +160,11 @@ def _shop(
                 due.append(heapq.heappop(to_come)[1])
             if due:
                 call("POST", "/api/v1/events", b"\n".join(due))
+            if next_count < now:
+                next_count, counted = now + _SECONDS_BETWEEN_COUNTS, random.sample(items, 20)
+                stock = [
+                    {"shop": one.shopid, "item": one.itemid, "stock": random.randrange(12)}
+                    for one in counted
+                ]
+                call("PUT", "/api/v1/items", msgspec.json.encode(stock))
         time.sleep(0.5)

@@ -6,6 +6,7 @@ from mixer.reply import PINNED
 from mixer.routes import MixerRoutes
 from mixer.sources import SOURCES, STRATEGIES
 from tinyrec.background import Deferred
+from tinyrec.catalog.routes import CatalogRoutes
 from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.events.routes import EventRoutes
 from tinyrec.rules.routes import RuleRoutes
@@ -32,6 +33,7 @@ class OpenApiRoutes:
 ROUTES = tuple(
     routes_of(
         MixerRoutes,
+        CatalogRoutes,
         RuleRoutes,
         SalesRoutes,
         ContactRoutes,

@@ -16,12 +16,17 @@ from mixer.routes import MixerRoutes
 from mixer.sources import STRATEGIES
 from protos import recall_pb2
 from tinyrec.background import Deferred
-from tinyrec.catalog.details import DETAILS, DetailsIndex
+from tinyrec.catalog.disk_copy import CatalogCopy
+from tinyrec.catalog.expressions import criteria
+from tinyrec.catalog.live_catalog import LiveCatalog
+from tinyrec.catalog.routes import CatalogRoutes
+from tinyrec.catalog.schema import NO_CATALOG, NO_CATEGORIES
 from tinyrec.contacts.ranks import ContactRanks, Pages
 from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.routes import EventRoutes
 from tinyrec.rules.active_rules import ActiveRules
+from tinyrec.rules.kinds import SlotOptions
 from tinyrec.rules.needed_strategies import KnownStrategies
 from tinyrec.rules.routes import RuleRoutes
 from tinyrec.rules.rulebook import RULES
@@ -31,6 +36,7 @@ from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.access import Access
 from tinyrec.serving.admin import Admin
 from tinyrec.serving.cache import Cache
+from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.http_host import host_http
 from tinyrec.serving.http_site import Site
 from tinyrec.serving.logs import RequestLog
@@ -61,7 +67,10 @@ async def serve(settings: ChildSettings) -> None:
     options, seconds = settings.options, settings.options.deadline_seconds
     items = Replicas("recall_item", GRPC_NAMES["recall_item"], options.recall_item, seconds)
     users = Replicas("recall_user", GRPC_NAMES["recall_user"], options.recall_user, seconds)
-    sales = _sales_ranks(options)
+    database = parse_url(options.database_url)
+    catalog = LiveCatalog(CatalogCopy(database, options.rules_copy), _in_this_loop())
+    sales = _sales_ranks(options, catalog)
+    catalog.on_change = sales.wake
     mixer = Mixer(
         {
             recall_pb2.ItemQuery: RecallClient(items, recall_pb2.ItemQueries, seconds),
@@ -71,10 +80,8 @@ async def serve(settings: ChildSettings) -> None:
         seconds,
         sales,
     )
-    database = parse_url(options.database_url)
     copy = DiskCopy(database, options.rules_copy)
     rules = PolledDocument(database, RULES, ActiveRules, copy)
-    details = PolledDocument(database, DETAILS, DetailsIndex)
     readiness = Readiness(database)
     store = open_store(options.store_url)
     live, reads = LiveGeneration(store, CONTACTS, FORMAT), StoreReads(CONTACTS)
@@ -94,14 +101,22 @@ async def serve(settings: ChildSettings) -> None:
         lost += await readiness.faults()
         if rules.value is None or rules.needs_mending:
             lost.append(f"rules ({rules.trouble})")
+        if not catalog.is_known or catalog.needs_mending:
+            lost.append(f"catalog ({catalog.trouble})")
         are_up = await asyncio.gather(items.is_ready(), users.is_ready())
         down = [one.name for one, is_up in zip((items, users), are_up, strict=True) if not is_up]
         return down + sales.unready() + await kafka.unready() + lost
 
     routes = [
-        MixerRoutes(mixer, rules, details, access),
+        MixerRoutes(mixer, rules, catalog, access),
+        CatalogRoutes(database, catalog, access, catalog.poller.poll),
         RuleRoutes(
-            database, copy, sales.is_category, _strategies_of(mixer), check_shops, rules.poller.poll
+            database,
+            copy,
+            partial(_is_category, catalog),
+            _strategies_of(mixer, catalog),
+            check_shops,
+            rules.poller.poll,
         ),
         SalesRoutes(sales),
         ContactRoutes(contacts, options.q2_header),
@@ -110,18 +125,18 @@ async def serve(settings: ChildSettings) -> None:
         ConsoleRoutes(access, options.sign_in_code),
         StatusRoutes(unready),
         OpenApiRoutes(),
-        *([DemoShopRoutes(details)] if options.demo_shop else []),
+        *([DemoShopRoutes(catalog)] if options.demo_shop else []),
     ]
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
-    with closing(reads):
+    with closing(reads), closing(catalog):
         async with (
             live.poller.followed(),
             items.followed(),
             users.followed(),
             rules.poller.followed(),  # before any request, which might else list what is hidden
+            catalog.poller.followed(),
             host_http(socket.socket(fileno=settings.listener), site),
             sales.followed(),
-            details.poller.followed(),
             watching_store(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
@@ -138,23 +153,44 @@ def _access(options: ServeOptions) -> Access:
     )
 
 
-def _strategies_of(mixer: Mixer) -> KnownStrategies:
+def _in_this_loop() -> Callable[[Callable[[], None]], None]:
+    loop = asyncio.get_running_loop()
+
+    async def run(step: Callable[[], None]) -> None:
+        step()
+
+    return lambda step: asyncio.run_coroutine_threadsafe(run(step), loop).result()
+
+
+def _is_category(catalog: LiveCatalog, name: str) -> bool:
+    catalog.poller.poll()  # a load may have ended a moment ago
+    if not (catalog.value and catalog.value.state.placed_at):
+        raise ServiceError(Code.NOT_BUILT, NO_CATEGORIES)
+    return not name or catalog.value.placements.categories.find(name) is not None
+
+
+def _strategies_of(mixer: Mixer, catalog: LiveCatalog) -> KnownStrategies:
     loop = asyncio.get_running_loop()
 
     def why_not_built(name: str) -> str:
         """It blocks, so it is for the threads of the admin routes."""
+        if STRATEGIES[name].needs_catalog:
+            return "" if catalog.value else NO_CATALOG
         asking = mixer.why_not_built(STRATEGIES[name])
         return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
-    return KnownStrategies(STRATEGIES, why_not_built)
+    def check_criteria(options: SlotOptions) -> None:
+        criteria(options.filter, options.boost, options.cap, catalog.schema, False)
+
+    return KnownStrategies(STRATEGIES, why_not_built, check_criteria)
 
 
-def _sales_ranks(options: ServeOptions) -> SalesRanks:
+def _sales_ranks(options: ServeOptions, catalog: LiveCatalog) -> SalesRanks:
     url, pinned = parse_url(options.database_url), options.now
     if pinned is None:
-        live = LiveStandings(url, time.time, options.retain_days)
+        live = LiveStandings(url, time.time, options.retain_days, lambda: catalog.value)
     else:
-        live = LiveStandings(url, lambda: pinned, retain_days=None)
+        live = LiveStandings(url, lambda: pinned, None, lambda: catalog.value)
     if not options.redis_url:
         return SalesRanks(live, None)
     from tinyrec.sales.redis_mirror import Mirror

@@ -8,17 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from tests.tinyrec.catalog.shop import products
 from tests.tinyrec.readers import samples
 from tests.tinyrec.readers.reading import read
 from tests.tinyrec.readers.samples import NINE
-from tests.tinyrec.sales.shops import load, net, opened, sold
-from tinyrec.catalog.details import DETAILS
+from tests.tinyrec.sales.shops import load, net, sold
 from tinyrec.readers.event_fields import EventReader, meanings_of
 from tinyrec.readers.event_files import EventFiles
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.rules.hidden_files import read_items
-from tinyrec.sales.categories import read_catalog
-from tinyrec.storage.database import documents
 
 WHEN = "2025-03-14 09:00:00"
 
@@ -40,8 +38,7 @@ def write(tmp_path):
 
 
 def details(url):
-    with opened(url) as database:
-        return {one.itemid: (one.title, one.picture) for one in documents.read(database, DETAILS)}
+    return {one.itemid: (one.title, one.picture) for one in products(url).values()}
 
 
 def hidden(path, **columns):
@@ -162,7 +159,7 @@ def test_shopifys_products_go_by_the_ids_that_its_orders_have(write, tinyrec, ur
     path = write(OLD_NAMES + SHOPIFY_PRODUCTS)
     tinyrec("items", "load", path)
     tinyrec("rules", "hide", "--file", path)
-    assert details(url)["SH-S"][0] == "Shirt"
+    assert json.loads(tinyrec("items", "show", "SH-S", "--json").stdout)["title"] == "Shirt"
     assert "by the list export" in tinyrec("rules", "list", "SH-S").stdout
 
 
@@ -191,8 +188,7 @@ def test_woocommerces_variations_take_what_they_lack_from_their_parent(write, ti
     tinyrec("items", "load", path)
     assert details(url)["2"] == ("Tee - Red", "/w_9,h_9/a.jpg")
     tinyrec("sales", "catalog", path)
-    with opened(url) as database, database.reading() as connection:
-        assert read_catalog(connection).as_texts()["2"] == "Red, blue\0Tops > Tees"
+    assert products(url)["2"].category == ("Red, blue", "Tops > Tees")
 
 
 FEEDS = {

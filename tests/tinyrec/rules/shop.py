@@ -28,12 +28,13 @@ CATEGORIES = ["tents", "boots", "mugs", "outdoors", "shoes"]
 SALES.placed = {item: _rng.sample(CATEGORIES, _rng.choice([0, 1, 1, 2])) for _, item in NAMES}
 
 
-def stock(folder, database=None):
+def stock(folder, database=None, with_categories=True):
     """Put it all where a command that is run in the folder finds it."""
     database = database or f"sqlite:///{folder}/tinyrec-data/state.db"
     build_into(f"sqlite:///{folder}/tinyrec-data/store.db", write_tracking_log(folder / "log", LOG))
     shops.load(database, shops.write_sales(folder / "sales.csv", SALES.sales))
-    shops.catalog(database, folder, SALES.placed, SALES.parents)
+    if with_categories:
+        shops.catalog(database, folder, SALES.placed, SALES.parents)
 
 
 def names(reply):

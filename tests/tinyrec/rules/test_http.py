@@ -131,10 +131,10 @@ def test_details_are_added_when_asked_for_and_follow_each_load(folder, server):
 
     assert load(["shopid", "itemid", "title"], [*first, "New"])["changed"] == 1
     eventually(lambda: details()[:2] == [("New", *whole[1:]), ("Bad", None, None)])
-    assert load(["sku", "title"], [second[1], "Anywhere"], options=["--replace"])["removed"] == 2
+    assert load(["sku", "title"], [second[1], "Anywhere"], options=["--replace"])["removed"] == 1
     eventually(lambda: details()[1] == ("Anywhere", None, None))
-    (folder / "prices.csv").write_text("itemid,price\n7,1\n")
-    assert "no title" in run(folder, "items", "load", "prices.csv", status=1).stderr
+    (folder / "weights.csv").write_text("itemid,weight\n7,1\n")
+    assert "no title" in run(folder, "items", "load", "weights.csv", status=1).stderr
 
 
 def test_a_long_list_is_uploaded_and_removed(server):

@@ -96,7 +96,7 @@ def test_rules_outlive_a_missing_file_and_follow_a_restore(tmp_path, tinyrec):
         for file in tmp_path.glob("tinyrec-data/state.db*"):
             file.unlink(missing_ok=True)
         eventually(lambda: "missing or empty" in server.output)
-        eventually(lambda: server.recommend(strategy="popular")["degraded"] == ["rules"])
+        eventually(lambda: server.recommend(strategy="popular")["degraded"] == ["rules", "catalog"])
         assert "missing or empty" in tinyrec("rules", "hide", "1:7", status=1).stderr
         assert server.send("POST", "/admin/v1/rules", {"add": []})[0] == 503
         assert names(server.recommend(strategy="popular")) == mugs

@@ -7,10 +7,10 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from tests.tinyrec.sales.brute_force import Sale
+from tinyrec.catalog.file_loads import load_categories
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.sales import ledger, recording
-from tinyrec.sales.categories import load_catalog
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import load_sales
 from tinyrec.storage.database import load_log
@@ -72,7 +72,7 @@ def catalog(url, folder, placed=None, parents=None, replace=False):
     files = GivenFiles([write("catalog.csv", ["item", "category"], placed)] if placed else [])
     tree = GivenFiles([write("tree.csv", ["category", "parent"], parents)] if parents else [])
     with opened(url) as database:
-        return load_catalog(files, tree, replace, 0, database)
+        return load_categories(files, tree, replace, 0, database)
 
 
 def stored(url):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, BruteForce, Sale, with_ranks_by_name
+from tinyrec.catalog.disk_copy import CatalogCopy
+from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.readers.progress import Unwatched
 from tinyrec.sales import keys, ledger, redis_writer, staging, totals
 from tinyrec.sales.live_standings import LiveStandings
@@ -125,7 +127,10 @@ class History:
             await self.mirror.close()
         if self.live:
             self.live.close()
-        self.live = LiveStandings(parse_url(self.url), lambda: self.now, None)
+            self.catalog.close()
+        url = parse_url(self.url)
+        self.catalog = LiveCatalog(CatalogCopy(url, str(self.folder)))
+        self.live = LiveStandings(url, lambda: self.now, None, lambda: self.catalog.value)
         self.mirror = self.redis_server and Mirror(self.redis_server.url, None)
 
     async def flush(self):
@@ -133,6 +138,7 @@ class History:
             self.redis_server.call("FLUSHALL")
 
     async def check(self):
+        self.catalog.poller.poll()
         self.live.poller.poll()
         assert not self.live.trouble
         await self.check_answers()  # while Redis is behind, or empty

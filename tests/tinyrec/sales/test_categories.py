@@ -2,10 +2,10 @@
 
 import pytest
 
+from tinyrec.catalog.categories import Categories
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.trees import read_tree
-from tinyrec.sales.categories import Categories
 
 
 def categories(tmp_path, text, used=(), **columns):

@@ -23,7 +23,7 @@ def history(tmp_path):
         sale = Sale(sale_id, shops.NOON, "s", "i", 1)
         shops.load(url, shops.write_sales(tmp_path / "a.csv", [sale]))
         with shops.opened(url) as database, database.reading() as connection:
-            steps.append(advance(connection, steps[-1], shops.NOON))
+            steps.append(advance(connection, steps[-1], None, shops.NOON))
     return steps[1:]
 
 

@@ -25,7 +25,7 @@ FOR_PAGES = {"/api/v1/recommend", "/api/v1/events"}
 OPEN = {"/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/slot.js", "/tracker.js"}
 # Any other route, and so any new one, must refuse a page.
 FOR_THE_SHOP = [
-    route.path
+    route
     for route in ROUTES
     if route.path not in FOR_PAGES | OPEN and not route.path.startswith(("/admin/", "/console/"))
 ]
@@ -33,7 +33,7 @@ FOR_THE_SHOP = [
 
 def is_the_shop(client):
     """Whether it may do all that only the shop's server may. It may do all of that, or none."""
-    statuses = [client.request(path)[0].status for path in FOR_THE_SHOP]
+    statuses = [client.request(one.path, one.method)[0].status for one in FOR_THE_SHOP]
     statuses.append(client.send("POST", "/api/v1/events", PAYMENT)[0])
     [is_refused] = {status == 401 for status in statuses}
     return not is_refused

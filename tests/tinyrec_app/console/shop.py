@@ -13,8 +13,8 @@ from tests.tinyrec.contacts.streams import tweet, user, write_stream
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, Sale
 from tests.tinyrec.sales.shops import NOON
-from tinyrec.catalog.details import DETAILS, Details
-from tinyrec.storage.database import documents
+from tinyrec.catalog.stored_catalog import changing
+from tinyrec.catalog.updates import Updater
 
 MARKUP = "<img src=x onerror=alert(1) class=injected><b class=injected>Mug</b> & co"
 ODD = '"><i class=injected>/?#'
@@ -39,14 +39,15 @@ def stock(folder):
     shops.load(database, shops.write_sales(folder / "sales", sales))
     shops.catalog(database, folder, {"mug": [ODD], ODD: [ODD], "tent": ["camp"]}, {ODD: ["home"]})
     # Past `items load`, which would leave these addresses out: the pages must not rely on that.
-    with (
-        shops.opened(database) as opened,
-        opened.writing() as writing,
-        documents.changing(writing, DETAILS) as details,
-    ):
-        details.append(Details("3", "mug", MARKUP, "javascript:alert(2)", "javascript:alert(3)"))
-        details.append(Details("3", "stove", "Camp stove", DOT, "https://shop.example/stove"))
-        details.append(Details("", "tent", "Tent", "", "/tent"))
+    details = {
+        ("3", "mug"): (MARKUP, "javascript:alert(2)", "javascript:alert(3)"),
+        ("3", "stove"): ("Camp stove", DOT, "https://shop.example/stove"),
+        ("", "tent"): ("Tent", "", "/tent"),
+    }
+    fields = ("title", "picture", "link")
+    updates = {key: dict(zip(fields, texts, strict=True)) for key, texts in details.items()}
+    with shops.opened(database) as opened, opened.writing() as writing, changing(writing) as writer:
+        Updater(writer, NOON).apply(updates)
     tweets = [tweet(n, user(2, "second", MARKUP), f"the {MARKUP}", reply=1) for n in (1, 2)]
     tweets.append(tweet(3, 3, reply=1))
     run(folder, "contacts", "build", write_stream(folder / "tweets", tweets))

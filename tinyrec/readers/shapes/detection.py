@@ -171,7 +171,8 @@ def _with_keys(shape: JsonRecords, choice: ColumnChoice) -> tuple[Shape, ColumnM
     request = ColumnRequest({}, report := PieceReport(path=shape.file.name, start=0))
     blocks = json_blocks(shape, 0, shape.file.size, HEAD_BYTES, request)
     try:
-        return find_keys(shape, islice(blocks, _BLOCKS_SEARCHED_FOR_KEYS), choice)
+        searched = None if choice.needs_every_key else _BLOCKS_SEARCHED_FOR_KEYS
+        return find_keys(shape, islice(blocks, searched), choice)
     except MissingColumnError:
         if report.lines:
             raise

@@ -84,12 +84,9 @@ def find_keys(
     """Read on while a role that is needed has no key."""
     seen: dict[tuple[str, ...], None] = {}
     problem = MissingColumnError("has no whole JSON object")
-    for block in blocks:
-        known, records = len(seen), []
-        for text in block.split():
-            with suppress(msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-                records.append(msgspec.json.decode(as_strict_json(text), type=dict))
-        if records:
+    for some in [blocks] if choice.needs_every_key else zip(blocks):
+        known = len(seen)
+        for records in filter(None, map(_records, some)):
             _learn(seen, (), records)
         if len(seen) > known:
             paths = _by_name(seen)
@@ -102,6 +99,14 @@ def find_keys(
                 unexpected = _unexpected_keys(seen, choice, mapping)
                 return JsonRecords(shape.file, shape.document, paths, unexpected), mapping
     raise problem
+
+
+def _records(block: JsonBlock) -> list[dict[str, Any]]:
+    records = []
+    for text in block.split():
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+            records.append(msgspec.json.decode(as_strict_json(text), type=dict))
+    return records
 
 
 def _learn(seen: dict[tuple[str, ...], None], path: tuple[str, ...], values: list[Any]) -> None:

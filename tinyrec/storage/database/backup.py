@@ -3,8 +3,8 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,7 +13,6 @@ from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError, LostError
 from tinyrec.storage.database.records import overruling_stamp
 from tinyrec.storage.database.tables import (
-    METADATA,
     documents,
     event_log_ends,
     event_state,
@@ -28,7 +27,7 @@ Begin = Callable[[int], Advance]
 
 _ROWS_AT_ONCE = 20_000
 _BLOCKS_AT_ONCE = 100
-_MADE_BY_MIGRATIONS = (event_state, sales_state, documents, event_log_ends)
+_MADE_BY_MIGRATIONS = (event_state.name, sales_state.name, documents.name, event_log_ends.name)
 _VERSIONS = sa.table(VERSION_TABLE, sa.column("version_num"))
 
 
@@ -50,8 +49,7 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
 
 def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
-    with closing(Database(SqliteUrl(file))) as backup:
-        _version_of(backup)
+    with _migrated(file) as backup:
         was_lost = _is_lost(database)
         with database.replacing_what_was_lost():
             migrate(database)
@@ -70,6 +68,23 @@ def start_afresh(database: Database) -> None:
         connection.execute(documents.update().values(stamp=overruling_stamp()))
 
 
+@contextmanager
+def _migrated(file: Path) -> Iterator[Database]:
+    """An older backup is migrated in a copy, so that the file stays as it is."""
+    with closing(Database(SqliteUrl(file))) as backup:
+        if _version_of(backup) == VERSION:
+            yield backup
+            return
+        with (
+            tempfile.TemporaryDirectory(prefix="tinyrec-restore-") as folder,
+            closing(Database(SqliteUrl(Path(folder, "backup")))) as copy,
+        ):
+            migrate(copy, _version_of(backup))
+            _copy(backup, copy, lambda _: lambda _: None)
+            migrate(copy)
+            yield copy
+
+
 def _is_lost(database: Database) -> bool:
     try:
         database.raise_if_lost()
@@ -85,36 +100,38 @@ def _version_of(database: Database) -> int:
 
 
 def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
-    """The source is only read. It may be of an older version, which has fewer columns."""
+    """The source is only read. The two are of one version, which may be an older one."""
     with source.reading() as old, target.writing() as new:
-        tables, in_target = _tables_in(old), _tables_in(new)
-        for table in _MADE_BY_MIGRATIONS:
-            if table in tables:
-                new.execute(table.delete())  # which also waits for any writer
-        with_data = [table for table in in_target if table not in _MADE_BY_MIGRATIONS]
+        tables = _shared_tables(old, new)
+        for name in _MADE_BY_MIGRATIONS:
+            if name in tables:
+                new.execute(tables[name].delete())  # which also waits for any writer
+        with_data = [table for name, table in tables.items() if name not in _MADE_BY_MIGRATIONS]
         if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
             raise DatabaseError(f"{target}: holds data already. Restore into a new database")
-        rows = {table.name: _count(old, table) for table in tables}
+        rows = {name: _count(old, table) for name, table in tables.items()}
         advance = begin(sum(rows.values()))
-        for table in tables:
+        for table in tables.values():
             at_once = _BLOCKS_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
-            columns = (table.c[one["name"]] for one in sa.inspect(old).get_columns(table.name))
-            found = old.execute(sa.select(*columns), execution_options={"yield_per": at_once})
+            found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
             for some in found.partitions(at_once):
                 new.execute(table.insert(), [row._asdict() for row in some])
                 advance(len(some))
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
-        if documents in in_target:
+        if documents.name in tables:
             new.execute(documents.update().values(stamp=overruling_stamp()))
         if not new.scalar(sa.select(_VERSIONS)):
             new.execute(_VERSIONS.insert().values(version_num=str(VERSION)))
     return rows
 
 
-def _tables_in(connection: sa.Connection) -> list[sa.Table]:
-    names = sa.inspect(connection).get_table_names()
-    return [table for table in METADATA.sorted_tables if table.name in names]
+def _shared_tables(old: sa.Connection, new: sa.Connection) -> dict[str, sa.Table]:
+    """Either database may hold a shop's own tables too."""
+    names = set(sa.inspect(old).get_table_names()) & set(sa.inspect(new).get_table_names())
+    found = sa.MetaData()
+    found.reflect(new, only=sorted(names - {VERSION_TABLE}))
+    return dict(found.tables)
 
 
 def _count(connection: sa.Connection, table: sa.Table) -> int:

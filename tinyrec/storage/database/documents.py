@@ -33,6 +33,11 @@ def read(database: Database, document: Document[Record]) -> list[Record]:
     return document.unpack(read_packed(database, document.name).parts)
 
 
+def read_in(connection: sa.Connection, document: Document[Record]) -> tuple[str, list[Record]]:
+    """Its stamp and its records."""
+    return _stamp(connection, document.name), document.unpack(_parts(connection, document.name))
+
+
 @contextmanager
 def changing(connection: sa.Connection, document: Document[Record]) -> Iterator[list[Record]]:
     """Change the list in place, as the first thing that a transaction does. Writers take turns."""

@@ -23,7 +23,8 @@ from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.tables import load_changes, loads
 from tinyrec.storage.database.versions import migrate, stored_version
 
-Kind = Literal["sales", "items", "categories", "list"]
+Kind = Literal["sales", "items", "feed", "categories", "list"]
+OF_CATALOG: tuple[Kind, ...] = ("items", "feed", "categories")
 State = Literal["unfinished", "done", "purged", "partly undone", "undone"]
 Revert = Callable[[sa.Connection, pa.Table], NDArray[np.bool_]]
 """Takes its lock, undoes changes, and says which it left because their key has changed since."""
@@ -76,10 +77,8 @@ def finish(connection: sa.Connection, load_id: int, summary: str) -> None:
     connection.execute(loads.update().where(running).values(state="done", summary=summary))
 
 
-def record_texts(
-    connection: sa.Connection, load_id: int, changes: Iterable[TextChange], summary: str
-) -> None:
-    """All of a load whose values are text, or None where there is none. It is then finished."""
+def record_texts(connection: sa.Connection, load_id: int, changes: Iterable[TextChange]) -> None:
+    """Changes whose values are text, or None where there is none."""
     rows = (change for change in changes if change[1] != change[2])
 
     def tables() -> Iterator[pa.Table]:
@@ -87,7 +86,6 @@ def record_texts(
             yield pa.table(list(map(list, zip(*some, strict=True))), _TEXT_CHANGES)
 
     record(connection, load_id, tables())
-    finish(connection, load_id, summary)
 
 
 def revert_texts(values: MutableMapping[str, str], changes: pa.Table) -> NDArray[np.bool_]:
@@ -173,7 +171,8 @@ def _hand_on(connection: sa.Connection, load: Load, changes: pa.Table) -> None:
         return
     columns = load_changes.c
     later = sa.select(columns.load_id, columns.part).join(loads, loads.c.id == columns.load_id)
-    later = later.where(loads.c.id > load.id, loads.c.kind == load.kind)
+    kinds = OF_CATALOG if load.kind in OF_CATALOG else [load.kind]
+    later = later.where(loads.c.id > load.id, loads.c.kind.in_(kinds))
     for load_id, part in connection.execute(later.order_by(columns.load_id)).all():
         if not len(changes):
             return

@@ -25,9 +25,9 @@ Value = TypeVar("Value")
 
 _TIMEOUT_SECONDS = 4
 
-_READ_AT = Gauge(
+READ_AT = Gauge(
     "tinyrec_document_read_timestamp_seconds",
-    "When the rules or the details were last read, by the process that is furthest behind",
+    "When the rules or the catalog were last read, by the process that is furthest behind",
     ["document"],
     multiprocess_mode="min",
 )
@@ -115,7 +115,7 @@ class PolledDocument(Generic[Record, Value]):
             self._start_from_copy()
         self._take(self._read())
         self._was_read = True
-        _READ_AT.labels(self._document.name).set_to_current_time()
+        READ_AT.labels(self._document.name).set_to_current_time()
 
     def _start_from_copy(self) -> None:
         """Before the database is read, since what that holds must follow from the copy."""

@@ -12,7 +12,6 @@ sales_state = sa.Table(
     sa.Column("batch", sa.BigInteger, nullable=False),
     sa.Column("sales", sa.BigInteger, nullable=False),
     sa.Column("units", sa.BigInteger, nullable=False),
-    sa.Column("catalog", sa.BigInteger, nullable=False),
     sa.Column("purged_before", sa.BigInteger, nullable=False),
     sa.Column("purged_batch", sa.BigInteger, nullable=False),
     *(
@@ -38,14 +37,6 @@ sales_blocks = sa.Table(
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("batch", "span", "hour", "part", name="sales_blocks_by_batch"),
-)
-
-sales_catalog = sa.Table(
-    "sales_catalog",
-    METADATA,
-    sa.Column("name", sa.String(32), primary_key=True),
-    sa.Column("part", sa.Integer, primary_key=True),
-    sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
 sales_checkpoints = sa.Table(
@@ -78,6 +69,14 @@ def _numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
 def _bytes(*names: str, key: bool = False) -> list[sa.Column[bytes]]:
     return [sa.Column(name, sa.LargeBinary, primary_key=key) for name in names]
 
+
+catalog_items = sa.Table(
+    "catalog_items",
+    METADATA,
+    *_bytes("item", "shop", key=True),
+    *_numbers("revision"),
+    *_bytes("words", "data"),
+)
 
 loads = sa.Table(
     "loads",

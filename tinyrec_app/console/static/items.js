@@ -13,7 +13,11 @@ const LEFT_OUT = {
   clicked: "already clicked",
   min_degree: "degree too low",
   category: "other category",
-  cap: "over the shop's cap",
+  cap: "over a cap",
+  cart: "in the cart",
+  unavailable: "cannot be bought",
+  filter: "filtered out",
+  variant: "another variant",
 };
 
 /** `SHOP:ITEM`, as a request or a command takes it. Without a shop it is for people only. */
@@ -60,7 +64,8 @@ export function strength(item) {
 
 export function measure(item, most) {
   if (!item.degree && item.score === undefined) return null;
-  const text = SOURCES[item.source]?.isChance ? `${number(100 * item.score, 1)}%` : number(strength(item));
+  const plain = number(strength(item), Number.isInteger(strength(item)) ? 0 : 2);
+  const text = SOURCES[item.source]?.isChance ? `${number(100 * item.score, 1)}%` : plain;
   return h("span.measure", text, bar(strength(item), most));
 }
 

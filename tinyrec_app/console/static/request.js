@@ -42,6 +42,7 @@ function controls(asked, slots) {
     choice("Sold in", "period", asked.period, PERIODS),
     numberField("Min. degree", "min_degree", asked.min_degree ?? 1),
     numberField("Limit", "limit", asked.limit ?? 10, 50),
+    field("Filter", "filter", asked.filter, { placeholder: "price < 5" }),
     check("Fill", "fill", asked.fill === "true"),
   );
   function showWhatMatters() {
@@ -64,6 +65,7 @@ async function answer(asked) {
   const { experiment, variant } = reply.tracking ?? {};
   const notes = [
     reply.degraded.includes("rules") && "The rules cannot be read.",
+    reply.degraded.includes("catalog") && "The catalog cannot be read.",
     variant && `In the experiment ${experiment}, this id gets the variant ${variant}.`,
     ...reply.notes,
   ].filter(Boolean);

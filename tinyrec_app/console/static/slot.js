@@ -1,7 +1,14 @@
 // Fills each element of a shop's page that has data-tinyrec-slot with that slot's items.
 (() => {
   const { src, nonce, dataset: settings } = document.currentScript;
-  const PARAMETERS = { shopid: "shopid", itemid: "itemid", userid: "userid", userToken: "user_token", limit: "limit" };
+  const PARAMETERS = {
+    shopid: "shopid",
+    itemid: "itemid",
+    userid: "userid",
+    userToken: "user_token",
+    limit: "limit",
+    filter: "filter",
+  };
   // :where() has no weight, so any rule of the shop's own wins.
   const STYLE = `
     :where(.tinyrec-items) { display: grid; grid-template-columns: repeat(auto-fill, minmax(8.5em, 1fr));
@@ -9,6 +16,8 @@
     :where(.tinyrec-item > *) { display: grid; gap: 0.5em; color: inherit; text-decoration: none;
       overflow-wrap: anywhere }
     :where(.tinyrec-item img) { width: 100%; aspect-ratio: 1; object-fit: contain; border-radius: 0.5em }
+    :where(.tinyrec-price) { font-weight: 600 }
+    :where(.tinyrec-price s) { font-weight: normal; opacity: 0.7 }
     @supports not (aspect-ratio: 1) { :where(.tinyrec-item img) { height: 8.5em } }`;
   const requests = new WeakMap();
 
@@ -18,11 +27,27 @@
     return element;
   }
 
-  function entry({ shopid, itemid, title, picture, link }) {
+  /** In the page's language. With no currency, a price is a plain number. */
+  function moneyFormat(place, currency) {
+    const style = currency ? { style: "currency", currency } : { minimumFractionDigits: 2 };
+    try {
+      return new Intl.NumberFormat(place.closest("[lang]")?.lang || undefined, style);
+    } catch {
+      return new Intl.NumberFormat(undefined, style); // the language is misspelt
+    }
+  }
+
+  function prices({ price, old_price }, money) {
+    const was = old_price > price && make("s", {}, money.format(old_price));
+    return make("span", { className: "tinyrec-price" }, money.format(price), was && " ", was);
+  }
+
+  function entry({ shopid, itemid, title, picture, link, ...more }, money) {
     const hasPicture = /^(https?:\/\/|\/|data:image\/)/i.test(picture ?? "");
     const content = [
       hasPicture && make("img", { src: picture, alt: "", loading: "lazy" }),
       make("span", {}, title ?? itemid),
+      typeof more.price === "number" && prices(more, money),
     ];
     const hasLink = /^(https?:\/\/|\/)/i.test(link ?? "");
     const body = hasLink ? make("a", { href: link }, ...content) : make("div", {}, ...content);
@@ -32,8 +57,8 @@
   }
 
   /** With the attributes that tracker.js reads. */
-  function list({ items, tracking: { slot, strategy, experiment, variant, request_id } }, visitorid) {
-    const element = make("ol", { className: "tinyrec-items" }, ...items.map(entry));
+  function list({ items, tracking: { slot, strategy, experiment, variant, request_id } }, visitorid, money) {
+    const element = make("ol", { className: "tinyrec-items" }, ...items.map((item) => entry(item, money)));
     const marks = { tinyrecList: slot, strategy, experiment, variant, requestId: request_id };
     for (const [name, value] of Object.entries(marks)) if (value) element.dataset[name] = value;
     element.dataset.visitorid = visitorid;
@@ -48,7 +73,7 @@
     }
     if (!dataset.userid) url.searchParams.delete("user_token");
     if (visitorid) url.searchParams.set("visitorid", visitorid);
-    for (const name of ["recent", "exclude"]) {
+    for (const name of ["recent", "exclude", "cart"]) {
       if (!/^\s*(\[|$)/.test(dataset[name] ?? "")) throw new Error(`data-${name} must be a JSON array`);
       for (const item of JSON.parse(dataset[name] || "[]")) url.searchParams.append(name, item);
     }
@@ -72,7 +97,7 @@
       if (isSame && !reply.tracking.experiment) return;
       request.shown = contentOf(reply);
       listIn(place)?.remove();
-      place.append(list(reply, visitorid));
+      place.append(list(reply, visitorid, moneyFormat(place, reply.currency)));
       place.hidden = !reply.items.length;
       place.dispatchEvent(new CustomEvent("tinyrec:shown", { bubbles: true, detail: reply }));
     } catch (error) {

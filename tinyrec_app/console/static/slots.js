@@ -32,11 +32,12 @@ export function slots({ edit }) {
 
 function slotForm(edited, slots) {
   const slot = edited ?? NEW;
-  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...ticked }) {
+  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...given }) {
     if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot named "${name}" already.`);
     const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
-    const switches = { fill: !!ticked.fill, details: !!ticked.details, off: !!ticked.off };
-    await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches });
+    const switches = { fill: !!given.fill, details: !!given.details, off: !!given.off };
+    const criteria = { filter: given.filter.trim(), boost: several(given.boost), cap: several(given.cap) };
+    await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches, ...criteria });
     toast(`Saved the slot ${name}.`);
     go("slots");
   }
@@ -49,6 +50,9 @@ function slotForm(edited, slots) {
     numberField("Limit", "limit", slot.limit, 50),
     numberField("Min. degree", "min_degree", slot.min_degree),
     choice("Best sellers of", "period", slot.period, PERIODS),
+    field("Filter", "filter", slot.filter, { placeholder: "price < 5" }),
+    field("Boosts", "boost", slot.boost?.join("; "), { placeholder: "1.5:brand = 'Acme'; …" }),
+    field("Caps", "cap", slot.cap?.join("; "), { placeholder: "2:brand; …" }),
     check("Fill", "fill", slot.fill),
     check("Details", "details", slot.details),
     check("Off", "off", slot.off),
@@ -63,6 +67,11 @@ function slotForm(edited, slots) {
   return fields;
 }
 
+/** A semicolon parts them, unless it is in quotes. */
+function several(text) {
+  return (text.match(/(?:'[^']*'|"[^"]*"|[^;])+/g) ?? []).map((one) => one.trim()).filter(Boolean);
+}
+
 function card(slot, { rules, lists }, { shopid, itemid }) {
   const { name, strategy } = slot;
   const isOwn = (rule) => rule.slot === name;
@@ -73,6 +82,9 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
     count(slot.limit, "item"),
     uses(strategy, "min_degree") && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
     uses(strategy, "period") && `last ${Object.fromEntries(PERIODS)[slot.period]}`,
+    slot.filter && `filter ${slot.filter}`,
+    ...slot.boost.map((boost) => `boost ${boost}`),
+    ...slot.cap.map((cap) => `cap ${cap}`),
     slot.fill && "filled",
     slot.details && "with details",
   ];

@@ -1,20 +1,19 @@
-"""A small shop that shows two slots and uses the tracker, at `/shop`."""
+"""A small shop that shows some slots and uses the tracker, at `/shop`."""
 
 from dataclasses import dataclass
 from importlib.resources import files
 
-from mixer.routes import ITEMS_TO_LOOK_UP, DetailsReply, look_up
-from tinyrec.catalog.details import Details, DetailsIndex
+from tinyrec.catalog.live_catalog import LiveCatalog
+from tinyrec.catalog.routes import ITEMS_TO_LOOK_UP, DetailsReply, look_up
 from tinyrec.serving.access import Role
 from tinyrec.serving.http_messages import HttpRequest, Response
 from tinyrec.serving.routes import route, text_of
-from tinyrec.storage.database.polled_document import PolledDocument
 from tinyrec_app.console.pages import file_response
 
 
 @dataclass(frozen=True)
 class DemoShopRoutes:
-    _details: PolledDocument[Details, DetailsIndex]
+    _catalog: LiveCatalog
 
     @route("GET /shop", Role.STRANGER, reply=text_of("text/html"))
     async def shop_page(self, _: HttpRequest) -> Response:
@@ -33,8 +32,8 @@ class DemoShopRoutes:
 
     @route("GET /shop.json", Role.STRANGER, ITEMS_TO_LOOK_UP)
     async def shop_items(self, http: HttpRequest) -> DetailsReply:
-        """Titles and pictures of the demo's items, which any page may see."""
-        return look_up(self._details.value, http)
+        """Titles, pictures and prices of the demo's items, which any page may see."""
+        return look_up(self._catalog.value, http)
 
 
 def _file(name: str) -> Response:

@@ -1,19 +1,18 @@
-// The demo shop's one page: a product, if the address names one, and two slots.
+// The demo shop's one page: a product, if the address names one, and some slots.
 
 import { query } from "./console/api.js";
 import { fill, h } from "./console/dom.js";
 
-const PRICE = "24.90";
 const main = document.querySelector("main");
 const { shopid, itemid } = Object.fromEntries(new URLSearchParams(location.search));
 
 /** A real shop sends these from its server, with a key. Where one is needed, sign in to the console first. */
-async function buy() {
+async function buy(price) {
   const order = {
     order_id: `demo-${Date.now()}-${tinyrec.visitorid.slice(0, 8)}`,
     visitorid: tinyrec.visitorid,
     platform: "web",
-    items: [{ shopid, itemid, quantity: 1, amount: PRICE }],
+    items: [{ shopid, itemid, quantity: 1, amount: price }],
   };
   const events = ["order", "payment"].map((type) => ({ id: `${order.order_id}-${type}`, type, ...order }));
   const response = await fetch("api/v1/events", { method: "POST", body: JSON.stringify(events) });
@@ -21,15 +20,22 @@ async function buy() {
 }
 
 function product() {
-  const [title, outcome, picture] = [h("h1", itemid), h("p", { role: "status" }), h("div")];
+  const [title, offer, outcome, picture] = [h("h1", itemid), h("div"), h("p", { role: "status" }), h("div")];
   fetch(`shop.json${query({ item: `${shopid}:${itemid}` })}`)
     .then((response) => response.json())
-    .then(({ items: [details] = [] }) => {
-      fill(title, details?.title ?? itemid);
-      fill(picture, details?.picture && h("img", { src: details.picture, alt: "" }));
+    .then(({ items: [details = {}] = [], currency }) => {
+      const { brand, price, available } = details;
+      const onclick = async () => fill(outcome, await buy(price));
+      const cost = price?.toLocaleString("en", currency && { style: "currency", currency });
+      fill(title, details.title ?? itemid);
+      fill(picture, details.picture && h("img", { src: details.picture, alt: "" }));
+      fill(
+        offer,
+        brand && h("p.quiet", brand),
+        available && cost ? h("button.primary", { onclick }, `Buy for ${cost}`) : h("p", "It is not on sale."),
+      );
     });
-  const button = h("button.primary", { onclick: async () => fill(outcome, await buy()) }, `Buy for ${PRICE}`);
-  return h("section.card.product", picture, h("div", title, button, outcome));
+  return h("section.card.product", picture, h("div", title, offer, outcome));
 }
 
 function slot(name, title, attributes = {}) {
@@ -45,8 +51,11 @@ main.addEventListener("tinyrec:shown", ({ target }) => {
 });
 
 tinyrec.view({ shopid, itemid });
+const about = { "data-shopid": shopid, "data-itemid": itemid };
 main.append(
   itemid ? product() : h("h1", "Welcome"),
-  slot("also-viewed", itemid ? "Others also viewed" : "Popular now", { "data-shopid": shopid, "data-itemid": itemid }),
+  slot("also-viewed", itemid ? "Others also viewed" : "Popular now", about),
+  itemid ? slot("similar", "Similar products", about) : slot("new-in", "New in"),
   slot("best-sellers", "Best sellers"),
+  slot("under-20", "Under £20"),
 );

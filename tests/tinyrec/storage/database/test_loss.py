@@ -51,7 +51,7 @@ def test_a_restart_without_the_database_uses_the_copy_or_serves_nothing(shop):
     [copy] = shop.folder.glob("tinyrec-data/rules-*")
     kept = copy.read_bytes()
     with shop.serving() as server:
-        assert shown(server) == (False, ["rules"])
+        assert shown(server) == (False, ["rules", "catalog"])
         assert "2" not in dict(names(server.recommend(strategy="popular")))
         assert "missing or empty" in server.get("/readyz")[1]["error"]["message"]
         for path in ("/api/v1/reports", "/api/v1/reports/live", "/admin/v1/events"):
@@ -89,7 +89,7 @@ def test_nothing_makes_a_new_database_in_place_of_a_lost_one(tmp_path, new_datab
         lose(shop.url)
         assert server.send("POST", EVENTS, new_view())[0] == 503
         assert server.send("POST", "/admin/v1/rules", {"add": []}, ADMIN)[0] == 503
-        eventually(lambda: shown(server) == (False, ["rules"]))
+        eventually(lambda: shown(server) == (False, ["rules", "catalog"]))
         eventually(lambda: "cannot read sales" in server.output)
         assert server.get(TOP) == ranks
         for command in ("sales load sales.csv", "events load events.jsonl", "rules list"):
@@ -111,10 +111,10 @@ def test_rules_outlive_a_database_made_anew_by_one_who_knew_of_none(tmp_path, ne
         if shop.url.startswith("sqlite"):
             shutil.rmtree(tmp_path / "data")
         assert "Made a new database" in shop.run("rules", "hide", "2:7", folder=elsewhere).stderr
-        eventually(lambda: "made anew" in server.output or shown(server)[0])
-        assert shown(server) == (False, ["rules"])
+        eventually(lambda: server.output.count("made anew") == 2 or shown(server)[0])
+        assert shown(server) == (False, ["rules", "catalog"])
     with shop.serving() as server:
-        assert shown(server) == (False, ["rules"])
+        assert shown(server) == (False, ["rules", "catalog"])
         shop.run("database", "start-afresh")
         eventually(lambda: shown(server) == (True, []))
     assert "2:7" in shop.run("rules", "list").stdout

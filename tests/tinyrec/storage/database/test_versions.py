@@ -44,11 +44,11 @@ def test_many_at_once_make_the_tables_once(new_database):
 def test_a_migration_that_was_cut_short_is_finished(new_database):
     with opened(url := new_database()) as database:
         migrate(database)
-        execute(url, f"DELETE FROM {VERSION_TABLE}", "DROP TABLE sales_catalog")
+        execute(url, f"DELETE FROM {VERSION_TABLE}", "DROP TABLE catalog_items")
         with database.replacing_what_was_lost():  # a real one would have left no mark
             migrate(database)
         with database.reading() as connection:
-            assert sa.inspect(connection).has_table("sales_catalog")
+            assert sa.inspect(connection).has_table("catalog_items")
             assert len(connection.execute(sales_state.select()).all()) == 1
 
 
@@ -94,7 +94,16 @@ def test_version_2_opens_with_every_kind_of_rule_and_its_details(tmp_path, tinyr
     tinyrec("database", "restore", folder / "state.db", database)
     with serving(tmp_path, "mixer", database) as server:
         for target, reply in json.loads((folder / "answers.json").read_text()).items():
-            assert server.get(target) == (200, reply)
+            assert _holds(server.get(target)[1], reply), target
+
+
+def _holds(new, old):
+    """A reply may have gained fields."""
+    if isinstance(old, dict):
+        return all(_holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(_holds, new, old))
+    return new == old
 
 
 def test_version_3_knows_its_events_again_and_goes_on_crediting(tmp_path, tinyrec, new_database):

@@ -1,0 +1,327 @@
+"""The catalog as a mixer holds it: an index file, and the changes that have come since.
+
+An item keeps its row for as long as the file is in use. A change is prepared in any thread, and
+then committed in the thread that answers requests, so that no request sees half of one.
+"""
+
+import tempfile
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from tinyrec.catalog import columns, stored_catalog
+from tinyrec.catalog.attributes import value_of
+from tinyrec.catalog.categories import Categories
+from tinyrec.catalog.columns import ALIAS, GROUPED, REWRITTEN, SHARED, UNAVAILABLE, UNKNOWN, Shown
+from tinyrec.catalog.index_file import IndexFile, write_index
+from tinyrec.catalog.products import EVERY_SHOP, Product
+from tinyrec.catalog.state import CatalogState
+from tinyrec.catalog.text_index import TextChange, TextIndex
+from tinyrec.ranking.sorting import Ints
+from tinyrec.readers.trees import Link
+
+Mask = NDArray[np.bool_]
+Details = tuple[
+    str | None,
+    str | None,
+    str | None,
+    float | None,
+    float | None,
+    str | None,
+    str | None,
+    dict[str, str | float | bool] | None,
+]
+"""Title, picture, link, price, old price, brand, category and public attributes."""
+_Value = TypeVar("_Value")
+
+_NEWEST_KEPT = 4096
+_CACHE_BYTES = 8 << 20
+_ENTRY_BYTES = 600
+_NOT_SHOWN = Shown()
+
+
+class _Keys(NamedTuple):
+    """Rows by the hashes of their keys."""
+
+    hashes: columns.Hashes
+    """Ascending."""
+    rows: NDArray[np.int32]
+
+    def find(self, wanted: columns.Hashes) -> NDArray[np.int32]:
+        at = self.hashes.searchsorted(wanted)
+        found: NDArray[np.int32] = self.rows.take(at, mode="clip")
+        found[self.hashes.take(at, mode="clip") != wanted] = 0
+        return found
+
+
+class Change(NamedTuple):
+    rows: Ints
+    values: columns.Columns
+    rewritten: Ints
+    """Those of the rows whose texts have changed."""
+    text_values: columns.Columns
+    shown: dict[int, bytes]
+    text: TextChange | None
+    new_keys: _Keys
+
+
+class Cache:
+    """Arrays that were worked out from the catalog, within a bound on their bytes."""
+
+    def __init__(self) -> None:
+        self._held = LRUCache[Hashable, Any](_CACHE_BYTES, getsizeof=_size_of)
+
+    def get(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        found: _Value = self._held.get(key)  # type: ignore[assignment]
+        if found is None and _size_of(found := make()) <= _CACHE_BYTES:
+            self._held[key] = found
+        return found
+
+
+def _size_of(value: object) -> int:
+    parts = value if isinstance(value, tuple) else (value,)
+    return _ENTRY_BYTES + sum(getattr(part, "nbytes", 0) for part in parts)
+
+
+class Placements:
+    """The categories of one moment, and the sets of them that items have."""
+
+    def __init__(self, tree: list[Link], names: Collection[str], sets: columns.ValueSets) -> None:
+        self.tree, self.names = tree, names
+        self.categories = Categories(tree, names)
+        self._sets = sets
+        self._by_hash = {
+            columns.id_hash(name): self.categories.find(name) or name for name in names
+        }
+        self._hashes: dict[str, list[int]] = {}
+        for written, category in self._by_hash.items():
+            self._hashes.setdefault(category, []).append(written)
+
+    def name_to_show(self, written: str) -> str:
+        """A path as it was written, and for an id its label."""
+        return written if ">" in written else self.categories.labels.get(written, written)
+
+    def of_set(self, number: int) -> list[str]:
+        """Its categories, without those above them."""
+        return [self._by_hash[value] for value in self._sets.of(number) if value in self._by_hash]
+
+    def sets_in(self, categories: Iterable[str]) -> Mask:
+        """For each set, whether it has one of the categories or one below them."""
+        below = self.categories.below(categories)
+        return self._sets.having(value for one in below for value in self._hashes.get(one, ()))
+
+
+class Catalog:
+    def __init__(self, file: IndexFile) -> None:
+        header, self._file = file.header, file
+        self.state = header.moment.state
+        self.size = header.rows
+        """Rows are numbered below this."""
+        self.columns = {name: file.array(name) for name in columns.types_of(self.state.schema)}
+        self.flags = self.columns["flags"]
+        self._prices, self._old_prices = self.columns["price"].data, self.columns["old_price"].data
+        self.sets = {
+            name: columns.ValueSets(file.array(f"{name} values"), file.array(f"{name} ends"))
+            for name in ("category", "tags")
+        }
+        self.placements = Placements(header.tree, set(header.categories), self.sets["category"])
+        self.text = TextIndex(file, self.flags)
+        self.version = self.text_version = 0
+        """They rise with any change, and with a change of texts."""
+        self.until_change, self.until_text_change = Cache(), Cache()
+        self._names = {columns.id_hash(name): name for name in header.categories}
+        self._keys = _Keys(file.array("keys"), file.array("key rows"))
+        self._new_keys = _Keys(np.zeros(1, np.uint64), np.zeros(1, np.int32))
+        self._shown: dict[int, bytes] = {}
+        self._shown_start, self._shown_ends = file.start_of("shown"), file.array("shown ends").data
+        self._newest: Ints | None = None
+        self._oldest_of_newest = 0
+        self._flags_seen, self._has_shops = 0, False
+        self._note_flags(self.flags[1 : self.size])
+
+    @property
+    def restricts(self) -> bool:
+        """Whether it may keep an item out of a list that has no filter."""
+        return bool(self._flags_seen & (UNAVAILABLE | ALIAS | GROUPED))
+
+    @property
+    def has_aliases(self) -> bool:
+        return bool(self._flags_seen & ALIAS)
+
+    def rows_of(self, shopids: Sequence[str], itemids: Sequence[str]) -> NDArray[np.int32]:
+        """A shop's own row, or else that of every shop, or else 0. A SKU gives its product's."""
+        if not self._has_shops:
+            rows = self._find(columns.key_hashes(repeat(EVERY_SHOP, len(itemids)), itemids))
+        else:
+            rows = self._find(columns.key_hashes(shopids, itemids))
+            if self._flags_seen & SHARED and len(missing := np.flatnonzero(rows == 0)):
+                others = [itemids[place] for place in missing.tolist()]
+                rows[missing] = self._find(columns.key_hashes([EVERY_SHOP] * len(others), others))
+        if self._flags_seen & ALIAS and len(skus := np.flatnonzero(self.flags[rows] & ALIAS)):
+            products = self._find(self.columns["family"][rows[skus]])
+            rows[skus] = np.where(products, products, rows[skus])
+        return rows
+
+    def row_of(self, shopid: str, itemid: str) -> int:
+        return int(self.rows_of([shopid], [itemid])[0])
+
+    def product_ids(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[str]:
+        """Those items, with each SKU changed for its product."""
+        hashes, rows = self.columns["item"].data, self.rows_of(shopids, itemids).tolist()
+        return [
+            self.shown(row).itemid if row and hashes[row] != columns.id_hash(itemid) else itemid
+            for row, itemid in zip(rows, itemids, strict=True)
+        ]
+
+    def row_in_any_shop(self, itemid: str) -> int:
+        if row := self.row_of(EVERY_SHOP, itemid):
+            return row
+        is_it = self.columns["item"][: self.size] == np.uint64(columns.id_hash(itemid))
+        return int(is_it.argmax())
+
+    def is_available(self, row: int) -> bool:
+        return not self.flags[row] & UNAVAILABLE
+
+    def shown(self, row: int) -> Shown:
+        if (packed := self._shown.get(row)) is None:
+            if not row:
+                return _NOT_SHOWN
+            start = self._shown_ends[row - 1]
+            packed = self._file.read(self._shown_start + start, self._shown_ends[row] - start)
+        return columns.unpack_shown(packed)
+
+    def details(self, row: int) -> Details:
+        """What any page may see."""
+        shown, price, old_price = self.shown(row), self._prices[row], self._old_prices[row]
+        category = shown.category[0] if shown.category else None
+        return (
+            shown.title or None,
+            shown.picture or None,
+            shown.link or None,
+            price if price == price else None,
+            old_price if old_price == old_price else None,
+            shown.brand or None,
+            category and self.placements.name_to_show(category),
+            self._public_attributes(row, shown) if self.state.schema.public else None,
+        )
+
+    def newest(self) -> Ints:
+        """The rows of some thousands of the newest items, newest first."""
+        if self._newest is None:
+            recency = self.columns["recency"][: self.size]
+            if self.size > _NEWEST_KEPT:
+                self._oldest_of_newest = np.partition(recency, -_NEWEST_KEPT)[-_NEWEST_KEPT]
+            self._keep_newest(np.flatnonzero(recency >= self._oldest_of_newest))
+        assert self._newest is not None
+        return self._newest
+
+    def make_room_for(self, state: CatalogState) -> None:
+        """Add a column for each new attribute."""
+        for name, of_type in columns.types_of(state.schema).items():
+            if name not in self.columns:
+                self.columns[name] = columns.empty_column(len(self.flags), of_type)
+
+    def prepare(self, products: Sequence[Product], state: CatalogState) -> Change:
+        """`products` are distinct. Each change must be committed before the next is prepared."""
+        keys = columns.keys_of(products)
+        rows = self._find(keys, with_unknown=True).astype(np.int64)
+        new = np.flatnonzero(rows == 0)
+        rows[new] = self.size + np.arange(len(new))
+        differs = (self.columns["digest"][rows] != columns.digests(products)) | (rows >= self.size)
+        values = columns.changing_columns(products, keys)
+        differs |= (values["flags"] ^ self.flags[rows]) & UNKNOWN != 0
+        values["flags"] |= self.flags[rows] & REWRITTEN | differs * np.uint8(REWRITTEN)
+        rewritten = [products[place] for place in np.flatnonzero(differs).tolist()]
+        self._names |= {columns.id_hash(name): name for one in rewritten for name in one.category}
+        new = new[np.argsort(keys[new])]
+        at = self._new_keys.hashes.searchsorted(keys[new])
+        return Change(
+            rows,
+            values,
+            rows[differs],
+            columns.text_columns(rewritten, state.schema, *self.sets.values()),
+            dict(zip(rows[differs].tolist(), map(columns.pack_shown, rewritten), strict=True)),
+            self.text.prepare(rewritten, rows[differs]) if rewritten else None,
+            _Keys(
+                np.insert(self._new_keys.hashes, at, keys[new]),
+                np.insert(self._new_keys.rows, at, rows[new]),
+            ),
+        )
+
+    def commit(self, change: Change) -> None:
+        redated = change.rows[self.columns["recency"][change.rows] != change.values["recency"]]
+        for rows, given in (change.rows, change.values), (change.rewritten, change.text_values):
+            for name, values in given.items():
+                # A page of the file that is written to takes memory of its own.
+                if (column := self.columns[name])[rows].tobytes() != values.tobytes():
+                    column[rows] = values
+        self.size = max(self.size, int(change.rows.max()) + 1)
+        self._shown |= change.shown
+        self._new_keys = change.new_keys
+        self._note_flags(change.values["flags"])
+        if self._newest is not None and len(redated):
+            self._keep_newest(np.union1d(self._newest, redated))
+        self.version, self.until_change = self.version + 1, Cache()
+        if change.text:
+            self.text.commit(change.text)
+            self.text_version, self.until_text_change = self.text_version + 1, Cache()
+
+    def prepare_placements(self, state: CatalogState, tree: list[Link] | None) -> Placements:
+        """Once a revision's changes are committed. `tree` is None if it is the same."""
+        old, sets = self.placements, self.sets["category"]
+        if state.placed_at == self.state.placed_at:
+            return old
+        is_used = np.zeros(len(sets), bool)
+        is_used[self.columns["category"][: self.size]] = True
+        used = np.unique(sets.values[np.repeat(is_used[1:], np.diff(sets.ends))])
+        names, tree = (
+            {self._names[value] for value in used.tolist()},
+            old.tree if tree is None else tree,
+        )
+        return old if (names, tree) == (old.names, old.tree) else Placements(tree, names, sets)
+
+    def commit_state(self, state: CatalogState, placements: Placements) -> None:
+        if placements is not self.placements:
+            self.text_version, self.until_text_change = self.text_version + 1, Cache()
+        self.state, self.placements = state, placements
+        self.version, self.until_change = self.version + 1, Cache()
+
+    def _public_attributes(self, row: int, shown: Shown) -> dict[str, str | float | bool] | None:
+        schema, stock = self.state.schema, self.columns["stock"].item(row)
+        values = {"stock": stock if stock == stock else None} | {
+            name: value_of(shown.attributes[name], kind)
+            for name, kind in schema.attributes
+            if name in shown.attributes
+        }
+        return {n: value for n in schema.public if (value := values.get(n)) is not None} or None
+
+    def _find(self, keys: columns.Hashes, with_unknown: bool = False) -> NDArray[np.int32]:
+        rows = self._keys.find(keys)
+        if len(self._new_keys.rows) > 1:
+            rows += self._new_keys.find(keys)
+        if self._flags_seen & UNKNOWN and not with_unknown:
+            rows[self.flags[rows] & UNKNOWN != 0] = 0
+        return rows
+
+    def _note_flags(self, flags: NDArray[np.uint8]) -> None:
+        self._flags_seen |= int(np.bitwise_or.reduce(flags))
+        self._has_shops |= not (flags & SHARED).all()
+
+    def _keep_newest(self, rows: Ints) -> None:
+        recency = self.columns["recency"][rows]
+        kept = recency >= self._oldest_of_newest
+        self._newest = rows[kept][np.argsort(recency[kept])[::-1]]
+
+
+def read_catalog(connection: sa.Connection) -> Catalog:
+    """As it is in that transaction, for a command. Its file is gone once it is no longer used."""
+    moment, tree = stored_catalog.read_moment(connection), stored_catalog.read_tree(connection)
+    with tempfile.NamedTemporaryFile(prefix="tinyrec-catalog-") as file:
+        write_index(file, moment, tree, stored_catalog.read_all(connection), lambda _: None)
+        return Catalog(IndexFile(Path(file.name)))
