@@ -70,28 +70,6 @@ def delay(rounds: int, count: int) -> None:
         click.echo(f"{spread(seconds)} s")
 
 
-@main.command()
-@click.option("--items", "count", default=1_000_000)
-def details(count: int) -> None:
-    """Loading details of about 150 bytes an item, and what a mixer then holds."""
-    with _day() as (folder, items), serving(folder) as server:
-        before = _mixer_mib(server)
-        with (folder / "details.csv").open("w") as file:
-            file.write("shopid,itemid,title,picture,link\n")
-            for item in _to_hide(items, 1, count):
-                shopid, itemid = item.split(":")
-                picture, link = f"https://cdn.shop.example/{itemid}.jpg", f"/products/{itemid}"
-                title = f"Product {itemid} {'of a kind ' * 7}"
-                file.write(f"{shopid},{itemid},{title},{picture},{link}\n")
-        started = time.perf_counter()
-        run([*TINYREC, "items", "load", "details.csv"], folder)
-        click.echo(f"loaded in {time.perf_counter() - started:.1f} s")
-        while not reply(server, f"{ROUTE}strategy=popular&details=true")["items"][0]["title"]:
-            time.sleep(0.05)
-        click.echo(f"served after {time.perf_counter() - started:.1f} s")
-        click.echo(f"the mixer grew from {before} to {_mixer_mib(server)} MiB")
-
-
 @contextmanager
 def _day() -> Iterator[tuple[Path, list[str]]]:
     with scratch() as folder:

@@ -1,9 +1,8 @@
 """The catalog's part in filtering: stock, variants, filters, boosts and caps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,15 @@ from mixer.reply import Cause, Recommendation
 from mixer.request import Request
 from tinyrec.catalog.catalog import Catalog
 from tinyrec.catalog.columns import UNAVAILABLE, id_hash
+from tinyrec.catalog.matching import Rows
 from tinyrec.catalog.selection import Family, Selection
+from tinyrec.ranking.sorting import Ints, Mask
 
 ShopAndItem = tuple[str, str]
 Judged = tuple[Recommendation, Cause | None]
+
+_OF_THE_REST = Cause.CATEGORY, Cause.FILTER
+"""By whether the item is in the rules' categories."""
 
 
 class CatalogFilters:
@@ -42,19 +46,27 @@ class CatalogFilters:
         """For a SKU, the name of its product."""
         return self._products_of([name])[0] if self._catalog.has_aliases else name
 
+    def skus_of(self, name: ShopAndItem) -> tuple[str, ...]:
+        if not self._catalog.has_aliases:
+            return ()
+        return self._catalog.shown(self.rows.get(name) or self._catalog.row_of(*name)).skus
+
     def of_products(self, causes: dict[ShopAndItem, Cause]) -> dict[ShopAndItem, Cause]:
         return dict(zip(self._products_of(list(causes)), causes.values(), strict=True))
 
-    def judged(
-        self, found: SourceList, is_banned: Callable[[ShopAndItem], Any]
-    ) -> Iterator[Judged]:
-        """Its items, by boosted score, each with what keeps it out. A SKU becomes its product."""
+    def judged(self, found: SourceList) -> Iterator[Judged]:
+        """Its items, by boosted score. A SKU becomes its product.
+
+        Those that are kept out come too, with the cause, only if an explanation is wanted.
+        """
         size, request = len(found.result.items.itemids), self._request
-        # Most pages are full long before the list ends.
-        first = size if request.criteria.boosts else 2 * request.limit + 10
-        yield from self._judged(found, 0, first, is_banned)
+        # Most pages are full long before the list ends, and a shared list's rows are known.
+        is_whole = request.criteria.boosts or found.source.is_shared
+        first = size if is_whole else 2 * request.limit + 10
+        if size:
+            yield from self._judged(found, 0, first)
         if size > first:
-            yield from self._judged(found, first, size, is_banned)
+            yield from self._judged(found, first, size)
 
     def ban_on_pin(self, name: ShopAndItem) -> Cause | None:
         rows = self._catalog.rows_of([name[0]], [name[1]])
@@ -94,54 +106,60 @@ class CatalogFilters:
             selection = selection.without_values("shop", full)
         return selection
 
-    def _judged(
-        self, found: SourceList, start: int, stop: int, is_banned: Callable[[ShopAndItem], Any]
-    ) -> Iterator[Judged]:
-        columns, selection = found.result.items, self.selection
-        shopids, itemids = columns.shopids[start:stop], columns.itemids[start:stop]
-        numbers = self._catalog.rows_of(shopids, itemids)
-        rows = numbers.tolist()
+    def _judged(self, found: SourceList, start: int, stop: int) -> Iterator[Judged]:
+        selection, explains = self.selection, self._request.explain
+        rows = self._rows_of(found, start, stop)
         if self._catalog.has_aliases:
-            self._name_products(found, start, rows, is_banned)
-            itemids = found.result.items.itemids[start:stop]
-        named = selection.rows(numbers, lambda: (shopids, itemids))
-        judged: Any = zip(
-            found.items(start, stop),
-            rows,
-            named.column("flags").tolist(),
-            _each(selection.in_category(named)),
-            _each(selection.pass_filters(named)),
-            strict=False,
-        )
+            self._name_products(found, start, rows.tolist())
+        columns, source = found.result.items, found.source.name
+        shopids, itemids, degrees = columns.shopids, columns.itemids, columns.degrees[start:stop]
+        scores = () if degrees else columns.scores
+        named = selection.rows(rows, lambda: (shopids[start:stop], itemids[start:stop]))
+        passing = selection.passing(named)
+        places = np.arange(len(rows)) if explains else passing.nonzero()[0]
+        factors = None
         if selection.criteria.boosts:
-            judged = self._by_boosted_score(list(judged), selection.factors(named, len(rows)))
-        for item, row, flags, is_in_category, passes in judged:
-            self.rows[item.shopid, item.itemid] = row
-            if flags & UNAVAILABLE:
-                yield item, Cause.UNAVAILABLE
-            elif not is_in_category:
-                yield item, Cause.CATEGORY
+            factors = selection.factors(named, len(rows))
+            boosted = factors * (degrees or scores[start:stop] or 1)
+            places = places[np.argsort(-boosted[places], kind="stable")]
+        causes = self._causes(named, passing) if explains else None
+        for place, row in zip(places.tolist(), rows[places].tolist(), strict=True):
+            name = shopid, itemid = shopids[start + place], itemids[start + place]
+            self.rows[name] = row
+            if factors is not None and factors[place] != 1:
+                self.factors[source, name] = factors.item(place)
+            if degrees:
+                item = Recommendation(itemid, shopid, degrees[place], source)
             else:
-                yield item, None if passes else Cause.FILTER
+                score = scores[start + place] if scores else None
+                item = Recommendation(itemid, shopid, None, source, score)
+            yield item, causes[place] if causes else None
 
-    def _by_boosted_score(self, judged: list[Any], factors: Any) -> list[Any]:
-        scores = []
-        for (item, *_), factor in zip(judged, factors.tolist(), strict=True):
-            if factor != 1:
-                self.factors.setdefault((item.source, (item.shopid, item.itemid)), factor)
-            scores.append(factor * (item.degree or item.score or 0))
-        return [judged[n] for n in sorted(range(len(judged)), key=lambda n: -scores[n])]
+    def _rows_of(self, found: SourceList, start: int, stop: int) -> Ints:
+        columns, catalog = found.result.items, self._catalog
 
-    def _name_products(
-        self, found: SourceList, start: int, rows: list[int], is_banned: Callable[..., Any]
-    ) -> None:
-        """A SKU that is itself hidden or excluded keeps its name, and is dropped under it."""
+        def look_up() -> Ints:
+            return catalog.rows_of(columns.shopids[start:stop], columns.itemids[start:stop])
+
+        if not found.source.is_shared:
+            return look_up()
+        return catalog.until_text_change.get(hash(columns.SerializeToString()), look_up)
+
+    def _causes(self, rows: Rows, passing: Mask) -> list[Cause | None]:
+        sold_out = rows.column("flags") & UNAVAILABLE
+        in_category = np.broadcast_to(self.selection.in_category(rows), len(passing))
+        return [
+            None if passes else Cause.UNAVAILABLE if is_out else _OF_THE_REST[bool(is_in)]
+            for passes, is_out, is_in in zip(passing, sold_out, in_category, strict=True)
+        ]
+
+    def _name_products(self, found: SourceList, start: int, rows: list[int]) -> None:
         hashes, columns = self._catalog.columns["item"].data, found.result.items
         names = zip(columns.shopids[start:], columns.itemids[start:], strict=True)
         skus = [
             (place, row)
             for place, (row, name) in enumerate(zip(rows, names, strict=False), start)
-            if row and hashes[row] != id_hash(name[1]) and not is_banned(name)
+            if row and hashes[row] != id_hash(name[1])
         ]
         if skus:
             found.result = copy(found.result)  # other requests may share it
@@ -163,8 +181,3 @@ class CatalogFilters:
         return family == self._requested and (
             name[1] != self._request.itemid or self.selection.is_grouped(row)
         )
-
-
-def _each(answers: Any) -> Any:
-    """From an array, or from one answer for all."""
-    return answers.tolist() if isinstance(answers, np.ndarray) and answers.ndim else repeat(answers)

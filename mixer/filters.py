@@ -42,8 +42,11 @@ class Filters:
 
     def ban_on(self, name: ShopAndItem) -> Cause | None:
         """What keeps an item out of every list, and out of the pins too."""
-        hidden = self._request.rules.hidden
-        return Cause.HIDDEN if hidden and hidden.holds(*name) else self._unwanted.get(name)
+        if hidden := self._request.rules.hidden:
+            skus = self.catalog.skus_of(name) if self.catalog else ()
+            if hidden.holds(*name) or (skus and all(hidden.holds(name[0], sku) for sku in skus)):
+                return Cause.HIDDEN
+        return self._unwanted.get(name)
 
     def passing(
         self, found: SourceList, listed: Container[ShopAndItem]
@@ -51,7 +54,7 @@ class Filters:
         """The items that pass, in order, less those that are listed by the time they come up."""
         min_degree, catalog = self._request.min_degree, self.catalog
         has_bans = self._unwanted or self._request.rules.hidden
-        judged = catalog.judged(found, self.ban_on) if catalog else zip(found.items(), repeat(None))
+        judged = catalog.judged(found) if catalog else zip(found.items(), repeat(None))
         for item, objection in judged:
             name = item.shopid, item.itemid
             if has_bans and (cause := self.ban_on(name)):
@@ -77,12 +80,12 @@ class Filters:
             return None
         if hidden := request.rules.hidden:
             gone = hidden.places_in(found.result.items, found.source.lists_repeat)
-            items = list(found.items(0, count + len(gone)))
+            items = list(found.items(count + len(gone)))
             for place in gone:
                 del items[place : place + 1]
             del items[count:]
         else:
-            items = list(found.items(0, count))
+            items = list(found.items(count))
         if self._unwanted and not self._unwanted.keys().isdisjoint(map(_name_of, items)):
             return None
         return items

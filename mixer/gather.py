@@ -48,12 +48,12 @@ class SourceList(Struct, gc=False):
     result: ColumnResult
     is_fill: bool
 
-    def items(self, start: int = 0, stop: int | None = None) -> Iterator[Recommendation]:
+    def items(self, stop: int | None = None) -> Iterator[Recommendation]:
         columns, source = self.result.items, repeat(self.source.name)
-        itemids, shopids = columns.itemids[start:stop], columns.shopids[start:stop]
-        if degrees := columns.degrees[start:stop]:
+        itemids, shopids = columns.itemids[:stop], columns.shopids[:stop]
+        if degrees := columns.degrees[:stop]:
             return map(Recommendation, itemids, shopids, degrees, source)
-        scores = columns.scores[start:stop] or repeat(None)
+        scores = columns.scores[:stop] or repeat(None)
         return map(Recommendation, itemids, shopids, repeat(None), source, scores)
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -59,7 +60,8 @@ class Mixer:
             if request is not as_asked and gathered.is_empty:  # a build from before the catalog
                 request = as_asked
                 continue
-            filters = Filters(request, gathered, _catalog_filters(request, selection))
+            of_catalog = selection and _catalog_classes()[1](request, selection)
+            filters = Filters(request, gathered, of_catalog)
             page = select(request, gathered.lists, filters)
             if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
                 break
@@ -92,9 +94,8 @@ def _selection(request: Request, catalog: "Catalog | None") -> "Selection | None
         return None
     if not (needs_catalog or catalog.restricts or request.fill):
         return None
-    from tinyrec.catalog.selection import Selection  # imports numpy
-
-    return Selection(catalog, request.criteria, categories, request.shopid, request.itemid)
+    select_from, _ = _catalog_classes()
+    return select_from(catalog, request.criteria, categories, request.shopid, request.itemid)
 
 
 def _by_products(request: Request, catalog: "Catalog | None") -> Request:
@@ -110,9 +111,10 @@ def _by_products(request: Request, catalog: "Catalog | None") -> Request:
     return replace(request, itemid=itemid, recent=recent)
 
 
-def _catalog_filters(request: Request, selection: "Selection | None") -> "CatalogFilters | None":
-    if selection is None:
-        return None
+@cache
+def _catalog_classes() -> "tuple[type[Selection], type[CatalogFilters]]":
+    """They import numpy, which a mixer without a catalog never needs."""
     from mixer.catalog_filters import CatalogFilters
+    from tinyrec.catalog.selection import Selection
 
-    return CatalogFilters(request, selection)
+    return Selection, CatalogFilters

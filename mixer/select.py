@@ -14,6 +14,7 @@ from protos.columns_pb2 import ColumnResult
 from tinyrec.ranking.lists import DEEPEST_LIST
 
 _MOST_DRAWS = 12
+_NOTHING = ColumnResult()
 
 
 class Page(Struct, frozen=True, gc=False):
@@ -30,9 +31,11 @@ def select(request: Request, lists: list[SourceList], filters: Filters) -> Page:
     pins = None if request.rules.only_hides else _pins(request, filters)
     items, used_up = list(pins.values()) if pins else [], []
     for found in lists:
-        if found.source.draw:
+        if len(items) == request.limit:
+            found.result = _NOTHING if found.source.draw else found.result
+        elif found.source.draw:
             _draw(items, found, lists, request, filters)
-        elif len(items) < request.limit:
+        else:
             takes_any = not (items or request.rules.cap)
             if takes_any and (first := filters.first_passing(found, request.limit)) is not None:
                 items = first
@@ -79,7 +82,7 @@ def _draw(
 ) -> None:
     """Draw from the catalog until the page is full, each time less what it can no longer take."""
     fetched, found.result = found.result, ColumnResult()
-    if len(items) == request.limit or not (catalog := filters.catalog) or not found.source.draw:
+    if not ((catalog := filters.catalog) and found.source.draw):
         return
     whole = catalog.selection
     shops = {request.shopid}.union(*(one.result.items.shopids for one in lists))
@@ -102,9 +105,7 @@ def _pins(request: Request, filters: Filters) -> dict[int, Recommendation]:
     seen: set[tuple[str, str]] = {request.item}
     catalog = filters.catalog
     for pin in request.rules.pins(request.item):
-        name = pin.shopid, pin.itemid
-        if catalog and not filters.ban_on(name):
-            name = catalog.product_of(name)
+        name = catalog.product_of((pin.shopid, pin.itemid)) if catalog else (pin.shopid, pin.itemid)
         if name in seen or filters.ban_on(name) or (catalog and catalog.ban_on_pin(name)):
             continue
         seen.add(name)

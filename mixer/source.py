@@ -78,6 +78,8 @@ class Source:
     """Whether it passes over the requested item and those of the visit."""
     lists_repeat: bool = True
     """Whether many requests get the very same list. It affects only speed."""
+    is_shared: bool = False
+    """Whether there are only a few such lists, as one for each shop. It affects only speed."""
 
 
 @dataclass(frozen=True, kw_only=True)

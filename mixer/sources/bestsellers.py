@@ -44,6 +44,7 @@ STRATEGY = Strategy(
             reason=_reason,
             why_short=_why_short,
             scores_are_private=True,
+            is_shared=True,
         ),
     ),
     fill=FILL,

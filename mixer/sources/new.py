@@ -10,6 +10,13 @@ _DAY = 86_400
 
 
 def _newest(drawing: Drawing) -> ColumnResult:
+    selection = drawing.selection
+    key = _NAME, drawing.length, selection.key
+    packed = selection.catalog.until_change.get(key, lambda: _listed(drawing).SerializeToString())
+    return ColumnResult.FromString(packed)
+
+
+def _listed(drawing: Drawing) -> ColumnResult:
     """A score is 1 / (1 + the days by which the item is older than the catalog's newest)."""
     catalog, rows = drawing.selection.catalog, drawing.selection.newest(drawing.length)
     recency = catalog.columns["recency"]
@@ -35,6 +42,7 @@ NEWEST = Source(
         f"The catalog has {counted(len(result.items.itemids), 'item')} that may be listed."
     ),
     skips_looked_at=True,
+    is_shared=True,
 )
 
 STRATEGY = Strategy(

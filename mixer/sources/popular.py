@@ -50,6 +50,7 @@ _OF_SHOP = Source(
     fetch=lambda lookup: _query(lookup, lookup.request.shopid),
     reason=lambda listed: _reason(listed, f"shop {listed.item.shopid}"),
     why_short=lambda request, result: _why_short(f"Shop {request.shopid}", result),
+    is_shared=True,
 )
 _OF_ALL = Source(
     name=POPULAR,
@@ -58,6 +59,7 @@ _OF_ALL = Source(
     fetch=_query,
     reason=lambda listed: _reason(listed, "all"),
     why_short=lambda _, result: _why_short("The log", result),
+    is_shared=True,
 )
 
 FILL = (

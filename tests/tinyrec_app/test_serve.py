@@ -10,10 +10,10 @@ from tests.brute_force import BruteForce
 from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, write_csv
 from tests.processes import TINYREC, eventually, frozen, is_gone, serving
+from tinyrec_app.demo.products import NEW_ITEM
 
 QUERY = {"itemid": "A", "shopid": "3", "userid": "1"}
 EXPECTED = BruteForce(WORKED_EXAMPLE)
-from tinyrec_app.demo.products import NEW_ITEM
 
 
 @pytest.fixture

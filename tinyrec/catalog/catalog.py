@@ -5,7 +5,8 @@ then committed in the thread that answers requests, so that no request sees half
 """
 
 import tempfile
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,16 +18,15 @@ from numpy.typing import NDArray
 
 from tinyrec.catalog import columns, stored_catalog
 from tinyrec.catalog.attributes import value_of
-from tinyrec.catalog.categories import Categories
 from tinyrec.catalog.columns import ALIAS, GROUPED, REWRITTEN, SHARED, UNAVAILABLE, UNKNOWN, Shown
 from tinyrec.catalog.index_file import IndexFile, write_index
+from tinyrec.catalog.placements import Placements
 from tinyrec.catalog.products import EVERY_SHOP, Product
 from tinyrec.catalog.state import CatalogState
 from tinyrec.catalog.text_index import TextChange, TextIndex
 from tinyrec.ranking.sorting import Ints
 from tinyrec.readers.trees import Link
 
-Mask = NDArray[np.bool_]
 Details = tuple[
     str | None,
     str | None,
@@ -41,7 +41,7 @@ Details = tuple[
 _Value = TypeVar("_Value")
 
 _NEWEST_KEPT = 4096
-_CACHE_BYTES = 8 << 20
+_CACHE_BYTES = 6 << 20
 _ENTRY_BYTES = 600
 _NOT_SHOWN = Shown()
 
@@ -58,6 +58,11 @@ class _Keys(NamedTuple):
         found: NDArray[np.int32] = self.rows.take(at, mode="clip")
         found[self.hashes.take(at, mode="clip") != wanted] = 0
         return found
+
+    def find_one(self, wanted: int) -> int:
+        hashes = self.hashes.data
+        at = bisect_left(hashes, wanted)
+        return self.rows.data[at] if at < len(hashes) and hashes[at] == wanted else 0
 
 
 class Change(NamedTuple):
@@ -86,35 +91,8 @@ class Cache:
 
 def _size_of(value: object) -> int:
     parts = value if isinstance(value, tuple) else (value,)
-    return _ENTRY_BYTES + sum(getattr(part, "nbytes", 0) for part in parts)
-
-
-class Placements:
-    """The categories of one moment, and the sets of them that items have."""
-
-    def __init__(self, tree: list[Link], names: Collection[str], sets: columns.ValueSets) -> None:
-        self.tree, self.names = tree, names
-        self.categories = Categories(tree, names)
-        self._sets = sets
-        self._by_hash = {
-            columns.id_hash(name): self.categories.find(name) or name for name in names
-        }
-        self._hashes: dict[str, list[int]] = {}
-        for written, category in self._by_hash.items():
-            self._hashes.setdefault(category, []).append(written)
-
-    def name_to_show(self, written: str) -> str:
-        """A path as it was written, and for an id its label."""
-        return written if ">" in written else self.categories.labels.get(written, written)
-
-    def of_set(self, number: int) -> list[str]:
-        """Its categories, without those above them."""
-        return [self._by_hash[value] for value in self._sets.of(number) if value in self._by_hash]
-
-    def sets_in(self, categories: Iterable[str]) -> Mask:
-        """For each set, whether it has one of the categories or one below them."""
-        below = self.categories.below(categories)
-        return self._sets.having(value for one in below for value in self._hashes.get(one, ()))
+    buffers = (memoryview(part) for part in parts if isinstance(part, bytes | np.ndarray))
+    return _ENTRY_BYTES + sum(buffer.nbytes for buffer in buffers)
 
 
 class Catalog:
@@ -169,7 +147,12 @@ class Catalog:
         return rows
 
     def row_of(self, shopid: str, itemid: str) -> int:
-        return int(self.rows_of([shopid], [itemid])[0])
+        """As `rows_of`, without the cost of arrays."""
+        row = self._has_shops and self._find_one(columns.id_hash(f"{shopid}\0{itemid}"))
+        row = row or self._find_one(columns.id_hash(f"{EVERY_SHOP}\0{itemid}"))
+        if self.flags.item(row) & ALIAS:
+            return self._find_one(self.columns["family"].item(row)) or row
+        return row
 
     def product_ids(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[str]:
         """Those items, with each SKU changed for its product."""
@@ -193,21 +176,21 @@ class Catalog:
             if not row:
                 return _NOT_SHOWN
             start = self._shown_ends[row - 1]
-            packed = self._file.read(self._shown_start + start, self._shown_ends[row] - start)
+            packed = self._file.read(self._shown_ends[row] - start, self._shown_start + start)
         return columns.unpack_shown(packed)
 
     def details(self, row: int) -> Details:
         """What any page may see."""
         shown, price, old_price = self.shown(row), self._prices[row], self._old_prices[row]
-        category = shown.category[0] if shown.category else None
+        category = shown.category
         return (
-            shown.title or None,
-            shown.picture or None,
-            shown.link or None,
+            shown.title,
+            shown.picture,
+            shown.link,
             price if price == price else None,
             old_price if old_price == old_price else None,
-            shown.brand or None,
-            category and self.placements.name_to_show(category),
+            shown.brand,
+            self.placements.labels_of_ids.get(category, category),
             self._public_attributes(row, shown) if self.state.schema.public else None,
         )
 
@@ -267,7 +250,7 @@ class Catalog:
         self._note_flags(change.values["flags"])
         if self._newest is not None and len(redated):
             self._keep_newest(np.union1d(self._newest, redated))
-        self.version, self.until_change = self.version + 1, Cache()
+        self._note_change()
         if change.text:
             self.text.commit(change.text)
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
@@ -290,14 +273,13 @@ class Catalog:
         if placements is not self.placements:
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
         self.state, self.placements = state, placements
-        self.version, self.until_change = self.version + 1, Cache()
+        self._note_change()
 
     def _public_attributes(self, row: int, shown: Shown) -> dict[str, str | float | bool] | None:
         schema, stock = self.state.schema, self.columns["stock"].item(row)
+        texts = columns.unpack_attributes(shown.attributes)
         values = {"stock": stock if stock == stock else None} | {
-            name: value_of(shown.attributes[name], kind)
-            for name, kind in schema.attributes
-            if name in shown.attributes
+            name: value_of(texts[name], kind) for name, kind in schema.attributes if name in texts
         }
         return {n: value for n in schema.public if (value := values.get(n)) is not None} or None
 
@@ -308,6 +290,13 @@ class Catalog:
         if self._flags_seen & UNKNOWN and not with_unknown:
             rows[self.flags[rows] & UNKNOWN != 0] = 0
         return rows
+
+    def _find_one(self, key: int) -> int:
+        row = self._keys.find_one(key) or self._new_keys.find_one(key)
+        return 0 if self.flags.item(row) & UNKNOWN else row
+
+    def _note_change(self) -> None:
+        self.version, self.until_change = self.version + 1, Cache()
 
     def _note_flags(self, flags: NDArray[np.uint8]) -> None:
         self._flags_seen |= int(np.bitwise_or.reduce(flags))

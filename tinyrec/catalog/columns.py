@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -41,21 +41,26 @@ class Shown(Struct, frozen=True, array_like=True, gc=False):
 
     shopid: str = ""
     itemid: str = ""
-    title: str = ""
-    picture: str = ""
-    link: str = ""
-    brand: str = ""
-    category: tuple[str, ...] = ()
-    attributes: dict[str, str] = {}
+    title: str | None = None
+    picture: str | None = None
+    link: str | None = None
+    brand: str | None = None
+    category: str | None = None
+    """Its first."""
+    skus: tuple[str, ...] = ()
+    attributes: Raw = Raw(b"\x80")
+    """Packed, since few requests need them. The default is an empty map."""
 
 
 _pack = msgspec.msgpack.Encoder().encode
 unpack_shown = msgspec.msgpack.Decoder(Shown).decode
+unpack_attributes = msgspec.msgpack.Decoder(dict[str, str]).decode
 
 
 def pack_shown(one: Product) -> bytes:
-    texts = one.title, one.picture, one.link, one.brand
-    return _pack((one.shopid, one.itemid, *texts, one.category, one.attributes))
+    texts = one.title, one.picture, one.link, one.brand, one.category[0] if one.category else ""
+    ids = one.shopid, one.itemid
+    return _pack((*ids, *[text or None for text in texts], one.skus, one.attributes))
 
 
 def id_hash(text: str) -> int:

@@ -34,6 +34,7 @@ Begin = Callable[[int], Callable[[int], None]]
 """Told how many rows there are to index, it gives what is told of each few that are done."""
 
 _FORMAT = 1
+"""Raise it with any change to the layout or to the terms. A copy of another is made anew."""
 _MOST_TO_CATCH_UP = 100_000
 """More rows than this are quicker to index anew."""
 _MOST_IN_A_JOURNAL = 300_000

@@ -13,6 +13,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,11 +58,13 @@ class IndexFile:
     def __init__(self, path: Path) -> None:
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
+        self.read = partial(os.pread, self._descriptor)
+        """So many bytes, from that place."""
         end = os.fstat(self._descriptor).st_size - _END.size
-        length, checksum = _END.unpack(self.read(end, _END.size)) if end > 0 else (0, 0)
+        length, checksum = _END.unpack(self.read(_END.size, end)) if end > 0 else (0, 0)
         if checksum != _checksum(self._descriptor, end) or length > end:
             raise DamagedCopyError(f"{path} is damaged")
-        self.header = msgspec.msgpack.decode(self.read(end - length, length), type=Header)
+        self.header = msgspec.msgpack.decode(self.read(length, end - length), type=Header)
         self._mapped = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_COPY)
 
     def array(self, name: str) -> NDArray[Any]:
@@ -70,9 +73,6 @@ class IndexFile:
 
     def start_of(self, name: str) -> int:
         return self.header.sections[name][0]
-
-    def read(self, start: int, size: int) -> bytes:
-        return os.pread(self._descriptor, size, start)
 
 
 def write_index(
@@ -91,7 +91,7 @@ def write_index(
     keys, sizes = np.zeros(capacity, np.uint64), np.zeros(capacity, np.int64)
     categories, tags, names = columns.ValueSets(), columns.ValueSets(), set[str]()
     with tempfile.TemporaryFile(dir=Path(file.name).parent) as spill:
-        counts = _SpilledCounts(spill)
+        counts, counter = _SpilledCounts(spill), terms.TermCounter()
         with writer.section("shown"):
             for some in filter(None, products):
                 rows = slice(header.rows, header.rows + len(some))
@@ -105,7 +105,7 @@ def write_index(
                 sizes[rows] = list(map(len, shown))
                 file.write(b"".join(shown))
                 names.update(*(one.category for one in some))
-                counts.add(terms.count_terms(some), len(some))
+                counts.add(counter.count(some), len(some))
                 advance(len(some))
         order = np.argsort(keys[: header.rows])
         filled |= {"keys": keys[order], "key rows": order.astype(np.int32)}

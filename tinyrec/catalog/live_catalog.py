@@ -3,14 +3,15 @@
 It imports little until there is a catalog.
 """
 
+import asyncio
 import logging
 import pickle
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,7 @@ class LiveCatalog:
         self._database: Database | None = None
         self._indexer: subprocess.Popen[bytes] | None = None
         self._failure, self._failed_at = "", 0.0
+        self._is_awaited = False
         outage = Outage(
             "cannot read the catalog; the last known stays: {}", "reading the catalog again"
         )
@@ -68,6 +70,15 @@ class LiveCatalog:
     @property
     def needs_mending(self) -> bool:
         return not isinstance(self.poller.error, errors.UnreachableError | None)
+
+    @asynccontextmanager
+    async def followed(self) -> AsyncIterator[None]:
+        """It is entered once the catalog is known, or has failed to be read."""
+        with closing(self):
+            async with self.poller.followed():
+                while self._is_awaited and not (self.is_known or self.poller.error):
+                    await asyncio.sleep(0.05)
+                yield
 
     def close(self) -> None:
         if self._indexer:
@@ -98,7 +109,8 @@ class LiveCatalog:
         from tinyrec.storage.database import documents, versions
         from tinyrec.storage.database.connections import Database
 
-        database = self._database = self._database or Database(url, _TIMEOUT_SECONDS)
+        self._database = self._database or Database(url, _TIMEOUT_SECONDS, is_frugal=True)
+        database = self._database
         with database.visited():
             if not (version := versions.stored_version(database)):
                 return self._have_none(known.state.revision > 0)
@@ -130,9 +142,12 @@ class LiveCatalog:
         is_current = self._copy.catch_up(database)
         if is_current and not (self._copy.head() or Head()).is_stale:
             return True
-        if read_state(database).rows <= _ROWS_INDEXED_HERE:
+        if (rows := read_state(database).rows) <= _ROWS_INDEXED_HERE:
             self._copy.reindex(database)
             return True
+        if not (is_current or self.is_known or self._is_awaited):
+            _log.info(f"indexing the catalog's {rows:,} items, before any request is answered")
+            self._is_awaited = True
         self._keep_indexing(is_needed=not is_current)
         return is_current
 
@@ -174,6 +189,7 @@ class LiveCatalog:
                 return
             _log.warning(f"the catalog's copy must be made anew: {error}")
             self._copy.discard()
+            self._is_awaited = True
             self.poller.wake()
             return
         self._head, self.is_known = head, True

@@ -4,6 +4,7 @@ A missing value equals nothing, and is neither less nor more than anything. `!=`
 plain opposites of `=` and of their test.
 """
 
+import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache, reduce
@@ -13,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbase_schema.rows import NO_SHOP
-from tinyrec.catalog.catalog import Catalog, Mask
+from tinyrec.catalog.catalog import Catalog
 from tinyrec.catalog.columns import GROUPED, UNAVAILABLE, attribute_column, id_hash, text_hash
 from tinyrec.catalog.expressions import OF_ITEM, Condition, seconds_of
 from tinyrec.catalog.schema import FIELDS, Kind
+from tinyrec.ranking.sorting import Mask
 from tinyrec.readers.filter_language import Node
 
 Names = tuple[Sequence[str], Sequence[str]]
@@ -25,9 +27,11 @@ Test = Callable[["Rows", "Rows"], Any]
 """Of some rows, beside the requested item's. It gives an array, or one value for all."""
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SUMS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_SUMS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
-_DECIMALS = 9
+_SCALE = 1e9
+_FEW_ROWS = 300
+"""So few are quicker to test one by one than by a table of all sets."""
 
 
 class Rows:
@@ -70,22 +74,25 @@ class Rows:
         return self.column(name)
 
     def in_categories(self, categories: frozenset[str]) -> Any:
-        placements, cache = self.catalog.placements, self.catalog.until_text_change
-        table = cache.get(("categories", categories), lambda: placements.sets_in(categories))
-        return table[self.column("category")]
+        placements, sets = self.catalog.placements, self.column("category")
+        if sets.ndim and len(sets) <= _FEW_ROWS:
+            lineages = map(placements.lineage_of, sets.tolist())
+            return ~np.fromiter(map(categories.isdisjoint, lineages), bool, len(sets))
+        cache = self.catalog.until_text_change
+        return cache.get(("categories", categories), lambda: placements.sets_in(categories))[sets]
 
     def have_any(self, name: str, values: frozenset[int]) -> Any:
         """For `category` or `tags`, by the hashes of the names as they were written."""
-        sets, cache = self.catalog.sets[name], self.catalog.until_text_change
-        return cache.get((name, values), lambda: sets.having(values))[self.column(name)]
+        sets, numbers = self.catalog.sets[name], self.column(name)
+        if numbers.ndim and len(numbers) <= _FEW_ROWS:
+            each = map(sets.of, numbers.tolist())
+            return ~np.fromiter(map(values.isdisjoint, each), bool, len(numbers))
+        cache = self.catalog.until_text_change
+        return cache.get((name, values), lambda: sets.having(values))[numbers]
 
     def own_categories(self) -> frozenset[str]:
         """The narrowest, of one row."""
-        placements, number = self.catalog.placements, int(self.column("category"))
-        return self.catalog.until_text_change.get(
-            ("narrowest", number),
-            lambda: placements.categories.narrowest(placements.of_set(number)),
-        )
+        return self.catalog.placements.narrowest_of(int(self.column("category")))
 
     def values_of(self, names: Iterable[str]) -> Hashable:
         """Of one row. Rows that are alike in those fields give the same."""
@@ -189,11 +196,20 @@ class _Compiler:
 
         def result(rows: Rows, item: Rows) -> Any:
             """Rounded, so that 3 * 1.1 is 3.3. To divide by zero gives no value."""
+            first, second = left(rows, item), right(rows, item)
+            if not (isinstance(first, np.ndarray) or isinstance(second, np.ndarray)):
+                return _rounded(node.text, float(first), float(second))
             with np.errstate(all="ignore"):
-                found = np.round(work_out(left(rows, item), right(rows, item)), _DECIMALS)
+                found = np.rint(work_out(first, second) * _SCALE) / _SCALE
                 return found + 0 * found
 
         return result
+
+
+def _rounded(sign: str, first: float, second: float) -> float:
+    """The same for plain numbers, for which numpy is slow."""
+    found = _SUMS[sign](first, second) * _SCALE if second or sign != "/" else math.nan
+    return round(found) / _SCALE if math.isfinite(found) else math.nan
 
 
 def _is_fixed(node: Node) -> int:

@@ -67,7 +67,8 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
     def texts(self) -> tuple[object, ...]:
         """The fields that a mixer cannot change in place."""
         words = self.title, self.description, self.brand, self.category, self.tags
-        return *words, self.picture, self.link, self.group, self.alias_of, self.attributes
+        family = self.group, self.alias_of, self.skus
+        return *words, *family, self.picture, self.link, self.attributes
 
 
 BLANK = Product("", "")

@@ -96,7 +96,7 @@ class CatalogRoutes:
     def _opened(self) -> "closing[Database]":
         from tinyrec.storage.database.connections import Database
 
-        return closing(Database(self._url, _TIMEOUT_SECONDS))
+        return closing(Database(self._url, _TIMEOUT_SECONDS, is_frugal=True))
 
 
 def look_up(catalog: "Catalog | None", http: HttpRequest) -> DetailsReply:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbase_schema.rows import NO_SHOP
-from tinyrec.catalog.catalog import Catalog, Mask
+from tinyrec.catalog.catalog import Catalog
 from tinyrec.catalog.columns import ALIAS, GROUPED, SHADOWED, SHARED, UNAVAILABLE, UNKNOWN, id_hash
 from tinyrec.catalog.expressions import Criteria
 from tinyrec.catalog.matching import Names, Rows, matches
-from tinyrec.ranking.sorting import Ints
+from tinyrec.ranking.sorting import Ints, Mask
 
 Family = tuple[str, int]
 """A shop, and the hash of a group or of an item that has none."""
@@ -81,7 +81,10 @@ class Selection:
 
     def passing(self, rows: Rows, refused: int = UNAVAILABLE) -> Mask:
         passing: Mask = rows.column("flags") & refused == 0
-        passing &= self.in_category(rows) & self.pass_filters(rows)
+        if self.criteria.filters:
+            passing &= self.pass_filters(rows)
+        if self._categories:
+            passing &= self.in_category(rows)
         for _, test in self._narrowed:
             passing &= test(rows)
         return passing
@@ -93,7 +96,7 @@ class Selection:
         """What a cap counts. An item has no value, or one, or for categories and tags several."""
         if field in ("shop", "item"):
             return [id_hash(name[field == "item"])]
-        value = Rows(self.catalog, row).field(field).item()
+        value = Rows(self.catalog, row).field(field).tolist()
         if field in self.catalog.sets:
             return self.catalog.sets[field].of(value)
         return [value] if value == value and (value or isinstance(value, float)) else []
@@ -112,7 +115,7 @@ class Selection:
     def without_rows(self, unwanted: Iterable[int]) -> "Selection":
         is_wanted = np.ones(len(self.catalog.flags), bool)
         is_wanted[list(numbers := frozenset(unwanted))] = False
-        return self._with(("rows", numbers), lambda rows: is_wanted[rows.rows])
+        return self._with(("rows", hash(numbers)), lambda rows: is_wanted[rows.rows])
 
     def without_values(self, field: str, unwanted: Iterable[Any]) -> "Selection":
         """They are as `values_of` gives them."""
@@ -137,10 +140,6 @@ class Selection:
 
     def newest(self, count: int) -> Ints:
         """The rows that were added last, of those that may be drawn."""
-        key = "newest", count, self.key
-        return self.catalog.until_change.get(key, lambda: self._newest(count))
-
-    def _newest(self, count: int) -> Ints:
         recency, rows = self.catalog.columns["recency"], self.catalog.newest()
         found: Ints
         for some in rows[: 8 * count], rows:

@@ -15,7 +15,7 @@ from tinyrec.ranking.sorting import Ints
 _NEIGHBOURS = 10
 _PULL = 0.5
 """The most that all the neighbours weigh in the query, beside the item's own 1."""
-_BONUS = 0.2
+_BONUS = 0.1
 _DOUBT = 3
 """How many visitors' worth of evidence is held against the neighbours."""
 _QUERY_TERMS = 64

@@ -27,6 +27,7 @@ MAX_ROWS = 2_000_000
 _FIRST_VERSION = 7
 _TREE = Document[Link]("category_tree", Link)
 _READ_AT_ONCE = 5_000
+_CHANGES_AT_ONCE = 1_000
 _WRITTEN_AT_ONCE = 100  # of the longest, they still fit in MySQL's packet
 
 
@@ -76,7 +77,7 @@ def read_changes(connection: sa.Connection, since: int) -> Iterator[list[bytes]]
     """The encoded rows written after that revision. A removed item has only its ids."""
     columns = catalog_items.c
     query = sa.select(columns.shop, columns.item, columns.data).where(columns.revision > since)
-    with connection.execute(query.execution_options(yield_per=_READ_AT_ONCE)) as rows:
+    with connection.execute(query.execution_options(yield_per=_CHANGES_AT_ONCE)) as rows:
         for some in rows.partitions():
             yield [data or encode(Product(s.decode(), i.decode())) for s, i, data in some]
 

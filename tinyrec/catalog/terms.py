@@ -1,14 +1,16 @@
 """A product's text as a vector of TF-IDF weights, which `similar` compares.
 
 A term is the 32-bit hash of a word, a part of a word, or two words of a title. Scripts that have
-no spaces are cut into pairs of characters. No step knows any one language.
+no spaces are cut into pairs of characters. A final s is dropped, and no other step knows a
+language.
 """
 
 import re
+import struct
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +27,15 @@ WEIGHTED = np.dtype([("term", "<u4"), ("weight", "u1")])
 """An entry of a vector. The weights are out of `UNIT`, and a vector's length is about that."""
 UNIT = 255
 
-_MOST_TERMS = 48
+_MOST_TERMS = 40
 _DESCRIPTION_CHARACTERS = 400
 _TITLE, _DESCRIPTION, _TAGS, _BRAND, _CATEGORY = 1.0, 0.3, 0.6, 1.0, 1.0
-_FIRST_WORD, _PAIR, _PART = 1.0, 0.5, 0.5
-_IDF_POWER = 1.0
+_FIRST_WORD, _PAIR, _PART = 0.6, 0.4, 0.3
 _PART_LETTERS = 5
 _LONGEST_WORD = 14
+_WORDS_REMEMBERED = 300_000
+_SHARED = np.dtype([("term", "<u4"), ("share", "<f4")])
+_pack = struct.Struct("<If").pack
 
 _WORD = re.compile(r"[^\x00-/:-@\[-`{-\xbf\u2000-\u2bff\u3000-\u3004\u3008-\u303f\u30fb]+")
 _UNSPACED = re.compile(r"([\u0e00-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uf900-\ufaff]+)")
@@ -53,28 +57,41 @@ class Vectors(NamedTuple):
     """Of `WEIGHTED`, each product's in turn."""
 
 
-def count_terms(products: Sequence[Product]) -> TermCounts:
-    titles = [_WORD.findall(product.title) for product in products]
-    descriptions = [_WORD.findall(p.description[:_DESCRIPTION_CHARACTERS]) for p in products]
-    fields = [
-        _of_words(titles, _TITLE, is_title=True),
-        _of_words(descriptions, _DESCRIPTION),
-        _of_words([_WORD.findall(" ".join(product.tags)) for product in products], _TAGS),
-        _of_names([[f"brand {p.brand}"] if p.brand else [] for p in products], _BRAND),
-        _of_names([_levels(product.category) for product in products], _CATEGORY),
-    ]
-    owners, terms, counts = map(np.concatenate, zip(*chain(*fields), strict=True))
-    keys, which = np.unique(owners << 32 | terms, return_inverse=True)
-    sums = np.bincount(which, counts, len(keys)).astype(np.float32)
-    damped = np.where(sums > 1, 1 + np.log(sums), sums)
-    return TermCounts((keys >> 32).astype(np.int32), keys.astype(np.uint32), damped)
+class TermCounter:
+    """It remembers the terms of the words that it has met."""
+
+    def __init__(self) -> None:
+        self._of_title_word = lru_cache(_WORDS_REMEMBERED)(partial(_packed_terms, True))
+        self._of_word = lru_cache(_WORDS_REMEMBERED)(partial(_packed_terms, False))
+
+    def count(self, products: Sequence[Product]) -> TermCounts:
+        titles = [_WORD.findall(product.title) for product in products]
+        descriptions = [_WORD.findall(p.description[:_DESCRIPTION_CHARACTERS]) for p in products]
+        tags = [_WORD.findall(" ".join(product.tags)) for product in products]
+        owners, stems, of_titles = _of_words(titles, _TITLE, self._of_title_word)
+        fields = [
+            of_titles,
+            *_of_word_order(owners, stems),
+            _of_words(descriptions, _DESCRIPTION, self._of_word)[2],
+            _of_words(tags, _TAGS, self._of_word)[2],
+            _of_names([[f"brand {p.brand}"] if p.brand else [] for p in products], _BRAND),
+            _of_names([_levels(product.category) for product in products], _CATEGORY),
+        ]
+        owners, terms, counts = map(np.concatenate, zip(*fields, strict=True))
+        # With its count in the lowest byte, one plain sort brings each pair together.
+        packed = np.sort(owners << 40 | terms << 8 | np.rint(100 * counts).astype(np.int64))
+        starts = np.flatnonzero(np.diff(packed >> 8, prepend=-1))
+        keys, sums = packed[starts] >> 8, np.add.reduceat(packed & 0xFF, starts) / np.float32(100)
+        damped = np.where(sums > 1, 1 + np.log(sums), sums).astype(np.float32)
+        return TermCounts((keys >> 32).astype(np.int32), keys.astype(np.uint32), damped)
 
 
 def weigh(counted: TermCounts, frequencies: Ints, among: int, products: int) -> Vectors:
     """`frequencies` say, for each entry, how many products have its term, `among` so many."""
     rarities = 1 + np.log((1 + among) / (1 + np.minimum(frequencies, among)))
-    weights = counted.counts * rarities**_IDF_POWER
-    order = np.lexsort([-weights, counted.products])
+    weights = counted.counts * rarities
+    lightness = (1 << 32) - 1 - weights.astype(np.float32).view(np.uint32).astype(np.int64)
+    order = np.argsort(counted.products.astype(np.int64) << 32 | lightness, kind="stable")
     sizes = np.bincount(counted.products, minlength=products)
     starts, sizes = np.cumsum(sizes) - sizes, sizes.clip(max=_MOST_TERMS)
     kept = np.sort(order[ranges(starts, sizes)])
@@ -90,41 +107,42 @@ _Entries = tuple[Ints, Ints, NDArray[np.float64]]
 """Products, terms and counts."""
 
 
-def _of_words(texts: list[list[str]], weight: float, is_title: bool = False) -> Iterator[_Entries]:
-    owners, codes, words = _numbered(texts)
-    each = [list(_terms_of(word, with_parts=is_title)) for word in words]
-    sizes = np.fromiter(map(len, each), np.int64, len(each))
-    terms = np.fromiter((_hash(term) for some in each for term, _ in some), np.int64)
-    shares = np.fromiter((share for some in each for _, share in some), np.float64)
-    starts = np.cumsum(sizes) - sizes
-    found = ranges(starts[codes], sizes[codes])
-    yield np.repeat(owners, sizes[codes]), terms[found], weight * shares[found]
-    if is_title:
-        stems, follows = terms[starts[codes]], np.flatnonzero(np.diff(owners) == 0)
-        pairs = (stems[follows] * 0x2545F491 + stems[follows + 1]) & 0xFFFF_FFFF
-        yield owners[follows], pairs, np.full(len(pairs), _PAIR)
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        yield owners[firsts], stems[firsts] ^ 0x5BD1E995, np.full(len(firsts), _FIRST_WORD)
+def _of_words(
+    texts: list[list[str]], weight: float, packed_terms: Callable[[str], bytes]
+) -> tuple[Ints, Ints, _Entries]:
+    """Each word's product and its first term, and then all the entries."""
+    each = list(map(packed_terms, chain.from_iterable(texts)))
+    sizes = np.fromiter(map(len, each), np.int64, len(each)) // _SHARED.itemsize
+    found = np.frombuffer(b"".join(each), _SHARED)
+    owners = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    terms, counts = found["term"].astype(np.int64), weight * found["share"].astype(np.float64)
+    return owners, terms[np.cumsum(sizes) - sizes], (np.repeat(owners, sizes), terms, counts)
 
 
-def _of_names(names: list[list[str]], weight: float) -> Iterator[_Entries]:
-    owners, codes, distinct = _numbered(names)
-    terms = np.fromiter((_hash(name.casefold()) for name in distinct), np.int64, len(distinct))
-    yield owners, terms[codes], np.full(len(codes), weight)
+def _of_word_order(owners: Ints, stems: Ints) -> Iterator[_Entries]:
+    """Each two neighbours of a title, and its first word, which is often a brand or a range."""
+    follows = np.flatnonzero(np.diff(owners) == 0)
+    pairs = (stems[follows] * 0x2545F491 + stems[follows + 1]) & 0xFFFF_FFFF
+    yield owners[follows], pairs, np.full(len(pairs), _PAIR)
+    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+    yield owners[firsts], stems[firsts] ^ 0x5BD1E995, np.full(len(firsts), _FIRST_WORD)
 
 
-def _numbered(lists: list[list[str]]) -> tuple[Ints, Ints, list[str]]:
-    """For each entry its list and its number among the distinct ones, and then those."""
-    numbers = defaultdict[str, int](count().__next__)
-    codes = np.fromiter(map(numbers.__getitem__, chain.from_iterable(lists)), np.int64)
-    sizes = np.fromiter(map(len, lists), np.int64, len(lists))
-    return np.repeat(np.arange(len(lists)), sizes), codes, list(numbers)
+def _of_names(names: Sequence[Sequence[str]], weight: float) -> _Entries:
+    terms = np.fromiter(map(_hash, map(str.casefold, chain.from_iterable(names))), np.int64)
+    owners = np.repeat(np.arange(len(names)), list(map(len, names)))
+    return owners, terms, np.full(len(terms), weight)
 
 
-def _levels(categories: Sequence[str]) -> list[str]:
+@lru_cache(maxsize=1024)
+def _levels(categories: tuple[str, ...]) -> list[str]:
     """Each category, and those above it in its path."""
     paths = ([name.strip() for name in category.split(">")] for category in categories)
     return list({">".join(["", *path[: n + 1]]) for path in paths for n in range(len(path))})
+
+
+def _packed_terms(with_parts: bool, word: str) -> bytes:
+    return b"".join([_pack(_hash(term), share) for term, share in _terms_of(word, with_parts)])
 
 
 def _terms_of(word: str, with_parts: bool) -> Iterator[tuple[str, float]]:

@@ -52,7 +52,7 @@ class TextIndex:
 
     def prepare(self, products: Sequence[Product], rows: Ints) -> TextChange:
         """New texts are weighed by the frequencies of the file's terms."""
-        counted = terms.count_terms(products)
+        counted = terms.TermCounter().count(products)
         distinct, which = np.unique(counted.terms, return_inverse=True)
         frequencies = self._look_up(distinct)["frequency"].astype(np.int64).clip(1)[which]
         sizes, entries = terms.weigh(counted, frequencies, self._file.header.with_text, len(rows))
@@ -80,7 +80,7 @@ class TextIndex:
         sizes = found["size"].astype(np.int64)
         read = sizes.clip(max=_longest_within(sizes, POSTINGS_READ))
         spans = zip(found["start"].tolist(), read.tolist(), strict=True)
-        data = b"".join([self._file.read(start + 4 * first, 4 * size) for first, size in spans])
+        data = b"".join([self._file.read(4 * size, start + 4 * first) for first, size in spans])
         postings, weights = np.frombuffer(data, "<u4"), np.repeat(query.weights, read)
         if self._vectors:
             is_current = self._flags.take(postings & _ROW_MASK) & REWRITTEN == 0
@@ -115,7 +115,7 @@ class TextIndex:
         for row in rows:
             if (vector := self._vectors.get(row)) is None:
                 first = ends[row - 1] if row else 0
-                vector = self._file.read(start + size * first, size * (ends[row] - first))
+                vector = self._file.read(size * (ends[row] - first), start + size * first)
             each.append(vector)
         owners = np.repeat(np.arange(len(each)), [len(vector) // size for vector in each])
         return owners, np.frombuffer(b"".join(each), WEIGHTED)
@@ -134,7 +134,7 @@ class TextIndex:
         pages = np.unique((self._first_terms.searchsorted(wanted, side="right") - 1).clip(0))
         page_bytes = TERMS_IN_A_PAGE * TERM.itemsize
         offsets = (pages * page_bytes).tolist()
-        data = b"".join([self._file.read(start + n, min(page_bytes, size - n)) for n in offsets])
+        data = b"".join([self._file.read(min(page_bytes, size - n), start + n) for n in offsets])
         if not len(table := np.frombuffer(data, TERM)):
             return np.zeros(len(wanted), TERM)
         found = table.take(table["term"].searchsorted(wanted), mode="clip")

@@ -14,7 +14,7 @@ from tinyrec.catalog.stored_catalog import CatalogWriter, read_all, read_items
 
 Rows = dict[Key, Product]
 
-_ITEMS_AT_ONCE = 5_000
+_ITEMS_AT_ONCE = 900
 _NOT_A_DESCRIPTION = STOCK_FIELDS | {"feed", "withdrawn"}
 
 

@@ -200,8 +200,10 @@ def _allows_sale(role: str, times: TimeReader, text: str) -> bool:
     """A Merchant feed has both ends in one cell, as `START/END`."""
     start, end = ("", text) if role == "sale_end" else [*re.split(r"/(?=\d{4}-)", text), ""][:2]
     last_day = _DAY * (":" not in end)
-    first, last = time_of(start, times) or 0, time_of(end, times) or math.inf
-    return first <= time.time() <= last + last_day
+    has_begun = not start.strip() or times.read_bound(start) / SECOND <= time.time()
+    return has_begun and (
+        not end.strip() or time.time() <= times.read_bound(end) / SECOND + last_day
+    )
 
 
 def _with_sale_prices(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:

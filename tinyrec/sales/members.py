@@ -77,18 +77,14 @@ class Members:
         """Parents come before their children. For a split item, each has its listings there."""
         found: dict[str, list[int]] = {}
         if item < len(self._set_of_item):
-            found = {name: [] for name in self._lineages(int(self._set_of_item[item]))}
+            found = {name: [] for name in self._placements.lineage_of(int(self._set_of_item[item]))}
         if not found and self.has_split_items:
             start, end = self._items_of_split.searchsorted([item, item + 1])
             own = self._split[start:end].tolist(), self._sets_of_split[start:end].tolist()
             for listing, number in zip(*own, strict=True):
-                for name in self._lineages(number):
+                for name in self._placements.lineage_of(number):
                     found.setdefault(name, []).append(listing)
         return dict(sorted(found.items(), key=lambda entry: self.categories.order[entry[0]]))
-
-    def _lineages(self, number: int) -> set[str]:
-        lineages = self.categories.lineages
-        return {above for name in self._placements.of_set(number) for above in lineages[name]}
 
     @cached_property
     def _items_of_split(self) -> Ints:

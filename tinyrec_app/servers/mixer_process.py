@@ -128,13 +128,13 @@ async def serve(settings: ChildSettings) -> None:
         *([DemoShopRoutes(catalog)] if options.demo_shop else []),
     ]
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
-    with closing(reads), closing(catalog):
+    with closing(reads):
         async with (
             live.poller.followed(),
             items.followed(),
             users.followed(),
             rules.poller.followed(),  # before any request, which might else list what is hidden
-            catalog.poller.followed(),
+            catalog.followed(),
             host_http(socket.socket(fileno=settings.listener), site),
             sales.followed(),
             watching_store(CONTACTS, live, reads),

@@ -55,3 +55,24 @@ def test_even_an_allowed_origin_cannot_change_a_rule(page, folder):
         page.evaluate(write, f"http://{server.address}/admin/v1/rules")
         assert server.metric("tinyrec_http_request_seconds_count", status="403") == 1
         assert server.get("/admin/v1/rules")[1]["rules"] == []
+
+
+def test_prices_are_in_the_shop_s_currency_and_the_page_s_language(page, tmp_path):
+    (tmp_path / "items.csv").write_text(
+        "item,title,price,old_price,added\n"
+        "a,Mug,1234.5,2000,2025-03-03\nb,Cup,0,,2025-03-02\nc,Pot,,,2025-03-01\n"
+    )
+    run(tmp_path, "items", "load", "items.csv", "--currency=EUR")
+    run(tmp_path, "slots", "set", "new", "--strategy=new")
+    with site(tmp_path) as origin, serving(tmp_path, f"--allow-origin={origin}") as server:
+        (tmp_path / "index.html").write_text(
+            f"""<!doctype html><script async src="http://{server.address}/slot.js"></script>
+            <div id=de lang=de data-tinyrec-slot=new></div>
+            <div id=cheap lang=en_GB data-tinyrec-slot=new data-filter="price < 5"></div>
+            <div id=cart data-tinyrec-slot=new data-cart='["a", "b"]'></div>"""
+        )
+        page.goto(origin)
+        expect(page.locator("#de .tinyrec-price")).to_have_text(["1.234,50 € 2.000,00 €", "0,00 €"])
+        expect(page.locator("#de s")).to_have_text("2.000,00 €")
+        expect(page.locator("#cheap li")).to_have_text(["Cup€0.00"])
+        expect(page.locator("#cart li")).to_have_text(["Pot"])

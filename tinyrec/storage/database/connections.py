@@ -25,8 +25,13 @@ _log = logging.getLogger(__name__)
 
 
 class Database:
-    def __init__(self, url: Url, timeout_seconds: float = 2 * LOCK_SECONDS) -> None:
-        """A server that says nothing for `timeout_seconds` counts as unreachable."""
+    def __init__(
+        self, url: Url, timeout_seconds: float = 2 * LOCK_SECONDS, *, is_frugal: bool = False
+    ) -> None:
+        """A server that says nothing for `timeout_seconds` counts as unreachable.
+
+        One that `is_frugal` caches little of a SQLite file, so that a server stays small.
+        """
         self.url = url
         self.was_made = False
         """Whether a write through this object made tinyrec's tables."""
@@ -35,7 +40,7 @@ class Database:
         if isinstance(url, SqliteUrl):
             self._engine = sa.create_engine(
                 "sqlite://",
-                creator=lambda: _connect_to_sqlite(url, may_make=not self.must_exist()),
+                creator=lambda: _connect_to_sqlite(url, not self.must_exist(), is_frugal),
                 poolclass=sa.QueuePool,
             )
         else:
@@ -198,7 +203,7 @@ def _let_readers_in(connection: sa.Connection) -> None:
     connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
 
 
-def _connect_to_sqlite(url: SqliteUrl, may_make: bool) -> sqlite3.Connection:
+def _connect_to_sqlite(url: SqliteUrl, may_make: bool, is_frugal: bool) -> sqlite3.Connection:
     name = url.path.absolute().as_uri() if may_make else health.existing_file_uri(url)
     # With no isolation level, the driver begins no transaction of its own.
     connection = sqlite3.connect(
@@ -206,7 +211,8 @@ def _connect_to_sqlite(url: SqliteUrl, may_make: bool) -> sqlite3.Connection:
     )
     try:
         connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KIB}")
+        if not is_frugal:
+            connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KIB}")
     except sqlite3.Error:
         connection.close()
         raise

@@ -76,10 +76,11 @@ function overview({ variants, users_needed, outcome, sample_ratio_p, min_lift, s
 
 function mainTable({ variants, metric }, experiment) {
   const each = experiment.variants.map(({ options }) => options);
-  const tested = Object.keys(each[0]).filter((name) => each.some((other) => other[name] !== each[0][name]));
+  const differs = (name) => each.some((other) => JSON.stringify(other[name]) !== JSON.stringify(each[0][name]));
+  const tested = Object.keys(each[0]).filter(differs);
   const shows = (options) => {
     const others = tested.filter((name) => !["off", "strategy"].includes(name));
-    return options.off ? "nothing" : [options.strategy, ...others.map((name) => `${name} ${options[name]}`)].join(", ");
+    return options.off ? "nothing" : [options.strategy, ...others.map((name) => `${name} ${String(options[name]) || "none"}`)].join(", ");
   };
   const cells = (variant, n) => [
     h("b", variant.name),

@@ -10,9 +10,11 @@ import pytest
 import sqlalchemy as sa
 
 from tests.processes import serving
+from tests.tinyrec.catalog.shop import products, tree
 from tests.tinyrec.events.pipeline import count, figures, raw_events, total
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.shops import execute, load, opened, stored
+from tinyrec.storage.database import backup
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.tables import METADATA, sales_state
 from tinyrec.storage.database.versions import VERSION, VERSION_TABLE, migrate, stored_version
@@ -141,6 +143,36 @@ def test_version_5_knows_events_that_share_an_id_and_what_was_set_aside(tinyrec,
     assert total(url, "views", "clicks", "orders", "payments", "revenue") == [2, 1, 1, 1, 7.5]
     status = json.loads(tinyrec("events", "status", f"--database={url}", "--json").stdout)
     assert [(one["reason"], one["events"]) for one in status["from_pages"]] == [("robot", 1)]
+
+
+def test_details_and_categories_become_one_catalog_in_place(tinyrec, new_database):
+    """It was written at version 4, with details by shop, and categories that had no shop."""
+    url = new_database()
+    with opened(f"sqlite:///{RELEASED}/version-4-items/state.db") as old, opened(url) as new:
+        migrate(new, 4)
+        backup._copy(old, new, lambda _: lambda _: None)
+    assert "Crème mug" in tinyrec("items", "search", "creme", f"--database={url}").stdout
+    assert {item: (one.title, one.link, one.category) for item, one in products(url).items()} == {
+        "3:7": ("Crème mug", "/3/7", ("cups", "gifts")),
+        "4:7": ("Toy", "", ("cups", "gifts")),
+        "7": ("", "", ("cups", "gifts")),
+        "8": ("Tray", "", ()),
+        "9": ("", "", ("Home > Pans",)),
+    }
+    assert tree(url) == [("cups", "kitchen", "Cups")]
+
+
+def test_version_7_opens_with_every_field_and_undoes_its_loads(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-7", f"--database={(url := new_database())}"
+    tinyrec("database", "restore", folder / "state.db", database)
+    with serving(tmp_path, "mixer", database) as server:
+        for target, reply in json.loads((folder / "answers.json").read_text()).items():
+            assert _holds(server.get(target)[1], reply), target
+    assert "feed.csv was last read" in tinyrec("doctor", database).stdout
+    for load in json.loads(tinyrec("loads", "list", database, "--json").stdout)["loads"]:
+        if load["kind"] != "sales":
+            tinyrec("loads", "undo", load["id"], database)
+    assert (products(url), tree(url)) == ({}, [])
 
 
 def test_version_6_knows_each_kind_of_sale_again_and_undoes_each_kind_of_load(
