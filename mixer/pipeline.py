@@ -60,7 +60,7 @@ class Mixer:
             if request is not as_asked and gathered.is_empty:  # a build from before the catalog
                 request = as_asked
                 continue
-            of_catalog = selection and _catalog_classes()[1](request, selection)
+            of_catalog = _catalog_classes()[1](request, selection) if selection else None
             filters = Filters(request, gathered, of_catalog)
             page = select(request, gathered.lists, filters)
             if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):

@@ -85,9 +85,12 @@ def _draw(
     if not ((catalog := filters.catalog) and found.source.draw):
         return
     whole = catalog.selection
-    shops = {request.shopid}.union(*(one.result.items.shopids for one in lists))
-    if found.is_fill and not shops <= {"", NO_SHOP}:
-        whole = whole.without_shared()  # nothing says which shop has them
+    if found.is_fill:
+        # Where there are several shops, nothing says which of them has an item of every shop.
+        shops = {request.shopid}.union(*(one.result.items.shopids for one in lists)) - {""}
+        whole = (
+            whole.without_shared() if len(shops) > 1 else whole.as_in(min(shops, default=NO_SHOP))
+        )
     is_deep = request.criteria.boosts or request.trace
     selection, length = whole, DEEPEST_LIST if is_deep else request.limit + 10
     for _ in range(_MOST_DRAWS):

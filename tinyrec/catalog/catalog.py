@@ -91,8 +91,8 @@ class Cache:
 
 def _size_of(value: object) -> int:
     parts = value if isinstance(value, tuple) else (value,)
-    buffers = (memoryview(part) for part in parts if isinstance(part, bytes | np.ndarray))
-    return _ENTRY_BYTES + sum(buffer.nbytes for buffer in buffers)
+    sizes = (len(part) if isinstance(part, bytes) else getattr(part, "nbytes", 0) for part in parts)
+    return _ENTRY_BYTES + sum(sizes)
 
 
 class Catalog:

@@ -68,8 +68,8 @@ def id_hash(text: str) -> int:
 
 
 def text_hash(text: str) -> int:
-    """It ignores letter case, and spaces at the ends."""
-    return id_hash(text.strip().casefold())
+    """It ignores letter case, and the kind and number of spaces."""
+    return id_hash(" ".join(text.casefold().split()))
 
 
 def key_hashes(shopids: Iterable[str], itemids: Iterable[str]) -> Hashes:

@@ -17,6 +17,8 @@ from msgspec import Struct, convert, structs
 from tinyrec.catalog.file_loads import LoadedItems, loading
 from tinyrec.catalog.product_files import ProductFiles
 from tinyrec.catalog.products import Key, Product
+from tinyrec.catalog.stored_catalog import changing
+from tinyrec.catalog.updates import Updater
 from tinyrec.readers.errors import InputError, check_share, refusal
 from tinyrec.readers.files import find_files
 from tinyrec.readers.inputs import GivenFiles
@@ -80,6 +82,8 @@ class Feed:
         """Return whether it was known."""
         was_known = any(status.id == self.id for status in feed_statuses(self.database))
         if was_known:
+            with self.database.writing() as connection, changing(connection) as writer:
+                Updater(writer, None).change_others((), self._released)
             self._record(FeedStatus(self.name, is_forgotten=True))
         return was_known
 
@@ -103,7 +107,7 @@ class Feed:
                 _check_not_cut_off(products, status, min_share if is_whole else 0)
             with loading(self.database, "feed", [self.name]) as load:
                 load.settle(products, currency, public)
-                products.also = {"feed": self.id, "withdrawn": False} if is_whole else {}
+                products.also = {"feeds": {self.id: True} if is_whole else {}}
                 load.store(products, files.progress)
                 if is_whole:
                     load.updater.change_others(products, self._withdrawn)
@@ -124,7 +128,15 @@ class Feed:
         return load.outcome(products.report, self.database)
 
     def _withdrawn(self, product: Product) -> Product:
-        return structs.replace(product, withdrawn=True) if product.feed == self.id else product
+        if self.id not in product.feeds:
+            return product
+        return structs.replace(product, feeds=product.feeds | {self.id: False})
+
+    def _released(self, product: Product) -> Product:
+        """What the feed had lost stays off sale, until any other load or feed describes it."""
+        others = {feed: has_it for feed, has_it in product.feeds.items() if feed != self.id}
+        is_lost = not product.feeds.get(self.id, True)
+        return structs.replace(product, feeds=others, dropped=product.dropped or is_lost)
 
     def _read(self, files: GivenFiles, read: Callable[[GivenFiles], ProductFiles]) -> ProductFiles:
         if not self.is_url:

@@ -196,7 +196,7 @@ def load_categories(
 
 def _described(load: Load) -> int:
     every = stored_catalog.read_all(load.writer.connection)
-    return sum(one.added is not None and not one.withdrawn for some in every for one in some)
+    return sum(one.added is not None and not one.is_withdrawn for some in every for one in some)
 
 
 def _placements(load: Load) -> tuple[int, int, set[str]]:

@@ -121,7 +121,7 @@ class ProductFiles(Mapping[Key, Update]):
         return schema.with_attributes(self._kinds)
 
     def _check_columns(self, layouts: Mapping[str, Layout], extra: list[ColumnRole]) -> None:
-        for role in extra:
+        for role in extra if layouts else ():
             if not any(role.name in layout.roles for layout in layouts.values()):
                 raise InputError(
                     f"--attributes names {role.usual_names[0]!r}, and no file has such a column "
@@ -141,7 +141,7 @@ class ProductFiles(Mapping[Key, Update]):
         self.skipped.update(rows.skipped)
         self.currencies |= rows.currencies
         self.last = [*self.last, *keys[-_LAST_KEPT:]][-_LAST_KEPT:]
-        if "price" in columns and layout.mapping.export_title:
+        if "price" in columns and (self._are_whole or layout.mapping.export_title):
             columns.setdefault("old_price", [None] * len(keys))  # a sale may have ended
         for name, guess in self._guesses.items():
             guess.see(columns.get(reader.ATTRIBUTE + name, ()), layout.cells.amounts)

@@ -46,10 +46,10 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
     """For a variant's SKU, the item that it names."""
     skus: tuple[str, ...] = ()
     """Those of its variants. An empty one stands for a variant that is on sale and has none."""
-    feed: str = ""
-    """The followed feed that last had it."""
-    withdrawn: bool = False
-    """Whether it has left the shop's whole feed."""
+    feeds: dict[str, bool] = {}
+    """The followed feeds that have had it, and whether each still does."""
+    dropped: bool = False
+    """Whether `--replace` has taken it off sale."""
     has_copies: bool = False
     """For an item of every shop: whether some shop has a row of its own for it."""
 
@@ -58,9 +58,15 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
         return self.shopid, self.itemid
 
     @property
+    def is_withdrawn(self) -> bool:
+        return self.dropped or False in self.feeds.values()
+
+    @property
     def is_available(self) -> bool:
-        if self.withdrawn or self.available is not None:
-            return bool(self.available) and not self.withdrawn
+        if self.is_withdrawn:
+            return False
+        if self.available is not None:
+            return self.available
         return self.stock is None or self.stock > 0
 
     @property
@@ -95,8 +101,11 @@ def updated(old: Product, update: Update) -> Product:
             fields["available"] = None if old.available and not is_backordered else old.available
         elif fields["available"] == (stock > 0):
             fields["available"] = None
-    if old.withdrawn and (fields.get("title") or update.get("available")):
-        fields.setdefault("withdrawn", False)
+    if old.is_withdrawn and (update.get("title") or update.get("available")):
+        fields.setdefault("dropped", False)
+        fields["feeds"] = {feed: True for feed, has_it in old.feeds.items() if has_it}
+    if "feeds" in update:  # one feed does not bring back what another has lost
+        fields["feeds"] = dict(sorted((old.feeds | update["feeds"]).items()))
     return replace(old, **fields)
 
 
@@ -108,7 +117,7 @@ def inherited(copy: Product, original: Product, update: Update) -> Update:
     taken = {
         name: value
         for name, value in update.items()
-        if name in STOCK_FIELDS
+        if name in (*STOCK_FIELDS, "feeds")
         or getattr(copy, name) in (getattr(original, name), getattr(BLANK, name))
     }
     if "attributes" in update:
@@ -128,7 +137,7 @@ def forgotten(product: Product) -> Product:
         category=product.category,
         stock=product.stock,
         available=product.available,
-        withdrawn=was_on_sale or product.withdrawn,
+        dropped=was_on_sale or product.is_withdrawn,
     )
 
 

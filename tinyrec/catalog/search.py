@@ -71,7 +71,7 @@ def _record(one: Product, schema: Schema) -> ItemRecord:
         old_price=one.old_price,
         stock=one.stock,
         available=one.is_available,
-        withdrawn=one.withdrawn,
+        withdrawn=one.is_withdrawn,
         added=None if one.added is None else datetime.fromtimestamp(one.added, UTC),
         skus=tuple(filter(None, one.skus)),
         attributes={n: value_of(text, kinds.get(n, "text")) for n, text in one.attributes.items()},

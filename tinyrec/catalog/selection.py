@@ -108,6 +108,12 @@ class Selection:
         wanted = np.uint64(id_hash(shopid))
         return self._with(("shop", shopid), lambda rows: rows.field("shop") == wanted)
 
+    def as_in(self, shopid: str) -> "Selection":
+        """With the items of every shop listed under this one."""
+        other = copy(self)
+        other.shopid = shopid
+        return other
+
     def without_shared(self) -> "Selection":
         """Less the items of every shop."""
         return self._with("own", lambda rows: rows.column("flags") & SHARED == 0)
@@ -141,19 +147,18 @@ class Selection:
     def newest(self, count: int) -> Ints:
         """The rows that were added last, of those that may be drawn."""
         recency, rows = self.catalog.columns["recency"], self.catalog.newest()
-        found: Ints
         for some in rows[: 8 * count], rows:
             found = some[self.drawable(some) & (recency[some] >> 32 > 0)]
             if len(found) >= count or len(some) == self.catalog.size:
-                return found[:count]
-        found = found[:0]
+                return np.asarray(found[:count])
+        found = rows[:0]
         for start in range(0, self.catalog.size, _ROWS_AT_ONCE):
             end = min(start + _ROWS_AT_ONCE, self.catalog.size)
             found = np.append(found, start + np.flatnonzero(self.drawable(slice(start, end))))
             if len(found) > count:
                 found = found[np.argpartition(recency[found], -count)[-count:]]
         found = found[recency[found] >> 32 > 0]
-        return found.take(np.argsort(recency[found])[::-1])
+        return np.asarray(found[np.argsort(recency[found])[::-1]])
 
     def _with(self, key: Hashable, test: Callable[[Rows], Any]) -> "Selection":
         narrower = copy(self)

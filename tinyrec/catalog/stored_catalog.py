@@ -173,7 +173,7 @@ def is_blank(product: Product) -> bool:
 
 
 def _is_counted(product: Product) -> bool:
-    if product.alias_of or product.withdrawn:
+    if product.alias_of or product.is_withdrawn:
         return False
     return product.added is not None or (product.stock, product.available) != (None, None)
 

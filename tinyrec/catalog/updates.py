@@ -15,7 +15,7 @@ from tinyrec.catalog.stored_catalog import CatalogWriter, read_all, read_items
 Rows = dict[Key, Product]
 
 _ITEMS_AT_ONCE = 900
-_NOT_A_DESCRIPTION = STOCK_FIELDS | {"feed", "withdrawn"}
+_NOT_A_DESCRIPTION = STOCK_FIELDS | {"feeds"}
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Updater:
     advance: Callable[[int], None] = lambda _: None
     reached: set[Key] = field(default_factory=set)
     """The rows that an update reached by way of a SKU, or of the item of every shop."""
+    _earlier_skus: Rows = field(default_factory=dict)
 
     def apply(self, updates: Mapping[Key, Update], afresh: bool = False) -> None:
         """With `afresh`, each item first forgets what `--replace` makes it forget."""
@@ -39,7 +40,8 @@ class Updater:
                 is_given = key in updates or (EVERY_SHOP, key[1]) in updates
                 if afresh and is_given and not product.alias_of:
                     kept = products.forgotten(product)
-                    new[key] = replace(kept, added=product.added, withdrawn=False)
+                    feeds = {feed: True for feed, has_it in product.feeds.items() if has_it}
+                    new[key] = replace(kept, added=product.added, dropped=False, feeds=feeds)
             for key in keys:
                 self._apply_one(key, updates[key], new, shops_of[key[1]], by_sku)
             self._write(old, new)
@@ -76,6 +78,7 @@ class Updater:
                 owner = shopid if key in rows else EVERY_SHOP
                 by_sku[owner, before.alias_of] |= of_product
                 update = {n: value for n, value in update.items() if n in VARIANT_FIELDS}
+                self._earlier_skus.setdefault((owner, itemid), rows[owner, itemid])
                 rows[owner, itemid] = products.updated(rows[owner, itemid], update)
                 return
         rows[key] = self._updated(before, update)
@@ -99,9 +102,17 @@ class Updater:
             for one in owners:
                 variants = [skus[key] for sku in one.skus if (key := (one.shopid, sku)) in skus]
                 summary = products.of_variants(variants, "" in one.skus) if variants else {}
-                if one.withdrawn:
-                    summary["withdrawn"] = True
-                new[one.key] = products.updated(one, summary | updates[one.key])
+                earlier = (self._earlier_skus.get(sku.key, sku) for sku in variants)
+                if (
+                    one.available is False
+                    and products.of_variants(earlier, "" in one.skus)["available"]
+                ):
+                    summary = summary | {
+                        "available": False,
+                        "stock": None,
+                    }  # it was turned off as a whole
+                summed = products.updated(one, summary | {"feeds": {}, "dropped": one.dropped})
+                new[one.key] = products.updated(summed, updates[one.key])
             self._write(old, new)
 
     def _write(self, old: Rows, new: Rows) -> None:

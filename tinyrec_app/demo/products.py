@@ -153,7 +153,7 @@ def write_items(path: Path, names: list[tuple[str, str]], now: int) -> None:
 
 def price_of(itemid: str) -> Decimal:
     usual = 8 + zlib.crc32(_kind_of(itemid).encode()) % 60
-    return usual + zlib.crc32(itemid.encode()) % usual + Decimal("0.90")
+    return usual + zlib.crc32(itemid.encode()) // 997 % usual + Decimal("0.90")
 
 
 def _kind_of(itemid: str) -> str:
@@ -170,10 +170,11 @@ def _row(itemid: str, product: str, look: int) -> dict[str, object]:
         f"<path d='{_DRAWINGS[kind]}' fill='none' stroke='{ink}' stroke-width='1.4' "
         "stroke-linecap='round' stroke-linejoin='round'/></svg>"
     )
+    model = f"{chr(ord('A') + luck // 13 % 26)}{luck // 400 % 90 + 10}"
     aisle = next(name for name, kinds in zip(AISLE_NAMES, AISLES, strict=True) if kind in kinds)
     return {
         "itemid": itemid,
-        "title": f"{_MODELS[luck % len(_MODELS)]} {kind.replace('-', ' ')}, {colour}",
+        "title": f"{_MODELS[luck % len(_MODELS)]} {kind.replace('-', ' ')} {model}, {colour}",
         "picture": f"data:image/svg+xml,{quote(drawing, safe='/:=')}",
         "link": f"https://shop.example/products/{itemid}",
         "brand": _BRANDS[luck // 7 % len(_BRANDS)],

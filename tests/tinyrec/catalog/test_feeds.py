@@ -98,6 +98,12 @@ def test_an_item_that_leaves_its_feed_is_withdrawn_and_no_other(tmp_path, tinyre
     assert products(url)["i5"].is_available
     assert [follow("feed.csv.gz", feed)[1] for feed in (without_one, FEED)] == [["i5"], []]
 
+    assert follow("stock.csv.gz", FEED)[1] == follow("feed.csv.gz", FEED)[1] == []
+    assert follow("stock.csv.gz", FEED)[0] is None
+    assert follow("feed.csv.gz", without_one)[1] == follow("stock.csv.gz", FEED)[1] == ["i5"]
+    tinyrec("items", "follow", "feed.csv.gz", "--forget", f"--database={url}")
+    assert (products(url)["i5"].is_available, follow("stock.csv.gz", FEED)[1]) == (False, [])
+
 
 def test_it_keeps_following_through_a_failure(site, tmp_path, tinyrec, url):
     tinyrec("items", "settings", "--currency=GBP")

@@ -129,7 +129,8 @@ def test_prices_are_read_as_shops_write_them_and_a_bad_one_keeps_the_stock(shop)
 
 def test_a_sale_price_holds_only_within_its_dates(shop):
     shop.load(
-        "ID,Type,SKU,Name,Regular price,Sale price,Date sale price starts,Date sale price ends,Parent\n"
+        "ID,Type,SKU,Name,Regular price,Sale price,"
+        "Date sale price starts,Date sale price ends,Parent\n"
         "1,variable,,Tee,,,,,\n"
         "2,variation,now,Tee S,20,15,2020-01-01,2100-01-01,id:1\n"
         "3,variation,over,Tee M,20,10,,2020-01-01,id:1\n"
@@ -172,12 +173,40 @@ def test_a_shopify_product_follows_the_stock_of_its_skus(any_shop):
     any_shop.load(SHOPIFY)
     shirt = products(any_shop.url)["shirt"]
     assert (shirt.price, shirt.old_price, shirt.stock, shirt.brand) == (20, 25, 2, "Acme")
-    assert any_shop.field("is_available") == dict(shirt=True, mug=True, cap=True, draft=False)
+    assert any_shop.field("is_available") == {
+        "shirt": True,
+        "mug": True,
+        "cap": True,
+        "draft": False,
+    }
     any_shop.load("sku,stock\nSH-S,0\nMUG,0\nCAP,0\nDRAFT,7\n")
-    assert any_shop.field("is_available") == dict(shirt=True, mug=False, cap=True, draft=False)
+    assert any_shop.field("is_available") == {
+        "shirt": True,
+        "mug": False,
+        "cap": True,
+        "draft": False,
+    }
     put(any_shop.url, [{"item": "SH-M", "stock": 0, "price": 18}])
     shirt = products(any_shop.url)["shirt"]
     assert (shirt.is_available, shirt.price) == (False, 18)
+    for update, is_available in [
+        ({"item": "SH-S", "stock": 4}, True),
+        ({"item": "shirt", "available": False}, False),
+        ({"item": "SH-S", "stock": 5}, False),
+        ({"item": "shirt", "available": True}, True),
+    ]:
+        put(any_shop.url, [update])
+        assert products(any_shop.url)["shirt"].is_available == is_available, update
+
+
+@pytest.mark.parametrize(("shops", "filled"), [("33", [("3", "c")]), ("34", [])])
+def test_a_fill_lists_items_of_every_shop_only_where_there_is_one_shop(shop, shops, filled):
+    clicks = f"user,shop,item,time\n1,{shops[0]},a,1\n1,{shops[1]},b,2\n"
+    shop.load(clicks, command="build")
+    shop.load("item,price\na,9\nb,9\nc,1\n")
+    with shop.serving() as server:
+        items = server.recommend(strategy="popular", fill="true", filter="price < 5")["items"]
+        assert [(one["shopid"], one["itemid"]) for one in items] == filled
 
 
 @pytest.mark.parametrize("is_built_first", [False, True])

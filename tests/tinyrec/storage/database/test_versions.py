@@ -169,9 +169,8 @@ def test_version_7_opens_with_every_field_and_undoes_its_loads(tmp_path, tinyrec
         for target, reply in json.loads((folder / "answers.json").read_text()).items():
             assert _holds(server.get(target)[1], reply), target
     assert "feed.csv was last read" in tinyrec("doctor", database).stdout
-    for load in json.loads(tinyrec("loads", "list", database, "--json").stdout)["loads"]:
-        if load["kind"] != "sales":
-            tinyrec("loads", "undo", load["id"], database)
+    for one in json.loads(tinyrec("loads", "list", database, "--json").stdout)["loads"]:
+        tinyrec("loads", "undo", one["id"], database)
     assert (products(url), tree(url)) == ({}, [])
 
 
