@@ -31,7 +31,8 @@ Name = tuple[str, ...]
 _SLOTS = {
     "no filter": [],
     "a filter that half pass": ["--filter=price < 50 AND brand != 'Brand 1'"],
-    "a filter by the item": ["--filter=price < 2 * item.price AND category != item.category"],
+    "a filter by its price": ["--filter=price < 2 * item.price"],
+    "a filter to its category": ["--filter=category = item.category"],
     "a filter that 2% pass": ["--filter=price < 2"],
     "a cap": ["--cap=2:brand"],
     "a boost": ["--boost=1.5:price > 50"],

@@ -241,10 +241,8 @@ def check_slots(store_url: str, database_url: str) -> Iterator[Diagnosis]:
     with suppress(errors.DatabaseError, StoreError):
         with closing(Database(parse_url(database_url), CHECK_SECONDS)) as database:
             rulebook = read_rulebook(database)
-        running = (one for one in rulebook.experiments.values() if not one.stopped_at)
-        tested = [(one.slot, variant.options) for one in running for variant in one.variants]
         slots_of = defaultdict[str, set[str]](set)
-        for name, options in [*rulebook.slots.items(), *tested]:
+        for name, options in rulebook.served:
             if not options.off and options.strategy != DEGREE:
                 slots_of[options.strategy].add(name)
             try:

@@ -51,6 +51,7 @@ STRATEGY = Strategy(
             reason=lambda listed: f"The catalog describes it much as it does {listed.origin}.",
             origin=lambda request: request.item,
             why_short=_why_short,
+            skips_looked_at=True,
         ),
     ),
     fill=FILL,

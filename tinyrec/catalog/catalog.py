@@ -111,7 +111,7 @@ class Catalog:
         self.placements = Placements(header.tree, set(header.categories), self.sets["category"])
         self.text = TextIndex(file, self.flags)
         self.version = self.text_version = 0
-        """They rise with any change, and with a change of texts."""
+        """They rise with any change, and with one of more than prices and stock."""
         self.until_change, self.until_text_change = Cache(), Cache()
         self._names = {columns.id_hash(name): name for name in header.categories}
         self._keys = _Keys(file.array("keys"), file.array("key rows"))
@@ -127,6 +127,11 @@ class Catalog:
     def restricts(self) -> bool:
         """Whether it may keep an item out of a list that has no filter."""
         return bool(self._flags_seen & (UNAVAILABLE | ALIAS | GROUPED))
+
+    @property
+    def has_shared(self) -> bool:
+        """Whether any item holds in every shop."""
+        return bool(self._flags_seen & SHARED)
 
     @property
     def has_aliases(self) -> bool:
@@ -239,6 +244,7 @@ class Catalog:
 
     def commit(self, change: Change) -> None:
         redated = change.rows[self.columns["recency"][change.rows] != change.values["recency"]]
+        reflagged = (self.flags[change.rows] ^ change.values["flags"]) & ~np.uint8(UNAVAILABLE)
         for rows, given in (change.rows, change.values), (change.rewritten, change.text_values):
             for name, values in given.items():
                 # A page of the file that is written to takes memory of its own.
@@ -253,6 +259,7 @@ class Catalog:
         self._note_change()
         if change.text:
             self.text.commit(change.text)
+        if change.text or len(redated) or reflagged.any():
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
 
     def prepare_placements(self, state: CatalogState, tree: list[Link] | None) -> Placements:

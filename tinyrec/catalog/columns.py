@@ -19,11 +19,14 @@ from tinyrec.catalog.schema import AttributeKind, Schema
 Hashes = NDArray[np.uint64]
 Columns = dict[str, NDArray[Any]]
 
-UNAVAILABLE, ALIAS, GROUPED, UNKNOWN, SHADOWED, SHARED, REWRITTEN = (1 << n for n in range(7))
+UNAVAILABLE, ALIAS, GROUPED, UNKNOWN, SHADOWED, SHARED, UNDATED, REWRITTEN = (
+    1 << n for n in range(8)
+)
 """The bits of `flags`.
 
-An ALIAS is a SKU, whose `family` is its product's key. A SHARED item holds in every shop, and a
-SHADOWED one has given way to shops' own rows. A REWRITTEN one has newer texts than the index file.
+An ALIAS is a SKU, whose `family` is its product's key. A SHARED item holds in every shop, and some
+shop has its own row for a SHADOWED one. Only stock or categories are known of an UNDATED one. A
+REWRITTEN one has newer texts than the index file.
 """
 
 CHANGED_IN_PLACE = {"flags": "u1", "price": "f8", "old_price": "f8", "stock": "f8", "recency": "u8"}
@@ -184,6 +187,7 @@ def _flags(one: Product) -> int:
         | ALIAS * bool(one.alias_of)
         | GROUPED * bool(one.group)
         | SHADOWED * one.has_copies
+        | UNDATED * (one.added is None)
         | SHARED * (not one.shopid)
         | UNKNOWN * (not one.title and one == Product(one.shopid, one.itemid))
     )

@@ -19,6 +19,7 @@ from tinyrec.catalog.product_files import ProductFiles
 from tinyrec.catalog.products import Key, Product
 from tinyrec.catalog.stored_catalog import changing
 from tinyrec.catalog.updates import Updater
+from tinyrec.readers.columns import MissingColumnError
 from tinyrec.readers.errors import InputError, check_share, refusal
 from tinyrec.readers.files import find_files
 from tinyrec.readers.inputs import GivenFiles
@@ -102,7 +103,13 @@ class Feed:
         status = next(known, FeedStatus(self.name))
         status = structs.replace(status, every=self.every, tried_at=time.time(), error="")
         try:
-            products = self._read(files, read)
+            try:
+                products = self._read(files, read)
+            except MissingColumnError as error:
+                if not status.read_at:
+                    raise
+                doubt = f"{self.name} has other columns than before, and may be an error page"
+                raise InputError(f"{doubt}. {error}") from None
             if min_share:
                 _check_not_cut_off(products, status, min_share if is_whole else 0)
             with loading(self.database, "feed", [self.name]) as load:
@@ -150,7 +157,8 @@ class Feed:
             try:
                 return read(replace(files, patterns=[str(path)]))
             except InputError as error:
-                raise InputError(str(error).replace(str(path), self.name)) from None
+                error.args = (str(error).replace(str(path), self.name),)
+                raise
 
     def _download(self, folder: Path) -> Path:
         parts = urlsplit(self.source)

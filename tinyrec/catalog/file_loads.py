@@ -14,9 +14,10 @@ from tinyrec.catalog.products import forgotten
 from tinyrec.catalog.schema import Schema
 from tinyrec.catalog.updates import Rows, Updater
 from tinyrec.readers import trees
-from tinyrec.readers.errors import InputError, check_share
+from tinyrec.readers.errors import BadValueError, InputError, check_share
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.items import ShopCheck
+from tinyrec.readers.products import one_currency
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding, Report
 from tinyrec.storage.database import load_log
@@ -210,17 +211,13 @@ def _placements(load: Load) -> tuple[int, int, set[str]]:
 
 
 def _currency(schema: Schema, given: str, in_files: set[str]) -> str:
-    if len(in_files) > 1:
+    try:
+        return one_currency(given or schema.currency, in_files)
+    except BadValueError as error:
         raise InputError(
-            f"the prices are in {' and '.join(sorted(in_files))}, and a catalog has one currency. "
-            "Nothing has changed. Choose the rows of one with --where"
-        )
-    if (ours := given or schema.currency) and in_files - {ours}:
-        raise InputError(
-            f"the prices are in {min(in_files)}, and the catalog's are in {ours}. Nothing has "
-            f"changed. If the shop has changed its currency, give --currency {min(in_files)}"
-        )
-    return ours or min(in_files, default="")
+            f"the prices are {error}. Nothing has changed. Choose the rows of one currency with "
+            "--where, or give --currency if the shop has changed its own"
+        ) from None
 
 
 def _hints(strays: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ class ItemUpdate(Struct, frozen=True, forbid_unknown_fields=True):
     tags: _Texts = UNSET
     price: _Price = UNSET
     old_price: _Price = UNSET
+    sale_price: _Price = UNSET
     stock: int | UnsetType | None = UNSET
     available: bool | UnsetType | None = UNSET
     added: Annotated[_Id, Meta(description="An ISO date or time, or seconds.")] | UnsetType = UNSET

@@ -65,7 +65,7 @@ class _Checker:
             nearest = difflib.get_close_matches(unknown[0][:64], names, n=1)
             advice = f"The nearest is {nearest[0]}" if nearest else 'Put a new one in "attributes"'
             raise InputError(f"{unknown[0][:64]!r} is no field or attribute. {advice}")
-        fields = asdict(msgspec.convert(record, ItemUpdate))
+        fields = asdict(msgspec.convert(record, ItemUpdate, strict=False))
         given = fields.pop("attributes") | msgspec.convert(beside, dict[str, Value | None])
         update: Update = {
             name: self._value(name, value) for name, value in fields.items() if value is not UNSET
@@ -78,10 +78,11 @@ class _Checker:
         if value in (None, "") and name != "item":
             return getattr(BLANK, name, None)
         if name.endswith("price") and isinstance(value, str):
-            for currency in reader.currencies_in([value]):
-                if (ours := self.schema.currency or currency) != currency:
-                    raise InputError(f"{name} is in {currency}, and the catalog's are in {ours}")
-                self.schema = replace(self.schema, currency=currency)
+            try:
+                currency = reader.one_currency(self.schema.currency, reader.currencies_in([value]))
+            except BadValueError as error:
+                raise InputError(f"{name} is {error}") from None
+            self.schema = replace(self.schema, currency=currency)
         try:
             return _READERS[name](value)
         except BadValueError as error:
@@ -125,7 +126,9 @@ _READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("item", "shop", "group"), lambda value: read_id(str(value))),
     **{n: partial(reader.text_of, max_bytes=reader.MAX_BYTES[n]) for n in ("title", "brand")},
     **{name: partial(_address, name) for name in ("picture", "link")},
-    **dict.fromkeys(("price", "old_price"), lambda value: reader.price_of(str(value), _NUMBERS)),
+    **dict.fromkeys(
+        ("price", "old_price", "sale_price"), lambda value: reader.price_of(str(value), _NUMBERS)
+    ),
     "description": reader.description_of,
     "category": lambda values: tuple(reader.categories_of(_each(values))),
     "tags": lambda values: tuple(reader.tags_of(_each(values))),

@@ -11,7 +11,9 @@ from tinyrec.catalog import attributes
 from tinyrec.catalog.products import (
     BLANK,
     EVERY_SHOP,
+    PRICE_FIELDS,
     STOCK_FIELDS,
+    VARIANT_FIELDS,
     Key,
     Product,
     Update,
@@ -165,6 +167,8 @@ class ProductFiles(Mapping[Key, Update]):
             names = [name for name in self._asked if reader.ATTRIBUTE + name in row]
             texts = {name: row.pop(reader.ATTRIBUTE + name) or "" for name in names}
             row["attributes"] = {n: text for n, text in texts.items() if text or not keeps_blanks}
+        if row.pop("stock_unknown", False):
+            row = {name: value for name, value in row.items() if name not in STOCK_FIELDS}
         if row.pop("unpublished", False) and "stock" in row:
             row["stock"] = None  # or the next count would put it on sale
         update = {}
@@ -174,7 +178,7 @@ class ProductFiles(Mapping[Key, Update]):
             elif name == "old_price" and row.get("price") is not None:
                 update[name] = None
             elif not (keeps_blanks or name in ("added", "sku")):
-                update[name] = _EMPTY[name]
+                update[name] = _EMPTY.get(name)
         return update
 
     def _sum_up_variants(self) -> None:
@@ -199,21 +203,31 @@ class ProductFiles(Mapping[Key, Update]):
         self._variants.clear()
 
     def _sum_up_groups(self) -> None:
-        """A parent such as WooCommerce's joins its variants' group, at their lowest price."""
+        """A parent joins its variants' group. One with no price of its own only stands for them."""
         parents: dict[Key, Update] = {
             key: _unpack(self._packed[key]) for key in self._groups & self._packed.keys()
         }
-        members = defaultdict[Key, list[Update]](list)
+        members = defaultdict[Key, dict[str, Update]](dict)
         for (shopid, itemid), packed in self._packed.items() if parents else ():
             update = _unpack(packed)
             if (group := (shopid, update.get("group"))) in parents and group[1] != itemid:
-                members[group].append(update)
+                members[group][itemid] = update
         for key, parent in parents.items():
             parent["group"] = parent.get("group") or key[1]
-            priced = [one for one in members[key] if one.get("price") is not None]
-            if priced and parent.get("price") is None:
-                cheapest = min(priced, key=lambda one: one["price"])
-                parent |= {"price": cheapest["price"], "old_price": cheapest.get("old_price")}
+            variants = [
+                Product(*key, **{name: one[name] for name in one.keys() & VARIANT_FIELDS})
+                for one in members[key].values()
+            ]
+            summary = of_variants(variants, has_unnamed=False)
+            if parent.get("price") is None and "price" in summary:
+                is_off = parent.get("available") is False and summary["available"]
+                for itemid, one in members[key].items():
+                    self._packed[key[0], itemid] = _pack(one | {"dropped": is_off})
+                if is_off or parent.keys().isdisjoint(STOCK_FIELDS):
+                    summary = {name: summary[name] for name in PRICE_FIELDS}
+                elif parent.get("stock") is not None:  # it keeps the stock for all of them
+                    del summary["stock"]
+                parent |= summary | {"skus": list(members[key])}
             self._packed[key] = _pack(parent)
 
 

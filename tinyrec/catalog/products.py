@@ -17,7 +17,8 @@ Update = dict[str, Any]
 """New values, by the name of a field. An attribute that is None is removed."""
 
 STOCK_FIELDS = frozenset({"stock", "available"})
-VARIANT_FIELDS = STOCK_FIELDS | {"price", "old_price"}
+PRICE_FIELDS = frozenset({"price", "old_price"})
+VARIANT_FIELDS = STOCK_FIELDS | PRICE_FIELDS
 """What a SKU has for itself. Its product has the rest."""
 
 
@@ -45,11 +46,11 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
     alias_of: str = ""
     """For a variant's SKU, the item that it names."""
     skus: tuple[str, ...] = ()
-    """Those of its variants. An empty one stands for a variant that is on sale and has none."""
+    """Its variants'. An empty one stands for a variant that is on sale and has none."""
     feeds: dict[str, bool] = {}
     """The followed feeds that have had it, and whether each still does."""
     dropped: bool = False
-    """Whether `--replace` has taken it off sale."""
+    """Whether `--replace` has taken it off sale, or its parent has been turned off."""
     has_copies: bool = False
     """For an item of every shop: whether some shop has a row of its own for it."""
 
@@ -107,6 +108,17 @@ def updated(old: Product, update: Update) -> Product:
     if "feeds" in update:  # one feed does not bring back what another has lost
         fields["feeds"] = dict(sorted((old.feeds | update["feeds"]).items()))
     return replace(old, **fields)
+
+
+def with_sale_price(old: Product, update: Update) -> Update:
+    """Turn a `sale_price`, which is None when a sale ends, into a price and an old price."""
+    if "sale_price" not in update:
+        return update
+    fields = dict(update)
+    sale, regular = fields.pop("sale_price"), update.get("price", old.old_price or old.price)
+    if sale and (regular is None or sale < regular):
+        return fields | {"price": sale, "old_price": regular}
+    return fields | {"price": regular, "old_price": None}
 
 
 def inherited(copy: Product, original: Product, update: Update) -> Update:

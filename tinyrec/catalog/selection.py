@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from hbase_schema.rows import NO_SHOP
 from tinyrec.catalog.catalog import Catalog
-from tinyrec.catalog.columns import ALIAS, GROUPED, SHADOWED, SHARED, UNAVAILABLE, UNKNOWN, id_hash
+from tinyrec.catalog.columns import (
+    ALIAS,
+    GROUPED,
+    SHADOWED,
+    SHARED,
+    UNAVAILABLE,
+    UNDATED,
+    UNKNOWN,
+    id_hash,
+)
 from tinyrec.catalog.expressions import Criteria
 from tinyrec.catalog.matching import Names, Rows, matches
 from tinyrec.ranking.sorting import Ints, Mask
@@ -17,7 +26,9 @@ from tinyrec.ranking.sorting import Ints, Mask
 Family = tuple[str, int]
 """A shop, and the hash of a group or of an item that has none."""
 
-_NEVER_DRAWN = UNAVAILABLE | ALIAS | SHADOWED | UNKNOWN
+_NEVER_DRAWN = UNAVAILABLE | ALIAS | UNKNOWN | UNDATED
+_OFTEN_CHANGED = frozenset({"price", "old_price", "stock", "available"})
+_SPARE = 4
 _ROWS_AT_ONCE = 1 << 17
 
 
@@ -50,7 +61,8 @@ class Selection:
         filters = self.criteria.filters
         bound = [self._item.values_of(condition.of_item) for condition in filters]
         narrowed = [key for key, _ in self._narrowed]
-        return self.shopid, filters, *bound, *self._categories, *narrowed
+        shopid = self.shopid if self.catalog.has_shared else ""
+        return shopid, filters, *bound, *self._categories, *narrowed
 
     def rows(self, rows: Ints | slice, names: Callable[[], Names] | None = None) -> Rows:
         return Rows(self.catalog, rows, names, self.shopid)
@@ -89,8 +101,10 @@ class Selection:
             passing &= test(rows)
         return passing
 
-    def drawable(self, rows: Ints | slice) -> Mask:
-        return self.passing(self.rows(rows), _NEVER_DRAWN)
+    def drawable(self, rows: Ints | slice, allowed: int = 0) -> Mask:
+        """With no shop to list it under, an item of every shop gives way to the shops' own."""
+        refused = _NEVER_DRAWN | SHADOWED * (self.shopid == NO_SHOP)
+        return self.passing(self.rows(rows), refused & ~allowed)
 
     def values_of(self, row: int, name: tuple[str, str], field: str) -> list[Any]:
         """What a cap counts. An item has no value, or one, or for categories and tags several."""
@@ -133,7 +147,8 @@ class Selection:
             own = rows.field(field)
             return ~np.isin(own, np.array(list(values), own.dtype))
 
-        return self._with((field, values), test) if values else self
+        version = self.catalog.version if field in _OFTEN_CHANGED else None
+        return self._with((field, values, version), test) if values else self
 
     def without_families(self, families: Iterable[Family]) -> "Selection":
         unwanted = frozenset(families)
@@ -146,19 +161,28 @@ class Selection:
 
     def newest(self, count: int) -> Ints:
         """The rows that were added last, of those that may be drawn."""
+        if not any(condition.fields & _OFTEN_CHANGED for condition in self.criteria.filters):
+            # The search then holds through changes of stock, which come all the time.
+            wanted, cache = _SPARE * count, self.catalog.until_text_change
+            rows = cache.get(("newest", count, self.key), lambda: self._newest(wanted, UNAVAILABLE))
+            found = rows[self.catalog.flags[rows] & UNAVAILABLE == 0]
+            if len(found) >= count or len(rows) < wanted:
+                return np.asarray(found[:count])
+        return self._newest(count, allowed=0)
+
+    def _newest(self, count: int, allowed: int) -> Ints:
         recency, rows = self.catalog.columns["recency"], self.catalog.newest()
         for some in rows[: 8 * count], rows:
-            found = some[self.drawable(some) & (recency[some] >> 32 > 0)]
+            found = some[self.drawable(some, allowed)]
             if len(found) >= count or len(some) == self.catalog.size:
-                return np.asarray(found[:count])
+                return np.asarray(found[:count], np.int32)
         found = rows[:0]
         for start in range(0, self.catalog.size, _ROWS_AT_ONCE):
-            end = min(start + _ROWS_AT_ONCE, self.catalog.size)
-            found = np.append(found, start + np.flatnonzero(self.drawable(slice(start, end))))
+            part = slice(start, min(start + _ROWS_AT_ONCE, self.catalog.size))
+            found = np.append(found, start + np.flatnonzero(self.drawable(part, allowed)))
             if len(found) > count:
                 found = found[np.argpartition(recency[found], -count)[-count:]]
-        found = found[recency[found] >> 32 > 0]
-        return np.asarray(found[np.argsort(recency[found])[::-1]])
+        return np.asarray(found[np.argsort(recency[found])[::-1]], np.int32)
 
     def _with(self, key: Hashable, test: Callable[[Rows], Any]) -> "Selection":
         narrower = copy(self)

@@ -131,7 +131,7 @@ class CatalogWriter:
             items += now - was
             self.counts.added += now > was
             self.counts.removed += was > now
-            self.counts.changed += was and now
+            self.counts.changed += was == now and key in old and not product.alias_of
             if product.category != before.category or product.alias_of != before.alias_of:
                 state = replace(state, placed_at=self._revision)
         if state.rows + added > MAX_ROWS:

@@ -94,9 +94,7 @@ def _node(tree: Any, is_condition: bool, depth: int) -> Node:
     text = "".join(child for child in tree.children if isinstance(child, str))
     at = next((child.start_pos + 1 for child in tree.children if hasattr(child, "start_pos")), 0)
     if kind in _VALUES and is_condition:
-        raise FilterError(
-            f"{text} is not a condition, at character {at}; compare it, as in status = 'paid'"
-        )
+        raise FilterError(f"{text} is not a condition, at character {at}; compare it with a value")
     if kind not in _VALUES and not is_condition:
         raise FilterError("a condition cannot be compared; join conditions with AND or OR")
     subtrees = (child for child in tree.children if not isinstance(child, str))

@@ -53,8 +53,10 @@ _FIRST_PICTURE = re.compile(
 )
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|</?[a-z!][^<>]*>|\\n")
 _QUOTED = re.compile(r"""(['"])((?:\\.|[^\\])*?)\1""")
-_CURRENCY = re.compile(r"\b[A-Z]{3}\b|[£€₹]")
-_CURRENCY_SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR"}  # $ and ¥ could be several
+_CURRENCY = re.compile(r"\b[A-Z]{3}\b|[£€₹$¥]")
+_CURRENCY_SIGNS = {"£": "GBP", "€": "EUR", "₹": "INR"}
+_SHARED_SIGNS = {"$", "¥"}
+"""Each could be any of several currencies, but none of those above."""
 _NO_VALUE = ("", "n/a", "na", "nan", "null", "none", "-")
 _DAY = 86_400
 _TEXTS = pa.list_(pa.string())
@@ -165,6 +167,16 @@ def currencies_in(prices: Iterable[str]) -> set[str]:
     return {_CURRENCY_SIGNS.get(sign, sign) for sign in found}
 
 
+def one_currency(known: str, found: set[str]) -> str:
+    """The catalog's currency, if prices that name those can join it. It is empty if unknown."""
+    codes, signs = (found - _SHARED_SIGNS) | ({known} - {""}), found & _SHARED_SIGNS
+    if len(codes) > 1 or len(signs) > 1 or (signs and codes & {*_CURRENCY_SIGNS.values()}):
+        if not known:
+            raise BadValueError(f"in {' and '.join(sorted(found))}, and a catalog has one currency")
+        raise BadValueError(f"in {min(found - {known})}, and the catalog's are in {known}")
+    return min(codes, default="")
+
+
 def _listed(text: str) -> list[str] | None:
     """The values of an array, as JSON or `spell` writes one."""
     if not text.startswith("["):
@@ -213,8 +225,9 @@ def _with_sale_prices(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
         return columns
     for holds in periods:
         sale = pc.if_else(holds, sale, None)
+    if (regular := columns.get("price")) is None:  # the catalog has the regular price
+        return columns | {"sale_price": sale}
     nothing = pa.nulls(len(sale), pa.float64())
-    regular = columns.get("price", nothing)
     # Shops write 0 for no sale.
     is_on_sale = as_mask(pc.and_(pc.greater(sale, 0), pc.less(sale, regular).fill_null(True)))
     return columns | {
@@ -236,11 +249,20 @@ def _stock(batch: RecordBatch, sieve: Sieve, numbers: NumberReader) -> dict[str,
             is_said |= rows
     for role in given.keys() & {"available", "sold_out"}:
         is_said |= pc.binary_length(as_bytes(given[role])).to_numpy() > 0
+    if given.keys().isdisjoint(("count", "unpublished")):  # an export speaks for every row
+        cells = [as_bytes(given[role]) for role in given.keys() & OF_STOCK]
+        joined = pc.binary_join_element_wise(*cells, b"")
+        found["stock_unknown"] = convert_distinct(joined, _is_placeholder, pa.bool_()).values
     if "unpublished" in given:
         found["unpublished"] = given["unpublished"]
     if is_said.any() or given.keys() & {"available", "sold_out"}:
         found["available"] = pa.array(available, mask=~is_said)
     return found
+
+
+def _is_placeholder(text: str) -> bool:
+    """Unlike an empty cell, `N/A` must not put a sold-out item back on sale."""
+    return text.strip().lower() in _NO_VALUE[1:]
 
 
 def _count(numbers: NumberReader, text: str) -> int | None:

@@ -108,7 +108,7 @@ DESCRIPTION = _role("description", "description product_description body_html sh
 BRAND = _role("brand", "brand brand_name vendor manufacturer")
 TAGS = _role("tags", "tags keywords")
 GROUP = _role("group", "group group_id item_group_id parent_id parent_sku parent")
-PRICE = _role("price", "price unit_price regular_price")
+PRICE = _role("price", "price unit_price regular_price price.amount price.value")
 SALE_PRICE = _role("sale_price", "sale_price special_price")
 OLD_PRICE = _role("old_price", "old_price compare_at_price list_price was_price original_price")
 ADDED = _role("added", "added added_at date_added published_at created_at date_created")
@@ -118,7 +118,8 @@ AVAILABLE = _role(
 STOCK = _role(
     "stock",
     "stock stock_quantity stock_qty stock_level inventory inventory_quantity on_hand quantity qty"
-    " quantity_available available_quantity",
+    " quantity_available available_quantity qty_available qty_on_hand stock_count units_in_stock"
+    " units_left",
 )
 SOLD_OUT = _role("sold_out", "sold_out out_of_stock is_sold_out is_out_of_stock discontinued")
 

@@ -19,6 +19,7 @@ from tinyrec.rules.kinds import (
     Pin,
     Rule,
     Slot,
+    SlotOptions,
     check_name,
 )
 from tinyrec.serving.arguments import invalid
@@ -65,6 +66,12 @@ class Rulebook:
     def running(self) -> dict[str, Experiment]:
         """By slot."""
         return {one.slot: one for one in self.experiments.values() if not one.stopped_at}
+
+    @property
+    def served(self) -> list[tuple[str, SlotOptions]]:
+        """Each slot's options, and those of the variants that are running on it."""
+        tested = ((slot, v.options) for slot, one in self.running.items() for v in one.variants)
+        return [*self.slots.items(), *tested]
 
     @property
     def lists(self) -> list[HiddenList]:

@@ -13,17 +13,20 @@ from msgspec.structs import asdict, replace
 from tinyrec.catalog import search as catalog_search
 from tinyrec.catalog import stored_catalog
 from tinyrec.catalog.disk_copy import CatalogCopy
+from tinyrec.catalog.expressions import criteria
 from tinyrec.catalog.feeds import Feed
 from tinyrec.catalog.file_loads import LoadedItems, load_items
 from tinyrec.catalog.item_records import ItemRecord
 from tinyrec.catalog.product_files import AskedAttributes, ProductFiles
-from tinyrec.catalog.schema import AttributeKind, Schema
+from tinyrec.catalog.schema import AttributeKind, Schema, attribute_name
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.products import ROLES
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import count_line
+from tinyrec.rules.stored_rules import read_rulebook
+from tinyrec.serving.errors import ServiceError
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.versions import migrate
@@ -302,6 +305,7 @@ def _reader(
     check_shops = shop_check(store_url, database_url, given.pop("new_shops"))
 
     def read(files: GivenFiles) -> ProductFiles:
+        _check_slots_fit(asked or {}, database_url)
         files = as_in_catalog(files, database_url)
         products = ProductFiles(files, asked=asked, are_whole=is_whole)
         if check_shops(products.shops):
@@ -309,6 +313,21 @@ def _reader(
         return products
 
     return read
+
+
+def _check_slots_fit(asked: AskedAttributes, database_url: str) -> None:
+    """To change an attribute's kind must not break a slot that uses it."""
+    if not (kinds := {attribute_name(name): kind for name, kind in asked.items() if kind}):
+        return
+    with open_database(database_url) as database:
+        schema = stored_catalog.read_state(database).schema.with_attributes(kinds)
+        served = read_rulebook(database).served
+    for slot, options in served:
+        try:
+            criteria(options.filter, options.boost, options.cap, schema, False)
+        except ServiceError as error:
+            message = f"--attributes would give the slot {slot} a wrong {error}. Change it first"
+            raise InputError(message) from None
 
 
 def _with_findings(lines: list[str], loaded: LoadedItems) -> str:

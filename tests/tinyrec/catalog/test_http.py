@@ -89,7 +89,9 @@ def test_an_experiment_s_variant_has_its_own_filter_and_keeps_the_request_s(serv
     wrong = run(folder, *start, "--variant=b:filter=prize < 5", status=2).stderr
     assert "The nearest is price" in wrong
     run(folder, *start, "--variant=b:filter=price IN (3, 4.5),cap=1:brand,boost=99:item = 'cup'")
-    eventually(lambda: server.recommend(slot="tested", visitorid="1")["tracking"]["variant"])
+    eventually(
+        lambda: server.ask(slot="tested", visitorid="1")[1].get("tracking", {}).get("variant")
+    )
     replies = [server.recommend(slot="tested", visitorid=n, filter="price > 4") for n in range(30)]
     lists = {r["tracking"]["variant"]: [one["itemid"] for one in r["items"]] for r in replies}
     assert lists == {"control": ["mug", "pot"], "b": ["mug"]}

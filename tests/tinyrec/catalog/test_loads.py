@@ -257,3 +257,68 @@ def test_search_finds_parts_of_words_and_puts_the_nearest_first(any_shop):
     ]
     assert found("' OR 1=1 --") == []
     assert "no item 9" in any_shop.run("items", "show", "9", status=1).stderr
+
+
+def test_a_shop_s_own_row_leaves_the_item_in_the_other_shops(shop):
+    shop.load("item,title,stock\nmug,Stone mug,5\ncup,Stone cup,5\n")
+    shop.load("shop,item,stock\nde,cup,0\nde,mug,4\n")
+    with shop.serving() as server:
+        for shopid, left in ("uk", ["cup", "mug"]), ("de", ["mug"]):
+            assert sorted(listed(server, strategy="new", shopid=shopid)) == left
+        query = {"strategy": "similar", "itemid": "mug", "filter": "shop = item.shop"}
+        assert [listed(server, **query, shopid=one) for one in ("uk", "de")] == [["cup"], []]
+
+
+def test_a_sku_s_price_leaves_its_product_s_stock_alone(shop):
+    shop.load(SHOPIFY)
+    put(shop.url, [{"item": "mug", "stock": 0}])
+    put(shop.url, [{"item": "MUG", "price": 7}])
+    assert (products(shop.url)["mug"].price, products(shop.url)["mug"].is_available) == (7, False)
+
+
+def test_a_parent_follows_its_variations_and_turns_them_off(shop):
+    export = (
+        "Type,SKU,Name,Published,In stock?,Stock,Regular price,Parent\n"
+        "variable,tee,Tee,1,1,,,\nvariation,s,S,1,1,2,20,tee\nvariation,m,M,1,1,,22,tee\n"
+    )
+    shop.load(export)
+    for update, on_sale in [
+        ({"item": "s", "stock": 0}, ["m", "tee"]),
+        ({"item": "m", "stock": 0}, []),
+        ({"item": "s", "stock": "3"}, ["s", "tee"]),
+        ({"item": "tee", "available": False}, []),
+        ({"item": "m", "stock": 1}, []),
+        ({"item": "tee", "available": True}, ["m", "s", "tee"]),
+    ]:
+        put(shop.url, [update])
+        assert (
+            sorted(item for item, is_on in shop.field("is_available").items() if is_on) == on_sale
+        )
+    shop.load(export.replace("Tee,1", "Tee,0"))
+    assert not any(shop.field("is_available").values())
+    shop.load(export)
+    assert all(shop.field("is_available").values())
+
+
+def test_a_sale_price_alone_starts_and_ends_a_sale(shop):
+    shop.load("item,title,price,sale_price\na,A,10,8\nb,B,5,\n")
+    shop.load("item,sale_price\na,\nb,4\n")
+    assert (shop.field("price"), shop.field("old_price")) == (
+        {"a": 10, "b": 4},
+        {"a": None, "b": 5},
+    )
+    put(shop.url, [{"item": "b", "sale_price": None}])
+    assert shop.field("price")["b"] == 5
+
+
+def test_doubtful_values_do_no_harm(shop):
+    shop.load('{"id": "a", "price": {"amount": 4.5}, "Units left": 0}\n', "--currency=GBP")
+    shop.load("item,stock\na,N/A\n")
+    assert "in $, and the catalog's are in GBP" in shop.load("item,price\na,$3\n", status=1)
+    assert (shop.field("price"), shop.field("is_available")) == ({"a": 4.5}, {"a": False})
+
+
+def test_an_attribute_s_kind_cannot_change_under_a_slot(shop):
+    shop.load(text := "item,margin\na,0.3\n", "--attributes=margin")
+    shop.run("slots", "set", "rich", "--filter=margin > 0.2")
+    assert "the slot rich a wrong filter" in shop.load(text, "--attributes=margin:text", status=1)

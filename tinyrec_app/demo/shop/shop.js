@@ -3,6 +3,7 @@
 import { query } from "./console/api.js";
 import { fill, h } from "./console/dom.js";
 
+const USUAL_PRICE = 24.9; // for a shop that has no catalog
 const main = document.querySelector("main");
 const { shopid, itemid } = Object.fromEntries(new URLSearchParams(location.search));
 
@@ -24,15 +25,16 @@ function product() {
   fetch(`shop.json${query({ item: `${shopid}:${itemid}` })}`)
     .then((response) => response.json())
     .then(({ items: [details = {}] = [], currency }) => {
-      const { brand, price, available } = details;
+      const { brand, available } = details;
+      const price = details.price ?? USUAL_PRICE;
       const onclick = async () => fill(outcome, await buy(price));
-      const cost = price?.toLocaleString("en", currency && { style: "currency", currency });
+      const cost = price.toLocaleString("en", currency ? { style: "currency", currency } : { minimumFractionDigits: 2 });
       fill(title, details.title ?? itemid);
       fill(picture, details.picture && h("img", { src: details.picture, alt: "" }));
       fill(
         offer,
         brand && h("p.quiet", brand),
-        available && cost ? h("button.primary", { onclick }, `Buy for ${cost}`) : h("p", "It is not on sale."),
+        available === false ? h("p", "It is sold out.") : h("button.primary", { onclick }, `Buy for ${cost}`),
       );
     });
   return h("section.card.product", picture, h("div", title, offer, outcome));
