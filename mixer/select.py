@@ -85,7 +85,7 @@ def _draw(
     if not ((catalog := filters.catalog) and found.source.draw):
         return
     whole = catalog.selection
-    if found.is_fill:
+    if found.is_fill and whole.catalog.has_shared:
         # Where there are several shops, nothing says which of them has an item of every shop.
         shops = {request.shopid}.union(*(one.result.items.shopids for one in lists)) - {""}
         whole = (

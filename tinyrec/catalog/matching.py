@@ -30,6 +30,7 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _SUMS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 _SCALE = 1e9
+_NO_SET = (1 << 32) - 1
 _FEW_ROWS = 300
 """So few are quicker to test one by one than by a table of all sets."""
 
@@ -75,11 +76,17 @@ class Rows:
 
     def in_categories(self, categories: frozenset[str]) -> Any:
         placements, sets = self.catalog.placements, self.column("category")
-        if sets.ndim and len(sets) <= _FEW_ROWS:
-            lineages = map(placements.lineage_of, sets.tolist())
-            return ~np.fromiter(map(categories.isdisjoint, lineages), bool, len(sets))
-        cache = self.catalog.until_text_change
-        return cache.get(("categories", categories), lambda: placements.sets_in(categories))[sets]
+        if sets.size > _FEW_ROWS:
+            key = "category table", categories
+            return self.catalog.until_text_change.get(key, lambda: placements.sets_in(categories))[
+                sets
+            ]
+        # Its numbers take far less room than a table, and the last is that of no set.
+        wanted = self.catalog.until_text_change.get(
+            ("categories", categories),
+            lambda: np.append(np.flatnonzero(placements.sets_in(categories)), _NO_SET).astype("u4"),
+        )
+        return wanted[wanted.searchsorted(sets)] == sets
 
     def have_any(self, name: str, values: frozenset[int]) -> Any:
         """For `category` or `tags`, by the hashes of the names as they were written."""
