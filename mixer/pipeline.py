@@ -63,6 +63,9 @@ class Mixer:
             of_catalog = _catalog_classes()[1](request, selection) if selection else None
             filters = Filters(request, gathered, of_catalog)
             page = select(request, gathered.lists, filters)
+            if catalog and request.fill and not selection and len(page.items) < request.limit:
+                selection = _selection(request, catalog, is_needed=True)  # to fill from
+                continue
             if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
                 break
             rules.spare.ran_out(request.limit, spare)
@@ -84,15 +87,17 @@ class Mixer:
         return ""
 
 
-def _selection(request: Request, catalog: "Catalog | None") -> "Selection | None":
-    """None where the catalog can neither drop an item nor add one."""
+def _selection(
+    request: Request, catalog: "Catalog | None", is_needed: bool = False
+) -> "Selection | None":
+    """None where the catalog can drop no item, and none is drawn from it."""
     categories = request.rules.categories
     needs_catalog = request.strategy.needs_catalog or request.criteria or categories
     if catalog is None:
         if needs_catalog:
             raise ServiceError(Code.NOT_BUILT, NO_CATALOG)
         return None
-    if not (needs_catalog or catalog.restricts or request.fill):
+    if not (needs_catalog or catalog.restricts or is_needed):
         return None
     select_from, _ = _catalog_classes()
     return select_from(catalog, request.criteria, categories, request.shopid, request.itemid)

@@ -54,13 +54,8 @@ def add_details(
             item.title = item.picture = item.link = item.brand = item.category = None
             item.price = item.old_price = None
         return
-    if rows is None:
-        found = catalog.rows_of(
-            [one.shopid for one in items], [one.itemid for one in items]
-        ).tolist()
-    else:
-        found = [rows[item.shopid, item.itemid] for item in items]
-    for item, row in zip(items, found, strict=True):
+    names = [(item.shopid, item.itemid) for item in items]
+    for item, details in zip(items, catalog.details_of(names, rows), strict=True):
         (
             item.title,
             item.picture,
@@ -70,7 +65,7 @@ def add_details(
             item.brand,
             item.category,
             item.attributes,
-        ) = catalog.details(row)
+        ) = details
 
 
 def _show_boosts(

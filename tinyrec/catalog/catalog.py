@@ -6,7 +6,7 @@ then committed in the thread that answers requests, so that no request sees half
 
 import tempfile
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -21,7 +21,7 @@ from tinyrec.catalog.attributes import value_of
 from tinyrec.catalog.columns import ALIAS, GROUPED, REWRITTEN, SHARED, UNAVAILABLE, UNKNOWN, Shown
 from tinyrec.catalog.index_file import IndexFile, write_index
 from tinyrec.catalog.placements import Placements
-from tinyrec.catalog.products import EVERY_SHOP, Product
+from tinyrec.catalog.products import EVERY_SHOP, Key, Product
 from tinyrec.catalog.state import CatalogState
 from tinyrec.catalog.text_index import TextChange, TextIndex
 from tinyrec.ranking.sorting import Ints
@@ -41,6 +41,7 @@ Details = tuple[
 _Value = TypeVar("_Value")
 
 _NEWEST_KEPT = 4096
+_DETAILS_REMEMBERED = 12_000
 _CACHE_BYTES = 6 << 20
 _ENTRY_BYTES = 600
 _NOT_SHOWN = Shown()
@@ -116,6 +117,7 @@ class Catalog:
         self._names = {columns.id_hash(name): name for name in header.categories}
         self._keys = _Keys(file.array("keys"), file.array("key rows"))
         self._new_keys = _Keys(np.zeros(1, np.uint64), np.zeros(1, np.int32))
+        self._details: dict[Key, Details] = {}
         self._shown: dict[int, bytes] = {}
         self._shown_start, self._shown_ends = file.start_of("shown"), file.array("shown ends").data
         self._newest: Ints | None = None
@@ -183,6 +185,18 @@ class Catalog:
             start = self._shown_ends[row - 1]
             packed = self._file.read(self._shown_ends[row] - start, self._shown_start + start)
         return columns.unpack_shown(packed)
+
+    def details_of(self, names: list[Key], rows: Mapping[Key, int] | None) -> list[Details]:
+        """`rows` are theirs, if they have been looked up. Most lists have the same few items."""
+        if len(known := self._details) > _DETAILS_REMEMBERED:
+            known.clear()
+        if missing := [name for name in names if name not in known]:
+            if rows is None:
+                found = self.rows_of(*zip(*missing, strict=True)).tolist()
+            else:
+                found = [rows[name] for name in missing]
+            known.update(zip(missing, map(self.details, found), strict=True))
+        return [known[name] for name in names]
 
     def details(self, row: int) -> Details:
         """What any page may see."""
@@ -303,7 +317,7 @@ class Catalog:
         return 0 if self.flags.item(row) & UNKNOWN else row
 
     def _note_change(self) -> None:
-        self.version, self.until_change = self.version + 1, Cache()
+        self.version, self.until_change, self._details = self.version + 1, Cache(), {}
 
     def _note_flags(self, flags: NDArray[np.uint8]) -> None:
         self._flags_seen |= int(np.bitwise_or.reduce(flags))

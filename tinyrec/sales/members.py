@@ -4,6 +4,7 @@ A *listing* is an item in one shop. Nearly always, all of an item's listings hav
 categories, and its total counts in them. Those of a *split* item differ, and count one by one.
 """
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -36,12 +37,15 @@ class Members:
         self._by_shop = totals.by_shop
         self._rows = self._set_of_item = np.empty(0, np.int32)
         self._split, self._sets_of_split = _NOTHING, _NOTHING
+        self._in_category: dict[str, tuple[Ints, Longs]] = {}
         if catalog:
             self.placed_at, self.text_version = catalog.state.placed_at, catalog.text_version
             self._placements = catalog.placements
             self.categories = self._placements.categories
             self._find_rows(catalog, totals, old if old and old.catalog is catalog else None)
             self._place(catalog.columns["category"][self._rows], len(totals.items.ids))
+            if old and old.catalog is catalog and old.placed_at == self.placed_at:
+                self._take_over(old)
 
     def renewed(self, catalog: Catalog | None, totals: Totals) -> "Members":
         """Itself, if it still holds."""
@@ -66,11 +70,16 @@ class Members:
         rows: Ints = self._rows[self.listings.searchsorted(listings)]
         return rows
 
-    def in_category(self, category: str) -> tuple[Longs, Longs]:
+    def in_category(self, category: str) -> tuple[Ints, Longs]:
         """Its items that are not split, and its listings of those that are."""
+        if (found := self._in_category.get(category)) is None:
+            found = self._in_category[category] = self._find_members(category)
+        return found
+
+    def _find_members(self, category: str) -> tuple[Ints, Longs]:
         is_in, (starts, items) = self._placements.sets_in([category]), self._by_set
         sets = np.flatnonzero(is_in[: len(starts) - 1])
-        whole = items[ranges(starts[sets], starts[sets + 1] - starts[sets])].astype(np.int64)
+        whole = items[ranges(starts[sets], starts[sets + 1] - starts[sets])]
         return whole, self._split[is_in[self._sets_of_split]]
 
     def categories_of(self, item: int) -> dict[str, list[int]]:
@@ -125,6 +134,23 @@ class Members:
         for start in range(0, len(places), _NAMED_AT_ONCE):
             some = places[start : start + _NAMED_AT_ONCE]
             self._rows[some] = catalog.rows_of(*totals.names_of(self.listings[some]))
+
+    def _take_over(self, old: "Members") -> None:
+        """Its categories' members, with the items that have sold for the first time since."""
+        known = len(old._set_of_item)
+        is_same = np.array_equal(self._set_of_item[:known], old._set_of_item)
+        if not is_same or not np.array_equal(self._split, old._split):
+            return
+        self._in_category, added = dict(old._in_category), defaultdict(list)
+        for item, number in enumerate(self._set_of_item[known:].tolist(), known):
+            for category in self._placements.lineage_of(number):
+                added[category].append(item)
+        for category in added.keys() & self._in_category.keys():
+            whole, split = self._in_category[category]
+            self._in_category[category] = (
+                np.append(whole, np.array(added[category], np.int32)),
+                split,
+            )
 
     def _place(self, sets: Ints, items: int) -> None:
         item = self.listings & LOW_HALF

@@ -1,5 +1,6 @@
 """Every answer at one moment. A shop's or a category's items are sorted when first asked for."""
 
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -116,9 +117,13 @@ class Ranks:
         items, listings = self.members.in_category(category)
         sold = self.totals.by_item[IN_WEEK][items]
         if not len(listings):
-            return items, sold
+            return items.astype(np.int64), sold
         split = Counts.of(listings & LOW_HALF, self.totals.by_shop.at(listings))
         return np.append(items, split.keys), np.append(sold, split.rows[:, IN_WEEK])
+
+    @cached_property
+    def _week_keys(self) -> Ints:
+        return sort_keys(self.totals.by_item[IN_WEEK], self.totals.order.places)
 
     def _number_of(self, itemid: str) -> int | None:
         """The numbering is shared with later moments, and may know more than this one."""
@@ -127,9 +132,13 @@ class Ranks:
 
     def _board_of(self, category: str) -> Board:
         if (board := self._of_categories.get(category)) is None:
-            (items, sold), order = self.sold_in_category(category), self.totals.order
-            board = Board(sort_keys(sold, order.places[items]), order)
-            self._of_categories[category] = board
+            (items, split), order = self.members.in_category(category), self.totals.order
+            if len(split):
+                items, sold = self.sold_in_category(category)
+                keys = sort_keys(sold, order.places[items])
+            else:
+                keys = self._week_keys.take(items)
+            board = self._of_categories[category] = Board(keys, order)
         return board
 
     def _entries(self, board: Board, offset: int, limit: int) -> list[RankedItem]:
