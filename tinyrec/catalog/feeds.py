@@ -47,6 +47,8 @@ class FeedStatus(Struct, frozen=True):
     items: int = 0
     last_items: tuple[Key, ...] = ()
     ended_its_line: bool = False
+    items_last_tried: int = 0
+    """How many the last reading had, even if it was refused."""
     is_forgotten: bool = False
     id: str = ""
 
@@ -110,8 +112,9 @@ class Feed:
                     raise
                 doubt = f"{self.name} has other columns than before, and may be an error page"
                 raise InputError(f"{doubt}. {error}") from None
+            last, status = status, structs.replace(status, items_last_tried=len(products))
             if min_share:
-                _check_not_cut_off(products, status, min_share if is_whole else 0)
+                _check_not_cut_off(products, last, min_share if is_whole else 0)
             with loading(self.database, "feed", [self.name]) as load:
                 load.settle(products, currency, public)
                 products.also = {"feeds": {self.id: True} if is_whole else {}}
@@ -209,6 +212,16 @@ def _check_not_cut_off(products: ProductFiles, last: FeedStatus, min_share: floa
     is_shorter = min_share and len(products) < last.items
     if is_shorter and not any(key in products for key in last.last_items):
         raise refusal("the feed seems cut off: it lacks all of the items that it ended with before")
+    # A shop may really remove its last item, so a second reading of the same size is believed.
+    if (
+        is_shorter
+        and last.last_items[-1] not in products
+        and len(products) != last.items_last_tried
+    ):
+        raise InputError(
+            "the feed seems cut off: it lacks the item that it ended with before. Nothing has "
+            "changed. If the next reading is the same, it will be loaded"
+        )
 
 
 def _sizes_and_times(pattern: str) -> list[tuple[int, int]]:

@@ -118,3 +118,13 @@ def test_it_keeps_following_through_a_failure(site, tmp_path, tinyrec, url):
             eventually(lambda: not products(url)["i0"].is_available)
         finally:
             follower.terminate()
+
+
+def test_a_feed_that_lacks_its_last_lines_is_believed_only_when_read_again(site, tinyrec, url):
+    def follow(first_lost, status):
+        site.reply = 200, FEED[: FEED.index(first_lost)] if first_lost else FEED, None
+        tinyrec("items", "follow", site.url, "--once", status=status)
+        return sorted(item for item, one in products(url).items() if not one.is_available)
+
+    assert [follow(b"", 0), follow(b"i98", 1), follow(b"", 0), follow(b"i98", 1)] == [[]] * 4
+    assert follow(b"i98", 0) == ["i98", "i99"]
