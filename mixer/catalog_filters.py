@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mixer.filters import ShopAndItem
 from mixer.gather import SourceList
 from mixer.reply import Cause, Recommendation
 from mixer.request import Request
@@ -16,11 +17,7 @@ from tinyrec.catalog.matching import Rows
 from tinyrec.catalog.selection import Family, Selection
 from tinyrec.ranking.sorting import Ints, Mask
 
-ShopAndItem = tuple[str, str]
 Judged = tuple[Recommendation, Cause | None]
-
-_OF_THE_REST = Cause.CATEGORY, Cause.FILTER
-"""By whether the item is in the rules' categories."""
 
 
 class CatalogFilters:
@@ -71,7 +68,7 @@ class CatalogFilters:
     def ban_on_pin(self, name: ShopAndItem) -> Cause | None:
         rows = self._catalog.rows_of([name[0]], [name[1]])
         self.rows[name] = row = int(rows[0])
-        if self._catalog.flags[row] & UNAVAILABLE:
+        if not self._catalog.is_available(row):
             return Cause.UNAVAILABLE
         named = self.selection.rows(rows, lambda: ([name[0]], [name[1]]))
         if not np.all(self.selection.pass_filters(named)):
@@ -110,7 +107,7 @@ class CatalogFilters:
         selection, explains = self.selection, self._request.explain
         rows = self._rows_of(found, start, stop)
         if self._catalog.has_aliases:
-            self._name_products(found, start, rows.tolist())
+            self._name_products(found, start, rows)
         columns, source = found.result.items, found.source.name
         shopids, itemids, degrees = columns.shopids, columns.itemids, columns.degrees[start:stop]
         scores = () if degrees else columns.scores
@@ -148,23 +145,14 @@ class CatalogFilters:
     def _causes(self, rows: Rows, passing: Mask) -> list[Cause | None]:
         sold_out = rows.column("flags") & UNAVAILABLE
         in_category = np.broadcast_to(self.selection.in_category(rows), len(passing))
-        return [
-            None if passes else Cause.UNAVAILABLE if is_out else _OF_THE_REST[bool(is_in)]
-            for passes, is_out, is_in in zip(passing, sold_out, in_category, strict=True)
-        ]
+        return list(map(_cause, passing, sold_out, in_category))
 
-    def _name_products(self, found: SourceList, start: int, rows: list[int]) -> None:
-        hashes, columns = self._catalog.columns["item"].data, found.result.items
-        names = zip(columns.shopids[start:], columns.itemids[start:], strict=True)
-        skus = [
-            (place, row)
-            for place, (row, name) in enumerate(zip(rows, names, strict=False), start)
-            if row and hashes[row] != id_hash(name[1])
-        ]
-        if skus:
+    def _name_products(self, found: SourceList, start: int, rows: Ints) -> None:
+        part = slice(start, start + len(rows))
+        itemids = found.result.items.itemids[part]
+        if (products := self._catalog.product_ids_at(rows, itemids)) != itemids:
             found.result = copy(found.result)  # other requests may share it
-            for place, row in skus:
-                found.result.items.itemids[place] = self._catalog.shown(row).itemid
+            found.result.items.itemids[part] = products
 
     def _products_of(self, names: list[ShopAndItem]) -> list[ShopAndItem]:
         shopids = [shopid for shopid, _ in names]
@@ -181,3 +169,11 @@ class CatalogFilters:
         return family == self._requested and (
             name[1] != self._request.itemid or self.selection.is_grouped(row)
         )
+
+
+def _cause(passes: bool, is_sold_out: bool, is_in_category: bool) -> Cause | None:
+    if passes:
+        return None
+    if is_sold_out:
+        return Cause.UNAVAILABLE
+    return Cause.FILTER if is_in_category else Cause.CATEGORY

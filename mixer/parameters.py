@@ -146,11 +146,16 @@ def parse_request(
     return request
 
 
+def slot_criteria(slot: SlotOptions, schema: Schema) -> Criteria:
+    """A slot's filter, boosts and caps, checked. They may name private fields."""
+    return criteria(slot.filter, slot.boost, slot.cap, schema, for_page=False)
+
+
 def _criteria(arguments: Arguments, slot: SlotOptions, schema: Schema, for_page: bool) -> Criteria:
     found = NO_CRITERIA
     if slot.filter or slot.boost or slot.cap:
         try:
-            found = criteria(slot.filter, slot.boost, slot.cap, schema, False)
+            found = slot_criteria(slot, schema)
         except ServiceError as error:  # its words may name a private field
             cause = "" if for_page else f": {error}"
             raise ServiceError(

@@ -4,8 +4,8 @@ from contextlib import closing
 from functools import partial
 
 from hbase_schema.rows import CLICKS
+from mixer.parameters import slot_criteria
 from mixer.sources import STRATEGIES
-from tinyrec.catalog.expressions import criteria
 from tinyrec.catalog.schema import NO_CATALOG
 from tinyrec.catalog.state import CatalogState
 from tinyrec.catalog.stored_catalog import read_state as read_catalog_state
@@ -21,9 +21,7 @@ from tinyrec.storage.stores.urls import open_store
 def stored_strategies(store_url: str, database_url: str) -> KnownStrategies:
     def check_criteria(options: SlotOptions) -> None:
         if options.filter or options.boost or options.cap:
-            criteria(
-                options.filter, options.boost, options.cap, _catalog(database_url).schema, False
-            )
+            slot_criteria(options, _catalog(database_url).schema)
 
     reason = partial(why_not_built, store_url, database_url)
     return KnownStrategies(STRATEGIES, reason, check_criteria)

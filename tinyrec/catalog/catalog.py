@@ -120,8 +120,10 @@ class Catalog:
         self._details: dict[Key, Details] = {}
         self._shown: dict[int, bytes] = {}
         self._shown_start, self._shown_ends = file.start_of("shown"), file.array("shown ends").data
-        self._newest: Ints | None = None
-        self._oldest_of_newest = 0
+        recency = self.columns["recency"][: self.size]
+        kept = min(_NEWEST_KEPT, self.size)
+        self._oldest_of_newest = np.partition(recency, -kept)[-kept]
+        self._keep_newest(np.flatnonzero(recency >= self._oldest_of_newest))
         self._flags_seen, self._has_shops = 0, False
         self._note_flags(self.flags[1 : self.size])
 
@@ -163,10 +165,14 @@ class Catalog:
 
     def product_ids(self, shopids: Sequence[str], itemids: Sequence[str]) -> list[str]:
         """Those items, with each SKU changed for its product."""
-        hashes, rows = self.columns["item"].data, self.rows_of(shopids, itemids).tolist()
+        return self.product_ids_at(self.rows_of(shopids, itemids), itemids)
+
+    def product_ids_at(self, rows: Ints, itemids: Sequence[str]) -> list[str]:
+        """The same, for items whose rows have been looked up."""
+        hashes = self.columns["item"].data
         return [
             self.shown(row).itemid if row and hashes[row] != columns.id_hash(itemid) else itemid
-            for row, itemid in zip(rows, itemids, strict=True)
+            for row, itemid in zip(rows.tolist(), itemids, strict=True)
         ]
 
     def row_in_any_shop(self, itemid: str) -> int:
@@ -215,12 +221,6 @@ class Catalog:
 
     def newest(self) -> Ints:
         """The rows of some thousands of the newest items, newest first."""
-        if self._newest is None:
-            recency = self.columns["recency"][: self.size]
-            if self.size > _NEWEST_KEPT:
-                self._oldest_of_newest = np.partition(recency, -_NEWEST_KEPT)[-_NEWEST_KEPT]
-            self._keep_newest(np.flatnonzero(recency >= self._oldest_of_newest))
-        assert self._newest is not None
         return self._newest
 
     def make_room_for(self, state: CatalogState) -> None:
@@ -268,7 +268,7 @@ class Catalog:
         self._shown |= change.shown
         self._new_keys = change.new_keys
         self._note_flags(change.values["flags"])
-        if self._newest is not None and len(redated):
+        if len(redated):
             self._keep_newest(np.union1d(self._newest, redated))
         self._note_change()
         if change.text:
@@ -326,7 +326,7 @@ class Catalog:
     def _keep_newest(self, rows: Ints) -> None:
         recency = self.columns["recency"][rows]
         kept = recency >= self._oldest_of_newest
-        self._newest = rows[kept][np.argsort(recency[kept])[::-1]]
+        self._newest: Ints = rows[kept][np.argsort(recency[kept])[::-1]]
 
 
 def read_catalog(connection: sa.Connection) -> Catalog:

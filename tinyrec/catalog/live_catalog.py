@@ -203,7 +203,6 @@ class LiveCatalog:
 
         catalog = Catalog(IndexFile(self._copy.folder / head.index))
         self._replay(catalog, head, 0, lambda step: step())
-        catalog.newest()
         return catalog
 
     def _replay(self, catalog: "Catalog", head: Head, start: int, commit: Commit) -> None:
@@ -221,7 +220,7 @@ class LiveCatalog:
 
 
 def _migrate(url: Url) -> None:
-    """With the usual patience, since it may take long."""
+    """Through a connection of its own, since it may outlast the short timeout of a poll."""
     from tinyrec.storage.database.connections import Database
     from tinyrec.storage.database.versions import migrate
 

@@ -10,10 +10,10 @@ from typing import Any, get_args
 import click
 from msgspec.structs import asdict, replace
 
+from mixer.parameters import slot_criteria
 from tinyrec.catalog import search as catalog_search
 from tinyrec.catalog import stored_catalog
 from tinyrec.catalog.disk_copy import CatalogCopy
-from tinyrec.catalog.expressions import criteria
 from tinyrec.catalog.feeds import Feed
 from tinyrec.catalog.file_loads import LoadedItems, load_items
 from tinyrec.catalog.item_records import ItemRecord
@@ -324,7 +324,7 @@ def _check_slots_fit(asked: AskedAttributes, database_url: str) -> None:
         served = read_rulebook(database).served
     for slot, options in served:
         try:
-            criteria(options.filter, options.boost, options.cap, schema, False)
+            slot_criteria(options, schema)
         except ServiceError as error:
             message = f"--attributes would give the slot {slot} a wrong {error}. Change it first"
             raise InputError(message) from None

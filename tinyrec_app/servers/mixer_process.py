@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hbase_schema.contacts import CONTACTS, FORMAT
+from mixer.parameters import slot_criteria
 from mixer.pipeline import Mixer
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
@@ -17,7 +18,6 @@ from mixer.sources import STRATEGIES
 from protos import recall_pb2
 from tinyrec.background import Deferred
 from tinyrec.catalog.disk_copy import CatalogCopy
-from tinyrec.catalog.expressions import criteria
 from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.catalog.routes import CatalogRoutes
 from tinyrec.catalog.schema import NO_CATALOG, NO_CATEGORIES
@@ -180,7 +180,7 @@ def _strategies_of(mixer: Mixer, catalog: LiveCatalog) -> KnownStrategies:
         return asyncio.run_coroutine_threadsafe(asking, loop).result()
 
     def check_criteria(options: SlotOptions) -> None:
-        criteria(options.filter, options.boost, options.cap, catalog.schema, False)
+        slot_criteria(options, catalog.schema)
 
     return KnownStrategies(STRATEGIES, why_not_built, check_criteria)
 

@@ -82,7 +82,7 @@ class PolledDocument(Generic[Record, Value]):
         url: Url,
         document: Document[Record],
         arrange: Callable[[list[Record]], Value],
-        copy: DiskCopy | None = None,
+        copy: DiskCopy,
     ) -> None:
         self.value: Value | None = None
         """Nothing until the database, or the copy, has been read."""
@@ -119,7 +119,7 @@ class PolledDocument(Generic[Record, Value]):
 
     def _start_from_copy(self) -> None:
         """Before the database is read, since what that holds must follow from the copy."""
-        if self._copy and self._copy.exists():
+        if self._copy.exists():
             marks.mark(self._url)  # even a damaged copy shows that there was a database
             if packed := self._copy.read():
                 with suppress(errors.DatabaseError):
@@ -134,12 +134,12 @@ class PolledDocument(Generic[Record, Value]):
         if is_new := self.value is None or packed.stamp != self._packed.stamp:
             self._use(packed)
         # A shop that has no database gets no files.
-        if self._copy and marks.is_marked(self._url) and (is_new or not self._copy.exists()):
+        if marks.is_marked(self._url) and (is_new or not self._copy.exists()):
             self._copy.write(self._packed)
 
     def _use(self, packed: Packed) -> None:
         self.value = self._arrange(self._document.unpack(packed.parts))
-        self._packed = packed if self._copy else Packed(packed.stamp)
+        self._packed = packed
 
     def _read(self) -> Packed:
         if is_absent(self._url):
