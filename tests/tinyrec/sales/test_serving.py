@@ -137,10 +137,16 @@ def test_the_answers_outlast_every_fault_of_redis(tmp_path, tinyrec, redis_serve
         assert itemids(server, "/api/v1/categories/t/rank") == [ODD, "b", "a"]
         return server.metric("tinyrec_sales_rank_reads_total", source="redis") == before + 2
 
+    def wait_for_every_worker():
+        for _ in range(2):  # the first reading to end may have begun before the sale
+            now = time.time()
+            eventually(lambda now=now: server.metric("tinyrec_sales_read_timestamp_seconds") > now)
+
     def lead(item):
         expected.insert(0, item)
         sell(url, tmp_path, item, len(expected))
-        eventually(lambda: all(itemids(server) == expected for _ in range(10)))
+        wait_for_every_worker()
+        assert itemids(server) == expected
 
     with serving(tmp_path, "mixer", "--workers=2", *options) as server:
         eventually(is_from_redis)
