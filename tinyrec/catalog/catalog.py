@@ -5,6 +5,7 @@ then committed in the thread that answers requests, so that no request sees half
 """
 
 import tempfile
+import time
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import repeat
@@ -69,6 +70,8 @@ class _Keys(NamedTuple):
 class Change(NamedTuple):
     rows: Ints
     values: columns.Columns
+    price_changes: columns.PriceChanges
+    """All that are still to be made, also to other rows."""
     rewritten: Ints
     """Those of the rows whose texts have changed."""
     text_values: columns.Columns
@@ -126,6 +129,8 @@ class Catalog:
         self._keep_newest(np.flatnonzero(recency >= self._oldest_of_newest))
         self._flags_seen, self._has_shops = 0, False
         self._note_flags(self.flags[1 : self.size])
+        self._price_changes = file.array("price changes").view(columns.PRICE_CHANGE)
+        self.make_due_price_changes()
 
     @property
     def restricts(self) -> bool:
@@ -140,6 +145,10 @@ class Catalog:
     @property
     def has_aliases(self) -> bool:
         return bool(self._flags_seen & ALIAS)
+
+    @property
+    def has_due_price_changes(self) -> bool:
+        return len(self._price_changes) > 0 and self._price_changes[0]["at"] <= time.time()
 
     def rows_of(self, shopids: Sequence[str], itemids: Sequence[str]) -> NDArray[np.int32]:
         """A shop's own row, or else that of every shop, or else 0. A SKU gives its product's."""
@@ -243,9 +252,11 @@ class Catalog:
         self._names |= {columns.id_hash(name): name for one in rewritten for name in one.category}
         new = new[np.argsort(keys[new])]
         at = self._new_keys.hashes.searchsorted(keys[new])
+        of_others = self._price_changes[~np.isin(self._price_changes["row"], rows)]
         return Change(
             rows,
             values,
+            columns.in_order_of_time(of_others, columns.price_changes(products, rows.tolist())),
             rows[differs],
             columns.text_columns(rewritten, state.schema, *self.sets.values()),
             dict(zip(rows[differs].tolist(), map(columns.pack_shown, rewritten), strict=True)),
@@ -266,7 +277,8 @@ class Catalog:
                     column[rows] = values
         self.size = max(self.size, int(change.rows.max()) + 1)
         self._shown |= change.shown
-        self._new_keys = change.new_keys
+        self._new_keys, self._price_changes = change.new_keys, change.price_changes
+        self.make_due_price_changes()
         self._note_flags(change.values["flags"])
         if len(redated):
             self._keep_newest(np.union1d(self._newest, redated))
@@ -275,6 +287,17 @@ class Catalog:
             self.text.commit(change.text)
         if change.text or len(redated) or reflagged.any():
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
+
+    def make_due_price_changes(self) -> None:
+        """Start and end sales, with no need of the database. It counts as a commit."""
+        if self.has_due_price_changes:
+            count = self._price_changes["at"].searchsorted(time.time(), side="right")
+            latest_first = self._price_changes[:count][::-1]
+            rows, places = np.unique(latest_first["row"], return_index=True)
+            for name in "price", "old_price":
+                self.columns[name][rows] = latest_first[name][places]
+            self._price_changes = self._price_changes[count:]
+            self._note_change()
 
     def prepare_placements(self, state: CatalogState, tree: list[Link] | None) -> Placements:
         """Once a revision's changes are committed. `tree` is None if it is the same."""

@@ -18,6 +18,9 @@ from tinyrec.catalog.schema import AttributeKind, Schema
 
 Hashes = NDArray[np.uint64]
 Columns = dict[str, NDArray[Any]]
+PriceChanges = NDArray[np.void]
+PRICE_CHANGE = np.dtype([("at", "<i8"), ("row", "<i8"), ("price", "<f8"), ("old_price", "<f8")])
+"""What a dated sale will write into a row."""
 
 UNAVAILABLE, ALIAS, GROUPED, UNKNOWN, SHADOWED, SHARED, UNDATED, REWRITTEN = (
     1 << n for n in range(8)
@@ -146,6 +149,20 @@ def changing_columns(products: Sequence[Product], keys: Hashes) -> Columns:
         "stock": np.array([one.stock for one in products], np.float64),
         "recency": added << 32 | keys >> 32,
     }
+
+
+def price_changes(products: Sequence[Product], rows: Iterable[int]) -> PriceChanges:
+    changes = [
+        (at, row, price, old_price)
+        for one, row in zip(products, rows, strict=True)
+        for at, price, old_price in one.later_prices
+    ]
+    return np.array(changes, PRICE_CHANGE)
+
+
+def in_order_of_time(*changes: PriceChanges) -> PriceChanges:
+    joined = np.concatenate(changes)
+    return joined[np.argsort(joined["at"], kind="stable")]
 
 
 def digests(products: Sequence[Product]) -> NDArray[np.uint32]:

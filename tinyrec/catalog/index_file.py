@@ -90,6 +90,7 @@ def write_index(
     filled["flags"][0] = columns.UNKNOWN
     keys, sizes = np.zeros(capacity, np.uint64), np.zeros(capacity, np.int64)
     categories, tags, names = columns.ValueSets(), columns.ValueSets(), set[str]()
+    price_changes = [np.empty(0, columns.PRICE_CHANGE)]
     with tempfile.TemporaryFile(dir=Path(file.name).parent) as spill:
         counts, counter = _SpilledCounts(spill), terms.TermCounter()
         with writer.section("shown"):
@@ -101,6 +102,7 @@ def write_index(
                     values | columns.text_columns(some, schema, categories, tags)
                 ).items():
                     filled[name][rows] = own
+                price_changes.append(columns.price_changes(some, range(rows.start, rows.stop)))
                 shown = list(map(columns.pack_shown, some))
                 sizes[rows] = list(map(len, shown))
                 file.write(b"".join(shown))
@@ -110,6 +112,7 @@ def write_index(
         order = np.argsort(keys[: header.rows])
         filled |= {"keys": keys[order], "key rows": order.astype(np.int32)}
         filled["shown ends"] = np.cumsum(sizes[: header.rows])
+        filled["price changes"] = columns.in_order_of_time(*price_changes).view(np.uint8)
         for name, sets in ("category", categories), ("tags", tags):
             filled |= {f"{name} values": sets.values, f"{name} ends": sets.ends}
         while filled:

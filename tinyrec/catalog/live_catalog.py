@@ -91,6 +91,8 @@ class LiveCatalog:
 
     def _refresh(self) -> None:
         """The copy is used without the database only if the database cannot be read."""
+        if self.value and self.value.has_due_price_changes:
+            self._commit(self.value.make_due_price_changes)
         try:
             is_current = self._update_copy()
         except errors.DatabaseError:

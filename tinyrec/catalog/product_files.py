@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from tinyrec.catalog import attributes
+from tinyrec.catalog.prices import PRICE_FIELDS, with_sale
 from tinyrec.catalog.products import (
     BLANK,
     EVERY_SHOP,
-    PRICE_FIELDS,
     STOCK_FIELDS,
     VARIANT_FIELDS,
     Key,
@@ -98,6 +98,8 @@ class ProductFiles(Mapping[Key, Update]):
         update: Update = _unpack(self._packed[key])
         for name in update.keys() & {"category", "tags", "skus"}:
             update[name] = tuple(update[name])
+        if "later_prices" in update:
+            update["later_prices"] = tuple(map(tuple, update["later_prices"] or ()))
         for name, text in update.get("attributes", {}).items():
             try:
                 update["attributes"][name] = attributes.stored(
@@ -171,6 +173,10 @@ class ProductFiles(Mapping[Key, Update]):
             row = {name: value for name, value in row.items() if name not in STOCK_FIELDS}
         if row.pop("unpublished", False) and "stock" in row:
             row["stock"] = None  # or the next count would put it on sale
+        if "sale_price" in row and "price" in row and not (keeps_blanks and row["price"] is None):
+            row = with_sale(row, row["price"])
+        elif "sale_start" in row and row["sale_price"] is None:
+            row = {n: value for n, value in row.items() if n not in ("sale_start", "sale_end")}
         update = {}
         for name, value in row.items():
             if value is not None and value not in ("", []):
@@ -231,7 +237,7 @@ class ProductFiles(Mapping[Key, Update]):
             self._packed[key] = _pack(parent)
 
 
-_OF_A_VARIANT = ("sku", "price", "old_price", "stock", "available")
+_OF_A_VARIANT = ("sku", *sorted(VARIANT_FIELDS))
 
 
 def _merged(first: Update, later: Update) -> Update:
@@ -250,8 +256,11 @@ def _merged(first: Update, later: Update) -> Update:
             merged[name] = max(old, new)
         elif name == "price" and new and (new < old or not old):
             merged["price"] = new
-    if "old_price" in later and merged.get("price") != first.get("price"):
+    is_later_cheaper = merged.get("price") != first.get("price")
+    if "old_price" in later and is_later_cheaper:
         merged["old_price"] = later["old_price"]
+    if "later_prices" in merged:
+        merged["later_prices"] = (later if is_later_cheaper else first).get("later_prices", ())
     return merged
 
 

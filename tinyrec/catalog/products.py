@@ -1,5 +1,6 @@
 """A product as it is stored, and what an update does to one."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tinyrec.catalog.prices import PRICE_FIELDS, PriceChange, lowest_prices, prices_at, with_sale
 from tinyrec.storage.database.errors import DatabaseError
 
 EVERY_SHOP = ""
@@ -17,7 +19,6 @@ Update = dict[str, Any]
 """New values, by the name of a field. An attribute that is None is removed."""
 
 STOCK_FIELDS = frozenset({"stock", "available"})
-PRICE_FIELDS = frozenset({"price", "old_price"})
 VARIANT_FIELDS = STOCK_FIELDS | PRICE_FIELDS
 """What a SKU has for itself. Its product has the rest."""
 
@@ -37,6 +38,8 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
     tags: tuple[str, ...] = ()
     price: float | None = None
     old_price: float | None = None
+    later_prices: tuple[PriceChange, ...] = ()
+    """What a dated sale makes of those two, in order of time. Some may be due already."""
     stock: int | None = None
     available: bool | None = None
     """It outranks `stock`."""
@@ -92,6 +95,10 @@ def decode(data: bytes) -> Product:
 
 def updated(old: Product, update: Update) -> Product:
     fields = dict(update)
+    if old.later_prices and not PRICE_FIELDS.isdisjoint(update):
+        # A new price takes the place of a sale that is under way or still to come.
+        ended = {"later_prices": ()} if "price" in update else {}
+        fields = prices_at(old, time.time()) | ended | fields
     if "attributes" in fields:
         merged = old.attributes | fields["attributes"]
         fields["attributes"] = {name: merged[name] for name in sorted(merged) if merged[name]}
@@ -114,11 +121,8 @@ def with_sale_price(old: Product, update: Update) -> Update:
     """Turn a `sale_price`, which is None when a sale ends, into a price and an old price."""
     if "sale_price" not in update:
         return update
-    fields = dict(update)
-    sale, regular = fields.pop("sale_price"), update.get("price", old.old_price or old.price)
-    if sale and (regular is None or sale < regular):
-        return fields | {"price": sale, "old_price": regular}
-    return fields | {"price": regular, "old_price": None}
+    now = prices_at(old, time.time())
+    return with_sale(update, update.get("price", now["old_price"] or now["price"]))
 
 
 def inherited(copy: Product, original: Product, update: Update) -> Update:
@@ -126,6 +130,9 @@ def inherited(copy: Product, original: Product, update: Update) -> Update:
 
     Stock always reaches it, since a stock file often has no shop column.
     """
+    prices = [(one.price, one.later_prices) for one in (copy, original, BLANK)]
+    if prices[0] not in prices[1:]:
+        update = {name: value for name, value in update.items() if name not in PRICE_FIELDS}
     taken = {
         name: value
         for name, value in update.items()
@@ -157,11 +164,7 @@ def of_variants(variants: Iterable[Product], has_unnamed: bool) -> Update:
     """A product's price and stock. `has_unnamed` tells of another variant that is on sale."""
     variants = list(variants)
     counts = [one.stock for one in variants if one.stock is not None]
-    summary: Update = {
+    return lowest_prices(variants) | {
         "available": has_unnamed or any(one.is_available for one in variants),
         "stock": sum(counts) if counts else None,
     }
-    if priced := [one for one in variants if one.price is not None]:
-        cheapest = min(priced, key=lambda one: one.price or 0)
-        summary |= {"price": cheapest.price, "old_price": cheapest.old_price}
-    return summary

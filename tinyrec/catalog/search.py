@@ -1,12 +1,14 @@
 """Find items in the database by their words or their id, for a person."""
 
 import re
+import time
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from tinyrec.catalog.attributes import value_of
 from tinyrec.catalog.item_records import ItemRecord
+from tinyrec.catalog.prices import prices_at
 from tinyrec.catalog.products import EVERY_SHOP, Product, decode
 from tinyrec.catalog.schema import Schema
 from tinyrec.catalog.stored_catalog import read_items, read_state, searchable
@@ -60,15 +62,15 @@ def _with_products(connection: sa.Connection, found: list[Product]) -> list[Prod
 
 
 def _record(one: Product, schema: Schema) -> ItemRecord:
-    kinds = dict(schema.attributes)
+    kinds, prices = dict(schema.attributes), prices_at(one, time.time())
     texts = ("shopid", "title", "picture", "link", "description", "brand", "group")
     return ItemRecord(
         itemid=one.itemid,
         **{name: getattr(one, name) or None for name in texts},
         category=one.category,
         tags=one.tags,
-        price=one.price,
-        old_price=one.old_price,
+        price=prices["price"],
+        old_price=prices["old_price"],
         stock=one.stock,
         available=one.is_available,
         withdrawn=one.is_withdrawn,

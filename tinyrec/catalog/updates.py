@@ -9,9 +9,9 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from tinyrec.catalog import products
+from tinyrec.catalog.prices import PRICE_FIELDS
 from tinyrec.catalog.products import (
     EVERY_SHOP,
-    PRICE_FIELDS,
     STOCK_FIELDS,
     VARIANT_FIELDS,
     Key,

@@ -3,7 +3,6 @@
 import html
 import math
 import re
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -96,7 +95,7 @@ def read_products(batch: RecordBatch, report: PieceReport, layout: Layout) -> Pr
         read(role, partial(price_of, numbers=cells.amounts), pa.float64(), vital=False)
     read("added", partial(time_of, times=cells.times), pa.int64(), vital=False)
     for role in ("sale_start", "sale_end"):
-        read(role, partial(_allows_sale, role, cells.times), pa.bool_(), vital=False)
+        read(role, partial(_sale_period, role, cells.times), pa.list_(pa.float64()), vital=False)
     for role in batch.columns:
         if role.startswith(ATTRIBUTE):
             read(role, partial(text_of, max_bytes=MAX_BYTES["title"]), pa.string(), vital=False)
@@ -108,7 +107,7 @@ def read_products(batch: RecordBatch, report: PieceReport, layout: Layout) -> Pr
     if "category" in columns:
         doubt_ids(sieve, "category", pc.binary_join(columns["category"], ","))
     columns |= _stock(batch, sieve, cells.quantities)
-    table = pa.table(_with_sale_prices(columns))
+    table = pa.table(_with_sale_period(columns))
     skipped = table.select(["shop", "item"]).filter(~sieve.kept).drop_null().to_pydict()
     return ProductRows(
         table.filter(sieve.kept).to_pydict(),
@@ -208,32 +207,26 @@ def _group(maker: str, text: str) -> str:
     return "" if text.strip().lower() in (*_NO_VALUE, "0") else read_id(text)
 
 
-def _allows_sale(role: str, times: TimeReader, text: str) -> bool:
-    """A Merchant feed has both ends in one cell, as `START/END`."""
+def _sale_period(role: str, times: TimeReader, text: str) -> list[float]:
+    """Its start and end in seconds. A Merchant feed has both in one cell, as `START/END`."""
     start, end = ("", text) if role == "sale_end" else [*re.split(r"/(?=\d{4}-)", text), ""][:2]
     last_day = _DAY * (":" not in end)
-    has_begun = not start.strip() or times.read_bound(start) / SECOND <= time.time()
-    return has_begun and (
-        not end.strip() or time.time() <= times.read_bound(end) / SECOND + last_day
-    )
+    return [
+        times.read_bound(start) / SECOND if start.strip() else -math.inf,
+        times.read_bound(end) / SECOND + last_day if end.strip() else math.inf,
+    ]
 
 
-def _with_sale_prices(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
-    """A sale price that holds now is the price, and the regular one is the old price."""
+def _with_sale_period(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """`sale_start` and `sale_end` become seconds. A sale with an unreadable date is none."""
     periods = [columns.pop(role) for role in ("sale_start", "sale_end") if role in columns]
-    if (sale := columns.pop("sale_price", None)) is None:
+    if not periods or "sale_price" not in columns:
         return columns
-    for holds in periods:
-        sale = pc.if_else(holds, sale, None)
-    if (regular := columns.get("price")) is None:  # the catalog has the regular price
-        return columns | {"sale_price": sale}
-    nothing = pa.nulls(len(sale), pa.float64())
-    # Shops write 0 for no sale.
-    is_on_sale = as_mask(pc.and_(pc.greater(sale, 0), pc.less(sale, regular).fill_null(True)))
-    return columns | {
-        "price": pc.if_else(is_on_sale, sale, regular),
-        "old_price": pc.if_else(is_on_sale, regular, columns.get("old_price", nothing)),
-    }
+    starts, ends = ([pc.list_element(one, place) for one in periods] for place in (0, 1))
+    start = pc.max_element_wise(*starts, skip_nulls=False)
+    sale = pc.if_else(start.is_valid(), columns["sale_price"], None)
+    dates = {"sale_start": start, "sale_end": pc.min_element_wise(*ends)}
+    return columns | dates | {"sale_price": sale}
 
 
 def _stock(batch: RecordBatch, sieve: Sieve, numbers: NumberReader) -> dict[str, pa.Array]:
