@@ -34,11 +34,12 @@ _LOOKALIKES = {
 _OTHER_THINGS = r"id|ids|uuid|date|time|timestamp|url|code|number|no|amount|price|total|low|min"
 _VALUES_SHOWN = 3
 _LONGEST_COUNT = 6
+_TIME_ROLES = "time", "added", "sale_start", "sale_end"
 
 
 def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> Layout:
     """Raise MissingColumnError where the user must say what a column is."""
-    if not (layout.roles & {"time", "metric", "price", "added"} or kind.asks_about or layout.where):
+    if not (layout.roles & {*_TIME_ROLES, "metric", "price"} or kind.asks_about or layout.where):
         return layout
     file = _FileValues(layout, options)
     file.join_date_and_time()
@@ -193,7 +194,7 @@ class _FileValues:
         in_utc = set(map(fold, layout.mapping.export.in_utc))
         is_utc = any(fold(name) in in_utc for name in layout.mapping.names_of("time"))
         times = TimeReader("UTC" if is_utc else options.timezone, options.time_format)
-        times = times.fitted(self._stretches("time", "added"))
+        times = times.fitted(self._stretches(*_TIME_ROLES))
         if options.decimal_mark:
             numbers = NumberReader.with_decimal_mark(DECIMAL_MARKS[options.decimal_mark])
             return CellReaders(times, numbers, numbers)

@@ -193,8 +193,6 @@ EXPORTS = (
             "group": "Parent",
             "price": "Regular price",
             "sale_price": "Sale price",
-            "sale_start": "Date sale price starts",
-            "sale_end": "Date sale price ends",
             "count": "Stock",
         },
         shared=SharedFields("Parent", ("Images", "Categories", "Brands", "Tags"), parent="SKU"),
@@ -255,7 +253,6 @@ EXPORTS = (
             "category": "product_type|google_product_category",
             "available": "availability",
             "group": "item_group_id",
-            "sale_start": "sale_price_effective_date",
         },
     ),
     Export(

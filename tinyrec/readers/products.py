@@ -28,12 +28,13 @@ from tinyrec.readers.values import as_bytes, as_mask, convert_distinct, distinct
 ROLES = (
     *items.ITEM_ROLES,
     *(roles.TITLE, roles.PICTURE, roles.LINK, roles.DESCRIPTION, roles.BRAND, roles.TAGS),
-    *(roles.CATEGORY, roles.GROUP, roles.PRICE, roles.SALE_PRICE, roles.OLD_PRICE, roles.ADDED),
+    *(roles.CATEGORY, roles.GROUP, roles.PRICE, roles.OLD_PRICE, roles.ADDED),
+    *(roles.SALE_PRICE, roles.SALE_START, roles.SALE_END),
     *stock.ROLES,
 )
 SKU = ColumnRole("sku", ())
-ROLES_OF_EXPORTS = (SKU, *(ColumnRole(name, ()) for name in ("count", "sale_start", "sale_end")))
-"""A variant's SKU, a count that need not decide availability, and when a sale price holds."""
+ROLES_OF_EXPORTS = (SKU, ColumnRole("count", ()))
+"""A variant's SKU, and a count that need not decide availability."""
 PLACEMENT_ROLES = (*items.ITEM_ROLES, roles.CATEGORY.needed)
 ATTRIBUTE = "attribute "
 """Before an attribute's name, it makes the name of a role."""

@@ -110,6 +110,12 @@ TAGS = _role("tags", "tags keywords")
 GROUP = _role("group", "group group_id item_group_id parent_id parent_sku parent")
 PRICE = _role("price", "price unit_price regular_price price.amount price.value")
 SALE_PRICE = _role("sale_price", "sale_price special_price")
+SALE_START = _role(
+    "sale_start",
+    "sale_start sale_price_effective_date date_sale_price_starts date_on_sale_from"
+    " special_from_date",
+)
+SALE_END = _role("sale_end", "sale_end date_sale_price_ends date_on_sale_to special_to_date")
 OLD_PRICE = _role("old_price", "old_price compare_at_price list_price was_price original_price")
 ADDED = _role("added", "added added_at date_added published_at created_at date_created")
 AVAILABLE = _role(

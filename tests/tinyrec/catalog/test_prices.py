@@ -127,3 +127,14 @@ def test_a_merchant_feed_has_both_dates_in_one_cell(shop):
     shop.load([*header, "sale_price_effective_date"], rows)
     for shop.day, price in enumerate([10, 10, 8, 8, 10]):
         assert [shop.prices(item)[0] for item, *_ in rows] == [price, 8, 10]
+
+
+@pytest.mark.parametrize("has_price", [True, False])
+def test_any_file_may_date_its_sales(shop, has_price):
+    put(shop.url, [{"item": "mug", "price": 10}])
+    day = "28/03/2030"  # tomorrow
+    row = {"sku": "mug", "special_price": 8, "special_from_date": day, "special_to_date": day}
+    row |= {"price": 10} if has_price else {}
+    shop.load(list(row), [list(row.values())])
+    for shop.day, price in enumerate([10, 8, 10]):
+        assert shop.prices("mug")[0] == price
