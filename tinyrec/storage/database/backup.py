@@ -19,7 +19,13 @@ from tinyrec.storage.database.tables import (
     sales_state,
 )
 from tinyrec.storage.database.urls import SqliteUrl
-from tinyrec.storage.database.versions import VERSION, VERSION_TABLE, migrate, stored_version
+from tinyrec.storage.database.versions import (
+    VERSION,
+    VERSION_TABLE,
+    make_tables_without_version,
+    migrate,
+    stored_version,
+)
 
 Advance = Callable[[int], None]
 Begin = Callable[[int], Advance]
@@ -50,13 +56,9 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
 def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
     with _migrated(file) as backup:
-        was_lost = _is_lost(database)
+        make_tables = make_tables_without_version if _is_lost(database) else migrate
         with database.replacing_what_was_lost():
-            migrate(database)
-            # It stays lost until the copy commits, or servers would begin to fill it.
-            if was_lost:
-                with database.writing() as connection:
-                    connection.execute(_VERSIONS.delete())
+            make_tables(database)
             return _copy(backup, database, begin)
 
 

@@ -28,13 +28,35 @@ def stored_version(database: Database) -> int:
 def migrate(database: Database, to: int = VERSION) -> None:
     if stored_version(database) >= to:
         return
-    from alembic import command, config  # slow to import, and seldom needed
-
     with database.writing() as connection, _locked(database, connection):
         if _version(database, connection) < to:
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-            command.upgrade(settings, str(to))
+            _upgrade(connection, to, VERSION_TABLE)
+
+
+def make_tables_without_version(database: Database) -> None:
+    """For a lost database, which stays lost until it is given a version.
+
+    MySQL commits each step, and a server that saw one's version would begin to migrate or to write.
+    """
+    versions, draft = (
+        sa.Table(name, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+        for name in (VERSION_TABLE, f"{VERSION_TABLE}_draft")
+    )
+    with database.writing() as connection, _locked(database, connection):
+        if _version(database, connection):
+            raise DatabaseError(f"{database}: another process has just made it anew")
+        draft.drop(connection, checkfirst=True)
+        _upgrade(connection, VERSION, draft.name)
+        draft.drop(connection)
+        versions.create(connection, checkfirst=True)
+
+
+def _upgrade(connection: sa.Connection, to: int, version_table: str) -> None:
+    from alembic import command, config  # slow to import, and seldom needed
+
+    settings = config.Config(attributes={"connection": connection, "version_table": version_table})
+    settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, str(to))
 
 
 def _version(database: Database, connection: sa.Connection) -> int:

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from tests.processes import eventually, run, serving
 from tests.tinyrec.events.pipeline import EVENTS, append, event, lines_of, total
@@ -12,7 +13,8 @@ from tests.tinyrec.sales.shops import opened
 from tests.tinyrec.storage.database.faults import ADMIN, TOKEN, lose, new_view, tables_in
 from tinyrec.events.log.addresses import open_log
 from tinyrec.storage.database.backup import restore
-from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.errors import DatabaseError, LostError
+from tinyrec.storage.database.versions import VERSION, stored_version
 
 TOP = "/api/v1/shops/1/top"
 
@@ -118,6 +120,28 @@ def test_rules_outlive_a_database_made_anew_by_one_who_knew_of_none(tmp_path, ne
         shop.run("database", "start-afresh")
         eventually(lambda: shown(server) == (True, []))
     assert "2:7" in shop.run("rules", "list").stdout
+
+
+def test_a_lost_database_has_no_version_at_any_step_of_its_restore(
+    tmp_path, new_database, monkeypatch
+):
+    """A server that saw one would migrate it too, or write to it."""
+    shop = Shop(tmp_path, new_database())
+    shop.run("database", "backup", "backup.db")
+    lose(shop.url)
+    monkeypatch.chdir(tmp_path)
+    refusals = []
+
+    def look(_connection, _cursor, statement, *_):
+        if statement.lstrip().startswith(("CREATE", "DROP", "INSERT", "DELETE")):
+            with pytest.raises(LostError):
+                stored_version(of_a_server)
+            refusals.append(statement)
+
+    with opened(shop.url) as database, opened(shop.url) as of_a_server:
+        sa.event.listen(database._engine, "before_cursor_execute", look)
+        restore(tmp_path / "backup.db", database, lambda _: lambda _: None)
+        assert (stored_version(of_a_server), len(refusals) > 20) == (VERSION, True)
 
 
 def test_a_restore_that_fails_leaves_the_database_lost(tmp_path, new_database, monkeypatch):

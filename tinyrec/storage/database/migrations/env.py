@@ -2,8 +2,6 @@
 
 from alembic import context
 
-from tinyrec.storage.database.versions import VERSION_TABLE
-
-context.configure(context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.configure(**context.config.attributes)
 with context.begin_transaction():
     context.run_migrations()
