@@ -2,6 +2,8 @@
 
 Each field is a change of its own, so that one load's titles can be undone under another's prices.
 Its key is `shop NUL item NUL field`, and the tree's key is empty.
+A price and its later prices are one change, `[price, later_prices]`. Otherwise an old sale could
+come back over a newer price.
 """
 
 from collections import defaultdict
@@ -25,7 +27,7 @@ _TREE = ""
 _ATTRIBUTE = "attributes."
 _FIELDS = Product.__struct_fields__
 _UNSET = astuple(BLANK)
-_NOT_LOGGED = ("shopid", "itemid", "attributes", "has_copies")
+_NOT_LOGGED = ("shopid", "itemid", "attributes", "has_copies", "later_prices")
 _IS_TEXT = {name for name, blank in zip(_FIELDS, _UNSET, strict=True) if blank == ""}
 
 
@@ -76,6 +78,8 @@ def _texts(product: Product) -> dict[str, str]:
         for name, value, unset in zip(_FIELDS, astuple(product), _UNSET, strict=True)
         if value != unset and name not in _NOT_LOGGED
     }
+    if product.later_prices:
+        texts["price"] = _json([product.price, product.later_prices])
     for name, value in product.attributes.items():
         texts[_ATTRIBUTE + name] = value
     return texts
@@ -88,6 +92,8 @@ def _product(key: Key, texts: dict[str, str], current: Product | None) -> Produc
             fields["attributes"][name.removeprefix(_ATTRIBUTE)] = text
         else:
             fields[name] = text if name in _IS_TEXT else msgspec.json.decode(text)
+    if isinstance(fields.get("price"), list):
+        fields["price"], fields["later_prices"] = fields["price"]
     product = msgspec.convert(fields, Product)
     if current and product.added is None and (product.title or product.price is not None):
         return replace(product, added=current.added)  # a later load has described it too

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.processes import run
 from tests.tinyrec.catalog.shop import put
 from tests.tinyrec.sales import shops
 from tests.tinyrec.storage.database.faults import lose
@@ -38,7 +39,7 @@ class Shop:
         path = shops.write_rows(self.folder / "items.csv", header, rows)
         with shops.opened(self.url) as database:
             files = GivenFiles([str(path)])
-            load_items(files, ProductFiles(files), database)
+            return load_items(files, ProductFiles(files), database).load
 
     def prices(self, item, shop="", live=None):
         (live := live or self.live).poller.poll()
@@ -115,6 +116,15 @@ def test_a_new_price_or_sale_takes_the_place_of_a_dated_one(shop):
     shop.day = 3
     put(shop.url, [{"item": "late", "price": 11}])
     assert (shop.prices("open"), shop.prices("late")) == ((7, 10), (11, None))
+
+
+def test_an_undo_brings_back_a_dated_sale_only_with_its_price(shop):
+    load_sale(shop, "restored", "repriced")
+    load = shop.load(["item", "price"], [("restored", 12), ("repriced", 12)])
+    put(shop.url, [{"item": "repriced", "price": 13}])
+    run(shop.folder, "loads", "undo", load, f"--database={shop.url}")
+    for shop.day, prices in (0, (10, None)), (1, (8, 10)), (3, (10, None)):
+        assert (shop.prices("restored"), shop.prices("repriced")) == (prices, (13, None))
 
 
 def test_a_merchant_feed_has_both_dates_in_one_cell(shop):
