@@ -114,13 +114,12 @@ def in_lines(heading: str, rules: Sequence[Rule]) -> list[str]:
 def _is_category(database: Database, name: str) -> bool:
     if not stored_catalog.read_state(database).placed_at:
         raise ServiceError(Code.NOT_BUILT, NO_CATEGORIES)
+    if not name:  # the requested item's own
+        return True
     with database.reading() as connection:
         every = stored_catalog.read_all(connection)
         used = {category for some in every for one in some for category in one.category}
-        return (
-            not name
-            or Categories(stored_catalog.read_tree(connection), used).find(name) is not None
-        )
+        return Categories(stored_catalog.read_tree(connection), used).find(name) is not None
 
 
 _targets = all_of(
