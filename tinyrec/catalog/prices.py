@@ -3,7 +3,10 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.products import Product
 
 PriceChange = tuple[int, float | None, float | None]
 """A time in seconds, and the price and the old price from then on."""
@@ -11,16 +14,7 @@ PriceChange = tuple[int, float | None, float | None]
 PRICE_FIELDS = frozenset({"price", "old_price", "later_prices"})
 
 
-class Priced(Protocol):
-    @property
-    def price(self) -> float | None: ...
-    @property
-    def old_price(self) -> float | None: ...
-    @property
-    def later_prices(self) -> Sequence[PriceChange]: ...
-
-
-def prices_at(item: Priced, now: float) -> dict[str, Any]:
+def prices_at(item: "Product", now: float) -> dict[str, Any]:
     """Its price fields, once the changes that are due have been made."""
     due = [change for change in item.later_prices if change[0] <= now]
     price, old_price = due[-1][1:] if due else (item.price, item.old_price)
@@ -44,8 +38,8 @@ def with_sale(update: dict[str, Any], regular: float | None) -> dict[str, Any]:
     return rest | _fields(sale, regular, ending)
 
 
-def lowest_prices(variants: Sequence[Priced]) -> dict[str, Any]:
-    """Price fields that follow the cheapest of them at every time, or none if none has a price."""
+def lowest_prices(variants: Sequence["Product"]) -> dict[str, Any]:
+    """The prices of whichever variant is cheapest at each time. Empty if no variant has any."""
 
     def lowest_at(moment: float) -> tuple[float | None, float | None]:
         priced = [at for one in variants if (at := prices_at(one, moment))["price"] is not None]

@@ -173,7 +173,8 @@ class ProductFiles(Mapping[Key, Update]):
             row = {name: value for name, value in row.items() if name not in STOCK_FIELDS}
         if row.pop("unpublished", False) and "stock" in row:
             row["stock"] = None  # or the next count would put it on sale
-        if "sale_price" in row and "price" in row and not (keeps_blanks and row["price"] is None):
+        sets_price = "price" in row and not (keeps_blanks and row["price"] is None)
+        if "sale_price" in row and sets_price:  # otherwise the catalog has the regular price
             row = with_sale(row, row["price"])
         elif "sale_start" in row and row["sale_price"] is None:
             row = {n: value for n, value in row.items() if n not in ("sale_start", "sale_end")}

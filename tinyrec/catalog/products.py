@@ -39,7 +39,7 @@ class Product(Struct, frozen=True, gc=False, omit_defaults=True):
     price: float | None = None
     old_price: float | None = None
     later_prices: tuple[PriceChange, ...] = ()
-    """What a dated sale makes of those two, in order of time. Some may be due already."""
+    """How a dated sale changes the price and the old price, in order. Some may be due already."""
     stock: int | None = None
     available: bool | None = None
     """It outranks `stock`."""

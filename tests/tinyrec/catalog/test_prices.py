@@ -15,7 +15,9 @@ from tinyrec.catalog import disk_copy
 from tinyrec.catalog.disk_copy import CatalogCopy
 from tinyrec.catalog.file_loads import load_items
 from tinyrec.catalog.live_catalog import LiveCatalog
+from tinyrec.catalog.prices import prices_at
 from tinyrec.catalog.product_files import ProductFiles
+from tinyrec.catalog.products import decode
 from tinyrec.catalog.search import look_up
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.storage.database.urls import parse_url
@@ -89,6 +91,12 @@ def test_every_day_has_the_price_that_the_file_gives_it(shop, seed):
                 assert shop.prices(item) == shop.prices(item, live=new) == prices
                 assert (shown.price, shown.old_price) == prices
     assert len(seen) > 1
+
+
+def test_a_dated_sale_stored_by_version_7_still_opens():
+    row = b'{"shopid":"","itemid":"a","price":10.0,"later_prices":[[5,8.0,10.0],[9,10.0,null]]}'
+    expected = {"price": 8, "old_price": 10, "later_prices": ((9, 10, None),)}
+    assert prices_at(decode(row), 5) == expected
 
 
 def load_sale(shop, *items):

@@ -36,7 +36,7 @@ def migrate(database: Database, to: int = VERSION) -> None:
 def make_tables_without_version(database: Database) -> None:
     """For a lost database, which stays lost until it is given a version.
 
-    MySQL commits each step, and a server that saw one's version would begin to migrate or to write.
+    MySQL commits each step. A server that saw a version would begin to migrate or to write.
     """
     versions, draft = (
         sa.Table(name, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))

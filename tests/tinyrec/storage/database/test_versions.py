@@ -94,6 +94,10 @@ def test_version_1_is_backed_up_as_it_is_and_migrated_by_its_first_rule(tmp_path
 def test_version_2_opens_with_every_kind_of_rule_and_its_details(tmp_path, tinyrec, new_database):
     folder, database = RELEASED / "version-2", f"--database={new_database()}"
     tinyrec("database", "restore", folder / "state.db", database)
+    _check_answers(tmp_path, folder, database)
+
+
+def _check_answers(tmp_path, folder, database):
     with serving(tmp_path, "mixer", database) as server:
         for target, reply in json.loads((folder / "answers.json").read_text()).items():
             assert _holds(server.get(target)[1], reply), target
@@ -165,9 +169,7 @@ def test_details_and_categories_become_one_catalog_in_place(tinyrec, new_databas
 def test_version_7_opens_with_every_field_and_undoes_its_loads(tmp_path, tinyrec, new_database):
     folder, database = RELEASED / "version-7", f"--database={(url := new_database())}"
     tinyrec("database", "restore", folder / "state.db", database)
-    with serving(tmp_path, "mixer", database) as server:
-        for target, reply in json.loads((folder / "answers.json").read_text()).items():
-            assert _holds(server.get(target)[1], reply), target
+    _check_answers(tmp_path, folder, database)
     assert "feed.csv was last read" in tinyrec("doctor", database).stdout
     for one in json.loads(tinyrec("loads", "list", database, "--json").stdout)["loads"]:
         tinyrec("loads", "undo", one["id"], database)
