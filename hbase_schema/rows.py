@@ -15,17 +15,18 @@ from typing import NamedTuple
 CLICKS = "clicks"
 """The data set that the click job builds."""
 
-FORMAT = 2
+FORMAT = 3
 """Recorded with each generation. Any change to keys, packing or signals needs a new number.
 
-Format 1 is this one without the tables and entries that only `session` and `popular` use.
+Format 2 has no histories, and a user's latest clicks follow their top ones. Format 1 also lacks
+the tables and entries that only `session` and `popular` use.
 """
 
 ITEMS = "items"
 """A row per item; the score is a neighbour's degree."""
 
 USERS = "users"
-"""A row per user; the score is how often they clicked an item. Latest clicks may follow."""
+"""A row per user; the score is how often they clicked an item."""
 
 HEAD_ENTRIES = 50
 HASH_BYTES = 2
@@ -33,6 +34,8 @@ SEPARATOR = "\0"
 NO_SHOP = "0"
 VISITOR_PREFIX, SESSION_PREFIX = "visitor:", "session:"
 """A page can ask for a visitor's row. Sessions may be numbered in turn, so it cannot for theirs."""
+ORDER_PREFIX = "order:"
+"""An order that names nobody is a user of its own."""
 _FIRST_ENTRIES = 8
 _MAX_ID_BYTES = 128
 
@@ -77,6 +80,11 @@ def userid_of_visitor(visitorid: str, prefix: str = VISITOR_PREFIX) -> str:
     if len((userid := prefix + visitorid).encode()) <= _MAX_ID_BYTES:
         return userid
     return prefix + blake2b(visitorid.encode(), digest_size=16).hexdigest()
+
+
+def erasure_digest(userid: str) -> str:
+    """What is kept of a person who has been forgotten, so that they can be left out again."""
+    return blake2b(userid.encode(), digest_size=16).hexdigest()
 
 
 def ids_in(key: bytes) -> list[str]:

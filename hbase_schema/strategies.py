@@ -28,8 +28,6 @@ POPULAR_ITEMS = "popular"
 EVERYONE = b"\0\0\0everyone"
 LATELY = (b"\0\0\0tail", b"\0\0\0tail-end")
 
-LATEST_CLICKS = 15
-"""With a weight each and the top clicks, they fit in the head of a user's row."""
 
 PLAIN_WEIGHT = 10
 """Weights are stored in tenths of a click."""
@@ -39,8 +37,8 @@ def top_clicks(head: bytes) -> Iterator[tuple[str, str, int]]:
     return takewhile(lambda entry: entry[2], entries(head))
 
 
-def latest_clicks(head: bytes) -> Iterator[tuple[str, str, float]]:
-    """Shop, item and weight, newest first. They follow a user's top clicks, with a score of 0.
+def latest_clicks(head: bytes) -> Iterator[tuple[str, str, int]]:
+    """Shop, item and weight, newest first. In format 2, they follow a user's top clicks.
 
     An entry with no shop gives, as its item, the weight of the one after it.
     """
@@ -49,5 +47,5 @@ def latest_clicks(head: bytes) -> Iterator[tuple[str, str, float]]:
         if not shop:
             weight = int(item)
         elif not score:
-            yield shop, item, weight / PLAIN_WEIGHT
+            yield shop, item, weight
             weight = PLAIN_WEIGHT

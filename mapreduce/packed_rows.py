@@ -39,6 +39,12 @@ def opaque_rows(table: str, keys: pa.Array, data: pa.Buffer, cuts: Ints) -> Iter
         yield RowBatch(table, keys[batch].to_pylist(), offsets, rows, is_opaque=True)
 
 
+def cut_into(numbers: np.ndarray, offsets: Ints) -> pa.Array:
+    """The numbers' bytes, as a value from each 32-bit offset to the next."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(numbers.tobytes())]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
 class RowPacker:
     """Packs entries whose items are indexes into one array of item ids."""
 

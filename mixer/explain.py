@@ -10,15 +10,16 @@ from mixer.request import Request
 from mixer.source import ListedItem, counted
 from protos.recall_pb2 import Reason
 from tinyrec.ids import Item
-from tinyrec.ranking.lists import DEEPEST_LIST, LIST_LENGTH
+from tinyrec.ranking.lists import DEEPEST_LIST, HISTORY, LIST_LENGTH
 
+_NO_HISTORY = "The database did not answer in time, so the tracked history is missing."
 _LEFT_OUT = {
     Cause.MIN_DEGREE: "min_degree={min_degree} left out {items}.",
     Cause.EXCLUDE: "exclude left out {items}.",
     Cause.CART: "The cart has {items}.",
     Cause.REQUESTED: "A slot never lists the requested item.",
     Cause.HIDDEN: "The rules hide {items}.",
-    Cause.CLICKED: "A rule dropped {items} that the user has clicked.",
+    Cause.CLICKED: "A rule dropped {items} that this person has viewed, put in a cart or bought.",
     Cause.CATEGORY: "A rule left out {items} of other categories.",
     Cause.UNAVAILABLE: "Stock left out {items}.",
     Cause.FILTER: "The filter left out {items}.",
@@ -57,7 +58,10 @@ def notes_on(
     if request.assignment.shows_nothing:
         variant = request.assignment.variant
         return [f"The variant {variant} is off." if variant else "The slot is off."]
-    notes = [f"{name} failed, so its list is missing." for name in gathered.degraded]
+    notes = [
+        _NO_HISTORY if name == HISTORY else f"{name} failed, so its list is missing."
+        for name in gathered.degraded
+    ]
     if request.lacks_user_token:
         notes.append("The userid is not used, since it has no valid user_token.")
     fills = {found.source.name for found in gathered.lists if found.is_fill}

@@ -34,9 +34,9 @@ class Filters:
         self._request = request
         self.catalog = catalog
         self._unwanted: dict[ShopAndItem, Cause] = {}
-        if request.slot or request.exclude or request.cart or request.rules.drops_clicked:
+        if request.slot or request.exclude or request.cart or request.drops_clicked:
             _check_shops(request, gathered.lists)
-            self._unwanted = _unwanted(request, gathered)
+            self._unwanted = _unwanted(request)
             if catalog and catalog.selection.catalog.has_aliases:
                 self._unwanted |= catalog.of_products(self._unwanted)
 
@@ -91,12 +91,11 @@ class Filters:
         return items
 
 
-def _unwanted(request: Request, gathered: Gathered) -> dict[ShopAndItem, Cause]:
+def _unwanted(request: Request) -> dict[ShopAndItem, Cause]:
     unwanted: dict[ShopAndItem, Cause] = {}
-    if request.rules.drops_clicked:
-        clicked = gathered.clicked
-        stored = zip(clicked.shopids, clicked.itemids, strict=True) if clicked else ()
-        unwanted |= dict.fromkeys([*stored, *request.looked_at], Cause.CLICKED)
+    if request.drops_clicked:
+        seen = map(_name_of, request.history)
+        unwanted |= dict.fromkeys([*seen, *request.looked_at], Cause.CLICKED)
     if request.slot:
         unwanted[request.shopid or NO_SHOP, request.itemid] = Cause.REQUESTED
     for item in request.cart:
@@ -108,7 +107,7 @@ def _unwanted(request: Request, gathered: Gathered) -> dict[ShopAndItem, Cause]:
 
 def _check_shops(request: Request, lists: list[SourceList]) -> None:
     """Refuse an unwanted item that lacks its shop, since it would be listed all the same."""
-    drops_clicked = request.rules.drops_clicked
+    drops_clicked = request.drops_clicked
     if request.exclude and not all(item.shopid for item in request.exclude):
         fault = "exclude must be SHOP:ITEM"
     elif not all(item.shopid for item in request.cart):

@@ -11,9 +11,7 @@ from prometheus_client import Counter
 from mixer.reply import Recommendation
 from mixer.request import Request
 from mixer.source import Lookup, Query, Source
-from protos.columns_pb2 import ColumnResult, Columns
-from protos.recall_pb2 import StrategyQuery
-from tinyrec.ranking.lists import CLICKED
+from protos.columns_pb2 import ColumnResult
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
 
@@ -22,14 +20,11 @@ if TYPE_CHECKING:
 
 Outcome = ColumnResult | ServiceError
 _Pending = ColumnResult | asyncio.Future[Outcome]
-_Asked = tuple[Source | None, bool, str, _Pending]
-"""A source, whether it can be done without, the service that was asked, and the list.
-
-The user's stored clicks are asked for in the same way, with no source.
-"""
+_Asked = tuple[Source, bool, str, _Pending]
+"""A source, whether it can be done without, the service that was asked, and the list."""
 
 _FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed", ["service"])
-_DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
+DEGRADED = Counter("tinyrec_degraded_replies", "Replies sent without its list", ["service"])
 
 
 class Recall(Protocol):
@@ -61,8 +56,6 @@ class Gathered(Struct, gc=False):
     lists: list[SourceList]
     degraded: list[str]
     """The services that failed."""
-    clicked: Columns | None = None
-    """The user's stored clicks, if a rule needs them."""
 
     @property
     def is_empty(self) -> bool:
@@ -77,7 +70,7 @@ class Gatherer:
         self._sales = sales
         for recall in recalls.values():  # so that the first failure shows as a rise
             _FAILURES.labels(recall.name)
-            _DEGRADED.labels(recall.name)
+            DEGRADED.labels(recall.name)
 
     async def gather(
         self, request: Request, length: int, deadline: float, selection: "Selection | None" = None
@@ -91,7 +84,7 @@ class Gatherer:
         lookup = Lookup(request, length, self._sales, selection)
         for source, is_optional, service, pending in self._ask(lookup, deadline):
             outcome = pending if isinstance(pending, ColumnResult) else await pending
-            if source and source.draw:
+            if source.draw:
                 if isinstance(outcome, ServiceError):
                     if outcome.code is not Code.NOT_BUILT:
                         failures[service] = outcome
@@ -107,17 +100,14 @@ class Gatherer:
                 raise ServiceError(Code.INVALID_ARGUMENT, outcome.refusal)
             if (not_built := outcome.not_built) and not is_optional:
                 raise ServiceError(Code.NOT_BUILT, not_built)
-            if source:
-                gathered.lists.append(SourceList(source, outcome, is_optional))
-                # A fill from the catalog must not hide that nothing is built, or that all is down.
-                has_list = has_list or not (not_built or (is_optional and source.draw))
-            else:
-                gathered.clicked = outcome.items
+            gathered.lists.append(SourceList(source, outcome, is_optional))
+            # A fill from the catalog must not hide that nothing is built, or that all is down.
+            has_list = has_list or not (not_built or (is_optional and source.draw))
         is_drawn = request.strategy.needs_catalog and not failures
         if not (has_list or is_drawn) and (failures or gathered.lists):
             raise _total_failure(failures, gathered.lists)
         for service in failures:
-            _DEGRADED.labels(service).inc()
+            DEGRADED.labels(service).inc()
             gathered.degraded.append(service)
         return gathered
 
@@ -130,9 +120,6 @@ class Gatherer:
         for source in strategy.fill if request.fill else ():
             if source.needs(request) and (lookup.selection or not source.draw):
                 asked.append((source, True, *self._start(source.fetch(lookup), deadline)))
-        if request.rules.drops_clicked and request.userid:
-            query = StrategyQuery(strategy=CLICKED, userid=request.userid, request_id=request.id)
-            asked.append((None, True, *self._start(query, deadline)))
         return asked
 
     def _start(self, fetched: Query | ColumnResult, deadline: float) -> tuple[str, _Pending]:

@@ -9,6 +9,7 @@ from protos.constants import MAX_DEGREE, MAX_ID_BYTES
 from tinyrec.catalog.expressions import MAX_BOOSTS, MAX_CAPS, NO_CRITERIA, Criteria, criteria
 from tinyrec.catalog.schema import NO_SCHEMA, Schema
 from tinyrec.ids import Item
+from tinyrec.people import history as people
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, VISIT_CLICKS
 from tinyrec.readers.filter_language import MAX_LENGTH
 from tinyrec.rules.active_rules import NO_RULES, ActiveRules
@@ -34,10 +35,10 @@ _FILTER_BYTES = 4 * MAX_LENGTH
 PARAMETERS = (
     _ITEMID := Text("itemid", "The item on the page. `degree` needs this, a userid or both."),
     _SHOPID := Text("shopid", "The item's shop. An itemid needs it, unless the data has no shops."),
-    _USERID := Text("userid", "The customer, whose stored clicks are used."),
+    _USERID := Text("userid", "The customer, whose history is used."),
     _VISITORID := Text(
         "visitorid",
-        "The tracker's id of the browser. Without a userid, its own clicks are used. "
+        "The tracker's id of the browser. Without a userid, its own history is used. "
         "An experiment splits people by it.",
     ),
     _USER_TOKEN := Text(
@@ -52,8 +53,8 @@ PARAMETERS = (
     _PERIOD := Choice("period", "Over which `bestsellers` counts.", PERIODS),
     _RECENT := Repeated(
         "recent",
-        "The visit so far, oldest first, as SHOP:ITEM. A shop's own colon or backslash follows a "
-        f"backslash. The last {VISIT_CLICKS} count.",
+        "The visit so far, oldest first, as SHOP:ITEM, in place of the history. A shop's own colon "
+        f"or backslash follows a backslash. The last {VISIT_CLICKS} count.",
     ),
     _RECENT_EVENT := Repeated(
         "recent_event",
@@ -111,6 +112,7 @@ def parse_request(
     else:
         rules, options, assignment = active.everywhere, _WITHOUT_SLOT, UNASSIGNED
         strategy = STRATEGIES[_STRATEGY.of(arguments)]
+    who = people.Person(userid, visitorid and userid_of_visitor(visitorid))
     if not userid and (visitorid or lacks_user_token):
         userid = userid_of_visitor(visitorid)
     request = Request(
@@ -119,6 +121,7 @@ def parse_request(
         itemid=_ITEMID.of(arguments),
         shopid=_SHOPID.of(arguments),
         userid=userid,
+        who=who,
         min_degree=_MIN_DEGREE.of(arguments, options.min_degree),
         limit=_LIMIT.of(arguments, options.limit),
         recent=_recent(arguments) if "recent" in arguments or "recent_event" in arguments else (),

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 
 from mixer.filters import Filters
 from mixer.gather import Gathered, Gatherer, Recall
+from mixer.person import PersonReader, TrackedHistories
 from mixer.present import present
 from mixer.reply import Reply
 from mixer.request import Request
 from mixer.select import select
 from mixer.source import Query, Strategy
+from protos.recall_pb2 import StrategyQuery
 from tinyrec.catalog.schema import NO_CATALOG
+from tinyrec.ids import Item
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
@@ -33,14 +36,16 @@ class Mixer:
         recalls: Mapping[type[Query], Recall],
         deadline_seconds: float,
         sales: SalesRanks | None = None,
+        histories: TrackedHistories | None = None,
     ) -> None:
         self._gatherer = Gatherer(recalls, sales)
+        self._people = PersonReader(histories, recalls[StrategyQuery])
         self._deadline_seconds = deadline_seconds
 
     async def recommend(
         self, request: Request, arrived: float, catalog: "Catalog | None" = None
     ) -> Reply:
-        """Gather, filter, select and present. `arrived` is on `time.monotonic`.
+        """Read the history, gather, filter, select and present. `arrived` is on `time.monotonic`.
 
         The sources are first asked for little more than the page holds. If the filters use up a
         list that was cut short, they are asked again for all that they have.
@@ -49,7 +54,9 @@ class Mixer:
             nothing = Gathered([], [])
             return present(request, nothing, Filters(request, nothing, None), [], catalog)
         deadline, rules = arrived + self._deadline_seconds, request.rules
-        selection = _selection(request, catalog)
+        selection, unread = _selection(request, catalog), list[str]()
+        if request.needs_person:
+            request, unread = await self._people.with_history(request, deadline)
         spare = 0 if rules.is_empty and not selection else rules.spare.items(request.limit)
         length = request.limit + len(request.exclude) + len(request.cart) + bool(request.slot)
         is_deep = request.trace or request.criteria.boosts
@@ -72,6 +79,7 @@ class Mixer:
             length = DEEPEST_LIST
         if spare and length < DEEPEST_LIST:
             rules.spare.was_enough()
+        gathered.degraded += (name for name in unread if name not in gathered.degraded)
         return present(request, gathered, filters, page.items, catalog)
 
     async def why_not_built(self, strategy: Strategy) -> str:
@@ -105,15 +113,20 @@ def _selection(
 
 def _by_products(request: Request, catalog: "Catalog | None") -> Request:
     """With each SKU that it names changed for its product, as a build has them."""
-    if not (catalog and catalog.has_aliases and (request.itemid or request.recent)):
+    if not (
+        catalog and catalog.has_aliases and (request.itemid or request.recent or request.history)
+    ):
         return request
     named = [request.item, *(item.with_shop for item, _ in request.recent)]
+    named += (Item(action.shopid, action.itemid) for action in request.history)
     itemid, *others = products = catalog.product_ids(*zip(*named, strict=True))
     if products == [item.itemid for item in named]:
         return request
-    visit = zip(request.recent, others, strict=True)
+    visit = zip(request.recent, others, strict=False)
     recent = tuple((item._replace(itemid=product), event) for (item, event), product in visit)
-    return replace(request, itemid=itemid, recent=recent)
+    actions = zip(request.history, others[len(recent) :], strict=True)
+    history = [replace(action, itemid=product) for action, product in actions]
+    return replace(request, itemid=itemid, recent=recent, history=history)
 
 
 @cache

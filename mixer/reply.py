@@ -60,7 +60,9 @@ class Reply(Struct, gc=False, omit_defaults=True):
     items: list[Recommendation]
     degraded: Annotated[
         list[str],
-        Meta(description="The recall services that failed, and `rules` or `catalog` if stale."),
+        Meta(
+            description="What failed: a recall service, `history`, or stale `rules` or `catalog`."
+        ),
     ]
     notes: Annotated[
         list[str] | None, Meta(description="With explain: why the list is short, or was filled.")

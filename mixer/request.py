@@ -1,15 +1,19 @@
 """A recommendation request, checked, with the options of its slot and the rules that hold."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from hbase_schema.histories import Action
 from hbase_schema.rows import userid_of_visitor
 from tinyrec.catalog.expressions import NO_CRITERIA, Criteria
 from tinyrec.ids import Item
+from tinyrec.people.history import Person
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
 from tinyrec.rules.active_rules import NO_RULES, Ruleset
-from tinyrec.rules.variants import UNASSIGNED, Assignment, Person
+from tinyrec.rules.variants import UNASSIGNED, Assignment
+from tinyrec.rules.variants import Person as Enrolled
 
 if TYPE_CHECKING:
     from mixer.source import Strategy
@@ -27,6 +31,9 @@ class Request(Struct, frozen=True):
     shopid: str = ""
     userid: str = ""
     """Whose stored clicks are used, by the id that a build has for them."""
+    who: Person = Person()
+    history: Sequence[Action] = ()
+    """Newest first. It is read only if the request needs it."""
     recent: tuple[tuple[Item, str], ...] = ()
     """The visit so far, oldest first. Each item has its event, which is empty for a click."""
     exclude: tuple[Item, ...] = ()
@@ -44,7 +51,7 @@ class Request(Struct, frozen=True):
     slot: str = ""
     rules: Ruleset = NO_RULES.everywhere
     assignment: Assignment = UNASSIGNED
-    person: Person | None = None
+    person: Enrolled | None = None
     """Who was put in the variant."""
     is_from_page: bool = False
     lacks_user_token: bool = False
@@ -52,6 +59,21 @@ class Request(Struct, frozen=True):
     @property
     def item(self) -> Item:
         return Item(self.shopid, self.itemid).with_shop
+
+    @property
+    def drops_clicked(self) -> bool:
+        return self.rules.drops_clicked and not self.strategy.lists_history
+
+    @property
+    def needs_history(self) -> bool:
+        return self.drops_clicked or bool(self.strategy.needs_history(self))
+
+    @property
+    def needs_person(self) -> bool:
+        """A browser's row in the build may be used only if nobody has signed in on it since."""
+        userid, visitor = self.who
+        is_by_visitor = visitor and not userid and self.strategy.reads_user_row
+        return bool(is_by_visitor or ((userid or visitor) and self.needs_history))
 
     @property
     def looked_at(self) -> set[Item]:

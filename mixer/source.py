@@ -99,6 +99,10 @@ class Strategy:
     """The names that `tinyrec build --strategies` must have for it."""
     needs_sales: bool = False
     needs_catalog: bool = False
+    needs_history: Callable[[Request], object] = lambda _: False
+    lists_history: bool = False
+    """Whether it is meant to list the person's own items, which `drop-clicked` then leaves."""
+    reads_user_row: bool = False
 
 
 def nothing_yet(_: Lookup) -> ColumnResult:

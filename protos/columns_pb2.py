@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from protos import recall_pb2 as protos_dot_recall__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14protos/columns.proto\x12\x10tinyrec.internal\x1a\x13protos/recall.proto\"q\n\x07\x43olumns\x12\x0f\n\x07itemids\x18\x01 \x03(\t\x12\x0f\n\x07shopids\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65grees\x18\x03 \x03(\r\x12\x0e\n\x06scores\x18\x04 \x03(\x01\x12#\n\x07reasons\x18\x05 \x03(\x0b\x32\x12.tinyrec.v1.Reason\"\x80\x01\n\x0c\x43olumnResult\x12(\n\x05items\x18\x01 \x01(\x0b\x32\x19.tinyrec.internal.Columns\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tnot_built\x18\x04 \x01(\t\x12\x11\n\tmade_from\x18\x05 \x01(\r\"R\n\x0b\x43olumnBatch\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.tinyrec.internal.ColumnResult\x12\x12\n\ngeneration\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14protos/columns.proto\x12\x10tinyrec.internal\x1a\x13protos/recall.proto\"q\n\x07\x43olumns\x12\x0f\n\x07itemids\x18\x01 \x03(\t\x12\x0f\n\x07shopids\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65grees\x18\x03 \x03(\r\x12\x0e\n\x06scores\x18\x04 \x03(\x01\x12#\n\x07reasons\x18\x05 \x03(\x0b\x32\x12.tinyrec.v1.Reason\"\x93\x01\n\x0c\x43olumnResult\x12(\n\x05items\x18\x01 \x01(\x0b\x32\x19.tinyrec.internal.Columns\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tnot_built\x18\x04 \x01(\t\x12\x11\n\tmade_from\x18\x05 \x01(\r\x12\x11\n\thistories\x18\x06 \x03(\x0c\"R\n\x0b\x43olumnBatch\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.tinyrec.internal.ColumnResult\x12\x12\n\ngeneration\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,7 +35,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COLUMNS']._serialized_start=63
   _globals['_COLUMNS']._serialized_end=176
   _globals['_COLUMNRESULT']._serialized_start=179
-  _globals['_COLUMNRESULT']._serialized_end=307
-  _globals['_COLUMNBATCH']._serialized_start=309
-  _globals['_COLUMNBATCH']._serialized_end=391
+  _globals['_COLUMNRESULT']._serialized_end=326
+  _globals['_COLUMNBATCH']._serialized_start=328
+  _globals['_COLUMNBATCH']._serialized_end=410
 # @@protoc_insertion_point(module_scope)

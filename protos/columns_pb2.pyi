@@ -69,12 +69,15 @@ class ColumnResult(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     NOT_BUILT_FIELD_NUMBER: _builtins.int
     MADE_FROM_FIELD_NUMBER: _builtins.int
+    HISTORIES_FIELD_NUMBER: _builtins.int
     refusal: _builtins.str
     failure: _builtins.str
     not_built: _builtins.str
     made_from: _builtins.int
     @_builtins.property
     def items(self) -> Global___Columns: ...
+    @_builtins.property
+    def histories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
         self,
         *,
@@ -83,10 +86,11 @@ class ColumnResult(_message.Message):
         failure: _builtins.str = ...,
         not_built: _builtins.str = ...,
         made_from: _builtins.int = ...,
+        histories: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "histories", b"histories", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -94,21 +94,25 @@ class Click(_message.Message):
     ITEMID_FIELD_NUMBER: _builtins.int
     SHOPID_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
     itemid: _builtins.str
     shopid: _builtins.str
     """May be empty only for data without shops."""
     event: _builtins.str
     """One that the build has a weight for. Any other counts as a click."""
+    weight: _builtins.int
+    """In tenths of a click. If it is not 0, it stands in place of the event's."""
     def __init__(
         self,
         *,
         itemid: _builtins.str = ...,
         shopid: _builtins.str = ...,
         event: _builtins.str = ...,
+        weight: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "itemid", b"itemid", "shopid", b"shopid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "itemid", b"itemid", "shopid", b"shopid", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -126,8 +130,11 @@ class StrategyQuery(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
     strategy: _builtins.str
-    """"session" or "popular". Or "clicked", for the items that the build keeps of `userid`'s clicks."""
+    """"session" or "popular". Or "clicked", for the items of `userid`'s history in the build. Or
+    "history", for the rows of `people`.
+    """
     userid: _builtins.str
     """For session: whose stored clicks to take, if `recent` is empty."""
     itemid: _builtins.str
@@ -144,6 +151,10 @@ class StrategyQuery(_message.Message):
     def recent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Click]:
         """For session: the visit so far, oldest first. The last 50 count."""
 
+    @_builtins.property
+    def people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For history: up to 16 userids."""
+
     def __init__(
         self,
         *,
@@ -155,10 +166,11 @@ class StrategyQuery(_message.Message):
         limit: _builtins.int = ...,
         explain: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        people: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "itemid", b"itemid", "limit", b"limit", "recent", b"recent", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "itemid", b"itemid", "limit", b"limit", "people", b"people", "recent", b"recent", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -255,6 +267,8 @@ class Reason(_message.Message):
         CLICKED_BEFORE: Reason._Kind.ValueType  # 3
         ONE_STEP_ON: Reason._Kind.ValueType  # 4
         """People click it near the item below, and that one near an item of the visit."""
+        TOGETHER: Reason._Kind.ValueType  # 5
+        """People take it at the same time as the item below, which is in the visit."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     CLICKED_WITH: Reason.Kind.ValueType  # 0
@@ -266,6 +280,8 @@ class Reason(_message.Message):
     CLICKED_BEFORE: Reason.Kind.ValueType  # 3
     ONE_STEP_ON: Reason.Kind.ValueType  # 4
     """People click it near the item below, and that one near an item of the visit."""
+    TOGETHER: Reason.Kind.ValueType  # 5
+    """People take it at the same time as the item below, which is in the visit."""
 
     KIND_FIELD_NUMBER: _builtins.int
     ITEMID_FIELD_NUMBER: _builtins.int
@@ -333,6 +349,7 @@ class Recalled(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     NOT_BUILT_FIELD_NUMBER: _builtins.int
     MADE_FROM_FIELD_NUMBER: _builtins.int
+    HISTORIES_FIELD_NUMBER: _builtins.int
     refusal: _builtins.str
     """In a batch, why this one query was invalid. The others are still answered."""
     failure: _builtins.str
@@ -345,6 +362,10 @@ class Recalled(_message.Message):
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Neighbour]:
         """Best first. Ties of degree go by shopid, then itemid, as bytes."""
 
+    @_builtins.property
+    def histories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """For history: each person's row, as docs/formats.md has it. It is empty for an unknown one."""
+
     def __init__(
         self,
         *,
@@ -353,10 +374,11 @@ class Recalled(_message.Message):
         failure: _builtins.str = ...,
         not_built: _builtins.str = ...,
         made_from: _builtins.int = ...,
+        histories: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "histories", b"histories", "items", b"items", "made_from", b"made_from", "not_built", b"not_built", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,15 +8,14 @@ from protos.recall_pb2 import Recalled, UserQuery
 from protos.recall_pb2_grpc import add_RecallUserServicer_to_server
 from tinyrec.ranking.lists import merge_by_highest_degree
 from tinyrec.serving.recall_service import RecallService, by_degree, checked_id
-from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.live_generation import Snapshot
 
 _EXPLAINED = b"\xff"
 """Ends the key of a list with reasons. No id ends in this byte."""
 
 
-def key_of(query: UserQuery, _: Generation) -> bytes:
-    key = row_key(checked_id("userid", query.userid))
+def key_of(query: UserQuery, snapshot: Snapshot) -> bytes:
+    key = row_key(snapshot.unless_forgotten(checked_id("userid", query.userid)))
     return key + _EXPLAINED if query.explain else key
 
 

@@ -8,17 +8,19 @@ from itertools import chain, count, islice, repeat
 import msgspec
 import numpy as np
 
-from hbase_schema.rows import SEPARATOR, USERS, entries, row_key
+from hbase_schema.histories import unpack_history
+from hbase_schema.rows import SEPARATOR, entries, row_key
 from hbase_schema.strategies import (
     END,
     HEADER,
     LATELY,
+    PLAIN_WEIGHT,
     POPULAR_ITEMS,
     SHARES_BYTES,
     TRANSITIONS,
-    latest_clicks,
 )
 from protos.recall_pb2 import Reason, Recalled
+from tinyrec.people.built_history import read_histories
 from tinyrec.ranking.candidates import Candidates, Transitions, Visits, find_candidates
 from tinyrec.ranking.lists import VISIT_CLICKS
 from tinyrec.ranking.session import STARTING_WEIGHTS, rank, signals_of
@@ -177,12 +179,17 @@ class Session:
 def _clicks_of(snapshot: Snapshot, asked: Sequence[Visit]) -> list[list[_Click]]:
     """Newest first."""
     users = [one.userid for one in asked if one.userid]
-    heads = dict(zip(users, snapshot.reader.heads(USERS, list(map(row_key, users))), strict=True))
+    rows = (
+        dict(zip(users, read_histories(snapshot.generation, snapshot.reader, users), strict=True))
+        if users
+        else {}
+    )
     visits = []
     for one in asked:
         clicks = one.recent[::-1] or [
-            (f"{shop}{SEPARATOR}{item}".encode(), weight)
-            for shop, item, weight in latest_clicks(heads.get(one.userid, b""))
+            (f"{action.shopid}{SEPARATOR}{action.itemid}".encode(), action.weight / PLAIN_WEIGHT)
+            for action in unpack_history(rows.get(one.userid, b""))[:VISIT_CLICKS]
+            if action.weight
         ]
         if one.item and not (clicks and clicks[0][0] == one.item):
             clicks.insert(0, (one.item, 1.0))
@@ -200,5 +207,6 @@ def _reason(candidates: Candidates, candidate: int, names: list[bytes]) -> Reaso
     if links is candidates.near:
         coming_next, later, earlier = candidates.shares[:, link]
         kind = Reason.CLICKED_AFTER if coming_next + later >= earlier else Reason.CLICKED_BEFORE
+        kind = Reason.TOGETHER if not coming_next and later == earlier else kind
     shopid, itemid = names[candidates.item[links.source[link]]].decode().split(SEPARATOR)
     return Reason(kind=kind, shopid=shopid, itemid=itemid)

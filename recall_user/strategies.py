@@ -7,12 +7,22 @@ from typing import Any
 
 import msgspec
 
-from hbase_schema.rows import SEPARATOR, USERS, entries, row_key
-from hbase_schema.strategies import EVERYONE, POPULAR_ITEMS
+from hbase_schema.histories import unpack_history
+from hbase_schema.rows import SEPARATOR, entries, row_key
+from hbase_schema.strategies import EVERYONE, PLAIN_WEIGHT, POPULAR_ITEMS
 from protos.recall_pb2 import Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
 from recall_user.session import Session, Visit
-from tinyrec.ranking.lists import CLICKED, DEEPEST_LIST, LIST_LENGTH, POPULAR, SESSION, VISIT_CLICKS
+from tinyrec.people.built_history import read_histories
+from tinyrec.ranking.lists import (
+    CLICKED,
+    DEEPEST_LIST,
+    HISTORY,
+    LIST_LENGTH,
+    POPULAR,
+    SESSION,
+    VISIT_CLICKS,
+)
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.recall_service import RecallService, checked_id, checked_item
 from tinyrec.storage.stores.generations import Generation
@@ -28,7 +38,12 @@ class _Clicked(msgspec.Struct, frozen=True, array_like=True, tag=2):
     userid: str
 
 
-_decode = msgspec.msgpack.Decoder(Visit | _Popular | _Clicked).decode
+class _Histories(msgspec.Struct, frozen=True, array_like=True, tag=3):
+    userids: list[str]
+
+
+_MOST_PEOPLE = 16
+_decode = msgspec.msgpack.Decoder(Visit | _Popular | _Clicked | _Histories).decode
 
 
 def recall_strategy(row_cache_bytes: int) -> RecallService[StrategyQuery]:
@@ -36,12 +51,17 @@ def recall_strategy(row_cache_bytes: int) -> RecallService[StrategyQuery]:
     return RecallService(add_RecallStrategyServicer_to_server, _key_of, find, lambda _: 0)
 
 
-def _key_of(query: StrategyQuery, generation: Generation) -> bytes:
+def _key_of(query: StrategyQuery, snapshot: Snapshot) -> bytes:
     """The key is all that the list depends on."""
+    generation = snapshot.generation
     if query.strategy == CLICKED:
-        return msgspec.msgpack.encode(_Clicked(checked_id("userid", query.userid)))
+        return msgspec.msgpack.encode(_Clicked(_user(query.userid, snapshot)))
+    if query.strategy == HISTORY:
+        if len(query.people) > _MOST_PEOPLE:
+            raise ServiceError(Code.INVALID_ARGUMENT, f"at most {_MOST_PEOPLE} people")
+        return msgspec.msgpack.encode(_Histories([_user(one, snapshot) for one in query.people]))
     if query.strategy not in (SESSION, POPULAR):
-        message = f"strategy must be {SESSION} or {POPULAR}, or else {CLICKED}"
+        message = f"strategy must be {SESSION} or {POPULAR}, or else {CLICKED} or {HISTORY}"
         raise ServiceError(Code.INVALID_ARGUMENT, message)
     if query.strategy not in generation.summary.get("strategies", ()):
         raise ServiceError(
@@ -58,12 +78,19 @@ def _key_of(query: StrategyQuery, generation: Generation) -> bytes:
         )
     weights = generation.summary["event_weights"]
     recent = [
-        (_id(c.shopid, c.itemid, generation), weights.get(c.event.casefold(), 1.0))
+        (
+            _id(c.shopid, c.itemid, generation),
+            c.weight / PLAIN_WEIGHT or weights.get(c.event.casefold(), 1.0),
+        )
         for c in query.recent[-VISIT_CLICKS:]
     ]
-    userid = "" if recent else query.userid and checked_id("userid", query.userid)
+    userid = "" if recent else query.userid and _user(query.userid, snapshot)
     item = _id(query.shopid, query.itemid, generation) if query.itemid else b""
     return msgspec.msgpack.encode(Visit(recent, userid, item, limit, query.explain))
+
+
+def _user(userid: str, snapshot: Snapshot) -> str:
+    return snapshot.unless_forgotten(checked_id("userid", userid))
 
 
 def _id(shopid: str, itemid: str, generation: Generation) -> bytes:
@@ -75,7 +102,7 @@ def _id(shopid: str, itemid: str, generation: Generation) -> bytes:
 def _find(session: Session, snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
     asked = list(map(_decode, keys))
     finders: dict[type, Callable[[Snapshot, Any], list[Recalled]]]
-    finders = {Visit: session.find, _Popular: _popular, _Clicked: _clicked}
+    finders = {Visit: session.find, _Popular: _popular, _Clicked: _clicked, _Histories: _histories}
     found = {
         kind: iter(finders[kind](snapshot, [one for one in asked if type(one) is kind]))
         for kind in set(map(type, asked))
@@ -84,13 +111,26 @@ def _find(session: Session, snapshot: Snapshot, keys: Sequence[bytes]) -> list[R
 
 
 def _clicked(snapshot: Snapshot, asked: list[_Clicked]) -> list[Recalled]:
-    """The most clicked items, and then the latest. An entry with no shop is a weight."""
     found = [Recalled() for _ in asked]
-    heads = snapshot.reader.heads(USERS, [row_key(one.userid) for one in asked])
-    for head, into in zip(heads, found, strict=True):
-        for shopid, itemid in dict.fromkeys(entry[:2] for entry in entries(head) if entry[0]):
+    for row, into in zip(
+        read_histories(snapshot.generation, snapshot.reader, [one.userid for one in asked]),
+        found,
+        strict=True,
+    ):
+        for shopid, itemid in dict.fromkeys((a.shopid, a.itemid) for a in unpack_history(row)):
             into.items.add(shopid=shopid, itemid=itemid)
     return found
+
+
+def _histories(snapshot: Snapshot, asked: list[_Histories]) -> list[Recalled]:
+    rows = iter(
+        read_histories(
+            snapshot.generation,
+            snapshot.reader,
+            [userid for one in asked for userid in one.userids],
+        )
+    )
+    return [Recalled(histories=islice(rows, len(one.userids))) for one in asked]
 
 
 def _popular(snapshot: Snapshot, asked: list[_Popular]) -> list[Recalled]:

@@ -13,6 +13,7 @@ from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.progress import Unwatched
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
+from tinyrec_app.build_inputs import BuildInputs
 
 
 def log_format(**settings):
@@ -47,7 +48,7 @@ def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):
         layouts = find_layouts([str(path)], job.log)
         budget = Budget(workers=1, block_bytes=block_bytes)
         summary = drive(job, layouts, budget, Path(folder), batches.append, Unwatched())
-    rows = {table: {} for table in ("items", "users", "transitions", "popular")}
+    rows = {table: {} for table in ("items", "users", "transitions", "popular", "histories")}
     last_keys = dict.fromkeys(rows, b"")
     for batch in sorted(batches):
         for row in map(batch.row, range(len(batch.keys))):
@@ -75,4 +76,4 @@ def run_job(*arguments, **options):
 
 def build_into(store_url, path, job=None):
     build = Build(job=job or click_job(), store=open_store(store_url), budget=Budget(1, 1 << 24))
-    return build.run([str(path)], Unwatched(), lambda _: None)[0]
+    return build.run(BuildInputs([str(path)]), Unwatched(), lambda _: None)[0]

@@ -1,11 +1,13 @@
 """A whole build: run the click job into a new generation, and make that live."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+
+from msgspec import structs
 
 from hbase_schema.rows import CLICKS
 from mapreduce.budget import Budget
@@ -22,11 +24,17 @@ from mapreduce.spill import spill_folder
 from tinyrec.readers.clicks import WITHOUT
 from tinyrec.readers.layouts import describe_mappings
 from tinyrec.readers.progress import Progress
+from tinyrec.storage.stores.generations import Generations
 from tinyrec.storage.stores.store import Store
+from tinyrec_app.build_inputs import BuildInputs
 from tinyrec_app.generation_loads import Load, click_data
 from tinyrec_app.runners import Run, Runner
 
 _Note = Callable[[str], None]
+
+
+class OvertakenError(Exception):
+    """Another generation has become live since a build was planned."""
 
 
 class Count:
@@ -36,21 +44,29 @@ class Count:
         self,
         job: ClickJob,
         runner: Runner,
-        patterns: Sequence[str],
+        inputs: BuildInputs,
         progress: Progress,
         note: Callable[[str], None],
     ) -> None:
-        self._job, self._runner, self._progress, self._note = job, runner, progress, note
-        self._run = Run(runner, patterns, job.log)
+        self.job, self._runner, self._progress, self._note = job, runner, progress, note
+        self._inputs, self._run = inputs, Run(runner, inputs.logs, job.log)
+        self._recorded = inputs.recorded(self._run.remote, ())
         self._layouts = self._run.layouts
         if not self._run.remote:
             self._tell(describe_mappings(self._layouts, WITHOUT))
 
+    def prepare(self, folder: Path) -> None:
+        """Read the order files and the database. It comes before any other step."""
+        paths, position = self._inputs.prepare(folder, self.job.max_bad, self._progress, self._note)
+        self._layouts |= self.job.log.layouts_of(map(Path, paths))
+        recorded = self._recorded and structs.replace(self._recorded, stored=position)
+        self.job = structs.replace(self.job, inputs=recorded)
+
     def into_sink(self, sink: Sink, folder: Path) -> ClickSummary:
         """The local runner alone can hand rows over as it makes them."""
         budget = self._runner.budget
-        reading, tally = run_locally(self._job, self._layouts, budget, folder, sink, self._progress)
-        return reading.summary(tally, self._job)
+        reading, tally = run_locally(self.job, self._layouts, budget, folder, sink, self._progress)
+        return reading.summary(tally, self.job)
 
     def into_folder(self, output: str, folder: Path) -> JobOutput:
         """`output` must be new. If the job fails, it is removed again."""
@@ -76,7 +92,7 @@ class Count:
         else:
             from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
-            pack = partial(StreamingClickJob.pack, self._job)
+            pack = partial(StreamingClickJob.pack, self.job)
             self._run.stream(pack, output, scratch, folder, self._progress, self._note)
         written = JobOutput.open(output)
         if self._run.remote:
@@ -85,10 +101,10 @@ class Count:
 
     def _write_locally(self, output: Path, folder: Path) -> None:
         output.mkdir(parents=True)
-        whole = PartitionReport.empty(self._job)
+        whole = PartitionReport.empty(self.job)
         with (output / f"{ROWS_PREFIX}00000").open("wb") as rows:
             whole.reading, whole.tally = run_locally(
-                self._job,
+                self.job,
                 self._layouts,
                 self._runner.budget,
                 folder,
@@ -115,11 +131,18 @@ class Build:
     puts: bool = False
 
     def run(
-        self, patterns: Sequence[str], progress: Progress, note: _Note
+        self,
+        inputs: BuildInputs,
+        progress: Progress,
+        note: _Note,
+        planned_on: Generations | None = None,
     ) -> tuple[str, ClickSummary]:
-        """Return the new generation's id and its summary."""
+        """Return the new generation's id and its summary.
+
+        With `planned_on`, it replaces only the generation that was live then.
+        """
         self.store.catalog(CLICKS)  # a store that cannot be read fails before the work, not after
-        count = self._count(patterns, progress, note)
+        count = self._count(inputs, progress, note)
         load = Load(
             store=self.store,
             dataset=click_data(self.job.rules),
@@ -131,22 +154,26 @@ class Build:
         )
         spill_dir = self.spill_dir or self.store.local_folder or Path(tempfile.gettempdir())
         with load.draft() as draft, spill_folder(spill_dir.absolute()) as folder:
+            if planned_on and self.store.catalog(CLICKS).live_id != planned_on.live_id:
+                raise OvertakenError
+            count.prepare(folder)
             bulk = load.chooses_bulk(draft)
             if self.runner == "local" and not bulk:
                 summary = count.into_sink(draft.put, folder)
                 load.check_size(summary, draft.rows)
-                return load.publish(draft, summary, self.job.with_aliases({})), summary
+                return load.publish(draft, summary, count.job.as_recorded), summary
             with count.into_scratch(str(self.store), folder) as output:
                 return load.publish_output(draft, output, bulk), output.summary
 
     def write(
-        self, patterns: Sequence[str], output: str, progress: Progress, note: _Note
+        self, inputs: BuildInputs, output: str, progress: Progress, note: _Note
     ) -> ClickSummary:
         """Run the job into a folder for `tinyrec load`, and leave the store alone."""
-        count = self._count(patterns, progress, note)
+        count = self._count(inputs, progress, note)
         with spill_folder((self.spill_dir or Path(tempfile.gettempdir())).absolute()) as folder:
+            count.prepare(folder)
             return count.into_folder(output, folder).summary
 
-    def _count(self, patterns: Sequence[str], progress: Progress, note: _Note) -> Count:
+    def _count(self, inputs: BuildInputs, progress: Progress, note: _Note) -> Count:
         runner = Runner(self.runner, self.budget, self.hadoop)
-        return Count(self.job, runner, patterns, progress, note)
+        return Count(self.job, runner, inputs, progress, note)

@@ -27,6 +27,7 @@ from tinyrec.catalog import products
 from tinyrec.catalog.feeds import feed_statuses
 from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.events.log.kafka import count_brokers
+from tinyrec.people import stored_history
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec.sales.ledger import read_state
@@ -39,6 +40,7 @@ from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, parse_url
 from tinyrec.storage.database.versions import stored_version
 from tinyrec.storage.redis_clients import connect
 from tinyrec.storage.stores.errors import StoreError, command
+from tinyrec.storage.stores.generations import Generations
 from tinyrec.storage.stores.lifecycle import check_format, check_rows
 from tinyrec.storage.stores.store import Store, within
 from tinyrec.storage.stores.urls import open_store
@@ -56,6 +58,7 @@ _UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
     tables.load_changes: arrow_blocks.unpack,
     tables.sales_blocks: arrow_blocks.unpack,
     tables.catalog_items: products.decode,
+    tables.people_history: stored_history.decode,
 }
 
 _ON_PATH = 'Put it on PATH. For `tinyrec cluster`: eval "$(tinyrec cluster env)"'
@@ -279,7 +282,7 @@ def check_store(url: str) -> Iterator[Diagnosis]:
     store = open_store(url)
     try:
         with within(CHECK_SECONDS):
-            store.catalog(CLICKS)
+            catalog = store.catalog(CLICKS)
     except StoreError as error:
         where = "the file's permissions" if store.local_folder else "that it runs and lets you in"
         yield Diagnosis("failed", "store", str(error), f"Check --store, and {where}")
@@ -296,9 +299,24 @@ def check_store(url: str) -> Iterator[Diagnosis]:
             yield Diagnosis("warning", "store", message, "Build as its owner, or change --store")
     contacts = _check_generation(store, CONTACT_DATA, "contacts")
     clicks = _check_generation(store, CLICK_DATA, "generation")
-    yield from filter(None, [clicks, contacts])
+    yield from filter(None, [clicks, contacts, _check_refresh(catalog)])
     if not (clicks or contacts):
         yield Diagnosis("warning", "generation", "nothing is built yet", "Run `tinyrec build PATH`")
+
+
+def _check_refresh(catalog: Generations) -> Diagnosis | None:
+    if not (refresh := catalog.refresh):
+        return None
+    if refresh.has_failed:
+        advice = (
+            "The live generation stays until a build works. To stop trying: --rebuild-every never"
+        )
+        return Diagnosis(
+            "failed" if refresh.outcome == "failed" else "warning", "rebuild", str(refresh), advice
+        )
+    if refresh.outcome == "running" and datetime.now(UTC) - refresh.started_at > _STALE:
+        return Diagnosis("warning", "rebuild", f"{refresh}, or killed", "Check the server's log")
+    return Diagnosis("ok", "rebuild", str(refresh))
 
 
 def _check_generation(store: Store, dataset: Dataset, subject: str) -> Diagnosis | None:
@@ -315,5 +333,10 @@ def _check_generation(store: Store, dataset: Dataset, subject: str) -> Diagnosis
     age = datetime.now(UTC) - live.built_at
     message = f"{live.id} is live, and {age / timedelta(hours=1):.1f} hours old"
     if age > _STALE and dataset is CLICK_DATA:  # tweets need not be built each night
-        return Diagnosis("warning", subject, message, "Check that the nightly build still runs")
+        return Diagnosis(
+            "warning",
+            subject,
+            message,
+            "Check that events arrive, or that your own builds still run",
+        )
     return Diagnosis("ok", subject, message)

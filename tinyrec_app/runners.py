@@ -42,7 +42,7 @@ class Run:
             self.remote = find_remote_files(remote, self._file_system)
         elif remote:
             raise InputError(f"{remote[0]}: only --runner hadoop reads from a cluster")
-        if not self.layouts and not self.remote:
+        if patterns and not (self.layouts or self.remote):
             raise InputError(f"{', '.join(patterns)}: the input holds no records")
 
     @contextmanager

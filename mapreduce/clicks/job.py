@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.readers.clicks import LogFormat
+from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.times import SECOND
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -39,12 +40,40 @@ def date_of(day: int) -> date:
     return date.fromordinal(_EPOCH + day)
 
 
+class GivenFile(Struct, frozen=True, array_like=True):
+    """A file as a build found it."""
+
+    path: str
+    size: int
+    checksum: int = 0
+    """Of its first bytes, by which a log that has grown is told from one that was replaced."""
+
+
+class Inputs(Struct, frozen=True):
+    """What a generation was built from, so that it can be built again with more."""
+
+    logs: tuple[GivenFile, ...] = ()
+    orders: tuple[GivenFile, ...] = ()
+    order_options: ReadOptions = ReadOptions()
+    stored: tuple[int, ...] = ()
+    """How far the database had come, if its events and orders were used."""
+
+
 class ClickJob(Struct, frozen=True):
     log: LogFormat
     rules: RowSettings
     max_bad: float
     """The share of bad records above which the job fails."""
+    inputs: Inputs | None = None
+    """Nothing, if they are not known."""
+    forgotten_until: int = 0
+    """The time of the last erasure that the job knew of."""
 
-    def with_aliases(self, aliases: dict[str, str]) -> "ClickJob":
-        """They are data and may be many, so a record of the job's settings has none."""
-        return structs.replace(self, log=structs.replace(self.log, aliases=aliases))
+    def knowing(self, aliases: dict[str, str], forgotten: dict[str, int]) -> "ClickJob":
+        log = structs.replace(self.log, aliases=aliases, forgotten=forgotten)
+        return structs.replace(self, log=log, forgotten_until=max(forgotten.values(), default=0))
+
+    @property
+    def as_recorded(self) -> "ClickJob":
+        """Aliases and erasures are data and may be many, so a record of the settings has none."""
+        return structs.replace(self, log=structs.replace(self.log, aliases={}, forgotten={}))

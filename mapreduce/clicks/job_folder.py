@@ -36,7 +36,7 @@ class PartitionReport(Struct, kw_only=True):
     @classmethod
     def empty(cls, job: ClickJob) -> "PartitionReport":
         """That of a job with one partition, until it is told its place."""
-        return cls(format=FORMAT, partition=0, partitions=1, job=job.with_aliases({}))
+        return cls(format=FORMAT, partition=0, partitions=1, job=job.as_recorded)
 
     def write_to(self, file: IO[bytes]) -> None:
         file.write(msgspec.json.encode(self) + b"\n")

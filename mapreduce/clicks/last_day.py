@@ -4,12 +4,15 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import replace
 
+from hbase_schema.histories import Kind
 from mapreduce.arrays import histogram
 from mapreduce.clicks.job import RowSettings
-from mapreduce.clicks.timeline import days_of
+from mapreduce.clicks.timeline import IS_STORED, days_of
 from tinyrec.ranking.sorting import Ints, Mask
 from tinyrec.readers.times import SECOND
 
@@ -24,6 +27,7 @@ class DailyClicks(Struct, frozen=True):
     by_day: dict[int, int]
     today: int
     """By the counting machine's clock. It is handed on, so that all tasks go by the same one."""
+    purchases_by_day: dict[int, int] = {}
 
     @classmethod
     def of(cls, days: Ints, clicks: Ints, timezone: str) -> "DailyClicks":
@@ -32,19 +36,26 @@ class DailyClicks(Struct, frozen=True):
 
     @classmethod
     def in_block(cls, block: pa.Table, timezone: str) -> "DailyClicks":
-        return cls.of(block["day"].to_numpy(), block["count"].to_numpy(), timezone)
+        days = block["day"].to_numpy()
+        daily = cls.of(days, block["count"].to_numpy(), timezone)
+        bought = days[block["kind"].to_numpy() % IS_STORED == Kind.PURCHASE]
+        return replace(daily, purchases_by_day=histogram(bought)) if len(bought) else daily
 
     @classmethod
     def total(cls, parts: Iterable["DailyClicks"]) -> "DailyClicks":
         by_day: Counter[int] = Counter()
+        purchases: Counter[int] = Counter()
         today = -1
         for part in parts:
             by_day.update(part.by_day)
+            purchases.update(part.purchases_by_day)
             today = max(today, part.today)
-        return cls(dict(by_day), today)
+        return cls(dict(by_day), today, dict(purchases))
 
     def last_day(self, rules: RowSettings) -> int:
         """The last day with clicks, leaving out days to come and strays. -1 if there is none."""
+        if self.purchases_by_day and not self.by_day:
+            return DailyClicks(self.purchases_by_day, self.today).last_day(rules)
         days = sorted(self.by_day)
         if rules.until and (kept := rules.days_kept(-1)):
             days = [day for day in days if day in kept]
@@ -55,6 +66,12 @@ class DailyClicks(Struct, frozen=True):
         while shorter := self._without_strays(days):
             days = shorter
         return max(days, default=-1)
+
+    def are_uncovered(self, days: Ints, last_day: int) -> Mask:
+        """Which days the clicks say nothing of. Not those after the last: orders come in late."""
+        if not self.by_day:
+            return np.ones(len(days), bool)
+        return (days < last_day) & ~np.isin(days, list(self.by_day))
 
     def _without_strays(self, days: list[int]) -> list[int] | None:
         """`days` up to the first after which only a few clicks follow, or None if none is such.

@@ -66,11 +66,11 @@ class Tasks:
             self.add(CLICKS, joined_by_bucket(group))
 
     def reduce_users(
-        self, buckets: range, weight: int, last_day: int, notify: Notify
+        self, buckets: range, weight: int, whole_log: DailyClicks, notify: Notify
     ) -> ClickTally:
         rules = self.job.rules
         clicks = gather_users(rows_in(self.files(CLICKS), buckets), rules, self.click_block_bytes)
-        tally = reduce_users(clicks, rules, last_day, self._sink(notify), self.add)
+        tally = reduce_users(clicks, rules, whole_log, self._sink(notify), self.add)
         notify(weight)
         return tally
 
@@ -135,9 +135,9 @@ class Passes:
             weights += np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
             if not whole_log:
                 daily.append(DailyClicks.in_block(block, rules.timezone))
-        last_day = DailyClicks.total(daily).last_day(rules)
+        days = DailyClicks.total(daily)
         tasks = [
-            partial(self.tasks.reduce_users, ALL_BUCKETS[part], int(weights[part].sum()), last_day)
+            partial(self.tasks.reduce_users, ALL_BUCKETS[part], int(weights[part].sum()), days)
             for part in self._partitions(weights, files, 0.9 * self.tasks.click_block_bytes)
         ]
         self.progress.begin("Grouping by user", int(weights.sum()))

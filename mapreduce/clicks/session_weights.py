@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from hbase_schema.histories import Kind
 from hbase_schema.strategies import LATELY, PLAIN_WEIGHT
 from mapreduce.arrays import BUCKETS, buckets_of, put_in_order
 from mapreduce.clicks.pairs import count_pairs
@@ -29,7 +30,15 @@ from mapreduce.packed_rows import Sink
 from tinyrec.ranking.candidates import Fetch, Visits, find_candidates
 from tinyrec.ranking.lists import VISIT_CLICKS
 from tinyrec.ranking.session import STARTING_WEIGHTS, choices_of, fit, signals_of
-from tinyrec.ranking.sorting import Ints, Mask, left_in_runs, number_pairs, order_by, places_in_runs
+from tinyrec.ranking.sorting import (
+    Ints,
+    Mask,
+    changes,
+    left_in_runs,
+    number_pairs,
+    order_by,
+    places_in_runs,
+)
 from tinyrec.ranking.transition_cache import TransitionCache
 
 _MOST_HIDDEN, _SHARE_HIDDEN = 3000, 0.2
@@ -50,9 +59,9 @@ def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
 
     before, after = places_in_runs(trails.user), left_in_runs(trails.user)
     by_time = order_by(ticks(trails.time))
-    can_hide = np.flatnonzero(
-        ((before > 0) & (after < _MOST_OF_A_USER) & (trails.count > 0))[by_time]
-    )
+    opens_moment = changes(trails.user, trails.time)  # the rest of a moment does not come after it
+    is_next_click = (before > 0) & opens_moment & (trails.kinds == Kind.VIEW)
+    can_hide = np.flatnonzero((is_next_click & (after < _MOST_OF_A_USER))[by_time])
     if not (count := min(_MOST_HIDDEN, int(_SHARE_HIDDEN * len(can_hide)))):
         return Learned(0, 0, 0, STARTING_WEIGHTS)
     hidden = np.sort(by_time[can_hide[-count:]])

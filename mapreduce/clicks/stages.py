@@ -1,7 +1,7 @@
 """The job's three stages. A driver only moves their output to where it is needed next.
 
     map_clicks:    pieces of the log  ->  clicks, shuffled by user
-    reduce_users:  some users' clicks ->  user rows; blocks for the second shuffle
+    reduce_users:  some users' clicks ->  users and histories; blocks for the second shuffle
     reduce_items:  some items' windows -> the rows of one of `outputs.py`'s item outputs
 
 Each takes `block_bytes`, the most input it holds at once, and works in a few times that.
@@ -13,11 +13,14 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
+from hbase_schema.histories import Kind
 from mapreduce.arrays import buckets_of, encode, histogram, in_groups
+from mapreduce.clicks.history_rows import history_rows
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
-from mapreduce.clicks.last_day import are_strays
+from mapreduce.clicks.last_day import DailyClicks, are_strays
 from mapreduce.clicks.outputs import ItemOutput, UserClicks, needs_trails, outputs_of
 from mapreduce.clicks.pairs import add_up, count_pairs
+from mapreduce.clicks.purchases import with_purchases_settled
 from mapreduce.clicks.tally import ClickTally, Robot, total
 from mapreduce.clicks.timeline import Timeline, click_table, thin
 from mapreduce.clicks.transitions import thin_long_days, trails_of
@@ -49,7 +52,7 @@ def map_clicks(
             reports.append(PieceReport(path=piece.path, start=piece.start))
             for clicks in read_clicks(piece, job.log, reports[-1], advance):
                 if len(clicks):
-                    yield click_table(clicks, job.log, needs_trails(job.rules))
+                    yield click_table(clicks, job.log)
 
     for group in in_groups(tables(), block_bytes):
         clicks = pa.concat_tables(group).combine_chunks()
@@ -67,24 +70,17 @@ def gather_users(blocks: Iterable[pa.Table], rules: RowSettings, block_bytes: in
         held.append(block.drop_columns("bucket"))
         size += held[-1].nbytes
         if size > limit:
-            timeline = Timeline.of(pa.concat_tables(held))
-            if needs_trails(rules):
-                held = [thin_long_days(timeline, rules)]
-            else:
-                thinned = thin(
-                    timeline.clicks(), rules.window_microseconds, rules.max_items_per_user
-                )
-                held = [thinned.timeline.as_table()]
+            held = [thin_long_days(Timeline.of(pa.concat_tables(held)), rules)]
             size = held[0].nbytes
             limit = max(block_bytes, 2 * size)
     return pa.concat_tables(held) if held else pa.table({})
 
 
 def reduce_users(
-    clicks: pa.Table, rules: RowSettings, last_day: int, sink: Sink, hand_on: HandOn
+    clicks: pa.Table, rules: RowSettings, whole_log: DailyClicks, sink: Sink, hand_on: HandOn
 ) -> ClickTally:
-    """`clicks` holds every click of its users. `last_day` is that on which the whole log ends."""
-    tally = ClickTally()
+    """`clicks` holds every click of its users."""
+    tally, last_day = ClickTally(), whole_log.last_day(rules)
     if not len(clicks):
         return tally
     day, count = clicks["day"].to_numpy(), clicks["count"].to_numpy()
@@ -97,7 +93,11 @@ def reduce_users(
     if not len(clicks):
         return tally
 
-    timeline, trails = Timeline.of(clicks), None
+    if not (timeline := with_purchases_settled(Timeline.of(clicks), whole_log, last_day)):
+        return tally
+    is_purchase, trails = timeline.kinds == Kind.PURCHASE, None
+    tally.purchases = int(is_purchase.sum())
+    tally.purchases_as_clicks = int(timeline.count[is_purchase].sum())
     thinned = thin(timeline.clicks(), rules.window_microseconds, rules.max_items_per_user)
     if needs_trails(rules):
         trails = trails_of(timeline, thinned)
@@ -107,13 +107,15 @@ def reduce_users(
         timeline = timeline.take(~thinned.robot)
 
     if timeline:
-        for batch in user_rows(timeline, trails):
+        for batch in user_rows(timeline):
             sink(batch)
         tally.users = int(changes(timeline.user).sum())
         tally.clicks_by_day = histogram(timeline.day, timeline.count)
         tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
     if trails:
         tally.weighted_events = int((trails.count == 0).sum())
+        for batch in history_rows(trails):
+            sink(batch)
     users = UserClicks(timeline, trails, rules, last_day)
     for output in outputs_of(rules):
         if (block := output.block(users)) is not None:

@@ -13,6 +13,7 @@ from tinyrec.readers.clicks import NOT_A_CLICK, WITHOUT, LogFormat
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import fold_event
 from tinyrec.readers.layouts import Layouts, describe_mappings, disagreements
+from tinyrec.readers.prepared_logs import is_prepared
 from tinyrec.readers.report import Finding, Report, count_line, describe
 from tinyrec.readers.times import QUARTER_HOUR, SECOND
 
@@ -55,6 +56,10 @@ class ClickSummary(Struct, frozen=True, kw_only=True):
     strategies: tuple[str, ...]
     event_weights: dict[str, float]
     weighted_events: int
+    """The carts, purchases and other events that count in `session`, and are no clicks."""
+    purchases: int
+    purchases_as_clicks: int
+    """Those on days with no click. They are among `clicks`."""
     session: Learned | None
 
 
@@ -87,10 +92,24 @@ def summarise(report: Report, tally: ClickTally, job: ClickJob) -> ClickSummary:
             *_weight_hints(report, log),
         ],
         strategies=rules.strategies,
-        event_weights={event: log.weights[event] for event in map(fold_event, log.event_weights)},
+        event_weights=_event_weights(log),
         weighted_events=tally.weighted_events,
+        purchases=tally.purchases,
+        purchases_as_clicks=tally.purchases_as_clicks,
         session=tally.learned,
     )
+
+
+def _event_weights(log: LogFormat) -> dict[str, float]:
+    """A tracked cart or purchase weighs what the log's do, whatever the log calls those."""
+    named = {event: log.weights[event] for event in map(fold_event, log.event_weights)}
+    of_kinds = {
+        kind: named[name]
+        for kind in ("cart", "purchase")
+        for name in log.names_for(kind)
+        if name in named
+    }
+    return of_kinds | named
 
 
 def _why_empty(report: Report, tally: ClickTally) -> str:
@@ -179,6 +198,10 @@ def _last_day_hints(tally: ClickTally, rules: RowSettings) -> list[str]:
     ]
 
 
+def given_layouts(layouts: Layouts) -> Layouts:
+    return {name: layout for name, layout in layouts.items() if not is_prepared(name)}
+
+
 class InputSummary(Struct, frozen=True):
     report: Report
     mappings: list[str]
@@ -186,6 +209,7 @@ class InputSummary(Struct, frozen=True):
 
     @classmethod
     def of(cls, report: Report, layouts: Layouts) -> "InputSummary":
+        layouts = given_layouts(layouts)
         return cls(report, describe_mappings(layouts, WITHOUT), disagreements(layouts, WITHOUT))
 
     def summary(self, tally: ClickTally, job: ClickJob) -> ClickSummary:

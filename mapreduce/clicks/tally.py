@@ -46,6 +46,8 @@ class ClickTally(Struct, kw_only=True):
     """Each pair is counted twice, once from either item."""
     weighted_events: int = 0
     """Those that are no clicks."""
+    purchases: int = 0
+    purchases_as_clicks: int = 0
     learned: Learned | None = None
 
 
@@ -66,6 +68,8 @@ def total(tallies: Iterable[ClickTally]) -> ClickTally:
         clicks_by_quarter_hour=_sum(part.clicks_by_quarter_hour for part in parts),
         neighbours_by_degree=_sum(part.neighbours_by_degree for part in parts),
         weighted_events=sum(part.weighted_events for part in parts),
+        purchases=sum(part.purchases for part in parts),
+        purchases_as_clicks=sum(part.purchases_as_clicks for part in parts),
         learned=next((part.learned for part in parts if part.learned), None),
     )
 

@@ -13,26 +13,31 @@ from tinyrec.ranking.sorting import Ints, Mask, changes, order_by, run_bounds
 from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.times import SECOND
 
-NO_WEIGHTS = np.empty(0, np.uint16)
+IS_STORED = 8
+"""Added to the kind of an event that came from the database."""
+_NUMBERS = ("day", "time", "count", "weight", "kind")
 _DAY = 86_400 * SECOND
 
 
-def click_table(clicks: pa.Table, log: LogFormat, with_weights: bool) -> pa.Table:
+def click_table(clicks: pa.Table, log: LogFormat) -> pa.Table:
     """What the first shuffle moves. A row stands for `count` clicks, the latest at `time`.
 
-    An event that has a weight but is no click has a count of 0.
+    An event that is no click has a count of 0.
     """
-    event = clicks["event"].to_numpy() if log.event_weights else np.zeros(len(clicks), np.int8)
+    event, names = clicks["event"].to_numpy(), clicks.column_names
     tenths = np.rint(PLAIN_WEIGHT * np.array([*log.weights.values()])).astype(np.uint16)
-    shops = clicks["shop"] if "shop" in clicks.column_names else None
+    kind = log.kinds.take(event)
+    if "is_stored" in names:
+        kind[clicks["is_stored"].to_numpy()] += IS_STORED
     return pa.table(
         {
             "user": clicks["user"],
-            "item": item_ids(shops, clicks["item"]),
+            "item": item_ids(clicks["shop"] if "shop" in names else None, clicks["item"]),
             "day": days_of(clicks["time"], log.timezone),
             "time": clicks["time"],
             "count": log.are_clicks.astype(np.int64).take(event),
-            **({"weight": tenths.take(event)} if with_weights else {}),
+            "weight": tenths.take(event),
+            "kind": kind,
         }
     )
 
@@ -62,28 +67,31 @@ class Timeline:
     time: Ints
     count: Ints
     weight: Ints
-    """Empty, unless `session` is being built."""
+    kind: Ints
 
     @classmethod
     def of(cls, clicks: pa.Table) -> "Timeline":
         user, users = encode(clicks["user"])
         item, items = encode(clicks["item"])
-        day, time, count = (clicks[name].to_numpy() for name in ("day", "time", "count"))
-        weight = clicks["weight"].to_numpy() if "weight" in clicks.column_names else NO_WEIGHTS
+        day, time, *others = (clicks[name].to_numpy() for name in _NUMBERS)
         order = order_by(user, day - day.min(), ticks(time))
-        return cls(users, items, user, item, day, time, count, weight).take(order)
+        return cls(users, items, user, item, day, time, *others).take(order)
 
     def __len__(self) -> int:
         return len(self.user)
 
     def as_table(self) -> pa.Table:
         ids = {"user": self.users.take(self.user), "item": self.items.take(self.item)}
-        weights = {"weight": self.weight} if len(self.weight) else {}
-        return pa.table({**ids, "day": self.day, "time": self.time, "count": self.count, **weights})
+        return pa.table(ids | {name: getattr(self, name) for name in _NUMBERS})
+
+    @property
+    def kinds(self) -> Ints:
+        """Without `IS_STORED`."""
+        return self.kind % IS_STORED
 
     def take(self, rows: Ints | Mask) -> "Timeline":
-        columns = (self.user, self.item, self.day, self.time, self.count, self.weight)
-        return Timeline(self.users, self.items, *(c[rows] if len(c) else c for c in columns))
+        columns = (self.user, self.item, self.day, self.time, self.count, self.weight, self.kind)
+        return Timeline(self.users, self.items, *(column[rows] for column in columns))
 
     def clicks(self) -> "Timeline":
         return self if self.count.all() else self.take(self.count > 0)

@@ -1,13 +1,11 @@
-"""Each user's most clicked items, and their latest clicks."""
+"""Each user's most clicked items."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from hbase_schema.rows import SEPARATOR, USERS, RowBatch
-from hbase_schema.strategies import LATEST_CLICKS, PLAIN_WEIGHT
+from hbase_schema.rows import USERS, RowBatch
 from mapreduce.arrays import encode_in_order
 from mapreduce.clicks.timeline import Timeline, ticks
 from mapreduce.packed_rows import RowPacker
@@ -21,17 +19,11 @@ class _Entries(NamedTuple):
     score: sorting.Ints
 
 
-def user_rows(clicks: Timeline, trails: Timeline | None) -> Iterator[RowBatch]:
-    """The two timelines number their ids alike. A user with no click gets no row."""
-    items, top = clicks.items, _top_clicks(clicks)
-    user, item, score = top
-    if trails:
-        items, latest = _latest_clicks(trails, np.bincount(user, minlength=len(clicks.users)) > 0)
-        order = sorting.order_by(np.append(user, latest.user))
-        user, item, score = (np.concatenate(both)[order] for both in zip(top, latest, strict=True))
+def user_rows(clicks: Timeline) -> Iterator[RowBatch]:
+    user, item, score = _top_clicks(clicks)
     bounds = sorting.run_bounds(user)
     users = clicks.users.take(user[bounds[:-1]])
-    return RowPacker(USERS, items).pack(users, np.diff(bounds), item, score)
+    return RowPacker(USERS, clicks.items).pack(users, np.diff(bounds), item, score)
 
 
 def _top_clicks(timeline: Timeline) -> _Entries:
@@ -53,17 +45,3 @@ def _top_clicks(timeline: Timeline) -> _Entries:
     bounds = sorting.run_bounds(user)
     top = sorting.ranges(bounds[:-1], np.diff(bounds).clip(max=TOP_CLICKS))
     return _Entries(user[top], item[top], count[top])
-
-
-def _latest_clicks(trails: Timeline, wanted_users: sorting.Mask) -> tuple[pa.Array, _Entries]:
-    """Newest first. Also return the items, followed by the ids that stand for weights."""
-    are_late = sorting.left_in_runs(trails.user) < LATEST_CLICKS
-    rows = np.flatnonzero(are_late & wanted_users[trails.user])[::-1]
-    rows = rows[sorting.order_by(trails.user[rows])]
-    user, item, weight = trails.user[rows], trails.item[rows], trails.weight[rows]
-    weighted = np.flatnonzero(weight != PLAIN_WEIGHT)
-    weights, number = np.unique(weight[weighted], return_inverse=True)
-    marks = pa.array([f"{SEPARATOR}{tenths}" for tenths in weights], pa.string())
-    user = np.insert(user, weighted, user[weighted])
-    item = np.insert(item, weighted, len(trails.items) + number)
-    return pa.concat_arrays([trails.items, marks]), _Entries(user, item, np.zeros(len(user), int))

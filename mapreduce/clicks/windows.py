@@ -24,11 +24,12 @@ from mapreduce.arrays import (
     put_in_order,
     split_like,
 )
-from mapreduce.clicks.timeline import NO_WEIGHTS, Timeline
+from mapreduce.clicks.timeline import Timeline
 from mapreduce.spill import map_table, write_table
 from tinyrec.ranking.sorting import Ints, Mask, changes, order_by, ranges
 
-_NUMBERS = ("clicks", "bucket", "item", "start", "length", "opens_day", "weights")
+_NUMBERS = ("clicks", "bucket", "item", "start", "length", "opens_day", "marks", "own_marks")
+_NO_MARKS = np.empty(0, np.uint32)
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ class Windows:
     length: Ints
     opens_day: Ints
     """1, or 0 if the window before belongs to the same item, user and day."""
-    weights: Ints = field(default_factory=lambda: NO_WEIGHTS)
-    """One for each of `clicks`, in the windows of transitions."""
+    marks: Ints = field(default_factory=lambda: _NO_MARKS)
+    """In the windows of transitions, the weight and the moment of each of `clicks`."""
+    own_marks: Ints = field(default_factory=lambda: _NO_MARKS)
+    """That of each window's own click."""
     shares_items: bool = False
     """Whether `items` are those of every block in the job, in byte order."""
 
@@ -91,6 +94,7 @@ class Windows:
         all_item = np.concatenate(item)
         bucket = np.concatenate([block.bucket for block in blocks])
         order = order_by(bucket, all_item)
+        own_marks = np.concatenate([block.own_marks for block in blocks])
         return cls(
             items,
             np.concatenate(clicks),
@@ -99,7 +103,8 @@ class Windows:
             np.concatenate([b.start + at for b, at in zip(blocks, offsets, strict=False)])[order],
             np.concatenate([block.length for block in blocks])[order],
             np.concatenate([block.opens_day for block in blocks])[order],
-            np.concatenate([block.weights for block in blocks]),
+            np.concatenate([block.marks for block in blocks]),
+            own_marks[order] if len(own_marks) else own_marks,
         )
 
     @classmethod
@@ -139,7 +144,8 @@ class Windows:
             moved,
             length.copy(),
             self.opens_day[rows].copy(),
-            self.weights[kept] if len(self.weights) else NO_WEIGHTS,
+            self.marks[kept] if len(self.marks) else _NO_MARKS,
+            self.own_marks[rows].copy(),
         )
 
     def with_own_items(self) -> "Windows":

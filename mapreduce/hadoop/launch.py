@@ -22,6 +22,7 @@ from mapreduce.inputs import share_out
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import NO_FILES, is_compressed, is_hidden, is_passed_over
 from tinyrec.readers.layouts import Layout
+from tinyrec.readers.prepared_logs import is_prepared
 from tinyrec.readers.progress import Progress
 
 _LOG_BYTES_PER_REDUCER = 2 << 30
@@ -71,8 +72,14 @@ class HadoopRun:
         # Hadoop decompresses all it splits, and passes over a hidden name even when given it.
         whole = {uri for uri in self.remote if is_compressed(uri) or is_hidden(PurePath(uri).name)}
         inputs = [uri for uri in self.remote if uri not in whole]
-        tickets: list[Ticket] = [*share_out(self.layouts, usable_cores()), *sorted(whole)]
+        # What was prepared on this machine goes to where every task can read it.
+        sent = [name for name in self.layouts if is_prepared(name) and files.is_remote(scratch)]
+        whole |= {f"{scratch}/{Path(name).name}" for name in sent}
+        layouts = {name: layout for name, layout in self.layouts.items() if name not in sent}
+        tickets: list[Ticket] = [*share_out(layouts, usable_cores()), *sorted(whole)]
         write_tickets(tickets or [[]], folder / "upload/tickets")
+        for path in map(Path, sent):
+            path.rename(folder / "upload" / path.name)
         (folder / "upload/failures").mkdir()
         files.upload(folder / "upload", scratch)
         if tickets or not inputs:

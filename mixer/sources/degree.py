@@ -77,5 +77,6 @@ STRATEGY = Strategy(
     fill=FILL,
     parameters=("itemid", "userid", "min_degree"),
     needs_id=True,
+    reads_user_row=True,
     built_with=(DEGREE,),
 )

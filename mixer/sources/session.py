@@ -1,16 +1,19 @@
 """`session`: what is likeliest to be clicked next in a visit."""
 
+from hbase_schema.histories import Kind
 from mixer.request import STRANGER, Request
 from mixer.source import Lookup, Source, Strategy, counted
 from mixer.sources.popular import FILL
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import Reason, StrategyQuery
+from tinyrec.people.history import visit_in
 from tinyrec.ranking.lists import SESSION
 
 _REASONS: dict[int, str] = {
     Reason.IN_VISIT: "It is in this visit, and people go back to what they have seen.",
     Reason.CLICKED_AFTER: "People click it soon after {}, which is in this visit.",
     Reason.CLICKED_BEFORE: "People click it shortly before {}, which is in this visit.",
+    Reason.TOGETHER: "People choose it together with {}, which is in this visit.",
     Reason.ONE_STEP_ON: "People click it near {}, and that near an item of this visit.",
 }
 
@@ -19,7 +22,6 @@ def _query(lookup: Lookup) -> StrategyQuery:
     request = lookup.request
     query = StrategyQuery(
         strategy=SESSION,
-        userid=request.userid,
         itemid=request.itemid,
         shopid=request.shopid,
         limit=lookup.length,
@@ -29,6 +31,13 @@ def _query(lookup: Lookup) -> StrategyQuery:
     for item, event in request.recent:
         click = query.recent.add()
         (click.shopid, click.itemid), click.event = item, event
+    for action in () if request.recent else visit_in(request.history):
+        click = query.recent.add()
+        click.shopid, click.itemid = action.shopid, action.itemid
+        if action.weight:
+            click.weight = action.weight
+        elif action.kind:
+            click.event = Kind(action.kind).name.lower()
     return query
 
 
@@ -37,11 +46,11 @@ def _why_short(request: Request, result: ColumnResult) -> str:
         others = sum(reason.kind != Reason.IN_VISIT for reason in result.items.reasons)
         clicks = counted(result.made_from, "click")
         return f"In the last build, this visit's {clicks} led to {counted(others, 'other item')}."
+    if any(request.who):
+        return "This person has no history, and there is no recent."
     if request.userid == STRANGER:
         return "A stranger has no clicks to go by."
-    if request.userid:
-        return f"User {request.userid} has no clicks in the last build, and there is no recent."
-    return "There is no visit to go by: give recent, itemid or userid."
+    return "There is no visit to go by: give recent, itemid, userid or visitorid."
 
 
 STRATEGY = Strategy(
@@ -61,5 +70,6 @@ STRATEGY = Strategy(
     ),
     fill=FILL,
     parameters=("recent", "itemid", "userid"),
+    needs_history=lambda request: not request.recent,
     built_with=(SESSION,),
 )

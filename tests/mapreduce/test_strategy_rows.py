@@ -3,9 +3,11 @@ import struct
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
+from hbase_schema.histories import unpack_history
 from hbase_schema.rows import entries, ids_in
-from hbase_schema.strategies import EVERYONE, LATELY, latest_clicks
+from hbase_schema.strategies import EVERYONE, LATELY
 from mapreduce.clicks import pairs, session_weights, transitions
 from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, degree_rows, run_raw
@@ -27,8 +29,9 @@ def _assert_equal(rows, expected):
         item: expected.transitions(item) for item in expected.links
     }
     assert {
-        ids_in(key)[0]: list(latest_clicks(row.head)) for key, row in rows["users"].items()
-    } == {user: expected.latest(user) for user in expected.clickers}
+        ids_in(key)[0]: [astuple(action)[:5] for action in unpack_history(row.head)]
+        for key, row in rows["histories"].items()
+    } == {user: expected.history(user) for user, trail in expected.trails.items() if trail}
     lists = {key: list(entries(row.head)) for key, row in rows["popular"].items()}
     lately = [{(shop, item): n for shop, item, n in lists.pop(key, [])} for key in LATELY]
     assert lately == (expected.lately() if any(expected.trails.values()) else [{}, {}])
@@ -56,7 +59,7 @@ def test_rows_equal_brute_force(tmp_path, monkeypatch, log, weights, rules, long
     job = click_job(event_weights=weights, **rules)
     rows, _ = run_raw(write_events(tmp_path / "log", log), job, sizes[0])
     _assert_equal(rows, expected)
-    clicks = [Click(*event[:4]) for event in log if event.event == "click"]
+    clicks = [Click(*event[:4]) for event in expected.clicks]
     assert degree_rows(rows) == BruteForce(clicks, **rules).rows()
 
 
@@ -93,14 +96,14 @@ def test_the_tail_is_the_same_however_the_job_is_cut(tmp_path, monkeypatch):
     [
         (("degree",), {"items", "users"}),
         (("degree", "popular"), {"items", "users", "popular"}),
-        (("degree", "session"), {"items", "users", "popular", "transitions"}),
+        (("degree", "session"), {"items", "users", "popular", "transitions", "histories"}),
     ],
 )
 def test_only_what_was_asked_for_is_built(example_log, strategies, tables):
     rows, _ = run_raw(example_log, click_job(strategies=strategies))
     assert {table for table in rows if rows[table]} == tables
     assert (EVERYONE in rows["popular"]) == ("popular" in strategies)
-    latest = [click for row in rows["users"].values() for click in latest_clicks(row.head)]
+    latest = [one for row in rows["histories"].values() for one in unpack_history(row.head)]
     assert len(latest) == (7 if "session" in strategies else 0)
 
 

@@ -3,18 +3,22 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from tinyrec.events import counts, exclusions, raw_events
 from tinyrec.events.credit import actor_of, credit
-from tinyrec.events.figures import DAY, tally_traffic, time_of
+from tinyrec.events.figures import DAY, tally_traffic
 from tinyrec.events.log import positions
 from tinyrec.events.log.contract import RecordRange
 from tinyrec.events.repeats import FIRST_VERSION_WITH_KEYS, KeyedEvents, last_by_id, store_keys
 from tinyrec.events.state import has_tables, read_state
-from tinyrec.readers.events import Event
+from tinyrec.people import stored_history
+from tinyrec.people.forgotten import forgotten_among
+from tinyrec.readers.events import Event, person_of, time_of
+from tinyrec.sales import ledger
+from tinyrec.sales.order_events import record_orders
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import event_checkpoints, event_exposures, event_state
@@ -47,14 +51,6 @@ def _exposure_rows(events: Sequence[Event], day: int) -> list[bulk.Row]:
     return [(*key, *row, day) for key, row in sorted(rows.items())]
 
 
-class SalesFeed(Protocol):
-    """Where orders go, once they are to feed the sales ranks."""
-
-    def lock(self, connection: sa.Connection) -> None: ...
-
-    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None: ...
-
-
 class EventBatch:
     """It does beforehand what it can, since writers take turns."""
 
@@ -80,19 +76,16 @@ class DryRun:
 
 
 class EventCounter:
-    def __init__(
-        self, database: Database, sales: SalesFeed, clock: Callable[[], float] = time.time
-    ) -> None:
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self.database = database
         self.clock = clock
-        self._sales = sales
 
     def count(self, batch: EventBatch, log: str = "", stretches: Sequence[RecordRange] = ()) -> int:
         """Return how many were new. If it is of a log, this moves the log's positions too."""
         with self.database.writing() as connection:
             state = read_state(connection, lock=True)
-            if state.feeds_sales:
-                self._sales.lock(connection)
+            if state.feeds_sales and any(event.type == "order" for event in batch.keyed.events):
+                ledger.read_state(connection, lock=True)
             if stretches:
                 positions.move(connection, log, stretches)
             clock = advance_clock(connection, event_checkpoints, self.clock(), state.counted_at)
@@ -101,10 +94,9 @@ class EventCounter:
             until = last_by_id(connection, state.counted_at, remember=True)
             new = batch.keyed.new_events(connection, claimed, until)
             store_keys(connection, claimed)
-            if counted := exclusions.apply(connection, new):
+            if counted := without_forgotten(connection, exclusions.apply(connection, new)):
                 _store(connection, counted, day)
-            if state.feeds_sales and (orders := [e for e in counted if e.type == "order"]):
-                self._sales.add(connection, orders)
+                add_to_people(connection, counted, day, state.feeds_sales)
             if batch.rejects:
                 raw_events.set_aside(connection, batch.rejects, state.set_aside, day)
             now = self.clock()
@@ -117,6 +109,27 @@ class EventCounter:
             )
             connection.execute(totals)
         return len(new)
+
+
+def add_to_people(
+    connection: sa.Connection, events: Sequence[Event], day: int, feeds_sales: bool
+) -> None:
+    """To their histories and their orders. It needs the state's lock, and then the ledger's."""
+    stored_history.add_events(connection, events, day)
+    if feeds_sales:
+        record_orders(connection, [event for event in events if event.type == "order"])
+
+
+def without_forgotten(connection: sa.Connection, events: Sequence[Event]) -> Sequence[Event]:
+    """An event from before its person was forgotten counts as nobody's."""
+    if not (forgotten := forgotten_among(connection, map(person_of, events))):
+        return events
+    return [
+        replace(event, userid="", visitorid="")
+        if time_of(event) <= forgotten.get(person_of(event), -1)
+        else event
+        for event in events
+    ]
 
 
 def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:

@@ -11,7 +11,7 @@ from operator import add
 
 import sqlalchemy as sa
 
-from tinyrec.events.figures import COUNTS, MILLION, REVENUE, CountsToAdd, no_counts
+from tinyrec.events.figures import CARTS, COUNTS, MILLION, REVENUE, CountsToAdd, no_counts
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.tables import event_counts
 
@@ -37,6 +37,7 @@ def add_tally(connection: sa.Connection, tally: CountsToAdd) -> None:
                 *place.split(b"\0"),
                 *counts[:REVENUE],
                 *divmod(counts[REVENUE], MILLION),
+                counts[CARTS],
             )
             for (minute, place), counts in sorted(cells.items())
             if any(counts)
@@ -60,19 +61,23 @@ def add_up(
 ) -> dict[Key, list[int]]:
     """The counts in each bucket of minutes between two edges. It stops once past `most_rows`."""
     sums: defaultdict[Key, list[int]] = defaultdict(no_counts)
-    for query in _queries(edges, dimensions):
+    stored = connection.exec_driver_sql("SELECT * FROM event_counts LIMIT 0")
+    has_carts = "carts" in stored.keys()  # noqa: SIM118 - a reader migrates nothing
+    stored.close()
+    for query in _queries(edges, dimensions, has_carts):
         for minute, *row, millionths in connection.execute(sa.text(query)):
             key = bisect_right(edges, minute) - 1, tuple(row[: len(dimensions)])
-            row[-1] = row[-1] * MILLION + millionths
+            row[len(dimensions) + REVENUE] = row[len(dimensions) + REVENUE] * MILLION + millionths
             sums[key] = list(map(add, sums[key], row[len(dimensions) :]))
             if len(sums) > most_rows:
                 return sums
     return sums
 
 
-def _queries(edges: Sequence[int], dimensions: Sequence[str]) -> Iterator[str]:
+def _queries(edges: Sequence[int], dimensions: Sequence[str], has_carts: bool) -> Iterator[str]:
     """The database adds up each bucket's cells, since a row costs most once it has left there."""
-    added = [f"CAST(SUM({name}) AS SIGNED)" for name in (*COUNTS, "revenue_millionths")]
+    columns = *COUNTS[:CARTS], "carts" if has_carts else "0", "revenue_millionths"
+    added = [f"CAST(SUM({name}) AS SIGNED)" for name in columns]
     selects = []
     for span, first, end, step in _runs(edges):
         groups = [*([f"minute - (minute - {first}) % {step}"] * (end - first > step)), *dimensions]

@@ -1,4 +1,4 @@
-"""Which click an order line is credited to: the rule, and its use on a batch of new events.
+"""Which click an order line or a cart is credited to: the rule, and its use on new events.
 
 Clicks and links are only ever added, so a line's credit only ever moves to a later click. That is
 why the order in which events arrive cannot change where it ends up.
@@ -7,19 +7,22 @@ why the order in which events arrive cannot change where it ends up.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
+from hashlib import blake2b
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from msgspec import Struct
 
 from tinyrec.events import figures
-from tinyrec.readers.events import OF_MONEY, Event, EventItem
+from tinyrec.readers.events import OF_MONEY, Event, EventItem, is_return, time_of
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.tables import event_clicks, event_lines, event_links
 
 WINDOW = figures.DAY
 NEVER = -1
 USER, VISITOR = b"u", b"v"
+CART = b"\xff"
+"""Begins the key of an item that was put in a cart. No order's id has this byte."""
 
 
 def actor_of(event: Event) -> bytes:
@@ -37,8 +40,9 @@ def line_key(event: Event, item: EventItem) -> bytes:
     return f"{event.order_id}\0{item.shopid}\0{item.itemid}".encode()
 
 
-def is_return(item: EventItem) -> bool:
-    return item.quantity < 0 or (item.amount or 0) < 0
+def _cart_key(event: Event, item: EventItem) -> bytes:
+    name = f"{event.id}\0{event.userid}\0{event.visitorid}".encode()
+    return b"%b%b\0%b" % (CART, blake2b(name, digest_size=8).hexdigest().encode(), item_key(item))
 
 
 class IdentityLinks:
@@ -72,12 +76,12 @@ class Click(NamedTuple):
 
 
 def clicks_in(event: Event) -> list[Click]:
-    actor, time, place = actor_of(event), figures.time_of(event), figures.place_of(event)
+    actor, time, place = actor_of(event), time_of(event), figures.place_of(event)
     return [Click(actor, time, item_key(item), place) for item in event.items] if actor else []
 
 
 class Line(Struct, gc=False):
-    """All that is known of one item of one order. Its payment may be known before the order is."""
+    """All that is known of one item of one order or cart. A payment may come before its order."""
 
     key: bytes
     actor: bytes = b""
@@ -111,7 +115,7 @@ class Line(Struct, gc=False):
     def book(self, tally: figures.CountsToAdd, sign: int) -> None:
         if self.click_time != NEVER:
             counts = tally[self.click_time // figures.MINUTE, self.place]
-            counts[figures.ORDERS] += sign
+            counts[figures.CARTS if self.key.startswith(CART) else figures.ORDERS] += sign
             counts[figures.PAYMENTS] += sign * self.paid
             counts[figures.REVENUE] += sign * self.revenue
 
@@ -119,7 +123,7 @@ class Line(Struct, gc=False):
 def credit(
     connection: sa.Connection, events: Sequence[Event], day: int, tally: figures.CountsToAdd
 ) -> None:
-    """Add to the tally what changes in orders, payments and revenue. It needs the state's lock."""
+    """Add to the tally what changes in carts, orders and money. It needs the state's lock."""
     links, lines = _StoredLinks(connection), _StoredLines(connection)
     linked = links.store(events, day)
     clicks = {click for event in events if event.type == "click" for click in clicks_in(event)}
@@ -215,13 +219,15 @@ class _StoredLines:
             for item in event.items
             if event.type == "payment" or (actor_of(event) and not is_return(item))
         ]
+        carts = (event for event in events if event.type == "cart" and actor_of(event))
+        told += [(_cart_key(event, item), event, item) for event in carts for item in event.items]
         self.read(event_lines.c.line, {key for key, _, _ in told})
         ordered = []
         for key, event, item in told:
             line = self.by_key.setdefault(key, Line(key))
             if event.type == "payment":
                 line.pay(item)
-            elif line.order(actor_of(event), figures.time_of(event)):
+            elif line.order(actor_of(event), time_of(event)):
                 ordered.append(line)
         return ordered
 

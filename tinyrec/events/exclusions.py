@@ -15,7 +15,7 @@ MEANINGS: dict[Reason, str] = {
     "no_user_token": "counted without their userid, which had no valid user_token",
     "no_receipt": "kept out of an experiment, since they echo no reply to that visitor",
     "experiment_limit": "kept out of an experiment, since their address had added too much to it",
-    "build_limit": "kept out of builds, since their address had sent too many views",
+    "build_limit": "kept out of builds, since their address had sent too many views or carts",
     "name_limit": "counted under the name 'other', since pages had sent too many names",
 }
 

@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from tinyrec.readers.events import Event
+from tinyrec.readers.events import Event, time_of
 
 DIMENSIONS = ("platform", "slot", "strategy", "experiment", "variant")
-COUNTS = ("views", "impressions", "delivered", "clicks", "orders", "payments", "revenue")
-VIEWS, IMPRESSIONS, DELIVERED, CLICKS, ORDERS, PAYMENTS, REVENUE = range(len(COUNTS))
+COUNTS = ("views", "impressions", "delivered", "clicks", "orders", "payments", "revenue", "carts")
+VIEWS, IMPRESSIONS, DELIVERED, CLICKS, ORDERS, PAYMENTS, REVENUE, CARTS = range(len(COUNTS))
 RATES = {
     "item_ctr": (CLICKS, DELIVERED),
     "impression_ctr": (CLICKS, IMPRESSIONS),
     "display_rate": (IMPRESSIONS, VIEWS),
     "order_rate": (ORDERS, CLICKS),
     "payment_rate": (PAYMENTS, CLICKS),
+    "cart_rate": (CARTS, CLICKS),
 }
+FIGURES = (*COUNTS[:CARTS], *list(RATES)[:-1], "carts", "cart_rate")
+"""In the order of a report's columns, which spreadsheets rely on."""
 MILLION = 1_000_000
 MINUTE = 60 * MILLION
 DAY = 1440 * MINUTE
@@ -29,10 +32,6 @@ def no_counts() -> list[int]:
     return [0] * len(COUNTS)
 
 
-def time_of(event: Event) -> int:
-    return round(event.time * MILLION)
-
-
 def place_of(event: Event) -> bytes:
     """Its DIMENSIONS as one value. None of them can hold a NUL."""
     names = event.platform, event.slot, event.strategy, event.experiment, event.variant
@@ -40,7 +39,7 @@ def place_of(event: Event) -> bytes:
 
 
 def tally_traffic(events: Sequence[Event]) -> CountsToAdd:
-    """All but the figures of orders, which depend on other events."""
+    """All but the figures of carts and orders, which depend on other events."""
     tally = CountsToAdd(no_counts)
     for event in events:
         if (kind := event.type) == "view":
@@ -61,4 +60,4 @@ def figures_of(counts: Sequence[int]) -> dict[str, object]:
     figures: dict[str, object] = dict(zip(COUNTS, counts, strict=True), revenue=Decimal(revenue))
     for name, (part, whole) in RATES.items():
         figures[name] = counts[part] / counts[whole] if counts[whole] else None
-    return figures
+    return {name: figures[name] for name in FIGURES}

@@ -16,14 +16,14 @@ from pathlib import Path
 from msgspec import structs
 
 from tinyrec.events import raw_events
-from tinyrec.events.figures import DIMENSIONS, time_of
+from tinyrec.events.figures import DIMENSIONS
 from tinyrec.events.log.contract import EventLog
 from tinyrec.events.log_follower import FileFollower, logs_at
 from tinyrec.events.state import has_tables
 from tinyrec.readers.batch import RECORD
 from tinyrec.readers.event_fields import BadEventError, EventReader, Fields, RecordIds, decode
 from tinyrec.readers.event_names import fold_event
-from tinyrec.readers.events import Event
+from tinyrec.readers.events import Event, time_of
 from tinyrec.readers.files import open_bytes
 from tinyrec.readers.roles import fold
 from tinyrec.storage.database.connections import Database

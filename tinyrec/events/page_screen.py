@@ -109,7 +109,7 @@ class Screen:
         day, slots = int(now // DAY_SECONDS), self._slots()
         if event.experiment or event.variant:
             event = self._with_proven_variant(event, slots, client, day // 7)
-        if event.type == "view" and not self._is_within_view_quotas(event, client, day):
+        if event.type in ("view", "cart") and not self._is_within_view_quotas(event, client, day):
             event = marked(event, "build_limit")
         return self._with_bounded_names(event, slots, client, day)
 

@@ -9,9 +9,8 @@ import msgspec
 import sqlalchemy as sa
 
 from hbase_schema.rows import userid_of_visitor
-from tinyrec.events.credit import is_return
-from tinyrec.events.figures import MINUTE, time_of
-from tinyrec.readers.events import Event
+from tinyrec.events.figures import MINUTE
+from tinyrec.readers.events import Event, is_return, time_of
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import event_blocks, event_links, event_rejects

@@ -19,10 +19,10 @@ import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tinyrec.events.credit import is_return, line_key
-from tinyrec.events.figures import DAY, MILLION, time_of
+from tinyrec.events.credit import line_key
+from tinyrec.events.figures import DAY, MILLION
 from tinyrec.readers.event_fields import is_derived_id
-from tinyrec.readers.events import OF_MONEY, Event, EventItem
+from tinyrec.readers.events import OF_MONEY, Event, EventItem, is_return, time_of
 from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.bulk import KEY_BYTES
 

@@ -15,7 +15,7 @@ import msgspec
 import sqlalchemy as sa
 
 from tinyrec.events import counts
-from tinyrec.events.figures import COUNTS, DIMENSIONS, MINUTE, RATES, figures_of, no_counts
+from tinyrec.events.figures import DIMENSIONS, FIGURES, MINUTE, figures_of, no_counts
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.spreadsheets import as_text
 from tinyrec.readers.times import TimeReader
@@ -159,7 +159,7 @@ def _zone_name(name: str) -> str:
 def as_csv(by: Sequence[str], rows: Sequence[Row]) -> bytes:
     """With a byte order mark, without which Excel misreads all but ASCII."""
     writer = csv.writer(text := io.StringIO())
-    writer.writerow([*by, *COUNTS, *RATES])
+    writer.writerow([*by, *FIGURES])
     for row in rows:
         writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row.values())
     return text.getvalue().encode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Erase raw events: the old ones, and one user's. The counts and the ids' digests stay."""
+"""Erase old raw events and histories. The counts and the ids' digests stay."""
 
 import math
 from collections.abc import Callable
@@ -7,13 +7,10 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from tinyrec.events import raw_events
-from tinyrec.events.credit import USER, VISITOR
 from tinyrec.events.state import read_state
 from tinyrec.experiments.metrics import Plans
 from tinyrec.experiments.summaries import first_day, unfinished
-from tinyrec.readers.events import Event
-from tinyrec.readers.progress import Progress
+from tinyrec.people import stored_history
 from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.trusted_clock import TrustedClock, advance_clock
@@ -26,6 +23,7 @@ _KEYS: tuple[sa.Column[Any], ...] = (
     tables.event_clicks.c.actor,
     tables.event_exposures.c.actor,
     tables.event_lines.c.line,
+    tables.people_history.c.person,
     tables.event_blocks.c.id,
     tables.event_rejects.c.id,
 )
@@ -41,6 +39,9 @@ class _Sweep(msgspec.Struct, frozen=True):
     """Stamps from a clock that may have been behind, whose real day is still kept."""
     experiments: dict[str, int]
     """The first day of each one that still needs its rows."""
+
+    def has_expired(self, day: int) -> bool:
+        return day < self.horizon and day not in self.spared_days
 
     def expired(self, table: sa.Table) -> str:
         """As an SQL condition."""
@@ -106,11 +107,15 @@ class Expiry:
         old = {value for value, day in rows if day <= sweep.stamp_day}
         with self._database.writing() as connection:
             read_state(connection, lock=True)
-            if by_number:
+            ahead = {value for value, day in rows if day > sweep.stamp_day}
+            if table is tables.people_history:  # whose rows hold things of many days
+                today = advance_clock(connection, tables.event_checkpoints, self._clock()).stamp_day
+                stored_history.expire(connection, old | ahead, sweep.has_expired, today)
+            elif by_number:
                 connection.execute(table.delete().where(key.in_(old), sa.text(expired)))
             else:
                 bulk.delete_with(connection, key, old, expired)
-            if ahead := {value for value, day in rows if day > sweep.stamp_day}:
+            if ahead:
                 # Read again under the lock, since a new day may have begun.
                 today = advance_clock(connection, tables.event_checkpoints, self._clock()).stamp_day
                 wrong = table.update().where(key.in_(ahead), table.c.day > today)
@@ -125,58 +130,3 @@ def check_clock(database: Database, clock: Callable[[], float]) -> TrustedClock 
         if not (counted_at := read_state(connection, lock=True).counted_at):
             return None
         return advance_clock(connection, tables.event_checkpoints, clock(), counted_at)
-
-
-class Forgotten(msgspec.Struct):
-    events: int = 0
-    visitors: int = 0
-    set_aside: int = 0
-
-
-def forget(database: Database, who: str, is_visitor: bool, progress: Progress) -> Forgotten:
-    """A user's events include what their visitors did while nobody was signed in.
-
-    The links go last, so one that is cut short can be run again.
-    """
-    users, visitors = (set(), {who}) if is_visitor else ({who}, set())
-    actors = {USER + user.encode() for user in users}
-    with database.reading() as connection:
-        links = bulk.rows_with(connection, tables.event_links.c.user, actors)
-    visitors |= {visitor[1:].decode() for visitor, _, _ in links}
-    actors |= {VISITOR + visitor.encode() for visitor in visitors}
-    spellings = [raw_events.encode(name) for name in users | visitors]
-    forgotten = Forgotten(visitors=len(visitors))
-
-    def is_theirs(event: Event) -> bool:
-        return event.userid in users if event.userid else event.visitorid in visitors
-
-    progress.begin("Searching the raw events", len(numbers := raw_events.block_numbers(database)))
-    for number, text in raw_events.texts(database, numbers):
-        if any(name in text for name in spellings) and any(
-            map(is_theirs, raw_events.decode_lines(text))
-        ):
-            with database.writing() as connection:
-                read_state(connection, lock=True)
-                events = raw_events.read_block(connection, number)
-                raw_events.rewrite(
-                    connection, number, kept := [e for e in events if not is_theirs(e)]
-                )
-            forgotten.events += len(events) - len(kept)
-        progress.advance(1)
-
-    with database.writing() as connection:
-        read_state(connection, lock=True)
-        forgotten.set_aside = _erase_rejects(connection, users | visitors)
-        for table in (tables.event_clicks, tables.event_exposures, tables.event_lines):
-            bulk.delete_with(connection, table.c.actor, actors)
-        bulk.delete_with(connection, tables.event_links.c.user, actors)
-    return forgotten
-
-
-def _erase_rejects(connection: sa.Connection, names: set[str]) -> int:
-    """They cannot be read, so any that holds one of the ids goes."""
-    spellings = {spelled for name in names for spelled in (name.encode(), raw_events.encode(name))}
-    holds = sa.or_(
-        *(sa.func.instr(tables.event_rejects.c.data, spelled) > 0 for spelled in spellings)
-    )
-    return connection.execute(tables.event_rejects.delete().where(holds)).rowcount

@@ -92,6 +92,8 @@ class ReportRow(Struct):
     display_rate: Annotated[float | None, Meta(description="impressions / views")]
     order_rate: Annotated[float | None, Meta(description="orders / clicks")]
     payment_rate: Annotated[float | None, Meta(description="payments / clicks")]
+    carts: Annotated[int, Meta(description="Items put in a cart that are credited to a click")]
+    cart_rate: Annotated[float | None, Meta(description="carts / clicks")]
     minute: str | None = None
     hour: str | None = None
     day: str | None = None

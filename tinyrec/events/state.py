@@ -21,7 +21,9 @@ class PipelineState(Struct, frozen=True):
     delay_ms: int = 0
     """How long the oldest record of that batch had been in the log."""
     keep_days: int = 90
-    feeds_sales: bool = False
+    feeds_sales: bool = True
+    unread_blocks: int = 0
+    """The last block of raw events that is older than histories, and is not yet in them."""
 
 
 def has_tables(database: Database) -> bool:
@@ -36,7 +38,7 @@ def reading_if_any(database: Database) -> AbstractContextManager[sa.Connection |
 
 def read_state(connection: sa.Connection, lock: bool = False) -> PipelineState:
     """Lock before any other read, since MySQL's snapshot begins with the first."""
-    query = sa.select(event_state)
+    query = sa.select(sa.text("*")).select_from(event_state)  # an earlier version has other columns
     row = connection.execute(query.with_for_update() if lock else query).one()._asdict()
     del row["id"]
     return PipelineState(**{**row, "feeds_sales": bool(row["feeds_sales"])})

@@ -1,10 +1,11 @@
-// Reports page views, the lists of recommendations that were really seen, and clicks on them.
+// Reports page views, carts, the lists of recommendations that were really seen, and clicks on them.
 (() => {
   if (window.tinyrec) return;
   const { src, dataset: settings } = document.currentScript;
   const LIST = "[data-tinyrec-list]";
   const VISITOR = "tinyrec-visitor";
   const UNSENT = "tinyrec-unsent";
+  const OF_HISTORY = ["view", "cart", "login"]; // these go at once, since the next page's lists use them
   const SEEN_MS = 1000;
   const BATCH_MS = 1000;
   const BATCH_BYTES = 30_000; // a page that is closing may send only 64 KiB
@@ -58,6 +59,10 @@
     unsent.push({ id: newId(), time: Date.now() / 1000, type, ...who, ...fields });
     unsent = unsent.slice(-MOST_UNSENT);
     remember();
+    if (OF_HISTORY.includes(type) && !failures) {
+      clearTimeout(timer);
+      timer = setTimeout(send);
+    }
     timer ??= setTimeout(send, BATCH_MS);
   }
 
@@ -161,10 +166,18 @@
     track("view", lastView);
   }
 
+  function cart(...products) {
+    const items = products.flat().filter((product) => product?.itemid);
+    if (items.length) track("cart", { items: items.map(itemOf) });
+    else console.warn("tinyrec: cart() needs an item, as in tinyrec.cart({shopid, itemid})");
+  }
+
   function identify(id, token) {
+    const before = userid;
     userid = id || undefined;
     userToken = token || undefined;
     if (userid) track("login");
+    if (userid !== before) dispatchEvent(new Event("tinyrec:customer"));
   }
 
   function entriesOf(list) {
@@ -265,8 +278,12 @@
 
   window.tinyrec = {
     view,
+    cart,
     consent: (given) => consent(given === true),
     identify,
+    get customer() {
+      return userid && { userid, user_token: userToken };
+    },
     get visitorid() {
       followOtherPages();
       return visitorid;

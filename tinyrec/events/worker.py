@@ -13,7 +13,7 @@ from tinyrec.events.records import batch_of
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.database.errors import DatabaseError, LostError
 
-_IDLE_SECONDS = 0.3
+_IDLE_SECONDS = 0.15
 _RETRY_SECONDS = 1
 _log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from tinyrec.events import exclusions
+from tinyrec.events.credit import CART
 from tinyrec.events.figures import DAY, DIMENSIONS, MILLION
 from tinyrec.experiments.inference import Values
 from tinyrec.experiments.metrics import OF_LINES, OF_LISTS, AnalysisPlan
@@ -137,6 +138,7 @@ def _read_lines(
     """A number, a time, and then OF_LINES."""
     columns, name = event_lines.c, plan.name.encode()
     query = sa.select(*columns["actor", "time", "paid", "revenue", "place"])
+    query = query.where(columns.line < CART)
     parts = [np.empty((0, 2 + len(OF_LINES)))]
     for rows in _parts(connection, query.where(columns.time >= first, columns.time < end)):
         lines = []

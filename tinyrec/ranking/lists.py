@@ -21,8 +21,8 @@ DEGREE, SESSION, POPULAR = BUILT_STRATEGIES = ("degree", "session", "popular")
 PERIODS = ("day", "week", "month")
 """Over which `bestsellers` can count."""
 
-CLICKED = "clicked"
-"""No ranking, but asked for like one: the items that a user's row names."""
+CLICKED, HISTORY = "clicked", "history"
+"""No rankings, but asked for like them: the items of a user's history, and histories' rows."""
 
 
 def merge_by_highest_degree(

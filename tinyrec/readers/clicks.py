@@ -1,16 +1,26 @@
-"""Click logs to tables of user, shop, item and time."""
+"""Click logs to tables of user, shop, item, time and event."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import field, structs
+from numpy.typing import NDArray
 
-from hbase_schema.rows import NO_SHOP, SESSION_PREFIX, VISITOR_PREFIX, userid_of_visitor
+from hbase_schema.histories import Kind
+from hbase_schema.rows import (
+    NO_SHOP,
+    ORDER_PREFIX,
+    SESSION_PREFIX,
+    VISITOR_PREFIX,
+    erasure_digest,
+    userid_of_visitor,
+)
 from tinyrec.readers import roles
 from tinyrec.readers.batch import RecordBatch, Sieve
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
@@ -18,10 +28,19 @@ from tinyrec.readers.event_names import EventChoice, fold_event
 from tinyrec.readers.inputs import find_layouts
 from tinyrec.readers.layouts import FileKind, Layout, ReadOptions
 from tinyrec.readers.pieces import Piece, read_batches
+from tinyrec.readers.prepared_logs import is_prepared, read_prepared
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.text import Advance
 from tinyrec.readers.times import TimeReader
-from tinyrec.readers.values import Mask, as_bytes, as_mask, convert_distinct, read_id, read_ids
+from tinyrec.readers.values import (
+    Mask,
+    as_bytes,
+    as_mask,
+    convert_distinct,
+    is_blank,
+    read_id,
+    read_ids,
+)
 
 ROLES = (
     # A log that has no users has its visitors or its sessions for users.
@@ -33,6 +52,7 @@ ROLES = (
     roles.EVENT,
     roles.VISITOR,
     roles.SESSION,
+    roles.ORDER,
 )
 WITHOUT = {
     "shop": "no shop column, so every item is in shop 0",
@@ -41,7 +61,9 @@ WITHOUT = {
 NOT_A_CLICK = "not a click"
 
 _KIND = FileKind("click", "Reading", ROLES, WITHOUT, asks_about=("event",), is_of_clicks=True)
-_STAND_INS = {"visitor": VISITOR_PREFIX, "session": SESSION_PREFIX}
+_STAND_INS = {"visitor": VISITOR_PREFIX, "session": SESSION_PREFIX, "order": ORDER_PREFIX}
+REFUND = len(Kind)
+"""The kind of an event that undoes a purchase."""
 
 
 class LogFormat(ReadOptions, frozen=True, kw_only=True):
@@ -52,6 +74,8 @@ class LogFormat(ReadOptions, frozen=True, kw_only=True):
     """Events to read beside the clicks, and how many clicks each is worth."""
     aliases: dict[str, str] = field(default_factory=dict)
     """The item that each SKU names, by `shop NUL sku`. The shop is empty for every shop."""
+    forgotten: dict[str, int] = field(default_factory=dict)
+    """By `erasure_digest`, the time until which a user's events are left out."""
 
     @property
     def events(self) -> list[str]:
@@ -69,15 +93,34 @@ class LogFormat(ReadOptions, frozen=True, kw_only=True):
         weights = dict.fromkeys(map(fold_event, self.click_events), 1.0)
         for event, weight in self.event_weights.items():
             weights |= {name: weight for name in self.names_for(event) if name not in weights}
-        return weights | {fold_event(event): w for event, w in self.event_weights.items()}
+        weights |= {fold_event(event): w for event, w in self.event_weights.items()}
+        for kind in "cart", "purchase", "refund":
+            weights |= {name: 1.0 for name in self.names_for(kind) if name not in weights}
+        return weights
+
+    @property
+    def kinds(self) -> NDArray[np.int8]:
+        """For each of `events`."""
+        weighted = set(map(fold_event, self.event_weights))
+        kinds = {name: REFUND for name in self.names_for("refund") if name not in weighted}
+        kinds |= dict.fromkeys(self.names_for("cart"), Kind.CART)
+        kinds |= dict.fromkeys(self.names_for("purchase"), Kind.PURCHASE)
+        others = np.array([kinds.get(name, Kind.OTHER) for name in self.events], np.int8)
+        return np.where(self.are_clicks, np.int8(Kind.VIEW), others)
 
     def names_for(self, event: str) -> list[str]:
-        """`cart` and `purchase` stand for all the events that mean that."""
-        kinds = {"cart": self.cart_events, "purchase": self.purchase_events}
+        """`cart`, `purchase` and `refund` stand for all the events that mean that."""
+        kinds = {
+            "cart": self.cart_events,
+            "purchase": self.purchase_events,
+            "refund": self.refund_events,
+        }
         return list(map(fold_event, [event, *kinds.get(fold_event(event), ())]))
 
     def layouts_of(self, paths: Iterable[Path]) -> dict[str, Layout]:
-        layouts = find_layouts(paths, _KIND, self)
+        prepared = list(filter(is_prepared, paths := list(paths)))
+        given = [path for path in paths if not is_prepared(path)]
+        layouts = find_layouts(given, _KIND, self)
         for name, layout in layouts.items():
             stores = [one for one in layout.shape.names if roles.is_store(one)]
             if stores and "shop" not in {*layout.roles, *self.columns}:
@@ -85,27 +128,59 @@ class LogFormat(ReadOptions, frozen=True, kw_only=True):
                     f"if each {stores[0]} has items of its own, give --columns shop={stores[0]}"
                 )
                 layouts[name] = structs.replace(layout, notes=(*layout.notes, advice))
-        return layouts
+        return layouts | find_layouts(prepared, _KIND, ReadOptions())
 
 
 def read_clicks(
     piece: Piece, log: LogFormat, report: PieceReport, advance: Advance
 ) -> Iterator[pa.Table]:
-    """Yield the piece's clicks. `shop` is left out when the file has no such column.
+    """Yield the piece's clicks, carts, purchases, refunds and events with a weight.
 
-    With event weights, those events are among them, and `event` is an index into `log.events`.
+    `event` is an index into `log.events`. `shop` is left out when the file has no such column, and
+    only a prepared log has `is_stored`.
     """
-    events = EventChoice(log.events, NOT_A_CLICK)
-    has_numbers = any(word.strip().lstrip("-").isdigit() for word in log.anonymous_users)
     skus, products = (
         pa.array(list(log.aliases), pa.string()),
         pa.array(log.aliases.values(), pa.string()),
     )
+    for clicks in (_prepared if is_prepared(piece.path) else _given)(piece, log, report, advance):
+        clicks = _without_forgotten(clicks, log.forgotten, report) if log.forgotten else clicks
+        if log.event_weights:
+            report.note_events_read([log.events[n] for n in clicks["event"].unique().to_pylist()])
+        yield _by_product(clicks, skus, products) if log.aliases else clicks
+
+
+def _given(
+    piece: Piece, log: LogFormat, report: PieceReport, advance: Advance
+) -> Iterator[pa.Table]:
+    events = EventChoice(log.events, NOT_A_CLICK, optional=compress(log.events, ~log.are_clicks))
+    has_numbers = any(word.strip().lstrip("-").isdigit() for word in log.anonymous_users)
     for batch in read_batches(
         piece, events, report, advance, spare=() if has_numbers else _STAND_INS
     ):
-        clicks = _clicks(batch, log, piece.layout.cells.times, report)
-        yield _by_product(clicks, skus, products) if log.aliases else clicks
+        yield _clicks(batch, log, piece.layout.cells.times, report)
+
+
+def _prepared(
+    piece: Piece, log: LogFormat, report: PieceReport, advance: Advance
+) -> Iterator[pa.Table]:
+    numbers = pa.array([0, log.events.index("cart"), log.events.index("purchase")], pa.int32())
+    for table in read_prepared(piece):
+        report.records += len(table)
+        yield table.append_column("event", numbers.take(table["kind"])).drop_columns("kind")
+    advance(piece.size)
+
+
+def _without_forgotten(
+    clicks: pa.Table, forgotten: dict[str, int], report: PieceReport
+) -> pa.Table:
+    users = pc.dictionary_encode(clicks["user"].combine_chunks())
+    times = [forgotten.get(erasure_digest(user), -1) for user in users.dictionary.to_pylist()]
+    kept = clicks.filter(
+        pc.greater(clicks["time"], pa.array(times, pa.int64()).take(users.indices))
+    )
+    report.leave_out("of a person who was forgotten", len(clicks) - len(kept))
+    return kept
 
 
 def _by_product(clicks: pa.Table, skus: pa.Array, products: pa.Array) -> pa.Table:
@@ -119,9 +194,12 @@ def _by_product(clicks: pa.Table, skus: pa.Array, products: pa.Array) -> pa.Tabl
 def _clicks(batch: RecordBatch, log: LogFormat, times: TimeReader, report: PieceReport) -> pa.Table:
     columns = {"user": pa.nulls(len(batch.lines))} | batch.columns
     anonymous = _is_one_of(columns["user"], log.anonymous_users) | ("user" not in batch.columns)
+    numbers = _event_numbers(batch, log.events)
+    kinds = log.kinds.take(numbers.fill_null(0).to_numpy())
     for role, prefix in _STAND_INS.items():
         if role in columns and anonymous.any():
-            stand_ins = pc.if_else(anonymous, as_bytes(columns[role]), b"")
+            may_stand_in = anonymous & (role != "order" or np.isin(kinds, (Kind.PURCHASE, REFUND)))
+            stand_ins = pc.if_else(may_stand_in, as_bytes(columns[role]), b"")
             is_known = anonymous & ~_is_one_of(stand_ins, ("", *log.anonymous_users))
             userids = convert_distinct(stand_ins, partial(_userid, prefix), pa.binary()).values
             columns["user"] = pc.if_else(is_known, userids, as_bytes(columns["user"]))
@@ -130,6 +208,8 @@ def _clicks(batch: RecordBatch, log: LogFormat, times: TimeReader, report: Piece
     sieve = Sieve(RecordBatch(columns, batch.lines), report)
     if "event" in columns:
         sieve.reject("event", "is missing", _is_one_of(columns["event"], ("",)))
+    if kinds.any():  # many logs name no item in an order
+        sieve.leave_out(NOT_A_CLICK, (kinds > 0) & is_blank(columns["item"]))
     sieve.leave_out("anonymous", anonymous)
     clicks = {
         role: sieve.accept(role, read_ids(columns[role]))
@@ -142,11 +222,7 @@ def _clicks(batch: RecordBatch, log: LogFormat, times: TimeReader, report: Piece
         if not pa.types.is_integer(columns[role].type):
             doubt_ids(sieve, role, ids)
     doubt_times(sieve, columns["time"], time, "a user's clicks that day all count together")
-    table = pa.table(clicks | {"time": time})
-    if log.event_weights:
-        numbers = _event_numbers(batch, log.events)
-        report.note_events_read(pa.array(log.events).take(numbers.unique().drop_null()).to_pylist())
-        table = table.append_column("event", numbers)
+    table = pa.table(clicks | {"time": time, "event": numbers})
     return table if sieve.kept.all() else table.filter(sieve.kept)
 
 

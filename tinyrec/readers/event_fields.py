@@ -16,7 +16,16 @@ from hbase_schema.rows import NO_SHOP
 from tinyrec.readers import event_names, roles
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.event_names import fold_event, folded
-from tinyrec.readers.events import MAX_ITEMS, OF_MONEY, TYPES, Event, EventItem, EventType, fault_of
+from tinyrec.readers.events import (
+    MAX_ITEMS,
+    OF_MONEY,
+    TYPES,
+    Event,
+    EventItem,
+    EventType,
+    fault_of,
+    is_return,
+)
 from tinyrec.readers.quantities import FLAG_WORDS, NumberReader
 from tinyrec.readers.roles import ColumnRole, fold
 from tinyrec.readers.times import SECOND, TimeReader
@@ -211,7 +220,7 @@ class EventReader:
                 for i in event.items
             )
             event = msgspec.structs.replace(event, items=tuple(returns))
-        elif fields.get("is_void") == b"true" and not any(map(_is_negative, event.items)):
+        elif fields.get("is_void") == b"true" and not any(map(is_return, event.items)):
             raise OtherEventError("cancelled or not paid")
         if event.order_id or name in TYPES:
             return event
@@ -245,10 +254,6 @@ class EventReader:
 
     def _amount(self, text: str) -> Decimal | None:
         return self.amounts.amount(text) if text.strip() else None
-
-
-def _is_negative(item: EventItem) -> bool:
-    return item.quantity < 0 or (item.amount or 0) < 0
 
 
 def _read(fields: Fields, role: str, convert: Callable[[str], _Value]) -> _Value:

@@ -43,7 +43,15 @@ WELL_KNOWN = folded(CLICKS, CARTS, PURCHASES, REFUNDS, OTHERS, ["impression"]) -
 class EventChoice:
     """The values of the `event` column that are wanted, in any letter case."""
 
-    def __init__(self, wanted: Iterable[str], others_are: str, unknown_too: bool = False) -> None:
+    def __init__(
+        self,
+        wanted: Iterable[str],
+        others_are: str,
+        unknown_too: bool = False,
+        optional: Iterable[str] = (),
+    ) -> None:
+        """A record of an `optional` event is left out if it names no item."""
+        self.optional = folded(optional)
         self._wanted = folded(wanted)
         self._unknown_too = unknown_too
         self.others_are = others_are

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
-from hbase_schema.rows import NO_SHOP
+from hbase_schema.rows import NO_SHOP, userid_of_visitor
 from tinyrec.readers.quantities import MAX_QUANTITY
 from tinyrec.readers.values import MAX_ID_BYTES
 
@@ -52,6 +52,20 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     via_http: bool = False
     undated: bool = False
     set_aside: tuple[Reason, ...] = ()
+
+
+def time_of(event: Event) -> int:
+    """In microseconds."""
+    return round(event.time * 1_000_000)
+
+
+def person_of(event: Event) -> str:
+    """Its user, or else its visitor as a build names one. It is empty for nobody."""
+    return event.userid or (event.visitorid and userid_of_visitor(event.visitorid))
+
+
+def is_return(item: EventItem) -> bool:
+    return item.quantity < 0 or (item.amount or 0) < 0
 
 
 def fault_of(event: Event) -> str:

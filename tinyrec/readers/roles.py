@@ -73,12 +73,11 @@ ORDER = _role("order", "order_id transaction_id")
 
 SALE_ID = replace(_role("id", "sale_id id transaction_id txn_id order_id"), in_exports="order")
 RECEIPT = _role(
-    "receipt", "order order_no order_number invoice invoice_no invoice_id receipt receipt_no"
+    "order",
+    "order_id order order_no order_number invoice invoice_no invoice_id receipt receipt_no",
 )
-"""It may begin again each day or at each till, so it is no id."""
-BUYER = replace(USER, name="buyer", in_exports="user").or_else(
-    "customer", "buyer", "buyer_id", "email"
-)
+"""A sale's order. Such a number may begin again each day or at each till, so it is no id."""
+BUYER = USER.or_else("customer", "buyer", "buyer_id", "email")
 QUANTITY = _role(
     "quantity",
     "quantity qty units lineitem_quantity item_quantity product_quantity order_quantity"
@@ -109,6 +108,7 @@ BRAND = _role("brand", "brand brand_name vendor manufacturer")
 TAGS = _role("tags", "tags keywords")
 GROUP = _role("group", "group group_id item_group_id parent_id parent_sku parent")
 PRICE = _role("price", "price unit_price regular_price price.amount price.value")
+UNIT_PRICE = _role("price", "price unit_price item_price")
 SALE_PRICE = _role("sale_price", "sale_price special_price")
 SALE_START = _role(
     "sale_start",

@@ -18,6 +18,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import REFUNDS, is_among
 from tinyrec.readers.exports import NO_EXPORT, Export
 from tinyrec.readers.layouts import CellReaders, FileKind
+from tinyrec.readers.orders import order_columns
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.statuses import Status
 from tinyrec.readers.times import SECOND
@@ -32,8 +33,12 @@ TABLE_ROLES = (
     roles.EVENT,
     roles.STATUS,
     roles.CANCELLED,
+    roles.RECEIPT,
+    roles.BUYER,
+    roles.UNIT_PRICE,
+    roles.AMOUNT,
 )
-ROLES = (*TABLE_ROLES, roles.RETURNED, roles.RECEIPT, roles.BUYER)
+ROLES = (*TABLE_ROLES, roles.RETURNED)
 WITHOUT = {
     "id": "no id column, so a sale is known by its time, shop, item and quantity",
     "shop": "no shop column, so every sale is in shop 0",
@@ -70,6 +75,7 @@ class SaleReader:
     """Otherwise, it stops at a status that it does not know."""
     is_table: bool = False
     """A row of a table is read once, so one that is not paid yet must count."""
+    id_is_order: bool = False
 
     def read(self, batch: RecordBatch, report: PieceReport) -> pa.Table:
         """Give every row whose sale can be told from others, with `usable` false for a bad one.
@@ -89,6 +95,15 @@ class SaleReader:
         sales["time"] = sieve.accept("time", self.cells.times.read_column(columns["time"]))
         sales["quantity"] = quantities = self._quantities(batch, sieve)
         sales["known_as"], has_no_id = self._known_as(batch, sieve, sales["time"], quantities)
+        sales |= order_columns(
+            batch,
+            sieve,
+            quantities,
+            has_no_id,
+            self.id_is_order,
+            self.id_prefix,
+            self.cells.amounts,
+        )
         for role in ids:
             if not pa.types.is_integer(columns[role].type):
                 doubt_ids(sieve, role, sales[role])
@@ -184,13 +199,13 @@ def _joined(start: bytes, cells: pa.Array) -> pa.Array:
 def _marks(batch: RecordBatch, times: pa.Array, by_content: Mask) -> np.ndarray:
     """What tells apart two sales of one minute that have no id and are otherwise alike.
 
-    It is a checksum of the receipt, or else of the buyer, or else the second. Its remainder by
+    It is a checksum of the order, or else of the buyer, or else the second. Its remainder by
     MARK_KINDS says which, and 0 is none: a spreadsheet may have dropped the seconds.
     """
     if not by_content.any():
         return np.zeros(len(batch.lines), np.uint16)
     marks = times.fill_null(0).to_numpy() // SECOND % 60 * MARK_KINDS
-    for kind, role in enumerate(("buyer", "receipt"), 1):
+    for kind, role in enumerate(("user", "order"), 1):
         if role in batch.columns:
             ids = as_bytes(read_ids(batch.columns[role]).values)
             sums = convert_distinct(ids, partial(_checksum, kind), pa.int64()).values.to_numpy()

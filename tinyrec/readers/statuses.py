@@ -39,8 +39,8 @@ WORDS = {
 }
 _BY_WORD = {word: status for status, words in WORDS.items() for word in words.split(", ")}
 _YES = ("true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí")
-_NO: tuple[str, ...] = ("false", "f", "no", "n", "nein", "falsch", "nee", "non", "faux", "falso")
-_NO += ("null", "none", "nan", "nat", "na", "n/a", "\\n")
+NO_VALUE = ("null", "none", "nan", "nat", "na", "n/a", "\\n")
+_NO = ("false", "f", "no", "n", "nein", "falsch", "nee", "non", "faux", "falso", *NO_VALUE)
 _BY_FLAG = {False: Status.SOLD, True: Status.CANCELLED, None: Status.UNKNOWN}
 
 

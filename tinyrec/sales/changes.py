@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tinyrec.readers.orders import Origin
 from tinyrec.readers.sales import Traits
 from tinyrec.readers.values import Mask
 from tinyrec.sales.families import Family, Line, OnConflict
@@ -24,6 +26,7 @@ from tinyrec.sales.identity import (
 )
 from tinyrec.sales.keys import StoredKeys
 from tinyrec.sales.older_sales import OlderSales
+from tinyrec.sales.order_lines import OrderLine, as_order_lines, have_details
 
 SCHEMA = pa.schema(
     {
@@ -53,12 +56,19 @@ class Changes:
     """How many lines were taken for older sales whose detail is gone."""
     refunded: int = 0
     """How many of the new sales are returns that were made from a status."""
+    described: list[OrderLine] = field(default_factory=list)
+    """The order line of each sale, new or known, that has one."""
+    taken_over: int = 0
+    """How many of the new sales were stored already, under another origin."""
+    taken_back: int = 0
+    """How many sales of another origin were cancelled."""
 
     def counts(self) -> tuple[int, int, int]:
         """The sales that are added, cancelled and replaced."""
         was, is_now = (is_counted(as_array(self.rows[side])) for side in ("before", "after"))
         added, gone = int((is_now & ~was).sum()), int((was & ~is_now).sum())
-        return added - self.refunded, gone + self.refunded, int((was & is_now).sum())
+        added, gone = added - self.refunded - self.taken_over, gone + self.refunded
+        return max(added, 0), gone + self.taken_back, int((was & is_now).sum())
 
 
 def is_counted(facts: Facts) -> Mask:
@@ -112,6 +122,9 @@ def find_changes(
     changes = _settle(lines.filter(to_settle), families, on_conflict)
     changes.rows = pa.concat_tables([pa.table(columns, SCHEMA), changes.rows])
     changes.purged = int(is_purged.sum())
+    changes.described += as_order_lines(
+        lines.filter(pc.and_(is_first & ~to_settle, have_details(lines)))
+    )
     return changes
 
 
@@ -160,17 +173,21 @@ def _settle(
         Line(row["key"], fact, row["traits"], row["usable"], number)
         for number, (row, fact) in enumerate(zip(rows, facts, strict=True))
     ]
-    changed, conflicts, refunded = [], [], 0
+    changed, conflicts, refunded, sources = [], [], 0, []
     for half, members in groupby(each, key=lambda line: line.key[:8]):
-        family, stored, is_cancelled = None, families.get(half, {}), False
+        family, stored, is_cancelled, given = None, families.get(half, {}), False, list[Line]()
         for _, of_source in groupby(members, key=lambda line: rows[line.row]["source"]):
             some = list(of_source)
             one = rows[some[0].row]
             family = family or Family(half + one["family"].to_bytes(8), stored, on_conflict)
             family.settle(some)
+            given += (line for line in some if line.is_usable)
             is_cancelled |= any(line.traits & Traits.CANCELLED for line in some)
         assert family
         refunded += family.refunded
+        # An event's time seldom equals a file's. Any other line in conflict may be another's sale.
+        refused = {n.row for n, _ in family.conflicts if rows[n.row]["origin"] < Origin.EVENT}
+        sources += _lines_of_keys(family.facts, [n for n in given if n.row not in refused])
         for key in sorted({*stored, *family.facts}):
             before, after = stored.get(key, ABSENT), family.facts.get(key, ABSENT)
             if before != after:
@@ -180,8 +197,45 @@ def _settle(
             for line, was in family.conflicts
             if not (is_cancelled and was.quantity == CANCELLED)  # as these very files say
         ]
+    described = _described(lines, sources)
     if not changed:
-        return Changes(conflicts=conflicts)
+        return Changes(conflicts=conflicts, described=described)
     keys, befores, afters, *ids = map(list, zip(*changed, strict=True))
     sides = (as_column(np.array(side, FACT)) for side in (befores, afters))
-    return Changes(pa.table([keys, *sides, *ids], SCHEMA), conflicts, refunded=refunded)
+    return Changes(
+        pa.table([keys, *sides, *ids], SCHEMA), conflicts, refunded=refunded, described=described
+    )
+
+
+def _lines_of_keys(facts: dict[bytes, Fact], given: list[Line]) -> list[tuple[bytes, Fact, int]]:
+    """For each key of a family, the row that tells of it. Lines that share an id share a buyer."""
+    unused, found = defaultdict[tuple[int, int], list[Line]](list), []
+    for line in reversed(given):
+        unused[line.fact.minute, line.fact.mark].append(line)
+    for key, fact in facts.items():
+        if alike := unused[fact.minute, fact.mark]:
+            same = (n for n in reversed(range(len(alike))) if alike[n].fact == fact)
+            found.append((key, fact, alike.pop(next(same, -1)).row))
+        elif given and not given[0].traits & Traits.BY_CONTENT and fact != UNKNOWN:
+            found.append((key, fact, given[0].row))
+    return found
+
+
+def _described(lines: pa.Table, sources: list[tuple[bytes, Fact, int]]) -> list[OrderLine]:
+    if not sources:
+        return []
+    keys, facts, rows = zip(*sources, strict=True)
+    lines = lines.take(list(rows)).drop_columns(["key", "fact"])
+    lines = lines.append_column("key", pa.array(keys))
+    lines = lines.append_column("fact", as_column(np.array(list(facts), FACT)))
+    return as_order_lines(lines.filter(have_details(lines)))
+
+
+def in_sequence(steps: list[pa.Table]) -> pa.Table:
+    """The rows of several `Changes` as those of one, with no key twice."""
+    if len(steps := [rows for rows in steps if len(rows)]) < 2:
+        return steps[0] if steps else SCHEMA.empty_table()
+    by_key: dict[bytes, dict[str, object]] = {}
+    for row in (row for rows in steps for row in rows.to_pylist()):
+        by_key.setdefault(row["key"], row)["after"] = row["after"]
+    return pa.Table.from_pylist([r for r in by_key.values() if r["before"] != r["after"]], SCHEMA)

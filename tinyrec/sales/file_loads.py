@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 import pyarrow as pa
 from msgspec import Struct, field
 
+from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import WELL_KNOWN, EventChoice
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.layouts import Layout, disagreements
-from tinyrec.readers.report import EXAMPLES_PER_REASON, Example, Finding, PieceReport
+from tinyrec.readers.orders import id_names_orders
+from tinyrec.readers.report import EXAMPLES_PER_REASON, Example, Finding, PieceReport, describe
 from tinyrec.readers.sales import KIND, NOT_A_SALE, WITHOUT, SaleReader, Traits, WholeRefunds
 from tinyrec.readers.times import SECOND
 from tinyrec.sales.changes import Changes, find_changes
@@ -20,6 +22,7 @@ from tinyrec.sales.conflicts import in_words
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.keys import FIRST_VERSION_WITH_FACTS
 from tinyrec.sales.older_sales import NO_OLDER_SALES
+from tinyrec.sales.order_lines import OrderLine
 from tinyrec.sales.recording import Recorder, WrongGuessError
 from tinyrec.sales.staging import Staging
 from tinyrec.sales.windows import DAY, HOUR
@@ -84,6 +87,29 @@ def load_sales(
     return load.loaded
 
 
+def read_order_lines(files: GivenFiles) -> Iterator[list[OrderLine]]:
+    """What a load of the files into an empty database would store, some lines at a time."""
+    with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file, ThreadPoolExecutor(1) as thread:
+        load = _Load(inputs := InputFiles(files, KIND), "", staging := Staging(file, thread))
+        for name, layout in inputs.layouts.items():
+            if layout.roles.isdisjoint(["user", "order"]) and not _id_is_order(layout):
+                raise InputError(
+                    f"{name}: no column for the order or its user, so nothing says which lines "
+                    "were bought together. Map one, as in --order-columns order=NAME"
+                )
+        load.read()
+        for line in describe(load.loaded.bad):
+            files.note(line)
+        for lines in staging.batches():
+            yield find_changes(lines, None, NO_OLDER_SALES, OnConflict.KEEP).described
+
+
+def _id_is_order(layout: Layout) -> bool:
+    names, mapping = layout.mapping.names_of("id"), layout.mapping
+    is_known = bool(mapping.export_title) and "order" not in layout.roles
+    return bool(names) and (is_known or id_names_orders(names[0], "order" in layout.roles))
+
+
 class _Load:
     def __init__(self, inputs: InputFiles, id_prefix: str, staging: Staging) -> None:
         self.loaded = LoadedSales()
@@ -127,12 +153,11 @@ class _Load:
         for lines in self._batches("Comparing"):
             if version:
                 with database.reading() as connection:
-                    changes = recorder.preview(
-                        connection, lines, version >= FIRST_VERSION_WITH_FACTS
-                    )
+                    found = recorder.preview(connection, lines, version >= FIRST_VERSION_WITH_FACTS)
             else:
-                changes = find_changes(lines, None, NO_OLDER_SALES, recorder.on_conflict)
-            self._count(changes)
+                found = [find_changes(lines, None, NO_OLDER_SALES, recorder.on_conflict)]
+            for changes in found:
+                self._count(changes)
 
     def store(self, database: Database, recorder: Recorder) -> None:
         migrate(database)
@@ -141,19 +166,20 @@ class _Load:
                 connection, "sales", self._inputs.given.patterns
             )
 
-        def write(lines: pa.Table, may_guess: bool) -> Changes:
+        def write(lines: pa.Table, may_guess: bool) -> list[Changes]:
             with database.writing() as connection:
-                changes = recorder.record(connection, lines, may_guess)
-                load_log.record(connection, load, [changes.rows])
-            return changes
+                found, rows = recorder.record(connection, lines, may_guess)
+                load_log.record(connection, load, [rows])
+            return found
 
         may_guess = True
         for lines in self._batches("Storing"):
             try:
-                changes = write(lines, may_guess)
+                found = write(lines, may_guess)
             except WrongGuessError:
-                changes = write(lines, may_guess := False)
-            self._count(changes)
+                found = write(lines, may_guess := False)
+            for changes in found:
+                self._count(changes)
         with database.writing() as connection:
             load_log.finish(connection, load, self.loaded.summary)
 
@@ -205,7 +231,14 @@ class _Load:
                 continue
             export, refunds = layout.mapping.export, self._inputs.given.options.refund_events
             is_chosen = layout.is_filtered_by("status", "cancelled")
-            reader = SaleReader(layout.cells, self._id_prefix, export, refunds, is_chosen)
+            reader = SaleReader(
+                layout.cells,
+                self._id_prefix,
+                export,
+                refunds,
+                is_chosen,
+                id_is_order=_id_is_order(layout),
+            )
             self._tally(sales := reader.read(batch, report))
             # A page that is loaded again sends its purchase again, so each event is a source.
             is_event = (sales["traits"].to_numpy() & Traits.BY_CONTENT == 0) & export.is_log

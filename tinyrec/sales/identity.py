@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tinyrec.readers import orders
 from tinyrec.readers.times import SECOND
 
 FACT = np.dtype([("minute", ">i4"), ("quantity", ">i4"), ("mark", ">u2")])
@@ -49,7 +50,7 @@ def with_digests(sales: pa.Table, sources: int | NDArray[np.int64] = 0) -> pa.Ta
     parts = (sales[name].cast(pa.binary()) for name in ("shop", "item", "known_as"))
     names = pc.binary_join_element_wise(*parts, b"\0").to_pylist()
     digests = b"".join(_digests(names))
-    kept = ("line", "shop", "item", "quantity", "traits", "mark", "usable")
+    kept = ("line", "shop", "item", "quantity", "traits", "mark", "usable", "time", *orders.COLUMNS)
     return pa.table(
         {
             "key": as_column(np.frombuffer(digests, "V16")),
@@ -86,7 +87,7 @@ def with_keys(sales: pa.Table) -> pa.Table:
     families = keys[:, 1].astype(np.uint64)
     starts_run = _differs(firsts[order], families, sources[order], offsets)
     keys[:, 1] += offsets + (place - np.maximum.accumulate(place * starts_run)).astype(np.uint64)
-    lines = sales.select(["source", "line", "shop", "item", "traits", "usable"]).take(order)
+    lines = sales.drop_columns(["key", "minute", "mark"]).take(order)
     added = {"key": as_column(keys.view("V16").ravel()), "fact": as_column(facts[order])}
     return pa.table(
         {**{name: lines[name] for name in lines.column_names}, **added, "family": families}

@@ -49,6 +49,10 @@ class LedgerState:
     """The first batch whose keys have facts, or 0 if that is still to come."""
     older_until: int = 0
     """A minute that all sales of earlier batches are before."""
+    line_changes: int = 0
+    """It grows whenever an order line changes."""
+    line_origins: int = 0
+    """A bit for each `Origin` that an order has had."""
 
 
 _STATE_FIELDS = LedgerState.__dataclass_fields__

@@ -7,11 +7,17 @@ from collections.abc import Callable
 import pyarrow as pa
 import sqlalchemy as sa
 
+from tinyrec.readers.times import SECOND
 from tinyrec.sales import blocks, ledger
 from tinyrec.sales.windows import DAY, HOUR
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.tables import sales_blocks, sales_checkpoints, sales_state
+from tinyrec.storage.database.tables import (
+    sales_blocks,
+    sales_checkpoints,
+    sales_lines,
+    sales_state,
+)
 from tinyrec.storage.database.trusted_clock import advance_clock
 
 _TOTALS = blocks.MinuteBlock(span=1, hour=-1)
@@ -62,6 +68,7 @@ def purge(database: Database, retain_days: int, now: float) -> int:
         for chunk in ledger.read_blocks(connection, old):
             totals = _added_up(pa.concat_tables([totals, chunk]))
         connection.execute(sales_blocks.delete().where(old))
+        connection.execute(sales_lines.delete().where(sales_lines.c.time < 60 * SECOND * horizon))
         ledger.insert_blocks(connection, 0, {_TOTALS: totals})
         connection.execute(
             sales_state.update().values(

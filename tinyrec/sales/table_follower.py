@@ -10,6 +10,7 @@ from tinyrec.readers.column_values import looks_like, unused_column_error
 from tinyrec.readers.columns import ColumnChoice
 from tinyrec.readers.event_names import PURCHASES, REFUNDS, EventChoice
 from tinyrec.readers.layouts import CellReaders
+from tinyrec.readers.orders import id_names_orders
 from tinyrec.readers.pieces import wanted_events
 from tinyrec.readers.report import EXAMPLES_PER_REASON, PieceReport
 from tinyrec.readers.sales import NOT_A_SALE, TABLE_ROLES, WITHOUT, SaleReader
@@ -48,6 +49,12 @@ class SalesTable(ShopTable):
             self._shared_id = self.columns.get("id")
 
     @property
+    def id_is_order(self) -> bool:
+        name = self.columns.get("id")
+        is_row_id = name is None or self.key == [name]
+        return not is_row_id and id_names_orders(str(name), "order" in self.columns)
+
+    @property
     def may_reread_old_rows(self) -> bool:
         return self.has_row_ids
 
@@ -80,7 +87,9 @@ class SalesFollower(Puller):
         ]
         checkpoint = Checkpoint(database, sales_checkpoints, reading)
         super().__init__(source, checkpoint, times, lookback_seconds, max_bad, clock)
-        self._reader = SaleReader(CellReaders(self._times), id_prefix, is_table=True)
+        self._reader = SaleReader(
+            CellReaders(self._times), id_prefix, is_table=True, id_is_order=source.id_is_order
+        )
         self._events = EventChoice([*purchases, *REFUNDS], NOT_A_SALE, unknown_too=True)
         self._on_conflict = on_conflict
         given, group = source.options({}), ["table", source.table, id_prefix]
@@ -105,12 +114,13 @@ class SalesFollower(Puller):
         complaints = self._complaints(rows, report, bool(pc.any(sales["usable"]).as_py()))
         keyed = with_keys(sales)
         with self._checkpoint.database.writing() as connection:
-            changes = Recorder.of(sales, self._on_conflict).record(connection, keyed)
+            found, _ = Recorder.of(sales, self._on_conflict).record(connection, keyed)
             if settled is not None:
                 self._checkpoint.write(connection, settled)
         complaints += [
             f"Skipped the row with {rows.names[one.line]}, which {CONFLICT}: {in_words(one)}"
+            for changes in found
             for one in changes.conflicts[:EXAMPLES_PER_REASON]
         ]
-        added, *_ = changes.counts()
+        added = sum(changes.counts()[0] for changes in found)
         return Pulled(added, pc.sum(usable, min_count=0).as_py() - added, complaints)

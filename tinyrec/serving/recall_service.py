@@ -25,7 +25,7 @@ Neighbours = Iterable[tuple[str, str, int]]
 @dataclass(frozen=True)
 class RecallService(Generic[Query]):
     register: Callable[[Any, Any], None]
-    key_of: Callable[[Query, Generation], bytes]
+    key_of: Callable[[Query, Snapshot], bytes]
     """Raises ServiceError for an invalid query, or one that the generation was not built for."""
     find: Callable[[Snapshot, Sequence[bytes]], Sequence[Recalled]]
     min_degree: Callable[[Query], int] = attrgetter("min_degree")
@@ -71,7 +71,7 @@ class RecallLists(Generic[Query]):
         for query in queries:
             result = batch.results.add()
             try:
-                keys.append(self._service.key_of(query, snapshot.generation))
+                keys.append(self._service.key_of(query, snapshot))
             except ServiceError as error:
                 setattr(
                     result, "not_built" if error.code is Code.NOT_BUILT else "refusal", str(error)

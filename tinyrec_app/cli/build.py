@@ -1,33 +1,53 @@
 """`tinyrec build`."""
 
+import os
 import shlex
+import sys
 import time
-from contextlib import closing
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
+from msgspec import structs
 
+from hbase_schema.rows import CLICKS
+from mapreduce.clicks.job import ClickJob
+from tinyrec.background import Outage
 from tinyrec.ranking.lists import BUILT_STRATEGIES
-from tinyrec.storage.database.errors import DatabaseError
-from tinyrec.storage.database.urls import is_absent, parse_url
+from tinyrec.readers.clicks import ROLES as CLICK_ROLES
+from tinyrec.readers.exports import AUTO
+from tinyrec.readers.layouts import ReadOptions
+from tinyrec.readers.progress import Unwatched
+from tinyrec.readers.sales import ROLES as SALE_ROLES
+from tinyrec.storage.database.urls import Url, is_absent, parse_url
+from tinyrec.storage.stores.errors import StoreError
+from tinyrec.storage.stores.generations import Refresh
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
+from tinyrec_app.build_inputs import BuildInputs, informed
 from tinyrec_app.cli import values
 from tinyrec_app.cli.click_options import job_options, take_job
 from tinyrec_app.cli.database_options import database_option
-from tinyrec_app.cli.file_options import PATHS_HELP, min_share_option
+from tinyrec_app.cli.file_options import (
+    PATHS_HELP,
+    columns_option,
+    decimal_mark_option,
+    min_share_option,
+)
 from tinyrec_app.cli.load import puts_option
-from tinyrec_app.cli.output import ProgressDisplay, note
+from tinyrec_app.cli.output import ProgressDisplay, note, print_json
 from tinyrec_app.cli.runner_options import runner_from, runner_options
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.summaries import describe_click_build, print_live, print_summary
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 
-_HELP = f"""Build recommendations from click logs, and make them live.
+_HELP = f"""Build recommendations from click logs and orders, and make them live.
 
-{PATHS_HELP}
+{PATHS_HELP} With no PATH and no --orders, it builds from the events and orders in the database.
 
 A build replaces the one before; one that fails changes nothing. It fails if it has no pairs or is
 far smaller than the live one, unless --min-share 0 is given.
@@ -39,16 +59,45 @@ knows as a variant counts as its product.
 \b
 Examples:
   tinyrec build logs/2021-09-30/ --timezone Asia/Singapore
+  tinyrec build --orders orders.csv --stored
   tinyrec build events.csv.gz --columns user=1,item=2,event=4,time=5
   tinyrec build hdfs:///logs/2021-09-30 --runner hadoop --store hbase://gateway:9090
 """
+_NICENESS = 10
+_SETTINGS = (
+    "window",
+    "timezone",
+    "max_items_per_user",
+    "keep",
+    "event_weights",
+    "days",
+    "strategies",
+)
+"""The options that change what is built from the database."""
 
 
 @click.command(help=_HELP)
-@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option(
+    "--orders",
+    multiple=True,
+    metavar="PATH",
+    help="Order lines, read as `sales load` reads them. Repeatable. With no PATH of clicks, "
+    "--columns, --format and --where are for these.",
+)
+@columns_option(SALE_ROLES, flag="--order-columns")
+@decimal_mark_option
+@click.option("--stored", is_flag=True, help="Add the database's events and orders to the files.")
+@click.option(
+    "--every",
+    type=Parsed("DURATION", values.interval),
+    help="Keep running at low priority, and build this often if there is new data, as in 1h. It "
+    "adds the database to the files, which by default are those of the live generation.",
+)
+@click.option("--once", is_flag=True, help="With --every: build if that is due, and stop.")
 @store_option
 @database_option
-@job_options
+@job_options(*SALE_ROLES)
 @option(
     "--days",
     type=click.IntRange(min=1),
@@ -74,6 +123,11 @@ Examples:
 @json_option
 def build(
     paths: tuple[str, ...],
+    orders: tuple[str, ...],
+    order_columns: dict[str, str] | None,
+    stored: bool,
+    every: int | None,
+    once: bool,
     store_url: str,
     database_url: str,
     days: int | None,
@@ -87,15 +141,27 @@ def build(
     as_json: bool,
     **options: Any,
 ) -> None:
-    if bool(paths) == bool(write_job):
-        raise click.UsageError(
-            "--write-job takes no PATH" if paths else "Missing argument 'PATH...'."
-        )
+    if write_job and (paths or orders or stored or every):
+        raise click.UsageError("--write-job takes no PATH, --orders, --stored or --every")
+    if once and not every:
+        raise click.UsageError("--once needs --every")
+    if every and output:
+        raise click.UsageError("--every makes each build live, so it takes no --output")
     if until and not days:
         raise click.UsageError("--until needs --days")
     started = time.monotonic()
 
-    job = take_job(options, strategies, days, until).with_aliases(_aliases(database_url))
+    job, database, store = (
+        take_job(options, strategies, days, until),
+        parse_url(database_url),
+        open_store(store_url),
+    )
+    job, order_options = _shared_out(job, bool(paths or not orders), order_columns)
+    inputs = BuildInputs(
+        paths, orders, order_options, database if stored or every or not (paths or orders) else None
+    )
+    if not every:
+        job = informed(job, database, None if output or write_job else store, note)
     if write_job:
         from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
@@ -105,7 +171,7 @@ def build(
     runner = runner_from(**options)
     plan = Build(
         job=job,
-        store=open_store(store_url),
+        store=store,
         budget=runner.budget,
         runner=runner.name,
         hadoop=runner.hadoop,
@@ -113,16 +179,20 @@ def build(
         min_share=min_share,
         puts=puts,
     )
-    if output:
+    if every:
+        _keep_fresh(plan, inputs, database, every, once, as_json)
+    elif output:
         with ProgressDisplay() as progress:
-            summary = plan.write(paths, output, progress, note)
+            summary = plan.write(inputs, output, progress, note)
         outcome = f"The rows are written. To make them live: tinyrec load {shlex.quote(output)}"
         print_summary(
             summary, describe_click_build, outcome, {"output": output} if as_json else None
         )
     else:
+        if not (paths or orders):
+            _check_stored_alone(plan, database)
         with ProgressDisplay() as progress:
-            generation, summary = plan.run(paths, progress, note)
+            generation, summary = plan.run(inputs, progress, note)
         print_live(
             generation,
             store_url,
@@ -133,16 +203,74 @@ def build(
         )
 
 
-def _aliases(database_url: str) -> dict[str, str]:
-    """A build can do without: a mixer renames the SKUs in its lists."""
-    if is_absent(url := parse_url(database_url)):
-        return {}
-    from tinyrec.catalog.stored_catalog import read_aliases  # SQL is slow to import
-    from tinyrec.storage.database.connections import Database
+def _shared_out(
+    job: ClickJob, has_logs: bool, order_columns: dict[str, str] | None
+) -> tuple[ClickJob, ReadOptions]:
+    """The options that name columns are for the logs, or if there are none, for the orders."""
+    given = ReadOptions(**{name: getattr(job.log, name) for name in ReadOptions.__struct_fields__})
+    roles = {role.name for role in (CLICK_ROLES if has_logs else SALE_ROLES)}
+    if other := next((role for role in given.columns if role not in roles), None):
+        raise click.UsageError(
+            f"--columns: {other} is a role of orders, so map it with --order-columns"
+            if has_logs
+            else f"--columns: {other} is no role of orders"
+        )
+    if has_logs:
+        given = structs.replace(given, columns={}, format=AUTO, where="")
+    return job, structs.replace(given, columns=given.columns | (order_columns or {}))
 
-    try:
-        with closing(Database(url)) as database:
-            return read_aliases(database)
-    except DatabaseError as error:
-        note(f"Warning: variants' SKUs count apart, since the catalog cannot be read: {error}")
-        return {}
+
+def _check_stored_alone(plan: Build, database: Url) -> None:
+    from tinyrec_app.refresh import is_from_files  # SQL is slow to import
+
+    if is_absent(database):
+        raise click.UsageError(f"Give a PATH or --orders, since there is no database {database}")
+    if plan.min_share and (live := plan.store.catalog(CLICKS).live) and is_from_files(live):
+        raise click.ClickException(
+            f"the live generation, {live.id}, was built from files, and this one would lack them. "
+            "Give them too, with --stored, or give --min-share 0 to do without them"
+        )
+
+
+def _keep_fresh(
+    plan: Build, inputs: BuildInputs, database: Url, every: int, once: bool, as_json: bool
+) -> None:
+    from tinyrec_app.refresh import Refresher  # SQL is slow to import
+
+    os.setpriority(os.PRIO_PROCESS, 0, max(os.getpriority(os.PRIO_PROCESS, 0), _NICENESS))
+    source_of = click.get_current_context().get_parameter_source
+    refresher = Refresher(
+        build=plan,
+        given=inputs,
+        database=database,
+        every=every,
+        has_own_settings=any(source_of(name) is not ParameterSource.DEFAULT for name in _SETTINGS),
+        progress=Unwatched(),
+        note=note,
+    )
+
+    def run(at_once: bool) -> Refresh | None:
+        with ProgressDisplay() as progress:
+            ended = replace(refresher, progress=progress).run(at_once)
+        if ended and as_json:
+            print_json(ended)
+        elif ended:
+            click.echo(f"T{str(ended)[1:]}")
+        return ended
+
+    if once:
+        if not (ended := run(at_once=False)):
+            note("No build is due yet.")
+        sys.exit(bool(ended and ended.has_failed))
+    note(f"Building every {every:,} s, if there is new data. Ctrl-C stops.")
+    outage, is_first = Outage("{}. Trying again", "The store answers again.", note), True
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                if is_first or plan.store.catalog(CLICKS).seconds_until_refresh(every) <= 0:
+                    run(is_first)
+                is_first = False
+                outage.worked()
+            except StoreError as error:
+                outage.failed(error)
+            time.sleep(1)

@@ -1,5 +1,6 @@
 """The options that decide a click job's rows, for `build` and `evaluate` alike."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
@@ -9,18 +10,19 @@ from mapreduce.clicks.job import ClickJob, RowSettings
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec.readers.clicks import ROLES as CLICK_ROLES
 from tinyrec.readers.clicks import LogFormat
-from tinyrec.readers.event_names import CLICKS
+from tinyrec.readers.event_names import CLICKS, REFUNDS
+from tinyrec.readers.roles import ColumnRole
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.output import note
-from tinyrec_app.cli.settings import all_of, option
+from tinyrec_app.cli.settings import Command, all_of, option
 from tinyrec_app.cli.values import Parsed, timezone_option
 
-job_options = all_of(
-    file_options.columns_option(CLICK_ROLES),
+_options = all_of(
     file_options.reading_options,
     file_options.events_option("click", CLICKS, "clicks. With no event column, every row is one."),
-    file_options.cart_option("carts, for `cart` in --event-weights."),
-    file_options.purchase_option("purchases, for `purchase` in --event-weights."),
+    file_options.cart_option("carts."),
+    file_options.purchase_option("purchases."),
+    file_options.events_option("refund", REFUNDS, "refunds, which undo a purchase."),
     option(
         "--anonymous",
         type=Parsed("VALUE,...", values.words),
@@ -54,10 +56,17 @@ job_options = all_of(
     option(
         "--event-weights",
         type=Parsed("EVENT=WEIGHT,...", values.event_weights),
-        help="Events that count in `session` as so many clicks, such as cart=3,purchase=5.",
+        help="Events that count in `session` as so many clicks, such as cart=3,purchase=5. "
+        "A cart and a purchase otherwise count as one.",
     ),
 )
-"""The command passes them to `take_job`."""
+
+
+def job_options(*more_roles: ColumnRole) -> Callable[[Command], Command]:
+    """The command passes them to `take_job`. `--columns` also takes the `more_roles`."""
+    described = ", ".join(role.name for role in CLICK_ROLES[:-1]) + f" or {CLICK_ROLES[-1].name}"
+    roles = list({role.name: role for role in (*CLICK_ROLES, *more_roles)}.values())
+    return all_of(file_options.columns_option(roles, described), _options)
 
 
 def take_job(

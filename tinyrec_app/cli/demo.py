@@ -13,7 +13,6 @@ import click
 
 from hbase_schema.rows import ITEMS, ids_in, unpack
 from tinyrec.events.raw_events import encode_lines
-from tinyrec.events.state import configure
 from tinyrec.readers.events import EventItem
 from tinyrec.rules.experiments import Design, Experiment, VariantDesign
 from tinyrec.rules.kinds import Cap, Slot
@@ -21,7 +20,6 @@ from tinyrec.rules.rulebook import Rulebook
 from tinyrec.serving.admin import SignInCode
 from tinyrec_app.cli import values
 from tinyrec_app.cli.build import build
-from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.contacts import build as build_contacts
 from tinyrec_app.cli.contacts import generate as generate_tweets
 from tinyrec_app.cli.events.intake import load as load_events
@@ -161,8 +159,6 @@ def _load_events(path: str, database_url: str, experiment: Experiment) -> list[E
     click.Context(load_events).invoke(
         load_events, paths=(path,), database_url=database_url, settings=()
     )
-    with open_database(database_url) as database:
-        configure(database, keep_days=None, feeds_sales=True)
     return items
 
 

@@ -27,7 +27,7 @@ from tinyrec_app.evaluation.trial import Trial
 _FROM_CLICKS = [
     name
     for name, strategy in STRATEGIES.items()
-    if not (strategy.needs_sales or strategy.needs_catalog)
+    if not (strategy.needs_sales or strategy.needs_catalog or strategy.lists_history)
 ]
 _HELP = """Score the strategies on a log, by predicting each next click from those before it.
 
@@ -93,7 +93,7 @@ def _output(*suffixes: str) -> Parsed:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write every request and its list to a new file, as JSON Lines.",
 )
-@job_options
+@job_options()
 @json_option
 def evaluate(
     paths: tuple[str, ...],

@@ -8,7 +8,9 @@ import click
 
 from hbase_schema import layout as hbase
 from hbase_schema import rows
-from hbase_schema.strategies import latest_clicks
+from hbase_schema.histories import LATEST_ACTIONS, unpack_history
+from hbase_schema.strategies import PLAIN_WEIGHT
+from tinyrec.people.built_history import read_histories
 from tinyrec.readers.spreadsheets import FORMULA
 from tinyrec.storage.stores.errors import DamagedGenerationError
 from tinyrec.storage.stores.lifecycle import check_count
@@ -62,15 +64,23 @@ def item(ids: tuple[str, ...], store_url: str, cells: bool, as_json: bool) -> No
 def user(userid: str, store_url: str, cells: bool, as_json: bool) -> None:
     """Show a user's 20 most clicked items.
 
-    --json adds their latest clicks, newest first, if the build has `session`.
+    --json adds their latest events in the build's files, newest first, if it has `session`.
     """
-    _show(
-        open_live(store_url), rows.USERS, rows.row_key(userid), {"userid": userid}, cells, as_json
-    )
+    snapshot = open_live(store_url)
+    key = rows.row_key(snapshot.unless_forgotten(userid))
+    _show(snapshot, rows.USERS, key, {"userid": userid}, cells, as_json)
 
 
 def open_live(store_url: str) -> Snapshot:
     return LiveGeneration(open_store(store_url), rows.CLICKS, rows.FORMAT).refresh().snapshot
+
+
+def _latest(snapshot: Snapshot, userid: str) -> list[tuple[str, str, float]]:
+    [row] = read_histories(
+        snapshot.generation, snapshot.reader, [snapshot.unless_forgotten(userid)]
+    )
+    actions = unpack_history(row)[:LATEST_ACTIONS]
+    return [(one.shopid, one.itemid, one.weight / PLAIN_WEIGHT) for one in actions if one.weight]
 
 
 def _show(
@@ -80,8 +90,8 @@ def _show(
     if row is None:
         why = "unknown, or never clicked near another item" if name == rows.ITEMS else "unknown"
         note(f"Generation {snapshot.generation.id} has no such row: the id is {why}.")
+    latest = _latest(snapshot, ids["userid"]) if name == rows.USERS else []
     entries = [entry for entry in rows.unpack(row.head + row.tail) if entry.score] if row else []
-    latest = list(latest_clicks(row.head)) if row and name == rows.USERS else []
     latest_header = ["shopid", "itemid", "weight"]
     header = ["shopid", "itemid", "degree" if name == rows.ITEMS else "clicks"]
     if cells:

@@ -31,7 +31,7 @@ An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyre
 top for every command, or under [build], [sales.load] and so on. A flag beats both.
 """
 _COMMANDS = {
-    "build": ("build", "Build recommendations from click logs, and make them live."),
+    "build": ("build", "Build recommendations from clicks and orders, and make them live."),
     "cluster": ("cluster", "Run real Hadoop and HBase on this machine."),
     "contacts": ("contacts", "Build contact recommendations from tweets."),
     "database": ("database", "Back up and restore the database."),
@@ -47,6 +47,7 @@ _COMMANDS = {
     "items": ("items", "Take in the items' titles, pictures and links."),
     "load": ("load", "Load a job's output into the store, and make it live."),
     "loads": ("loads", "See what has been loaded, and take a load back."),
+    "people": ("people", "Show or erase what is held about a person."),
     "rollback": ("generations", "Make the build before the live one live again."),
     "rules": ("rules", "Overrule the recommendations."),
     "sales": ("sales", "Take in sales and categories, for the best sellers."),

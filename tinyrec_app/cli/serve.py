@@ -24,8 +24,8 @@ from tinyrec_app.servers.options import DEFAULT_PORTS, ServeOptions
 _HELP = """Serve recommendations, sales ranks, contacts, reports and the console until Ctrl-C.
 
 With no name, this runs the mixer (HTTP) and both recall services (gRPC, on free ports) as separate
-processes, with a worker that counts events, and restarts any that dies. Servers move to each new
-build by themselves.
+processes, with a worker that counts events, and restarts any that dies. It builds again each hour
+if there are new events or orders, and servers move to each new build by themselves.
 
 \b
 Then: curl 'http://127.0.0.1:8080/api/v1/recommend?itemid=7&shopid=3&userid=1'
@@ -191,6 +191,13 @@ log_format_option = option(
     metavar="N",
     help="How many people the pages at one address may add to an experiment each week. Half as "
     "many may add to an item's views each day. 0 lifts the limits.",
+)
+@option(
+    "--rebuild-every",
+    "rebuild_seconds",
+    type=Parsed("DURATION|never", values.interval_or_never),
+    default="1h",
+    help="How often to build again, if the database has new events or orders.",
 )
 @option("--demo-shop", is_flag=True, help="Also serve the demo's shop page, at /shop.")
 @log_format_option

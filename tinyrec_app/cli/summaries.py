@@ -57,7 +57,13 @@ def describe_click_build(summary: ClickSummary) -> str:
         count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
     ]
     if summary.weighted_events:
-        lines.insert(2, count_line(summary.weighted_events, "other events with a weight"))
+        lines.insert(
+            2, count_line(summary.weighted_events, "carts, purchases and other events, for session")
+        )
+    if summary.purchases_as_clicks:
+        lines.insert(
+            2, count_line(summary.purchases_as_clicks, "of them purchases, on days with no click")
+        )
     left_out = records_left_out(summary.left_out, summary.other_events)
     if summary.clicks_on_other_days:
         left_out.append(count_line(summary.clicks_on_other_days, "clicks: outside --days"))

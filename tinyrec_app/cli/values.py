@@ -205,6 +205,17 @@ def seconds(text: str) -> int:
     return int(match[1]) * _SECONDS[match[2]]
 
 
+def interval(text: str) -> int:
+    if not (length := seconds(text)):
+        raise ValueError("it must be at least a second")
+    return length
+
+
+def interval_or_never(text: str) -> int:
+    """Never is 0."""
+    return 0 if text.strip().lower() == "never" else interval(text)
+
+
 def _addresses(text: str) -> tuple[str, ...]:
     return split_addresses(text)
 

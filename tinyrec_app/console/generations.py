@@ -13,8 +13,9 @@ from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.http_messages import HttpRequest
 from tinyrec.serving.routes import route
 from tinyrec.storage.stores.errors import NotBuiltError, StoreError
-from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.generations import Generation, Refresh
 from tinyrec.storage.stores.lifecycle import make_live_again
+from tinyrec.storage.stores.live_generation import Snapshot
 from tinyrec.storage.stores.store import Store, within
 
 _NEWEST_FORMATS = {CLICKS: FORMAT, contacts.CONTACTS: contacts.FORMAT}
@@ -34,6 +35,7 @@ class ListedGeneration(Generation, frozen=True, kw_only=True):
 class GenerationList(Struct, frozen=True):
     live: str | None
     generations: list[ListedGeneration]
+    refresh: Refresh | None
 
 
 class RolledBack(Struct, frozen=True):
@@ -80,9 +82,11 @@ class GenerationRoutes:
     def samples(self, _: HttpRequest) -> Samples:
         """A few ids of the live build."""
         with within(_TIMEOUT_SECONDS):
-            reader = self._store.open(_live(self._store, CLICKS))
+            reader = self._store.open(live := _live(self._store, CLICKS))
+            snapshot = Snapshot(live, reader, self._store.catalog(CLICKS).forgotten_in(live))
             items, users = (list(islice(reader.keys(table), _SAMPLES)) for table in (ITEMS, USERS))
-        return Samples([SampleItem(*ids_in(key)) for key in items], [ids_in(k)[0] for k in users])
+        userids = filter(snapshot.unless_forgotten, (ids_in(key)[0] for key in users))
+        return Samples([SampleItem(*ids_in(key)) for key in items], list(userids))
 
 
 def _live(store: Store, dataset: str) -> Generation:

@@ -69,7 +69,9 @@ def visit(
         for _, tracking in lists.values():
             if "variant" in tracking and len(events) <= len(lists):
                 act("assignment", [], **tracking)
-        if random.random() < 0.09:
+        if (interest := random.random()) < 0.16:
+            act("cart", [item])
+        if interest < 0.09:
             shopper = replace(shopper, userid=visitorid[:-8])
             price = price_of(item.itemid)
             line, order_id = replace(item, amount=price), f"{random.getrandbits(48):012x}"

@@ -20,7 +20,7 @@ from mapreduce.clicks.timeline import days_of
 from mapreduce.inputs import find_layouts, share_out
 from mapreduce.packed_rows import item_ids
 from tinyrec.ranking.sorting import number_pairs, order_by
-from tinyrec.readers.clicks import LogFormat, read_clicks
+from tinyrec.readers.clicks import REFUND, LogFormat, read_clicks
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.exports import PLAIN
 from tinyrec.readers.progress import Progress
@@ -55,7 +55,7 @@ def read_log(patterns: Sequence[str], job: ClickJob, progress: Progress, stage: 
 
 def write_log(events: pa.Table, job: ClickJob, path: Path) -> ClickJob:
     """Return the job that builds from the file."""
-    table = events.select(["user", "shop", "item", *(["event"] if job.log.event_weights else [])])
+    table = events.select(["user", "shop", "item", "event"])
     seconds = pa.array(events["time"].to_numpy() / SECOND)
     pyarrow.parquet.write_table(table.append_column("time", seconds), path, row_group_size=1 << 18)
     return replace(
@@ -69,7 +69,7 @@ def clicks_in(events: pa.Table) -> pa.Table:
 
 
 def _in_full(clicks: pa.Table, log: LogFormat) -> pa.Table:
-    event = clicks["event"].to_numpy() if log.event_weights else np.zeros(len(clicks), int)
+    event = clicks["event"].to_numpy()
     has_shops = "shop" in clicks.column_names
     return pa.table(
         {
@@ -79,6 +79,7 @@ def _in_full(clicks: pa.Table, log: LogFormat) -> pa.Table:
             "time": clicks["time"],
             "event": pa.array(log.events).take(event),
             "is_click": log.are_clicks[event],
+            "is_refund": log.kinds[event] == REFUND,
         }
     )
 

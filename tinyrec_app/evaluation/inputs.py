@@ -11,6 +11,7 @@ from tinyrec.readers.progress import Progress
 from tinyrec.storage.stores.sqlite_store import SqliteStore
 from tinyrec.storage.stores.store import Store
 from tinyrec_app.build import Build
+from tinyrec_app.build_inputs import BuildInputs
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out
 from tinyrec_app.evaluation import folds
 from tinyrec_app.evaluation.folds import read_log
@@ -56,6 +57,6 @@ def builder(
     def build(job: ClickJob, log: Path) -> tuple[Store, list[str]]:
         store = SqliteStore(folder / "store.db")
         plan = Build(job=job, store=store, budget=Budget.within(_BUILD_MEMORY))
-        return store, plan.run([str(log)], progress, lambda _: None)[1].hints
+        return store, plan.run(BuildInputs([str(log)]), progress, lambda _: None)[1].hints
 
     return build

@@ -113,7 +113,7 @@ class Trial:
             human = without_robots(fold.test, self.job)
             if robotic := len(fold.test) - len(human):
                 hints.append(f"{robotic:,} test events are robots', and were left out.")
-            test = by_user(human, self.most_users)
+            test = by_user(human.filter(pc.invert(human["is_refund"])), self.most_users)
             sizes.append(size := _size_of(fold, test))
             if size.predictions:
                 path = self.folder / "train.parquet"

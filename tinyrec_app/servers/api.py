@@ -9,6 +9,7 @@ from tinyrec.background import Deferred
 from tinyrec.catalog.routes import CatalogRoutes
 from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.events.routes import EventRoutes
+from tinyrec.people.routes import PeopleRoutes
 from tinyrec.rules.routes import RuleRoutes
 from tinyrec.sales.routes import SalesRoutes
 from tinyrec.serving.access import Role
@@ -38,6 +39,7 @@ ROUTES = tuple(
         SalesRoutes,
         ContactRoutes,
         EventRoutes,
+        PeopleRoutes,
         GenerationRoutes,
         ConsoleRoutes,
         StatusRoutes,

@@ -1,26 +1,19 @@
-"""A worker of live evaluation, put together, and the way from its orders to the sales ranks."""
+"""A worker of live evaluation, put together."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-import pyarrow as pa
-import sqlalchemy as sa
-
 from tinyrec.background import Outage, Poller, stopped_on_leaving
+from tinyrec.events.backfill import backfill_some
 from tinyrec.events.batches import EventCounter
-from tinyrec.events.figures import time_of
 from tinyrec.events.log.addresses import open_logs
 from tinyrec.events.retention import Expiry
 from tinyrec.events.state import has_tables
 from tinyrec.events.worker import work
 from tinyrec.experiments.stored_plans import StoredPlans
 from tinyrec.experiments.summaries import refresh
-from tinyrec.readers.events import Event
-from tinyrec.sales import ledger
-from tinyrec.sales.identity import with_digests, with_keys
-from tinyrec.sales.recording import Recorder
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.urls import parse_url
@@ -29,44 +22,13 @@ from tinyrec.storage.database.versions import migrate
 _SUMMARY_PAUSE_SECONDS = 1
 
 
-class _Ledger:
-    def lock(self, connection: sa.Connection) -> None:
-        ledger.read_state(connection, lock=True)
-
-    def add(self, connection: sa.Connection, orders: Sequence[Event]) -> None:
-        """A line is known as in a file of sales whose id is the order's, so the two may overlap."""
-        lines = [
-            {
-                "source": number,
-                "time": time_of(order),
-                "shop": item.shopid,
-                "item": item.itemid,
-                "quantity": item.quantity,
-                "known_as": f"i{order.order_id}" if item.quantity >= 0 else f"e{order.id}",
-                "traits": 0,
-                "mark": 0,
-                "line": line,
-                "usable": True,
-            }
-            for number, order in enumerate(orders)
-            for line, item in enumerate(order.items)
-        ]
-        table = pa.Table.from_pylist(lines)
-        sales = with_digests(table, table["source"].to_numpy())
-        Recorder.of(sales).record(connection, with_keys(sales))
-
-
-def counter_of(database: Database) -> EventCounter:
-    return EventCounter(database, _Ledger())
-
-
 def run_worker(
     database_url: str, kafka: str | None, redis_url: str | None, stop: threading.Event
 ) -> None:
     with closing(Database(parse_url(database_url))) as database:
-        counter = counter_of(database)
+        counter = EventCounter(database)
         expiry = Expiry(database, StoredPlans(database), counter.clock)
-        chores: list[Callable[[], object]] = [expiry]
+        chores: list[Callable[[], object]] = [expiry, partial(backfill_some, database)]
         if redis_url:
             from tinyrec.events.live_figures import REDIS_SECONDS, Publisher
             from tinyrec.storage.redis_clients import connect

@@ -25,6 +25,8 @@ from tinyrec.contacts.ranks import ContactRanks, Pages
 from tinyrec.contacts.routes import ContactRoutes
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.routes import EventRoutes
+from tinyrec.people.live_history import LiveHistory
+from tinyrec.people.routes import PeopleRoutes
 from tinyrec.rules.active_rules import ActiveRules
 from tinyrec.rules.kinds import SlotOptions
 from tinyrec.rules.needed_strategies import KnownStrategies
@@ -54,6 +56,7 @@ from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.demo.shop import DemoShopRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
+from tinyrec_app.servers.rebuilds import Rebuilds
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService
@@ -79,6 +82,7 @@ async def serve(settings: ChildSettings) -> None:
         },
         seconds,
         sales,
+        LiveHistory(database),
     )
     copy = DiskCopy(database, options.rules_copy)
     rules = PolledDocument(database, RULES, ActiveRules, copy)
@@ -118,6 +122,7 @@ async def serve(settings: ChildSettings) -> None:
             check_shops,
             rules.poller.poll,
         ),
+        PeopleRoutes(database, store, access),
         SalesRoutes(sales),
         ContactRoutes(contacts, options.q2_header),
         EventRoutes(events),
@@ -128,7 +133,7 @@ async def serve(settings: ChildSettings) -> None:
         *([DemoShopRoutes(catalog)] if options.demo_shop else []),
     ]
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
-    with closing(reads):
+    with closing(reads), Rebuilds(store, options).watched():
         async with (
             live.poller.followed(),
             items.followed(),

@@ -48,6 +48,8 @@ class ServeOptions:
     event_workers: int = 1
     event_rate: int = 1000
     people_per_address: int = 10
+    rebuild_seconds: int = 3600
+    """0 is never."""
     demo_shop: bool = False
     q2_header: str = "tinyrec,0000-0000-0000"
 

@@ -62,7 +62,10 @@ class _Plan:
             options = replace(
                 options, recall_item=(at["recall_item"],), recall_user=(at["recall_user"],)
             )
-        mixers = [self._child("mixer", options, listener) for listener in listeners]
+        others = replace(options, rebuild_seconds=0)
+        mixers = [
+            self._child("mixer", others if n else options, one) for n, one in enumerate(listeners)
+        ]
         waves.append(
             mixers + [self._child("events", options, None) for _ in range(options.event_workers)]
         )

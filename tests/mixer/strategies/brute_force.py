@@ -2,8 +2,10 @@
 
 import math
 import struct
+import zlib
 from collections import Counter, defaultdict
 from fractions import Fraction
+from itertools import permutations
 from typing import NamedTuple
 
 
@@ -31,22 +33,33 @@ def _day(event):
     return event.time // 86_400
 
 
+def _shuffled(event):
+    bucket = zlib.crc32(f"{event.shop}\0{event.item}".encode()) % 65_536
+    return bucket * (int(event.time) | 1) % 65_521
+
+
+KINDS = {"click": 0, "cart": 1, "buy": 2}
+
+
 class Strategies:
     def __init__(self, log, weights=None, window=3600, max_items=2000, longest_day=5000):
-        self.weights = {"click": 1} | (weights or {})
+        self.weights = dict.fromkeys(KINDS, 1) | (weights or {})
         by_day = defaultdict(list)
         for event in log:
             if event.event in self.weights:
                 by_day[event.user, _day(event)].append(event)
-        self.visitors, self.clickers, self.trails = Counter(), set(), defaultdict(list)
-        for (user, _), own in by_day.items():
-            clicked = {_name(event) for event in own if event.event == "click"}
-            if len(clicked) <= max_items:
+        click_days = {_day(event) for event in log if event.event == "click"}
+        self.visitors, self.clicks, self.trails = Counter(), [], defaultdict(list)
+        for (user, day), own in by_day.items():
+            is_short = len(own) <= longest_day
+            is_uncovered = day not in click_days and day < max(click_days, default=math.inf)
+            as_clicks = ("click", "buy") if is_uncovered and is_short else ("click",)
+            self.clicks += (clicks := [event for event in own if event.event in as_clicks])
+            if len(clicked := set(map(_name, clicks))) <= max_items:
                 self.visitors.update(clicked)
-                self.clickers |= {user} if clicked else set()
-                self.trails[user] += own if len(own) <= longest_day else []
+                self.trails[user] += own if is_short else []
         for trail in self.trails.values():
-            trail.sort(key=lambda e: (e.time, _as_bytes(_name(e)), e.event != "click", self._of(e)))
+            trail.sort(key=lambda e: (e.time, _shuffled(e), _as_bytes(_name(e)), KINDS[e.event]))
         self.links = self._links(window)
 
     def _of(self, event):
@@ -55,16 +68,20 @@ class Strategies:
     def _links(self, window):
         votes = {}
         for user, trail in self.trails.items():
-            places = [0]
-            for before, after in zip(trail, trail[1:], strict=False):  # noqa: RUF007
-                places.append(places[-1] + (3 if after.time - before.time >= window else 1))
-            for n, own in enumerate(trail):
-                for m in range(max(0, n - 4), min(len(trail), n + 5)):
-                    steps, other = places[m] - places[n], trail[m]
-                    if abs(steps) <= 4 and _name(other) != _name(own):
-                        vote = (_name(own), _name(other), user, _day(own), steps < 0)
-                        link = (self._of(other) / abs(steps), steps == 1)
-                        votes[vote] = max(votes.get(vote, link), link)
+            sizes, places = Counter(event.time for event in trail), {}
+            for before, time in zip([None, *sizes], sizes, strict=False):
+                is_apart = before is None or max(sizes[before], sizes[time]) > 8
+                gap = 5 if is_apart else 3 if time - before >= window else 1
+                places[time] = places.get(before, 0) + gap
+            for own, other in permutations(trail, 2):
+                steps, size = places[other.time] - places[own.time], sizes[own.time]
+                if abs(steps) > 4 or _name(other) == _name(own) or size > 120:
+                    continue
+                shared = Fraction(120 * self._of(other) // size, 120)
+                link = (self._of(other) / abs(steps) if steps else shared, steps == 1)
+                for is_earlier in [steps < 0] if steps else [False, True] * bool(shared):
+                    vote = (_name(own), _name(other), user, _day(own), is_earlier)
+                    votes[vote] = max(votes.get(vote, link), link)
         links = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
         for (own, other, _, _, is_earlier), (strength, is_next) in votes.items():
             links[own][other][2 if is_earlier else 0 if is_next else 1] += strength
@@ -80,9 +97,15 @@ class Strategies:
             for other in _ranked(strengths, 50)
         ]
 
-    def latest(self, user):
-        trail = self.trails.get(user, []) if user in self.clickers else []
-        return [(*_name(event), float(self._of(event))) for event in trail[::-1][:15]]
+    def history(self, user):
+        """Newest first: the last 50 events, and the last on each of 200 items for each kind."""
+        trail, kept = self.trails[user][::-1], []
+        for n, event in enumerate(trail):
+            newer = {_name(other) for other in trail[:n] if other.event == event.event}
+            if n < 50 or (_name(event) not in newer and len(newer) < 200):
+                numbers = round(event.time * 1e6), KINDS[event.event]
+                kept.append((*numbers, *_name(event), int(10 * self._of(event))))
+        return kept
 
     def popular(self, shop=None):
         own = {item: n for item, n in self.visitors.items() if shop in (None, item[0])}

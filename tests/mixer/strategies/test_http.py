@@ -79,7 +79,7 @@ def test_the_visit_is_recent_or_else_the_stored_clicks_and_ends_with_the_item(se
     def session(**query):
         return server.recommend(strategy="session", **query)
 
-    stored = EXPECTED.trails["user3"][-15:]
+    stored = EXPECTED.trails["user3"][-50:]
     assert {event.event for event in stored} > {"click"}
     recent, events = list(map(spelled, stored)), [event.event for event in stored]
     assert session(userid="user3") == session(recent=recent, recent_event=events)
@@ -170,6 +170,7 @@ def test_every_item_has_a_true_reason(server):
                 "clicked both": DEGREES.degrees.get(because, {}).get(name) == item["degree"],
                 "soon after": link[0] + link[1] > 0,
                 "shortly before": link[2] > 0,
+                "together with": link[0] == 0 < link[1] == link[2],
                 "and that near": sum(link) > 0,
                 "go back": "userid" in query
                 or spelled(Event("", *name, 0)) in query.get("recent", []),

@@ -44,6 +44,7 @@ def _best_sellers():
 def _query(strategy, click):
     has_shop = strategy not in ("popular", "bestsellers", "new") or click is CLICKS[0]
     about = {"itemid": click.item, "shopid": click.shop} if has_shop else {}
+    about |= {"userid": click.user} if strategy == "recently_viewed" else {}
     return {"strategy": strategy, "period": "month", **about}
 
 

@@ -7,13 +7,14 @@ from zoneinfo import ZoneInfo
 
 DAY = 86_400
 DIMENSIONS = ("platform", "slot", "strategy", "experiment", "variant")
-COUNTS = ("views", "impressions", "delivered", "clicks", "orders", "payments", "revenue")
+COUNTS = ("views", "impressions", "delivered", "clicks", "orders", "payments", "revenue", "carts")
 RATES = {
     "item_ctr": ("clicks", "delivered"),
     "impression_ctr": ("clicks", "impressions"),
     "display_rate": ("impressions", "views"),
     "order_rate": ("orders", "clicks"),
     "payment_rate": ("payments", "clicks"),
+    "cart_rate": ("carts", "clicks"),
 }
 
 
@@ -50,13 +51,29 @@ class BruteForce:
                 yield click, "orders", 1
                 yield click, "payments", is_paid
                 yield click, "revenue", revenue
+        clicks = [event for event in self.events if event["type"] == "click"]
+        for cart in (event for event in self.events if event["type"] == "cart" and actor_of(event)):
+            for item in set(map(_item_of, cart["items"])):
+                on_item = [one for one in clicks if item in map(_item_of, one["items"])]
+                if click := self._last_before(cart, on_item):
+                    yield click, "carts", 1
+
+    def _last_before(self, deed, clicks):
+        clicks = [
+            click
+            for click in clicks
+            if 0 <= deed["time"] - click["time"] < DAY and self._is_one_person(click, deed)
+        ]
+        return max(
+            clicks, key=lambda c: (c["time"], *(c.get(d, "") for d in DIMENSIONS)), default=None
+        )
 
     def lines(self):
         """Each ordered line: its order, any click that has the credit, and what was paid."""
         of_item, of_line = defaultdict(list), defaultdict(list)
         for event in self.events:
             for line in event.get("items", ()):
-                item = line.get("shopid", "0"), line["itemid"]
+                item = _item_of(line)
                 if event["type"] == "click":
                     of_item[item].append(event)
                 elif event["type"] in ("order", "payment"):
@@ -68,14 +85,7 @@ class BruteForce:
             if not orders:
                 continue
             order = min(orders, key=lambda event: (event["time"], actor_of(event)))
-            clicks = [
-                click
-                for click in of_item[item]
-                if 0 <= order["time"] - click["time"] < DAY and self._is_one_person(click, order)
-            ]
-            last = max(
-                clicks, key=lambda c: (c["time"], *(c.get(d, "") for d in DIMENSIONS)), default=None
-            )
+            last = self._last_before(order, of_item[item])
             payments = [line for event, line in told if event["type"] == "payment"]
             revenue = sum(Decimal(str(line["amount"])) for line in payments)
             yield order, last, int(any(map(_is_sale, payments))), revenue
@@ -97,6 +107,10 @@ def as_report(rows, by):
 
 def actor_of(event):
     return next((name[0] + event[name] for name in ("userid", "visitorid") if name in event), "")
+
+
+def _item_of(line):
+    return line.get("shopid", "0"), line["itemid"]
 
 
 def _is_sale(line):

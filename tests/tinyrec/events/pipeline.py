@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 from tests.tinyrec.events.brute_force import as_report
 from tests.tinyrec.sales.shops import NOON, opened
 from tinyrec.events import raw_events as raw
+from tinyrec.events.batches import EventCounter
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.reports import ReportQuery, report
 from tinyrec.events.worker import catch_up
 from tinyrec.readers.progress import Unwatched
-from tinyrec_app.servers.event_worker import counter_of
 
 EVENTS = "/api/v1/events"
 
@@ -34,7 +34,7 @@ def count(url, events=(), now=None):
     """These, and whatever else waits in the database's log."""
     with opened(url) as database:
         append(log := open_log(database, None), events)
-        counter = counter_of(database)
+        counter = EventCounter(database)
         if now:
             counter.clock = lambda: now
         catch_up(log, counter, Unwatched())

@@ -33,6 +33,7 @@ def test_the_figures_are_right_after_every_batch(new_database, seed):
         assert figures(url, by) == BruteForce(events[:done]).report(by)
     expected = BruteForce(events)
     assert expected.report()[()]["payments"]
+    assert expected.report()[()]["carts"] or seed in (0, 5)
     assert sorted(one["id"] for one in raw_events(url)) == sorted(e["id"] for e in expected.events)
     for zone in ZONES:
         for period in (), ("minute",), ("hour",), ("day",):

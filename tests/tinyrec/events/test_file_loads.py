@@ -13,7 +13,7 @@ from tests.tinyrec.events.pipeline import event, figures, lines_of, raw_events, 
 from tests.tinyrec.events.traffic import tangle
 from tests.tinyrec.sales.shops import opened
 from tests.tinyrec_app.test_public_data import DATA
-from tinyrec.events.batches import EventBatch
+from tinyrec.events.batches import EventBatch, EventCounter
 from tinyrec.events.file_loads import load_events
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_fields import EventReader
@@ -21,7 +21,6 @@ from tinyrec.readers.event_files import EventFiles
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.storage.database.versions import migrate
-from tinyrec_app.servers.event_worker import counter_of
 
 SHOWN = "time,user_id,item_id,click\n1700049600,1,A,0\n1700049600,1,A,0\n1700049601,1,B,1\n"
 
@@ -49,7 +48,7 @@ def load(tmp_path, url):
 
             def store(events):
                 migrate(database)
-                return counter_of(database).count(EventBatch(events))
+                return EventCounter(database).count(EventBatch(events))
 
             return load_events(files, store)
 

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 from tests.processes import eventually
 from tests.tinyrec.events.pipeline import append, event, raw_events, total
 from tests.tinyrec.sales.shops import execute, opened
+from tinyrec.events.batches import EventCounter
 from tinyrec.events.log import positions
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.log.contract import PARTITIONS
@@ -22,13 +23,12 @@ from tinyrec.events.worker import Intake, catch_up
 from tinyrec.readers.progress import Unwatched
 from tinyrec.storage.database.errors import DatabaseError, UnreachableError
 from tinyrec.storage.database.versions import migrate
-from tinyrec_app.servers.event_worker import counter_of
 
 
 class Place:
     def __init__(self, url, database, kafka):
         self.url, self.database, self._kafka = url, database, kafka
-        self.log, self.counter = self.reopen(), counter_of(database)
+        self.log, self.counter = self.reopen(), EventCounter(database)
 
     def reopen(self):
         return open_log(self.database, self._kafka)
@@ -169,7 +169,7 @@ def test_records_that_kafka_has_dropped_are_reported_and_not_waited_for(kafka, t
         for deleted in admin.delete_records(everything).values():
             deleted.result()
         migrate(database)
-        catch_up(log, counter_of(database), Unwatched())
+        catch_up(log, EventCounter(database), Unwatched())
         assert status(database, log).waiting == 0
         open_log(database, None).append([(b"k", b"{}")])
         assert status(database, log).waiting == 1

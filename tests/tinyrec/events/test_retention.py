@@ -13,8 +13,10 @@ from tests.tinyrec.sales.shops import NOON, opened
 from tinyrec.events import retention
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.state import configure
+from tinyrec.people.erasure import Forgotten, forget
 from tinyrec.readers.progress import Unwatched
 from tinyrec.storage.database.tables import METADATA
+from tinyrec.storage.stores.urls import open_store
 
 PERSONAL = [
     "event_log",
@@ -23,6 +25,7 @@ PERSONAL = [
     "event_clicks",
     "event_lines",
     "event_exposures",
+    "people_history",
 ]
 
 
@@ -64,22 +67,22 @@ def test_raw_events_expire_by_when_they_came_and_the_figures_stay(new_database, 
     assert figures(url, ["day"]) == before
 
 
-def test_one_user_is_forgotten_and_another_on_their_device_is_not(new_database):
+def test_one_user_is_forgotten_and_another_on_their_device_is_not(new_database, store_url):
     url = new_database()
     count(url, [*visit("gone"), *visit("kept"), event("7", userid="kept", visitorid="gone-phone")])
     before = figures(url)
     with opened(url) as database:
-        forgotten = retention.forget(database, "gone", False, Unwatched())
-    assert forgotten == retention.Forgotten(events=4, visitors=1, set_aside=1)
+        forgotten = forget(database, open_store(store_url), "gone", Unwatched())
+    assert forgotten == Forgotten(events=4, visitors=1, set_aside=1, order_lines=1)
     assert sorted(one["id"] for one in raw_events(url)) == ["7", "kept1", "kept2", "kept3", "kept4"]
-    assert tables_that_name(url, "gone") == {"event_links", "raw"}  # as the other's device
+    assert tables_that_name(url, "gone") == {"people_history", "raw"}  # as the other's device
     assert tables_that_name(url, "ugone") == tables_that_name(url, "gone-order") == set()
     assert figures(url) == before
 
 
 def test_forgetting_reaches_what_still_waits_in_the_log(tinyrec, tmp_path):
     url = f"sqlite:///{tmp_path}/tinyrec-data/state.db"
-    assert "holds no events" in tinyrec("events", "forget", "gone", status=1).stderr
+    assert "holds any data" in tinyrec("events", "forget", "gone", status=1).stderr
     with opened(url) as database:
         append(open_log(database, None), [*visit("gone"), event("6", visitorid="stranger")])
     shops.execute(url, "INSERT INTO event_positions VALUES ('kafka x', 0, 1)")
@@ -124,10 +127,11 @@ def test_an_export_builds_with_no_options_and_knows_a_user_from_before_their_log
         assert server.recommend(visitorid="stranger")["items"]
 
 
-def test_orders_feed_the_sales_ranks_once_told_to(new_database, tmp_path):
+def test_orders_feed_the_sales_ranks_unless_told_not_to(new_database, tmp_path):
     url = new_database()
-    count(url, [event("early", "order", items="X", order_id="0")])
     with opened(url) as database:
+        configure(database, keep_days=None, feeds_sales=False)
+        count(url, [event("early", "order", items="X", order_id="0")])
         configure(database, keep_days=None, feeds_sales=True)
     order = event("1", "order", items="AAB", order_id="9")
     returned = event("3", "order", order_id="9") | {"items": [{"itemid": "B", "quantity": -1}]}

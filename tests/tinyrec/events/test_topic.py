@@ -8,12 +8,12 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from tests.processes import eventually
 from tests.tinyrec.events.pipeline import append, event
 from tests.tinyrec.sales.shops import opened
+from tinyrec.events.batches import EventCounter
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.state import read_state
 from tinyrec.events.worker import Intake
 from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.versions import migrate
-from tinyrec_app.servers.event_worker import counter_of
 
 pytestmark = pytest.mark.servers
 
@@ -37,7 +37,7 @@ def test_a_topic_made_anew_under_a_worker_is_read_from_its_start(kafka, database
             append(log, [event(f"{prefix}{n}") for n in range(number)])
             return True
 
-    with closing(Intake(open_log(database, address), counter_of(database))) as intake:
+    with closing(Intake(open_log(database, address), EventCounter(database))) as intake:
 
         def counted():
             with suppress(UnreachableError):

@@ -17,7 +17,7 @@ def tangle(seed, count=120):
         return {name: pick.choice(c) for name, c in choices.items() if pick.random() < chance}
 
     for number in range(count):
-        kind = pick.choice(["view", "impression", "click", "click", "order", "order", "payment"])
+        kind = pick.choice(["view", "impression", "cart", *["click", "order"] * 2, "payment"])
         edge = pick.choice([-DAY, 0, DAY]) + pick.choice([-0.25, 0, 0, 0.25, 1799, -3601, 40_000])
         items = [
             {"itemid": pick.choice(ALIKE[:3]), **perhaps(0.2, shopid=["s"])}

@@ -6,8 +6,8 @@ from tinyrec.readers.pieces import cut
 from tinyrec.readers.report import PieceReport, merge_reports
 
 
-def read(path, content=None, piece_bytes=1 << 30, **settings):
-    """Return sorted (user, shop, item, seconds) tuples, and the report."""
+def read(path, content=None, piece_bytes=1 << 30, kind=0, **settings):
+    """Return sorted (user, shop, item, seconds) tuples of one kind of event, and the report."""
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     log = log_format(**settings)
@@ -18,7 +18,7 @@ def read(path, content=None, piece_bytes=1 << 30, **settings):
             PieceReport(path=piece.path.removeprefix(f"{path.parent}/"), start=piece.start)
         )
         for table in read_clicks(piece, log, reports[-1], lambda _: None):
-            rows = table.to_pylist()
+            rows = [row for row in table.to_pylist() if log.kinds[row["event"]] == kind]
             clicks += [(r["user"], r.get("shop", "0"), r["item"], r["time"] / 1e6) for r in rows]
     return sorted(clicks), merge_reports(reversed(reports))
 

@@ -190,7 +190,7 @@ def test_userid_outranks_sessionid(path):
 
 
 def test_anonymous_rows_and_other_events_are_left_out_but_not_bad(path):
-    rows = ["1,v,View", ",v,view", "NA,w,pv", "NULL,,2.0", "1,v,cart"]
+    rows = ["1,v,View", ",v,view", "NA,w,pv", "NULL,,2.0", "1,v,fav"]
     content = "user,cookie,event,item,time\n" + "".join(f"{r},i,1633000100\n" for r in rows)
     clicks, report = read(path, content)
     assert [click[0] for click in clicks] == ["1"]

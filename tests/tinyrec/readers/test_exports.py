@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from hbase_schema.histories import Kind
 from tests.tinyrec.catalog.shop import products
 from tests.tinyrec.readers import samples
 from tests.tinyrec.readers.reading import read
@@ -247,6 +248,7 @@ def test_a_log_of_events_gives_its_views_as_clicks(event_log):
     clicks, report = read(event_log, timezone="Asia/Tokyo")
     assert clicks == [("visitor:v1", "0", "mug", NINE + 1), ("visitor:v1", "0", "tray", NINE + 2)]
     assert report.bad == {}
+    assert {one[2] for one in read(event_log, kind=Kind.PURCHASE)[0]} == {"lamp", "mug", "tray"}
 
 
 def test_a_log_of_events_gives_each_purchase_once_less_its_refunds(event_log, url):

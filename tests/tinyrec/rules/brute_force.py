@@ -16,8 +16,7 @@ def best_sellers(shop, period, is_wanted):
 
 
 def stored_clicks(user):
-    latest = sorted(DEGREES.clicks.get(user, []), key=lambda c: (c.time, c.shop, c.item))[-15:]
-    return {entry[:2] for entry in DEGREES.top_clicks(user)} | {(c.shop, c.item) for c in latest}
+    return {(click.shop, click.item) for click in DEGREES.clicks.get(user, [])}
 
 
 class Rules:

@@ -94,7 +94,7 @@ def test_events_that_go_unused_are_named(tmp_path, tinyrec):
     write_events(tmp_path / "log", with_events(event[:4] for event in habits(seed=6, visits=100)))
     said = tinyrec("evaluate", "log", "--strategy=degree", "--event-weights=cart=2").stderr
     assert "--event-weights is ignored" in said
-    assert "not a click (buy, cart, share)" in said
+    assert "not a click (share)" in said
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from tinyrec.readers.batch import BATCH_ROWS, RECORD, RecordBatch
+from tinyrec.readers.event_names import fold_event
 from tinyrec.readers.roles import OF_IDS, fold
 from tinyrec.readers.shapes.json_keys import JsonBlock, JsonRecords, as_strict_json, json_blocks
 from tinyrec.readers.shapes.request import (
@@ -240,8 +241,11 @@ class _BlockReader:
         if not self._request.needs_entries:
             return records, list(lines)
         lists = list(map(self._top.entries_of, records))
-        for entries, line in zip(lists, lines, strict=True):
-            if entries is None:
+        events = self._events
+        for record, entries, line in zip(records, lists, lines, strict=True):
+            if not entries and events and fold_event(record.event) in events.optional:
+                self._report.leave_out(events.others_are, 1)
+            elif entries is None:
                 self._report.reject(f"{self._request.entries.removesuffix(LIST)} is missing", line)
             elif not entries:
                 self._report.leave_out("no items", 1)

@@ -63,8 +63,11 @@ class Database:
         try:
             yield
         finally:
-            if isinstance(self.url, SqliteUrl):
-                self.close()
+            self.let_go()
+
+    def let_go(self) -> None:
+        if isinstance(self.url, SqliteUrl):
+            self.close()
 
     @contextmanager
     def replacing_what_was_lost(self) -> Iterator[None]:

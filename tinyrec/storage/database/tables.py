@@ -16,7 +16,10 @@ sales_state = sa.Table(
     sa.Column("purged_batch", sa.BigInteger, nullable=False),
     *(
         sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
-        for name in ("spare_keys", "reversed", "first_with_facts", "older_until")
+        for name in (
+            *("spare_keys", "reversed", "first_with_facts", "older_until"),
+            *("line_changes", "line_origins"),
+        )
     ),
 )
 
@@ -70,6 +73,20 @@ def _bytes(*names: str, key: bool = False) -> list[sa.Column[bytes]]:
     return [sa.Column(name, sa.LargeBinary, primary_key=key) for name in names]
 
 
+sales_lines = sa.Table(
+    "sales_lines",
+    METADATA,
+    *_bytes("digest", key=True),
+    *_bytes("buyer", "order_id", "shop", "item"),
+    *_numbers("time", "quantity", "price", "state", "origin"),
+    *_bytes("order_item"),
+)
+people_history = sa.Table(
+    "people_history", METADATA, *_bytes("person", key=True), *_bytes("data"), *_numbers("day")
+)
+people_forgotten = sa.Table(
+    "people_forgotten", METADATA, *_bytes("digest", key=True), *_numbers("time")
+)
 catalog_items = sa.Table(
     "catalog_items",
     METADATA,
@@ -187,7 +204,7 @@ event_counts = sa.Table(
     *_numbers("span", "minute", key=True),
     *_bytes("platform", "slot", "strategy", "experiment", "variant", key=True),
     *_numbers("views", "impressions", "delivered", "clicks", "orders", "payments"),
-    *_numbers("revenue", "revenue_millionths"),
+    *_numbers("revenue", "revenue_millionths", "carts"),
 )
 
 event_state = sa.Table(
@@ -195,5 +212,5 @@ event_state = sa.Table(
     METADATA,
     *_numbers("id", key=True),
     *_numbers("counted", "repeated", "set_aside", "counted_at"),
-    *_numbers("feeds_sales", "delay_ms", "keep_days"),
+    *_numbers("feeds_sales", "delay_ms", "keep_days", "unread_blocks"),
 )

@@ -11,7 +11,7 @@ from tinyrec.storage.database.connections import LOCK_SECONDS, Database
 from tinyrec.storage.database.errors import DatabaseError, UnreachableError
 from tinyrec.storage.database.urls import is_absent
 
-VERSION = 7
+VERSION = 8
 VERSION_TABLE = "tinyrec_version"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")

@@ -1,7 +1,7 @@
 """A data set's generations and the pointer to the live one. Every change makes a new catalog."""
 
-from datetime import datetime
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +13,8 @@ from tinyrec.storage.stores.errors import StoreError, command
 GENERATIONS_KEPT = 3
 LAYOUT = 2
 """That of the generations that this release writes."""
-_VERSION = 1
+_VERSION = 2
+_FIRST_BUILD_SECONDS = 60
 
 
 class Generation(Struct, frozen=True, kw_only=True):
@@ -34,11 +35,35 @@ class Generation(Struct, frozen=True, kw_only=True):
     """The size of the largest build that led up to this one. It outlives that build's rows."""
 
 
+Outcome = Literal["running", "built", "nothing new", "too little data", "refused", "failed"]
+
+
+class Refresh(Struct, frozen=True, kw_only=True):
+    """The last time that a server, or `build --every`, looked for new data to build."""
+
+    started_at: datetime
+    outcome: Outcome
+    message: str = ""
+    every: int
+    """Seconds."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("refused", "failed")
+
+    def __str__(self) -> str:
+        when = f"the rebuild of {self.started_at:%F %R} UTC"
+        return f"{when}: {self.outcome}{self.message and ': '}{self.message}"
+
+
 class Generations(Struct, frozen=True):
     live_id: str | None = None
     generations: tuple[Generation, ...] = ()
     """Newest first."""
     version: int = _VERSION
+    refresh: Refresh | None = None
+    forgotten: dict[str, int] = {}
+    """When each person was forgotten, by `erasure_digest`. It holds for every generation."""
 
     @property
     def live(self) -> Generation | None:
@@ -48,7 +73,22 @@ class Generations(Struct, frozen=True):
     def listed(self) -> dict[str, Any]:
         """As users get it in JSON."""
         every = [{**msgspec.to_builtins(g), "live": g is self.live} for g in self.generations]
-        return {"live": self.live_id, "generations": every}
+        return {"live": self.live_id, "generations": every, "refresh": self.refresh}
+
+    @property
+    def has_failed_refresh(self) -> bool:
+        return bool(self.refresh and self.refresh.has_failed)
+
+    def refresh_pause(self, every: int) -> int:
+        """A shop's first lists do not wait as long as later ones."""
+        return every if self.live else min(every, _FIRST_BUILD_SECONDS)
+
+    def seconds_until_refresh(self, every: int) -> float:
+        """Counted from the last build or try. One that is dated far ahead had a wrong clock."""
+        times = [generation.built_at for generation in self.generations[:1]]
+        times += [self.refresh.started_at] if self.refresh else []
+        ages = [abs((datetime.now(UTC) - time).total_seconds()) for time in times]
+        return self.refresh_pause(every) - min(ages) if ages else 0
 
     def find(self, generation_id: str | None) -> Generation | None:
         return next((found for found in self.generations if found.id == generation_id), None)
@@ -61,7 +101,18 @@ class Generations(Struct, frozen=True):
             line.append(earlier)
         abandoned = [generation for generation in self.generations if generation not in line]
         kept = [*line, *abandoned][:GENERATIONS_KEPT]
-        return Generations(built.id, tuple(g for g in (built, *self.generations) if g in kept))
+        listed = tuple(g for g in (built, *self.generations) if g in kept)
+        refresh = None if self.has_failed_refresh else self.refresh
+        return replace(self, live_id=built.id, generations=listed, refresh=refresh)
+
+    def having_forgotten(self, times: dict[str, int]) -> "Generations":
+        later = {digest: t for digest, t in times.items() if t > self.forgotten.get(digest, 0)}
+        return replace(self, forgotten=self.forgotten | later)
+
+    def forgotten_in(self, generation: Generation) -> frozenset[str]:
+        """The digests of those whose rows it may still have."""
+        known_until = generation.settings.get("forgotten_until", 0)
+        return frozenset(digest for digest, time in self.forgotten.items() if time > known_until)
 
     def rolled_back(self, to: str | None = None) -> "Generations":
         return replace(self, live_id=self.rollback_target(to).id)
@@ -75,7 +126,7 @@ class Generations(Struct, frozen=True):
         raise StoreError(f"{problem} to roll back to; see `{listing}`")
 
     def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
+        return msgspec.json.encode(replace(self, version=_VERSION)).decode()
 
     @classmethod
     def decode(cls, document: str) -> "Generations":

@@ -2,8 +2,9 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hbase_schema.rows import erasure_digest
 from tinyrec.background import Outage, Poller
 from tinyrec.storage.stores.errors import DamagedGenerationError, NotBuiltError, StoreError
 from tinyrec.storage.stores.generations import Generation
@@ -20,6 +21,11 @@ _log = logging.getLogger(__name__)
 class Snapshot:
     generation: Generation
     reader: GenerationReader
+    forgotten: frozenset[str] = frozenset()
+
+    def unless_forgotten(self, userid: str) -> str:
+        """The id by which to read a user's rows. For one who was forgotten, no row has it."""
+        return "" if self.forgotten and erasure_digest(userid) in self.forgotten else userid
 
 
 @dataclass(frozen=True)
@@ -63,9 +69,14 @@ class LiveGeneration:
 
     def refresh(self) -> "LiveGeneration":
         """Move to the live generation. On failure, the one already open stays."""
-        generation = self._store.catalog(self._dataset).live
+        generation = (catalog := self._store.catalog(self._dataset)).live
+        if (old := self._snapshot) and (
+            more := catalog.forgotten_in(old.generation)
+        ) != old.forgotten:
+            self._snapshot = replace(old, forgotten=more)
         if generation and not (self._snapshot and self._snapshot.generation.id == generation.id):
-            self._snapshot = Snapshot(generation, self._open(generation))
+            forgotten = catalog.forgotten_in(generation)
+            self._snapshot = Snapshot(generation, self._open(generation), forgotten)
             _log.info("serving generation %s", generation.id)
         return self
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from tinyrec.events.batches import DryRun, EventBatch
+from tinyrec.events.batches import DryRun, EventBatch, EventCounter
 from tinyrec.events.file_loads import LoadedEvents, load_events
 from tinyrec.events.first_settings import LogFollower
 from tinyrec.events.log.addresses import open_log
@@ -39,7 +39,6 @@ from tinyrec_app.cli.output import note, print_json
 from tinyrec_app.cli.sales import id_prefix_option
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, json_option, timezone_option
-from tinyrec_app.servers.event_worker import counter_of
 
 Settings = tuple[dict[str, str], ...]
 
@@ -187,7 +186,7 @@ def load(
                 log.append(records_of(events))
                 return None
             migrate(database)
-            return counter_of(database).count(EventBatch(events))
+            return EventCounter(database).count(EventBatch(events))
 
         loaded = load_events(files, store)
     place = _place(database, None if dry_run else kafka)

@@ -1,18 +1,17 @@
-"""The commands on raw events: `tinyrec events configure`, `export` and `forget`."""
+"""The commands on raw events: `tinyrec events configure` and `export`."""
 
 from pathlib import Path
 
 import click
 
-from tinyrec.events import raw_events, retention, state
+from tinyrec.events import raw_events, state
 from tinyrec.events.reports import ReportQuery
-from tinyrec.readers.values import read_id
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option, kafka_option
 from tinyrec_app.cli.events.reports import range_options
-from tinyrec_app.cli.events.work import count_what_waits
 from tinyrec_app.cli.output import ProgressDisplay, create_file, note, print_json
-from tinyrec_app.cli.values import Parsed, json_option, timezone_option
+from tinyrec_app.cli.values import json_option, timezone_option
+from tinyrec_app.cli.waiting_events import count_what_waits
 
 
 @click.command()
@@ -21,12 +20,13 @@ from tinyrec_app.cli.values import Parsed, json_option, timezone_option
     "--keep-days",
     type=click.IntRange(2, 36_500),
     metavar="DAYS",
-    help="How long raw events are kept after they are counted. At first, 90.",
+    help="How long raw events and histories are kept after they are counted. At first, 90.",
 )
 @click.option(
     "--feed-sales/--no-feed-sales",
     default=None,
-    help="Whether orders, from now on, also go to the sales ranks. At first, they do not.",
+    help="Whether order events are sales, as at first. Turn it off only if the same orders also "
+    "come from a file or table that has no order ids.",
 )
 @json_option
 def configure(
@@ -90,37 +90,3 @@ def export(
             "That is right for a stranger's. Only if your proxy hid the shoppers' addresses, by "
             "setting no X-Forwarded-For, take them in with --all."
         )
-
-
-def _id(text: str) -> str:
-    try:
-        return read_id(text)
-    except ValueError as error:
-        raise ValueError(f"the id {error}") from None
-
-
-@click.command()
-@click.argument("user", type=Parsed("USER", _id))
-@click.option("--visitor", is_flag=True, help="The id is a visitor's, who never signed in.")
-@database_option
-@kafka_option
-@json_option
-def forget(user: str, visitor: bool, database_url: str, kafka: str | None, as_json: bool) -> None:
-    """Erase a user's raw events, and what their devices did while nobody was signed in.
-
-    The figures stay as they are, since they name nobody.
-    """
-    with open_database(database_url) as database:
-        count_what_waits(database, kafka)
-        with ProgressDisplay() as progress:
-            gone = retention.forget(database, user, visitor, progress)
-    if as_json:
-        print_json(gone)
-    else:
-        click.echo(
-            f"Events erased: {gone.events + gone.set_aside:,}. Visitor ids: {gone.visitors:,}."
-        )
-    if not gone.events:
-        note("A visitor's id needs --visitor, and what was done signed in goes by the user's id.")
-    if kafka:
-        note("Kafka keeps its own copy of each event until the topic's retention ends.")

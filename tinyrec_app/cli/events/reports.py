@@ -5,7 +5,7 @@ import sys
 import click
 
 from tinyrec.events import reports
-from tinyrec.events.figures import COUNTS, RATES
+from tinyrec.events.figures import FIGURES
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.state import reading_if_any
 from tinyrec.events.status import Pipeline
@@ -13,10 +13,10 @@ from tinyrec.events.status import status as status_of
 from tinyrec.readers.report import count_line, example_line
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option, kafka_option
-from tinyrec_app.cli.events.work import warn_of_unseen_kafka
 from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.settings import all_of
 from tinyrec_app.cli.values import json_option, timezone_option
+from tinyrec_app.cli.waiting_events import warn_of_unseen_kafka
 
 range_options = all_of(
     click.option(
@@ -54,7 +54,7 @@ def report(
     elif as_json:
         click.echo(reports.encode({"rows": rows}))
     else:
-        header = [*question.by, *COUNTS, *RATES]
+        header = [*question.by, *FIGURES]
         click.echo(
             table(header, [list(map(_cell, row.values())) for row in rows], len(question.by))
         )

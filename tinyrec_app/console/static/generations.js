@@ -9,8 +9,8 @@ import { action, confirmed, empty, later, toast } from "./states.js";
 const DATASETS = {
   clicks: {
     title: "Clicks",
-    counts: ["records", "clicks", "users", "items", "pairs"],
-    none: ["No clicks are built", "Build them from a click log:", "tinyrec build clicks.csv"],
+    counts: ["records", "clicks", "purchases", "users", "items", "pairs"],
+    none: ["No clicks are built", "The server builds by itself once there are tracked views or orders. Or build from a log:", "tinyrec build clicks.csv"],
   },
   contacts: {
     title: "Contacts",
@@ -18,20 +18,34 @@ const DATASETS = {
     none: ["No contacts are built", "If you want them, build them from tweets:", "tinyrec contacts build tweets.jsonl"],
   },
 };
+const OUTCOMES = {
+  running: "is running",
+  built: "made a generation",
+  "nothing new": "found nothing new",
+  "too little data": "found too little data",
+  refused: "was refused",
+  failed: "failed",
+};
 
 export function generations() {
   const sections = Object.entries(DATASETS).map(([dataset, { title, none }]) => [
     h("h2", title),
     later(async () => {
-      const { generations } = await get(path`admin/v1/generations/${dataset}`);
+      const { generations, refresh: rebuild } = await get(path`admin/v1/generations/${dataset}`);
       const live = generations.find((one) => one.live);
-      return live ? generations.map((one) => card(one, live)) : empty(...none);
+      return [rebuild && lastRebuild(rebuild), live ? generations.map((one) => card(one, live)) : empty(...none)];
     }),
   ]);
   return [
     h("p.lead", "Each build is a generation, and three are kept. Servers follow the live one within seconds."),
     sections,
   ];
+}
+
+function lastRebuild({ started_at, outcome, message }) {
+  const hasFailed = outcome === "failed" || outcome === "refused";
+  const text = `The rebuild of ${time(started_at)} ${OUTCOMES[outcome]}${message && `: ${message}`}`;
+  return hasFailed ? h("p.notice", { role: "alert" }, `${text}. The live generation stays.`) : h("p.quiet", `${text}.`);
 }
 
 function card(generation, live) {
@@ -48,7 +62,7 @@ function card(generation, live) {
       h("small", `built ${time(generation.built_at)}${days && `, from the clicks of ${days}`}`),
     ),
     h("div.buttons", !generation.live && action(verb, () => makeLive(generation))),
-    figures(Object.fromEntries(DATASETS[dataset].counts.map((name) => [name, summary[name]]))),
+    figures(Object.fromEntries(DATASETS[dataset].counts.map((name) => [name, summary[name] ?? 0]))),
     summary.hints.map((hint) => h("p.notice", hint)),
     h(
       "details",

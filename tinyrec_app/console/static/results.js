@@ -150,6 +150,7 @@ function funnel(total) {
     ["Page views", total.views],
     ["Impressions", total.impressions, total.display_rate, "views"],
     ["Clicks", total.clicks, total.impression_ctr, "impressions"],
+    ["Carts", total.carts, total.cart_rate, "clicks"],
     ["Orders", total.orders, total.order_rate, "clicks"],
     ["Payments", total.payments, total.orders ? total.payments / total.orders : null, "orders"],
   ];
@@ -162,7 +163,8 @@ function funnel(total) {
       bar(value, most),
     );
   const rule =
-    "An order counts if its buyer clicked that item in a list in the 24 hours before. It is booked under the click.";
+    "A cart or an order counts if that person clicked the item in a list in the 24 hours before. " +
+    "It is booked under the click.";
   return [h("ol.funnel", steps.map(step)), h("p.quiet", rule)];
 }
 

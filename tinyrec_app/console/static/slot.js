@@ -72,6 +72,8 @@
       if (dataset[name]) url.searchParams.set(parameter, dataset[name]);
     }
     if (!dataset.userid) url.searchParams.delete("user_token");
+    const customer = !dataset.userid && window.tinyrec?.customer;
+    if (customer?.user_token) for (const [name, value] of Object.entries(customer)) url.searchParams.set(name, value);
     if (visitorid) url.searchParams.set("visitorid", visitorid);
     for (const name of ["recent", "exclude", "cart"]) {
       if (!/^\s*(\[|$)/.test(dataset[name] ?? "")) throw new Error(`data-${name} must be a JSON array`);
@@ -86,8 +88,13 @@
   const listIn = (place) => place.querySelector(":scope > .tinyrec-items");
   const contentOf = ({ items, tracking }) => JSON.stringify([items, tracking.strategy, tracking.experiment]);
 
-  async function show(place, visitorid) {
-    const request = { visitorid, shown: requests.get(place)?.shown };
+  async function show(place, visitorid, userid) {
+    const last = requests.get(place);
+    const request = { visitorid, userid, shown: last?.shown };
+    if (last?.userid && last.userid !== userid) {
+      listIn(place)?.remove(); // it was another's, and must go even if no new list comes
+      request.shown = undefined;
+    }
     requests.set(place, request);
     try {
       const reply = await ask(place, visitorid);
@@ -107,11 +114,13 @@
     }
   }
 
-  /** A variant follows from the visitor id, so a slot is asked for again when that changes. */
+  /** A slot is asked for again when the visitor id or the customer changes. */
   function showNew() {
     const visitorid = window.tinyrec?.visitorid ?? "";
+    const userid = window.tinyrec?.customer?.userid;
     for (const place of document.querySelectorAll("[data-tinyrec-slot]")) {
-      if (requests.get(place)?.visitorid !== visitorid) show(place, visitorid);
+      const last = requests.get(place);
+      if (last?.visitorid !== visitorid || last.userid !== userid) show(place, visitorid, userid);
     }
   }
 
@@ -125,6 +134,6 @@
 
   addStyle();
   new MutationObserver(showNew).observe(document, { childList: true, subtree: true });
-  addEventListener("tinyrec:visitor", showNew);
+  for (const change of ["tinyrec:visitor", "tinyrec:customer"]) addEventListener(change, showNew);
   showNew();
 })();

@@ -37,6 +37,7 @@ def filled(url, folder):
     count(url, [*tangle(0), {"id": "unreadable"}, event("robot", set_aside=["robot"])])
     shops.execute(url, f"INSERT INTO event_ids VALUES (x'{'ab' * 16}')")
     shops.execute(url, "INSERT INTO event_checkpoints VALUES ('source', '17')")
+    shops.execute(url, f"INSERT INTO people_forgotten VALUES (x'{'ab' * 16}', 1)")
     with opened(url) as database:
         refresh(database, [PLAN])
         append(open_log(database, None), [event("waiting")])
@@ -70,10 +71,12 @@ def test_a_backup_is_of_one_moment_while_sales_arrive(tmp_path, new_database):
         (loading := threading.Thread(target=load, args=[url, path])).start()
         loading.join()
 
+    before = stored(url)
     with opened(url) as database:
         back_up(database, tmp_path / "copy", lambda _: sell)
     copy = f"sqlite:///{tmp_path}/copy"
-    assert len(stored(url)) > len(stored(copy)) == len(SALES)
+    assert len(stored(url)) > len(before)
+    assert stored(copy) == before
     with opened(copy) as database:
         assert not any(check.wrong for check in verify(database, NOON, Unwatched())[0].checks)
 

@@ -24,3 +24,9 @@ def numbers(*names: str, key: bool = False) -> list[sa.Column[int]]:
 def binary(name: str, most: int, key: bool = False) -> sa.Column[bytes]:
     kind = sa.LargeBinary().with_variant(mysql.VARBINARY(most), "mysql")
     return sa.Column(name, kind, primary_key=key, nullable=False)
+
+
+def add_column(table: str, column: sa.Column[bytes] | sa.Column[int]) -> None:
+    """MySQL commits each column as it is added, so a killed migration must be able to run again."""
+    if column.name not in (known["name"] for known in sa.inspect(op.get_bind()).get_columns(table)):
+        op.add_column(table, column)

@@ -1,10 +1,9 @@
 """A fact beside each sale's key, and the log of loads."""
 
 import sqlalchemy as sa
-from alembic import op
 from sqlalchemy.dialects import mysql
 
-from tinyrec.storage.database.migrations.table_defaults import BLOB, create, numbers
+from tinyrec.storage.database.migrations.table_defaults import BLOB, add_column, create, numbers
 
 revision = "6"
 down_revision = "5"
@@ -13,9 +12,11 @@ _FACT = sa.LargeBinary().with_variant(mysql.BINARY(10), "mysql")
 
 
 def upgrade() -> None:
-    _add("sales_keys", sa.Column("fact", _FACT))
+    add_column("sales_keys", sa.Column("fact", _FACT))
     for name in ("spare_keys", "reversed", "first_with_facts", "older_until"):
-        _add("sales_state", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+        add_column(
+            "sales_state", sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+        )
     create(
         "loads",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=True),
@@ -30,9 +31,3 @@ def upgrade() -> None:
         *numbers("load_id", "part", key=True),
         sa.Column("data", BLOB, nullable=False),
     )
-
-
-def _add(table: str, column: sa.Column[bytes] | sa.Column[int]) -> None:
-    """MySQL commits each column as it is added, so a killed migration must be able to run again."""
-    if column.name not in (known["name"] for known in sa.inspect(op.get_bind()).get_columns(table)):
-        op.add_column(table, column)

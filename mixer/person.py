@@ -1,0 +1,65 @@
+"""The step before the sources: the history of whoever asks, if a source or a filter needs it."""
+
+import time
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from hbase_schema.histories import Action, unpack_history
+from mixer.gather import DEGRADED, Recall
+from mixer.request import STRANGER, Request
+from protos.recall_pb2 import StrategyQuery
+from tinyrec.people.history import Person, Tracked, untracked
+from tinyrec.ranking.lists import HISTORY
+from tinyrec.serving.errors import Code, ServiceError
+
+_SHARE_OF_TIME = 0.4
+"""Of what a request has left, for each of the two reads. The lists must still be fetched."""
+
+
+class TrackedHistories(Protocol):
+    async def read(self, person: Person, deadline: float) -> Tracked | None:
+        """Nothing, if the database does not answer by then."""
+
+
+class PersonReader:
+    def __init__(self, tracked: TrackedHistories | None, recall: Recall) -> None:
+        """`recall` has what the build's files said."""
+        self._tracked = tracked
+        self._recall = recall
+        DEGRADED.labels(HISTORY)
+
+    async def with_history(self, request: Request, deadline: float) -> tuple[Request, list[str]]:
+        """Also return what failed. With no way to tell whose a browser is, it is a stranger's."""
+        who, failed = request.who, []
+        tracked = (
+            await self._tracked.read(who, _part_of(deadline)) if self._tracked else untracked(who)
+        )
+        if tracked is None:
+            DEGRADED.labels(HISTORY).inc()
+            tracked, failed = untracked(Person(who.userid)), [HISTORY]
+        if not who.userid and (failed or tracked.has_seen_sign_in):
+            request = replace(request, userid=STRANGER)  # the build's row may be of that user
+        if request.needs_history:
+            if (built := await self._built(request, tracked, deadline)) is None:
+                failed.append(self._recall.name)
+            request = replace(request, history=tracked.history(built or {}))
+        return request, failed
+
+    async def _built(
+        self, request: Request, tracked: Tracked, deadline: float
+    ) -> dict[str, list[Action]] | None:
+        if not tracked.records:
+            return {}
+        query = StrategyQuery(strategy=HISTORY, people=tracked.records, request_id=request.id)
+        found = await self._recall.ask(query, _part_of(deadline))
+        if isinstance(found, ServiceError):
+            if found.code is Code.NOT_BUILT:
+                return {}
+            DEGRADED.labels(self._recall.name).inc()
+            return None
+        return dict(zip(tracked.records, map(unpack_history, found.histories), strict=False))
+
+
+def _part_of(deadline: float) -> float:
+    return (now := time.monotonic()) + _SHARE_OF_TIME * (deadline - now)

@@ -1,0 +1,1 @@
+"""People: their histories, what a build learns from them, and their erasure."""

@@ -1,0 +1,22 @@
+"""What the build's files said that users did."""
+
+from collections.abc import Sequence
+
+from hbase_schema.histories import HISTORIES, history_in_user_row
+from hbase_schema.rows import USERS, row_key
+from hbase_schema.strategies import top_clicks
+from tinyrec.storage.stores.generations import Generation
+from tinyrec.storage.stores.store import GenerationReader
+
+
+def read_histories(
+    generation: Generation, reader: GenerationReader, userids: Sequence[str]
+) -> list[bytes]:
+    """As rows of `HISTORIES`. A generation that lacks that table has only the users' rows."""
+    keys = list(map(row_key, userids))
+    if generation.rows.get(HISTORIES):
+        return reader.heads(HISTORIES, keys)
+    if (generation.settings.get("inputs") or {}).get("stored"):
+        return [b""] * len(keys)  # the database has these histories, and knows whose they are
+    heads = reader.heads(USERS, keys)
+    return [history_in_user_row(head, list(top_clicks(head))) for head in heads]
