@@ -9,12 +9,13 @@ from tinyrec.readers.events import Event, EventItem
 from tinyrec_app.demo.shoppers import STRATEGIES, Shown, visit
 
 _ITEMS = [EventItem(str(10**9 + 7919 * n), str(n % 500)) for n in range(100_000)]
-_PEOPLE = 200_000
 _SIGNED_IN = 0.4
 _REPEATED = 0.01
 
 
-def traffic(count: int, first: float, seconds: float, seed: int) -> Iterator[Event]:
+def traffic(
+    count: int, first: float, seconds: float, seed: int, people: int = 200_000
+) -> Iterator[Event]:
     """About `count` events, in the order of their visits' starts."""
     random, done = Random(seed), 0
 
@@ -22,7 +23,7 @@ def traffic(count: int, first: float, seconds: float, seed: int) -> Iterator[Eve
         return Shown(random.sample(_ITEMS, 6), {"slot": slot, "strategy": STRATEGIES[slot]})
 
     while done < count:
-        start, person = first + seconds * done / count, random.randrange(_PEOPLE)
+        start, person = first + seconds * done / count, random.randrange(people)
         device, page = Random(2 * person + random.randrange(2)), random.randrange(4)
         visitorid, is_signed_in = f"{device.getrandbits(128):032x}", random.random() < _SIGNED_IN
         for event in visit(random, start, _ITEMS, recommend):

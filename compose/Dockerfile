@@ -70,7 +70,8 @@ COPY compose/build /usr/local/bin/build
 RUN pip install --quiet --no-deps /wheel/*.whl \
  && python -m tinyrec_app.cluster.image /opt/cluster /opt/jars \
  && ln -s /tmp /opt/cluster/tmp \
- && chown tinyrec /opt/cluster/data
+ && chown tinyrec /opt/cluster/data \
+ && install -d -o tinyrec /home/tinyrec/tinyrec-data
 ENV PATH=/opt/cluster/bin:$PATH HADOOP_HOME=/opt/cluster
 USER 10001
 WORKDIR /home/tinyrec

@@ -64,7 +64,8 @@ x-intake: &intake
   <<: *any
   image: tinyrec-serve
   env_file: [{ path: sales.env, required: false }]
-  environment: *sales
+  environment:
+    <<: [*store, *sales]
   depends_on:
     mariadb: { condition: service_healthy }
 
@@ -99,7 +100,7 @@ services:
       interval: 10s
       timeout: 20s
 
-  build:
+  build: &build
     <<: *any
     image: tinyrec-hadoop
     restart: "no"
@@ -111,6 +112,7 @@ services:
       LOGS: ${LOGS:-}
     volumes:
       - hbase:/opt/cluster/data # HBase adopts the files that the loader writes here
+      - mixer:/home/tinyrec/tinyrec-data # the database, unless it is MariaDB
       - type: bind
         source: ${LOGS:-/dev/null}
         target: /logs
@@ -118,6 +120,18 @@ services:
         bind: { create_host_path: false }
     depends_on:
       thrift: { condition: service_healthy }
+
+  refresh:
+    <<: *build
+    restart: unless-stopped
+    entrypoint: [tinyrec, build, --every, "${REBUILD_EVERY:-1h}"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, pgrep, -f, "tinyrec build"]
+    depends_on:
+      build: { condition: service_completed_successfully, required: false }
+      thrift: { condition: service_healthy }
+      mariadb: { condition: service_healthy, required: false }
 
   recall_item:
     <<: *recall
@@ -133,6 +147,7 @@ services:
     command: tinyrec serve mixer
     environment:
       <<: [*serving, *sales]
+      TINYREC_REBUILD_EVERY: never # `refresh` does it, through Hadoop
       TINYREC_RETAIN:
       TINYREC_RECALL_ITEM: recall_item:50051
       TINYREC_RECALL_USER: recall_user:50052

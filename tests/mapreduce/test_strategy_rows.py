@@ -17,7 +17,7 @@ from tests.mixer.strategies.shops import WEIGHTS, busy_shop, habits, with_events
 from tests.simulated import run_simulated
 
 
-def _transitions(row):
+def transitions_in(row):
     evidence, count = struct.unpack_from("<fB", row)
     shares = map(list, struct.iter_unpack("<3H", row[5 : 5 + 6 * count]))
     ids = [tuple(one.decode().split("\0")) for one in row[5 + 6 * count :].split(b"\xff")[:-1]]
@@ -25,9 +25,9 @@ def _transitions(row):
 
 
 def _assert_equal(rows, expected):
-    assert {tuple(ids_in(k)): _transitions(row.head) for k, row in rows["transitions"].items()} == {
-        item: expected.transitions(item) for item in expected.links
-    }
+    assert {
+        tuple(ids_in(k)): transitions_in(row.head) for k, row in rows["transitions"].items()
+    } == {item: expected.transitions(item) for item in expected.links}
     assert {
         ids_in(key)[0]: [astuple(action)[:5] for action in unpack_history(row.head)]
         for key, row in rows["histories"].items()

@@ -249,11 +249,12 @@ def test_an_older_generation_serves_and_says_what_it_lacks(tmp_path, store_url, 
         assert _names(server.recommend(strategy="popular", exclude="x")) == [("0", "y")]
 
 
-def test_session_as_it_was_released_gives_the_same_scores(tmp_path):
+@pytest.mark.parametrize("release", ["format-2", "format-3"])
+def test_session_as_it_was_released_gives_the_same_scores(tmp_path, release):
     """A generation's weights fit only the signals that they were learned for."""
-    shutil.copytree(RELEASED / "format-2", tmp_path / "tinyrec-data")
+    shutil.copytree(RELEASED / release, tmp_path / "tinyrec-data")
     with serving(tmp_path, "--deadline=20") as server:
-        for query, reply in json.loads((RELEASED / "format-2/answers.json").read_text()):
+        for query, reply in json.loads((RELEASED / release / "answers.json").read_text()):
             assert server.recommend(**query) == reply
 
 

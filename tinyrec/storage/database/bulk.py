@@ -1,7 +1,7 @@
 """Read and write many small rows at once, in tables of bytes and integers.
 
 Values go into the statement as hexadecimal and decimal literals, which nothing can break out of.
-Binding them one by one would take longer than the database does.
+Binding them one by one would take longer than the database does, except in writes to SQLite.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -79,6 +79,11 @@ def _upsert(
     changes = ", ".join(
         f"{name} = {merge.format(old=name, new=new.format(name))}" for name, merge in merges.items()
     )
+    if is_sqlite and rows:  # it would copy every page that a statement of many rows touches
+        places = ",".join("?" * len(table.c))
+        statement = f"INSERT INTO {table.name} VALUES ({places}) {clash} {changes}"
+        connection.exec_driver_sql(statement, list(rows))
+        return
     are_bytes = [isinstance(column.type, sa.LargeBinary) for column in table.c]
     template = "({})".format(",".join("x'%s'" if is_bytes else "%d" for is_bytes in are_bytes))
     for first in range(0, len(rows), _ROWS_AT_ONCE):

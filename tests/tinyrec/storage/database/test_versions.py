@@ -191,3 +191,35 @@ def test_version_6_knows_each_kind_of_sale_again_and_undoes_each_kind_of_load(
     assert [json.loads(reply)["undone"] for reply in undone] == [0, 1, 2, 4, 5]
     assert shops.sold(url) == {}
     tinyrec("sales", "verify", database)
+
+
+def test_version_8_opens_with_histories_orders_and_erasures(tmp_path, tinyrec, new_database):
+    folder, database = RELEASED / "version-8", f"--database={(url := new_database())}"
+    tinyrec("database", "restore", folder / "state.db", database)
+    _check_answers(tmp_path, folder, database)
+    again = json.loads(tinyrec("sales", "load", folder / "orders.csv", database, "--json").stdout)
+    assert (again["added"], shops.sold(url)) == (0, {"mug": 2, "pen": 1, "tray": 1})
+    assert "Nothing is held" in tinyrec("people", "show", "gone", database).stdout
+
+
+@pytest.mark.parametrize("has_other_sales", [False, True])
+def test_events_from_before_version_8_become_histories_and_sales(
+    tinyrec, new_database, has_other_sales
+):
+    """Where other sales may be the same orders, the events stay out of the sales."""
+    url = new_database()
+    with opened(f"sqlite:///{RELEASED}/version-7-events/state.db") as old, opened(url) as new:
+        migrate(new, 7)
+        backup._copy(old, new, lambda _: lambda _: None)
+    if has_other_sales:
+        execute(url, f"INSERT INTO sales_keys VALUES (x'{'ab' * 16}', NULL)")
+    assert total(url, "views", "carts") == [2, 0]
+    shown = json.loads(tinyrec("people", "show", "ann", f"--database={url}", "--json").stdout)
+    history = [(one["kind"], one["itemid"]) for one in shown["history"]]
+    assert (
+        history
+        == [("purchase", "mug"), ("cart", "mug"), ("view", "mug"), ("view", "tent")][
+            has_other_sales:
+        ]
+    )
+    assert shops.sold(url) == ({} if has_other_sales else {"mug": 2})
