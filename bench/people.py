@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import secrets
 import shlex
 import sqlite3
 import time
@@ -17,7 +18,7 @@ from urllib.request import Request, urlopen
 import click
 
 from bench.event_data import traffic
-from bench.measure import TINYREC, build, run, scratch
+from bench.measure import TINYREC, build, run, scratch, spread
 from bench.servers import Server, need_wrk, serving, wrk_paths
 from bench.turns import ROUTE, mean_ratio, reply
 from hbase_schema.rows import CLICKS, VISITOR_PREFIX
@@ -39,11 +40,40 @@ _PATHS = 5_000
 _WARMING = 3
 
 
-@click.command()
+@click.group()
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.option("--kafka", metavar="HOST:PORT", help="A new topic is made there, and left.")
+@click.option("--rounds", default=100)
+def delay(kafka: str | None, rounds: int) -> None:
+    """From sending a view to one mixer until another lists it for that visitor."""
+    options = [f"--kafka={kafka}/bench-{secrets.token_hex(4)}"] if kafka else []
+    with scratch() as folder, serving(folder, *options) as one, serving(folder, *options) as other:
+        seconds = []
+        for visitor in map(str, range(_WARMING + rounds)):
+            time.sleep(random.random() / 2)
+            started = time.perf_counter()
+            _view(one, visitor)
+            while not reply(other, f"{ROUTE}strategy=recently_viewed&visitorid={visitor}")["items"]:
+                time.sleep(0.01)
+            seconds.append(time.perf_counter() - started)
+        click.echo(f"{spread(seconds[_WARMING:])} s")
+
+
+def _view(server: Server, visitor: str) -> None:
+    view = json.dumps({"type": "view", "visitorid": visitor, "shopid": "1", "itemid": "1"})
+    urlopen(Request(f"{server.address}/api/v1/events", view.encode()), timeout=30).close()
+
+
+@main.command()
 @click.option("--people", default=100_000)
 @click.option("--rounds", default=10, help="Of a second for each kind of request.")
 @click.option("--other", metavar="COMMAND", help="The `tinyrec` of a checkout without histories.")
-def main(people: int, rounds: int, other: str | None) -> None:
+def load(people: int, rounds: int, other: str | None) -> None:
+    """A worker's rate, a slot's rate, and a rebuild while requests come."""
     need_wrk()
     with scratch() as folder:
         workers = {"ours": TINYREC} | ({"other": tuple(shlex.split(other))} if other else {})
@@ -151,8 +181,7 @@ def _rebuild_under_load(folder: Path, crowd: Sequence[str]) -> None:
     store, paths = open_store(f"sqlite:///{folder}/tinyrec-data/store.db"), _requests(folder, crowd)
     first, runs = store.catalog(CLICKS).live_id, []
     with serving(folder, "--rebuild-every=1s") as server:
-        view = json.dumps({"type": "view", "visitorid": "new", "shopid": "1", "itemid": "1"})
-        urlopen(Request(f"{server.address}/api/v1/events", view.encode()), timeout=30).close()
+        _view(server, "new")
         while (catalog := store.catalog(CLICKS)).live_id == first:
             if catalog.has_failed_refresh:
                 raise click.ClickException(str(catalog.refresh))

@@ -18,7 +18,7 @@ from tests.logs import sparse_log, write_csv
 from tests.processes import ENVIRONMENT, Client, eventually, free_port, metric
 from tests.tinyrec.contacts.streams import tweet, write_stream
 from tests.tinyrec.events.brute_force import BruteForce as Recount
-from tests.tinyrec.events.pipeline import EVENTS, lines_of, served
+from tests.tinyrec.events.pipeline import EVENTS, event, lines_of, served
 from tests.tinyrec.events.traffic import tangle
 
 pytestmark = pytest.mark.release
@@ -211,11 +211,29 @@ def test_a_new_generation_fails_no_request(deployment, load):
 
 
 def test_down_and_up_keeps_the_data_and_builds_nothing(deployment):
-    before = deployment.tinyrec("generations")
+    before = deployment.tinyrec("generations") | {"refresh": None}
     deployment.compose("down")
     deployment.compose("up", "--wait")
-    assert deployment.tinyrec("generations") == before
+    assert deployment.tinyrec("generations") | {"refresh": None} == before
     assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+
+
+def test_tracked_views_are_built_with_the_mounted_log_through_hadoop(deployment):
+    def neighbours():
+        return [one["itemid"] for one in deployment.ask(shopid="3", itemid="tent")[1]["items"]]
+
+    views = [event(name, "view", time.time(), [name], visitorid="v") for name in ("tent", "stove")]
+    assert deployment.send("POST", EVENTS, lines_of(views))[0] == 202
+    eventually(lambda: deployment.tinyrec("people", "show", "--visitor", "v")["history"], 30)
+    deployment.settings["REBUILD_EVERY"] = "10s"
+    deployment.compose("up", "--detach", "--no-deps", "refresh")
+    try:
+        eventually(lambda: neighbours() == ["stove"], 240)
+        assert "Writing HFiles" in deployment.compose("logs", "refresh")
+        assert deployment.recommend(**QUERY) == BruteForce(LOG).recommend(**QUERY)
+    finally:
+        del deployment.settings["REBUILD_EVERY"]
+        deployment.compose("up", "--detach", "--no-deps", "refresh")
 
 
 def test_a_log_that_cannot_be_built_is_reported_and_the_last_build_is_served(deployment):

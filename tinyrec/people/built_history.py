@@ -16,7 +16,8 @@ def read_histories(
     keys = list(map(row_key, userids))
     if generation.rows.get(HISTORIES):
         return reader.heads(HISTORIES, keys)
-    if (generation.settings.get("inputs") or {}).get("stored"):
+    inputs = generation.settings.get("inputs") or {}
+    if inputs.get("stored") and not (inputs.get("logs") or inputs.get("orders")):
         return [b""] * len(keys)  # the database has these histories, and knows whose they are
     heads = reader.heads(USERS, keys)
     return [history_in_user_row(head, list(top_clicks(head))) for head in heads]

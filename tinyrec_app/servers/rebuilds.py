@@ -94,7 +94,9 @@ class Rebuilds:
         position, seen = stored_position(url), self._seen
         self._seen = position, catalog.live_id, catalog.forgotten
         has_data = any(position) or catalog.forgotten
-        return bool(has_data and (self._seen != seen or catalog.has_failed_refresh))
+        is_unfinished = catalog.refresh and catalog.refresh.outcome == "running"
+        is_owed = catalog.has_failed_refresh or is_unfinished
+        return bool(has_data and (self._seen != seen or is_owed))
 
     def _start(self, every: int) -> None:
         """Addresses may hold passwords, so they are not on the command line."""

@@ -24,7 +24,7 @@ def small_sizes(monkeypatch):
     monkeypatch.setattr(raw, "_SMALL_BLOCK", 10)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [1, 2, 3, 4, 7, 9])  # in which a list earns a payment
 def test_the_figures_are_right_after_every_batch(new_database, seed):
     url, events, pick, done = new_database(), tangle(seed), random.Random(seed), 0
     by = ("minute", *DIMENSIONS)
@@ -33,7 +33,7 @@ def test_the_figures_are_right_after_every_batch(new_database, seed):
         assert figures(url, by) == BruteForce(events[:done]).report(by)
     expected = BruteForce(events)
     assert expected.report()[()]["payments"]
-    assert expected.report()[()]["carts"] or seed in (0, 5)
+    assert expected.report()[()]["carts"]
     assert sorted(one["id"] for one in raw_events(url)) == sorted(e["id"] for e in expected.events)
     for zone in ZONES:
         for period in (), ("minute",), ("hour",), ("day",):

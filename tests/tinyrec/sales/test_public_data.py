@@ -59,7 +59,11 @@ def sql(paths):
         yield sql
 
 
-@pytest.mark.parametrize("sale_id", ["id=InvoiceNo,", ""], ids=["by id", "with no id"])
+@pytest.mark.parametrize(
+    "sale_id",
+    ["id=InvoiceNo,order=none,user=none,", "order=none,user=none,"],
+    ids=["by id", "with no id"],
+)
 def test_online_retail_agrees_with_plain_sql(tmp_path, tinyrec, sql, paths, sale_id):
     load = [
         "sales",

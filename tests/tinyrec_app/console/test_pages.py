@@ -219,7 +219,7 @@ def test_a_slot_is_made_changed_tried_and_removed(page, server, visit):
 def test_a_generation_is_rolled_back_only_once_that_is_confirmed(page, server, visit):
     visit("generations")
     live = page.locator(".generation").first
-    expect(live.locator("dd")).to_have_text(["12", "12", "5", "5", "7"])
+    expect(live.locator("dd")).to_have_text(["12", "12", "0", "5", "5", "7"])
     expect(live.get_by_role("img", name="Pairs by degree")).to_be_visible()
     _press(page, "Roll back to this")
     page.keyboard.press("Escape")

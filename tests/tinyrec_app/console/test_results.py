@@ -83,7 +83,7 @@ def test_a_range_a_zone_and_a_breakdown_are_chosen_and_exported(page, tmp_path):
         page.goto(f"{server.sign_in_link}#/results")
         page.get_by_role("link", name="Show all time").click()
         steps = page.get_by_role("region", name="Funnel").locator("b")
-        expect(steps).to_have_text(["8", "4", "2", "1", "1"])
+        expect(steps).to_have_text(["8", "4", "2", "0", "1", "1"])
         expect(_figure(page, "Pipeline", "Unreadable")).to_have_text("1")
         expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
         assert has_no_markup(page)
