@@ -301,7 +301,8 @@ def check_store(url: str) -> Iterator[Diagnosis]:
     clicks = _check_generation(store, CLICK_DATA, "generation")
     yield from filter(None, [clicks, contacts, _check_refresh(catalog)])
     if not (clicks or contacts):
-        yield Diagnosis("warning", "generation", "nothing is built yet", "Run `tinyrec build PATH`")
+        advice = "Serve with tracked views or loaded orders, or run `tinyrec build PATH`"
+        yield Diagnosis("warning", "generation", "nothing is built yet", advice)
 
 
 def _check_refresh(catalog: Generations) -> Diagnosis | None:

@@ -100,10 +100,8 @@ class Refresher:
             return "refused" if live or names_files else "too little data", str(error)
         except (DatabaseError, JobError, OSError, StoreError) as error:
             return "failed", str(error)
-        return (
-            "built",
-            f"{generation}, from {summary.clicks:,} clicks and {summary.purchases:,} purchases",
-        )
+        clicks = summary.clicks - summary.purchases_as_clicks
+        return "built", f"{generation}, from {clicks:,} clicks and {summary.purchases:,} purchases"
 
     def _has_news(self, catalog: Generations) -> bool:
         """Since the newest generation, so that the same data does not undo a rollback."""

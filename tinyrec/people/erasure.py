@@ -7,11 +7,14 @@ import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hbase_schema.rows import CLICKS, erasure_digest
+from hbase_schema.rows import CLICKS, VISITOR_PREFIX, erasure_digest
 from tinyrec.events import raw_events
 from tinyrec.events.state import read_state
 from tinyrec.people.forgotten import mark_forgotten
+from tinyrec.people.history import NOBODY, Record
+from tinyrec.people.stored_history import write_records
 from tinyrec.people.traces import Ids, blocks_naming, ids_of
+from tinyrec.readers.events import Event, person_of, time_of
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.times import SECOND
 from tinyrec.sales import ledger, order_lines
@@ -42,7 +45,7 @@ class Forgotten(Struct):
 
 
 def forget(database: Database, store: Store, person: str, progress: Progress) -> Forgotten:
-    """A user's browsers go too, with all that was done on them while nobody was signed in.
+    """What a user's browsers did while signed out goes too, unless it is another user's.
 
     What servers read goes first. The links go last, so one that is cut short can be run again.
     """
@@ -53,8 +56,9 @@ def forget(database: Database, store: Store, person: str, progress: Progress) ->
         ids, now = ids_of(connection, person), int(time.time() * SECOND)
         mark_forgotten(connection, marks := dict.fromkeys(map(erasure_digest, ids.all), now))
         names = set(map(str.encode, ids.all))
-        bulk.delete_with(connection, tables.people_history.c.person, names)
+        write_records(connection, {ids.person: Record()} | _left_to_others(ids))
         lines = order_lines.lines_with(connection, tables.sales_lines.c.buyer, names)
+        lines = [line for line in lines if ids.may_have_done(line.buyer.decode(), line.time)]
         order_lines.store(connection, list(map(order_lines.anonymous, lines)))
         for table in (tables.event_clicks, tables.event_exposures, tables.event_lines):
             bulk.delete_with(connection, table.c.actor, ids.actors)
@@ -63,9 +67,23 @@ def forget(database: Database, store: Store, person: str, progress: Progress) ->
     events = _erase_events(database, ids, progress)
     with database.writing() as connection:
         read_state(connection, lock=True)
-        for column in tables.event_links.c.user, tables.event_links.c.visitor:
-            bulk.delete_with(connection, column, ids.actors)
+        links = tables.event_links.c
+        is_browser = ids.person.startswith(VISITOR_PREFIX)
+        bulk.delete_with(connection, links.visitor if is_browser else links.user, ids.actors)
     return Forgotten(events, len(ids.visitorids), set_aside, len(lines))
+
+
+def _left_to_others(ids: Ids) -> dict[str, Record]:
+    """Each browser's record, with only what belongs to other users who have signed in on it."""
+    left = {}
+    for device, record in ids.devices.items():
+        sign_ins = [
+            (time, NOBODY if user == ids.person else user) for time, user in record.sign_ins
+        ]
+        actions = [one for one in record.actions if not ids.may_have_done(device, one.time)]
+        is_shared = any(user != NOBODY for _, user in sign_ins)
+        left[device] = replace(record, actions=actions, sign_ins=sign_ins if is_shared else [])
+    return left
 
 
 def _without(catalog: Generations, ids: Ids, marks: dict[str, int]) -> Generations:
@@ -81,14 +99,17 @@ def _without(catalog: Generations, ids: Ids, marks: dict[str, int]) -> Generatio
 
 
 def _erase_events(database: Database, ids: Ids, progress: Progress) -> int:
+    def is_theirs(event: Event) -> bool:
+        return ids.may_have_done(person_of(event), time_of(event))
+
     erased = 0
     for number, events in blocks_naming(database, ids, progress):
-        if any(map(ids.did, events)):
+        if any(map(is_theirs, events)):
             with database.writing() as connection:
                 read_state(connection, lock=True)
                 events = raw_events.read_block(connection, number)
                 raw_events.rewrite(
-                    connection, number, kept := [e for e in events if not ids.did(e)]
+                    connection, number, kept := [e for e in events if not is_theirs(e)]
                 )
             erased += len(events) - len(kept)
     return erased

@@ -80,7 +80,7 @@ def add_events(connection: sa.Connection, events: Iterable[Event], day: int) -> 
     records = read_records(connection, added)
     for person, more in added.items():
         records.setdefault(person, Record()).add(more)
-    _write(connection, records)
+    write_records(connection, records)
 
 
 def expire(
@@ -105,11 +105,11 @@ def expire(
             record.devices = {one: time for one, time in record.devices.items() if one in buyers}
         if person in old or record.linked_day > today:
             record.linked_day = today
-    _write(connection, records)
+    write_records(connection, records)
 
 
-def _write(connection: sa.Connection, records: dict[str, Record]) -> None:
-    """A row's day is that of the oldest thing in it."""
+def write_records(connection: sa.Connection, records: dict[str, Record]) -> None:
+    """An empty record has no row. A row's day is that of the oldest thing in it."""
     rows, empty = [], []
     for person in sorted(records):
         record = records[person]

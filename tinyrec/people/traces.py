@@ -22,9 +22,9 @@ from tinyrec.events import raw_events
 from tinyrec.events.credit import USER, VISITOR
 from tinyrec.people.built_history import read_histories
 from tinyrec.people.forgotten import forgotten_among
-from tinyrec.people.history import Person, untracked
+from tinyrec.people.history import NOBODY, Person, Record, untracked
 from tinyrec.people.stored_history import read_records, read_tracked
-from tinyrec.readers.events import Event, person_of
+from tinyrec.readers.events import Event, person_of, time_of
 from tinyrec.readers.orders import NO_PRICE, PRICE_UNITS
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.times import SECOND
@@ -44,7 +44,7 @@ class Ids(NamedTuple):
     person: str
     visitorids: set[str]
     """As events name them, where they are known."""
-    devices: set[str]
+    devices: dict[str, Record]
 
     @property
     def all(self) -> set[str]:
@@ -55,9 +55,16 @@ class Ids(NamedTuple):
         """As the tables of credit and experiments name them."""
         return {USER + self.person.encode(), *(VISITOR + one.encode() for one in self.visitorids)}
 
-    def did(self, event: Event) -> bool:
-        """A browser's events are theirs only while nobody else is signed in."""
-        return person_of(event) in self.all
+    def did(self, under: str, time: int) -> bool:
+        """Whether what was done then, under that id, is surely theirs."""
+        return under == self.person or self._owner(under, time) == self.person
+
+    def may_have_done(self, under: str, time: int) -> bool:
+        """It includes all on their browsers that no other user's sign-in has claimed."""
+        return self.did(under, time) or self._owner(under, time) in ("", NOBODY)
+
+    def _owner(self, device: str, time: int) -> str | None:
+        return self.devices[device].owner_at(time) if device in self.devices else None
 
 
 def _as_built(person: str) -> str:
@@ -73,7 +80,9 @@ def ids_of(connection: sa.Connection, given: str) -> Ids:
     visitorids = {visitor[1:].decode() for visitor, _, _ in links}
     devices = {*map(userid_of_visitor, visitorids), *(record.devices if record else ())}
     named = (one for one in (given, *devices) if one.startswith(VISITOR_PREFIX))
-    return Ids(person, visitorids | {one.removeprefix(VISITOR_PREFIX) for one in named}, devices)
+    visitorids |= {one.removeprefix(VISITOR_PREFIX) for one in named}
+    records = read_records(connection, devices)
+    return Ids(person, visitorids, {device: records.get(device, Record()) for device in devices})
 
 
 def blocks_naming(
@@ -146,28 +155,27 @@ def traces_of(database: Database, store: Store, given: str, progress: Progress) 
             lines = lines_with(connection, tables.sales_lines.c.buyer, map(str.encode, ids.all))
             exposures = bulk.rows_with(connection, tables.event_exposures.c.actor, ids.actors)
             forgotten = forgotten_among(connection, [person])
-        found.visitors = sorted(ids.visitorids)
+        found.visitors = sorted(ids.visitorids) if who.userid else []
         found.orders = [
             _line(one)
             for one in sorted(lines, key=lambda line: -line.time)
-            if one.state != LineState.REMOVED
+            if one.state != LineState.REMOVED and ids.did(one.buyer.decode(), one.time)
         ]
         found.experiments = sorted(
             {Enrolment(row[1].decode(), row[3].decode()) for row in exposures}
         )
         found.forgotten_at = _when(forgotten[person]) if forgotten else None
         blocks = blocks_naming(database, ids, progress)
-        found.events = [event for _, events in blocks for event in events if ids.did(event)]
+        found.events = [
+            e for _, events in blocks for e in events if ids.did(person_of(e), time_of(e))
+        ]
     catalog, built = store.catalog(CLICKS), dict[str, list[Action]]()
-    for generation in catalog.generations:
-        hidden, reader = catalog.forgotten_in(generation), store.open(generation)
+    if live := catalog.live:
+        hidden = catalog.forgotten_in(live)
         names = [name for name in tracked.records if erasure_digest(name) not in hidden]
-        heads = dict(zip(names, reader.heads(USERS, list(map(row_key, names))), strict=True))
-        if top := [MostClicked(*entry) for entry in top_clicks(heads.get(person, b""))]:
-            found.most_clicked[generation.id] = top
-        if generation is catalog.live:
-            rows = read_histories(generation, reader, names)
-            built = dict(zip(names, map(unpack_history, rows), strict=True))
+        rows = read_histories(live, store.open(live), names)
+        built = dict(zip(names, map(unpack_history, rows), strict=True))
+    found.most_clicked = most_clicked(store, person)
     found.history = [
         ShownAction(
             _when(a.time) if a.time >= _FIRST_REAL_TIME else None,
@@ -177,6 +185,17 @@ def traces_of(database: Database, store: Store, given: str, progress: Progress) 
         )
         for a in tracked.history(built)
     ]
+    return found
+
+
+def most_clicked(store: Store, person: str) -> dict[str, list[MostClicked]]:
+    """By each stored generation that knows them."""
+    catalog, found = store.catalog(CLICKS), {}
+    for generation in catalog.generations:
+        if erasure_digest(person) not in catalog.forgotten_in(generation):
+            [head] = store.open(generation).heads(USERS, [row_key(person)])
+            if top := [MostClicked(*entry) for entry in top_clicks(head)]:
+                found[generation.id] = top
     return found
 
 

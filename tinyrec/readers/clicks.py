@@ -31,7 +31,7 @@ from tinyrec.readers.pieces import Piece, read_batches
 from tinyrec.readers.prepared_logs import is_prepared, read_prepared
 from tinyrec.readers.report import PieceReport
 from tinyrec.readers.text import Advance
-from tinyrec.readers.times import TimeReader
+from tinyrec.readers.times import MOST_AHEAD_OF_UTC, TimeReader
 from tinyrec.readers.values import (
     Mask,
     as_bytes,
@@ -127,6 +127,9 @@ class LogFormat(ReadOptions, frozen=True, kw_only=True):
                 advice = (
                     f"if each {stores[0]} has items of its own, give --columns shop={stores[0]}"
                 )
+                layouts[name] = layout = structs.replace(layout, notes=(*layout.notes, advice))
+            if "order" in layout.roles and "event" not in layout.roles:
+                advice = "if these are order lines, give --orders, so that returns are left out"
                 layouts[name] = structs.replace(layout, notes=(*layout.notes, advice))
         return layouts | find_layouts(prepared, _KIND, ReadOptions())
 
@@ -175,7 +178,8 @@ def _without_forgotten(
     clicks: pa.Table, forgotten: dict[str, int], report: PieceReport
 ) -> pa.Table:
     users = pc.dictionary_encode(clicks["user"].combine_chunks())
-    times = [forgotten.get(erasure_digest(user), -1) for user in users.dictionary.to_pylist()]
+    digests = map(erasure_digest, users.dictionary.to_pylist())
+    times = [forgotten[one] + MOST_AHEAD_OF_UTC if one in forgotten else -1 for one in digests]
     kept = clicks.filter(
         pc.greater(clicks["time"], pa.array(times, pa.int64()).take(users.indices))
     )

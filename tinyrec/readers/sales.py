@@ -43,6 +43,7 @@ WITHOUT = {
     "id": "no id column, so a sale is known by its time, shop, item and quantity",
     "shop": "no shop column, so every sale is in shop 0",
     "quantity": "no quantity column, so every row is one unit",
+    "user": "no user column, so no sale joins a history",
 }
 KIND = FileKind("sale", "Reading", ROLES, WITHOUT, asks_about=("event", "status", "quantity"))
 NOT_A_SALE = "not a purchase"

@@ -28,6 +28,7 @@ QUARTER_HOUR = 900 * SECOND  # every zone's midnight falls on one
 YEAR_1990 = 631_152_000 * SECOND
 """An epoch number that falls before it is more likely a date of another kind."""
 
+MOST_AHEAD_OF_UTC = 14 * 3600 * SECOND  # how late a local time can seem when it is read as UTC
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = 4_102_444_800 * SECOND  # the year 2100
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])  # each is 1973 in the next unit, and far past the end

@@ -16,7 +16,7 @@ from msgspec.structs import astuple, replace
 
 from tinyrec.people.forgotten import forgotten_among
 from tinyrec.readers.orders import NO_PRICE, Origin
-from tinyrec.readers.times import SECOND
+from tinyrec.readers.times import MOST_AHEAD_OF_UTC, SECOND
 from tinyrec.sales.identity import ABSENT, CANCELLED, Fact, as_array
 from tinyrec.storage.database import bulk
 from tinyrec.storage.database.tables import sales_lines, sales_state
@@ -176,5 +176,6 @@ def _give_returns_their_buyers(connection: sa.Connection, lines: list[OrderLine]
 def _anonymise_forgotten(connection: sa.Connection, lines: list[OrderLine]) -> None:
     if forgotten := forgotten_among(connection, (line.buyer.decode() for line in lines)):
         for place, line in enumerate(lines):
-            if line.time <= forgotten.get(line.buyer.decode(), -1):
+            time = line.time if line.origin >= TRACKED_BUYER else line.time - MOST_AHEAD_OF_UTC
+            if (buyer := line.buyer.decode()) in forgotten and time <= forgotten[buyer]:
                 lines[place] = anonymous(line)

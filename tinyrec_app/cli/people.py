@@ -1,16 +1,19 @@
 """`tinyrec people`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
 from hbase_schema.rows import CLICKS, VISITOR_PREFIX
 from tinyrec.ids import Item
 from tinyrec.people import erasure
-from tinyrec.people.traces import Traces, traces_of
+from tinyrec.people.traces import Traces, most_clicked, traces_of
 from tinyrec.readers.values import read_id
+from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import stored_version
+from tinyrec.storage.stores.store import Store
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option, kafka_option
@@ -37,24 +40,35 @@ _person_options = all_of(
 )
 
 
+@contextmanager
+def _all_counted(database_url: str, store: Store, kafka: str | None) -> Iterator[Database]:
+    with open_database(database_url) as database:
+        if kafka or stored_version(database):
+            count_what_waits(database, kafka)
+        elif not store.catalog(CLICKS).live:
+            raise click.ClickException(
+                f"neither {database} nor {store} holds any data. Check --database and --store"
+            )
+        yield database
+
+
 @click.command()
 @_person_options
 def show(
     person: str, visitor: bool, database_url: str, store_url: str, kafka: str | None, as_json: bool
 ) -> None:
     """Print all that is held about a person. --json has each raw event in full."""
-    person = VISITOR_PREFIX * visitor + person
-    with open_database(database_url) as database:
-        if kafka or stored_version(database):
-            count_what_waits(database, kafka)
-        with ProgressDisplay() as progress:
-            found = traces_of(database, open_store(store_url), person, progress)
+    person, store = VISITOR_PREFIX * visitor + person, open_store(store_url)
+    with _all_counted(database_url, store, kafka) as database, ProgressDisplay() as progress:
+        found = traces_of(database, store, person, progress)
     if as_json:
         print_json(found)
     elif sections := _sections(found):
         click.echo("\n\n".join(sections))
     else:
         click.echo(f"Nothing is held about {printable(person)}.")
+        if not (visitor or found.forgotten_at):
+            note("A browser's id needs --visitor.")
     if found.forgotten_at:
         note(f"They were forgotten at {found.forgotten_at:%F %R} UTC. A digest of the id is kept.")
 
@@ -105,19 +119,16 @@ def forget(
 ) -> None:
     """Erase a person, and keep what they did until now out of every later build, load and rollback.
 
-    A user's browsers go too. Sales and reports keep their figures, which name nobody. Give the
-    servers' --database and --store. If it is cut short, run it again.
+    What their browsers did while signed out goes too, unless it is another user's. Sales and
+    reports keep their figures, which name nobody. Give the servers' --database and --store. If it
+    is cut short, run it again.
     """
     person, store = VISITOR_PREFIX * visitor + person, open_store(store_url)
-    with open_database(database_url) as database:
-        if kafka or stored_version(database):
-            count_what_waits(database, kafka)
-        elif not store.catalog(CLICKS).live:
-            raise click.ClickException(
-                f"neither {database} nor {store} holds any data. Check --database and --store"
-            )
-        with ProgressDisplay() as progress:
-            gone = erasure.forget(database, store, person, progress)
+    with _all_counted(database_url, store, kafka) as database, ProgressDisplay() as progress:
+        was_built = bool(most_clicked(store, person))
+        gone = erasure.forget(database, store, person, progress)
+    if not (was_built or gone.events or gone.order_lines or visitor):
+        note("Warning: nothing was found under that id. A browser's id needs --visitor.")
     if as_json:
         print_json(gone)
     else:
@@ -127,8 +138,6 @@ def forget(
             f"{printable(person)} is forgotten in {database.place} and {store}. This cannot reach:"
         )
         click.echo("\n".join(f"  - {place}" for place in gone.out_of_reach))
-    if not (gone.events or gone.order_lines or visitor):
-        note("The database had nothing under that id. A browser's id needs --visitor.")
 
 
 @click.group(commands=[forget, show])

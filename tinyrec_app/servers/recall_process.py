@@ -51,7 +51,7 @@ async def serve(settings: ChildSettings) -> None:
         stack.callback(reads.close)
         await stack.enter_async_context(live.poller.followed())
         if live.is_empty:
-            message = "nothing is built in %s from clicks; waiting for `tinyrec build`"
+            message = "nothing is built in %s from clicks; waiting for the first build"
             logging.warning(message, store)
         # Run together, the mixer stops first and there is nobody to tell.
         notice_seconds = _NOTICE_SECONDS if options.service else 0

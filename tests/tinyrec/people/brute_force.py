@@ -6,10 +6,15 @@ It shares no code with the product.
 from collections import defaultdict
 
 KINDS = {"view": 0, "cart": 1, "order": 2}
+GONE = "\0"
 
 
 def name_of(event):
     return event.get("userid") or ("visitorid" in event and f"visitor:{event['visitorid']}")
+
+
+def _action(event, item):
+    return round(event["time"] * 1e6), KINDS[event["type"]], "3", item["itemid"]
 
 
 def capped(actions, latest, of_a_kind):
@@ -34,20 +39,36 @@ class People:
             self._events.setdefault(event["id"], {"type": "gone"} if is_forgotten else event)
 
     def forget(self, userid):
-        """Their browsers go too, and so does what those knew of other users' sign-ins."""
+        """What their browsers did goes too, unless it is another user's."""
         own = [e for e in self._events.values() if e.get("userid") == userid and "visitorid" in e]
         devices = {f"visitor:{event['visitorid']}" for event in own}
         self._forgotten |= {userid, *devices}
-        for name, event in self._events.items():
-            if name_of(event) in self._forgotten:
-                self._events[name] = {"type": "gone"}
+        held = {name: capped(self._views_and_carts(name), *self._cap) for name in devices}
+        for key, event in list(self._events.items()):
+            if (name := name_of(event)) not in devices:
+                continue
+            if self._owner(name, round(event["time"] * 1e6)) in (None, userid, GONE):
+                self._events[key] = {"type": "gone"}
+            elif event["type"] in ("view", "cart"):  # what was past the cap does not come back
+                items = [one for one in event["items"] if _action(event, one) in held[name]]
+                self._events[key] = event | {"items": items}
+        for key, event in self._events.items():
+            if event.get("userid") == userid:
+                is_sign_in = "visitorid" in event and event["type"] != "payment"
+                self._events[key] = (
+                    event | {"type": "login", "userid": GONE} if is_sign_in else {"type": "gone"}
+                )
+
+    def _views_and_carts(self, name):
+        own = (e for e in self._events.values() if name_of(e) == name)
+        return [_action(e, one) for e in own if e["type"] in ("view", "cart") for one in e["items"]]
 
     def history(self, userid="", visitorid=""):
         by_name, lines = defaultdict(list), []
         for event in self._events.values():
             if event["type"] in KINDS and (name := name_of(event)):
                 for item in event["items"]:
-                    action = round(event["time"] * 1e6), KINDS[event["type"]], "3", item["itemid"]
+                    action = _action(event, item)
                     if event["type"] != "order":
                         by_name[name].append(action)
                     elif self._is_theirs(name, action, userid, visitorid):
@@ -73,10 +94,14 @@ class People:
     def _is_theirs(self, name, action, userid, visitorid):
         if not name.startswith("visitor:"):
             return name == userid
+        owner = self._owner(name, action[0])
+        return owner == userid if owner else name == f"visitor:{visitorid}"
+
+    def _owner(self, name, time):
         later = [
             (event["time"], event["userid"])
             for event in self._events.values()
             if "userid" in event and f"visitor:{event.get('visitorid')}" == name
-            if event["type"] != "payment" and round(event["time"] * 1e6) >= action[0]
+            if event["type"] != "payment" and round(event["time"] * 1e6) >= time
         ]
-        return min(later)[1] == userid if later else name == f"visitor:{visitorid}"
+        return min(later)[1] if later else None

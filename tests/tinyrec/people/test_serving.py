@@ -12,7 +12,7 @@ from protos.recall_pb2_grpc import RecallStrategyStub, RecallUserStub
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import habits, write_events
 from tests.processes import eventually, frozen, run, serving
-from tests.tinyrec.events.pipeline import EVENTS, lines_of
+from tests.tinyrec.events.pipeline import EVENTS, count, event, lines_of
 from tests.tinyrec.sales.shops import NOON
 
 LOG = [
@@ -184,6 +184,52 @@ def test_a_forgotten_person_is_gone_from_every_route_command_build_and_rollback(
         did(server, "view", "i65", userid="13666", time=NOON)
         did(server, "view", "i66", userid="13666")
         until(lambda: viewed(server, userid="13666") == ["i66"])
+
+
+def test_a_shared_browser_neither_shows_nor_loses_what_is_another_customer_s(tmp_path, tinyrec):
+    def held(*who):
+        found = json.loads(tinyrec("people", "show", *who, "--json").stdout)
+        items = [[one["itemid"] for one in found[part]] for part in ("history", "orders")]
+        return [*items, sorted(one["id"] for one in found["events"])]
+
+    steps = [
+        ("view", "A", {}),
+        ("login", "", {"userid": "ann"}),
+        ("order", "B", {"order_id": "1"}),
+        ("login", "", {"userid": "ben"}),
+        ("order", "C", {"order_id": "2"}),
+    ]
+    events = [
+        event(str(n), kind, NOON + n, items, visitorid="pc", **more)
+        for n, (kind, items, more) in enumerate(steps)
+    ]
+    count(f"sqlite:///{tmp_path}/tinyrec-data/state.db", events)
+    assert held("ann") == [["A"], [], ["0", "1"]]
+    assert held("ben") == (before := [["B"], ["B"], ["2", "3"]])
+    for _ in "first", "again":
+        tinyrec("people", "forget", "ann")
+        assert [held("ann"), held("ben")] == [[[], [], []], before]
+    assert held("pc", "--visitor") == [[], ["B"], ["2"]]
+    tinyrec("people", "forget", "ben")
+    assert held("pc", "--visitor") == [[], [], []]
+
+
+def test_an_order_in_local_time_does_not_bring_a_forgotten_buyer_back(tmp_path, tinyrec):
+    rows = [f"{who},{who},{item},{time.time() + 13 * 3600}" for who in "ab" for item in "xy"]
+    (tmp_path / "orders.csv").write_text("\n".join(["order,user,item,time", *rows]))
+    tinyrec("sales", "load", "orders.csv")
+    tinyrec("people", "forget", "a")
+    tinyrec("sales", "load", "orders.csv")
+    tinyrec("build", "--orders=orders.csv")
+    assert "Nothing is held" in tinyrec("people", "show", "a").stdout
+    assert "Most clicked" in tinyrec("people", "show", "b").stdout
+
+
+def test_a_wrong_id_or_folder_is_not_taken_for_an_erasure(tmp_path, tinyrec):
+    assert "Check --database" in tinyrec("people", "show", "13666", status=1).stderr
+    stock(tmp_path)
+    assert "nothing was found" in tinyrec("people", "forget", "13667").stderr
+    assert "nothing was found" not in tinyrec("people", "forget", "13666").stderr
 
 
 def test_a_new_store_learns_of_erasures_from_the_database(tmp_path, tinyrec):
