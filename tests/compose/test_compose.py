@@ -26,6 +26,7 @@ pytestmark = pytest.mark.release
 FILE = Path(__file__).parents[2] / "compose/compose.yaml"
 LOG, NEXT_LOG = sparse_log(seed=1), sparse_log(seed=2)
 QUERY = {"shopid": LOG[0].shop, "itemid": LOG[0].item, "userid": LOG[9].user}
+VIEWS = [event(name, "view", items=[name], visitorid="v") for name in ("tent", "stove")]
 
 
 class Deployment(Client):
@@ -222,8 +223,7 @@ def test_tracked_views_are_built_with_the_mounted_log_through_hadoop(deployment)
     def neighbours():
         return [one["itemid"] for one in deployment.ask(shopid="3", itemid="tent")[1]["items"]]
 
-    views = [event(name, "view", time.time(), [name], visitorid="v") for name in ("tent", "stove")]
-    assert deployment.send("POST", EVENTS, lines_of(views))[0] == 202
+    assert deployment.send("POST", EVENTS, lines_of(VIEWS))[0] == 202
     eventually(lambda: deployment.tinyrec("people", "show", "--visitor", "v")["history"], 30)
     deployment.settings["REBUILD_EVERY"] = "10s"
     deployment.compose("up", "--detach", "--no-deps", "refresh")
@@ -303,7 +303,7 @@ def test_the_events_profile_counts_through_kafka_and_loses_nothing_in_a_restart(
     def send(some):
         eventually(lambda: deployment.send("POST", EVENTS, lines_of(some))[0] == 202, 60)
 
-    events, by = tangle(1), ("day", "slot")
+    events, by = tangle(1) + VIEWS, ("day", "slot")  # an earlier test may have sent those
     deployment.settings |= {"COMPOSE_PROFILES": "events", "TINYREC_KAFKA": "kafka:9092"}
     deployment.settings |= {"TINYREC_EVENT_WORKERS": "0", "TINYREC_DEMO_SHOP": "true"}
     deployment.settings.setdefault("DATABASE_PASSWORD", "a-1")
