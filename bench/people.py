@@ -36,7 +36,7 @@ _STATE = "tinyrec-data/state.db"
 _EVENTS_A_PERSON = 4
 _EVENTS_A_ROUND = 200_000
 _REGULARS, _REGULARS_VIEWS, _REGULARS_ORDERS = 10_000, 60, 4
-_PATHS = 5_000
+_PATHS = 4_000
 _WARMING = 3
 
 
@@ -168,10 +168,13 @@ def _requests(folder: Path, crowd: Sequence[str]) -> dict[str, Path]:
 
 
 def _turn(folder: Path, server: Server, crowd: Sequence[str]) -> tuple[float, float]:
-    paths = _requests(folder, crowd)
-    if not reply(server, paths["history"].read_text().partition("\n")[0])["items"]:
-        raise click.ClickException("a person with a history got no list")
-    runs = {kind: wrk_paths(paths[kind], server, 1) for kind in random.sample(list(paths), 2)}
+    """Each kind has its own draw of people, or the second would find its items' rows cached."""
+    runs = {}
+    for kind in random.sample(["history", "recent"], 2):
+        paths = _requests(folder, crowd)[kind]
+        if not reply(server, paths.read_text().partition("\n")[0])["items"]:
+            raise click.ClickException("a person with a history got no list")
+        runs[kind] = wrk_paths(paths, server, 1)
     if any(figures["failed"] for figures in runs.values()):
         raise click.ClickException(f"requests failed: {runs}")
     return runs["history"]["per_second"], runs["recent"]["per_second"]

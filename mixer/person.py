@@ -15,6 +15,8 @@ from tinyrec.serving.errors import Code, ServiceError
 
 _SHARE_OF_TIME = 0.4
 """Of what a request has left, for each of the two reads. The lists must still be fetched."""
+_NONE_SECONDS = 0.25
+"""How long a generation that has no histories is not asked for any."""
 
 
 class TrackedHistories(Protocol):
@@ -27,6 +29,7 @@ class PersonReader:
         """`recall` has what the build's files said."""
         self._tracked = tracked
         self._recall = recall
+        self._has_none_until = 0.0
         DEGRADED.labels(HISTORY)
 
     async def with_history(self, request: Request, deadline: float) -> tuple[Request, list[str]]:
@@ -49,7 +52,7 @@ class PersonReader:
     async def _built(
         self, request: Request, tracked: Tracked, deadline: float
     ) -> dict[str, list[Action]] | None:
-        if not tracked.records:
+        if not tracked.records or time.monotonic() < self._has_none_until:
             return {}
         query = StrategyQuery(strategy=HISTORY, people=tracked.records, request_id=request.id)
         found = await self._recall.ask(query, _part_of(deadline))
@@ -58,6 +61,8 @@ class PersonReader:
                 return {}
             DEGRADED.labels(self._recall.name).inc()
             return None
+        if not found.histories:
+            self._has_none_until = time.monotonic() + _NONE_SECONDS
         return dict(zip(tracked.records, map(unpack_history, found.histories), strict=False))
 
 

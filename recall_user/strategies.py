@@ -13,7 +13,7 @@ from hbase_schema.strategies import EVERYONE, PLAIN_WEIGHT, POPULAR_ITEMS
 from protos.recall_pb2 import Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
 from recall_user.session import Session, Visit
-from tinyrec.people.built_history import read_histories
+from tinyrec.people.built_history import has_histories, read_histories
 from tinyrec.ranking.lists import (
     CLICKED,
     DEEPEST_LIST,
@@ -123,6 +123,8 @@ def _clicked(snapshot: Snapshot, asked: list[_Clicked]) -> list[Recalled]:
 
 
 def _histories(snapshot: Snapshot, asked: list[_Histories]) -> list[Recalled]:
+    if not has_histories(snapshot.generation):
+        return [Recalled() for _ in asked]
     rows = iter(
         read_histories(
             snapshot.generation,

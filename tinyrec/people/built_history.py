@@ -9,6 +9,12 @@ from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.store import GenerationReader
 
 
+def has_histories(generation: Generation) -> bool:
+    """One that was built from the database alone leaves them all to the database."""
+    inputs = generation.settings.get("inputs") or {}
+    return bool(inputs.get("logs") or inputs.get("orders") or not inputs.get("stored"))
+
+
 def read_histories(
     generation: Generation, reader: GenerationReader, userids: Sequence[str]
 ) -> list[bytes]:
@@ -16,8 +22,7 @@ def read_histories(
     keys = list(map(row_key, userids))
     if generation.rows.get(HISTORIES):
         return reader.heads(HISTORIES, keys)
-    inputs = generation.settings.get("inputs") or {}
-    if inputs.get("stored") and not (inputs.get("logs") or inputs.get("orders")):
-        return [b""] * len(keys)  # the database has these histories, and knows whose they are
+    if not has_histories(generation):
+        return [b""] * len(keys)
     heads = reader.heads(USERS, keys)
     return [history_in_user_row(head, list(top_clicks(head))) for head in heads]

@@ -232,6 +232,15 @@ def test_a_wrong_id_or_folder_is_not_taken_for_an_erasure(tmp_path, tinyrec):
     assert "nothing was found" not in tinyrec("people", "forget", "13666").stderr
 
 
+def test_the_files_histories_come_once_a_build_has_files(tmp_path, tinyrec):
+    count(f"sqlite:///{tmp_path}/tinyrec-data/state.db", [event("1", items="AB", userid="ann")])
+    tinyrec("build")
+    with serving(tmp_path, "--deadline=20", "--rebuild-every=never") as server:
+        assert [sorted(viewed(server, userid=one)) for one in ("ann", "13666")] == [["A", "B"], []]
+        stock(tmp_path, "--stored")
+        eventually(lambda: viewed(server, userid="13666") == ["i62", "i61", "i60"])
+
+
 def test_a_new_store_learns_of_erasures_from_the_database(tmp_path, tinyrec):
     stock(tmp_path)
     assert "cannot reach" in tinyrec("people", "forget", "13666").stdout
