@@ -364,7 +364,9 @@ class Recalled(_message.Message):
 
     @_builtins.property
     def histories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """For history: each person's row, as docs/formats.md has it. It is empty for an unknown one."""
+        """For history: each person's row, as docs/formats.md has it. It is empty for an unknown one.
+        There is no row at all if the generation was built from the database alone.
+        """
 
     def __init__(
         self,

@@ -75,7 +75,8 @@ def test_one_user_is_forgotten_and_another_on_their_device_is_not(new_database, 
         forgotten = forget(database, open_store(store_url), "gone", Unwatched())
     assert forgotten == Forgotten(events=4, visitors=1, set_aside=1, order_lines=1)
     assert sorted(one["id"] for one in raw_events(url)) == ["7", "kept1", "kept2", "kept3", "kept4"]
-    assert tables_that_name(url, "gone") == {"people_history", "raw"}  # as the other's device
+    as_the_other_s_device = {"event_links", "people_history", "raw"}
+    assert tables_that_name(url, "gone") == as_the_other_s_device
     assert tables_that_name(url, "ugone") == tables_that_name(url, "gone-order") == set()
     assert figures(url) == before
 

@@ -94,7 +94,7 @@ def test_a_range_a_zone_and_a_breakdown_are_chosen_and_exported(page, tmp_path):
         page.get_by_label("Time zone").select_option("Asia/Tokyo")
         page.get_by_label("Break down by").select_option("Platform and slot")
         page.get_by_role("button", name="Show").click()
-        expect(steps).to_have_text(["0", "4", "1", "1", "1"])
+        expect(steps).to_have_text(["0", "4", "1", "0", "1", "1"])
         hours = page.get_by_role("img", name="Clicks in each hour").locator(".column")
         expect(hours).to_have_count(24)
         expect(hours.nth(8)).to_have_attribute("title", "Thu 08:00: 1")
