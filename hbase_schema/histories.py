@@ -7,6 +7,7 @@ a click. All are little-endian, and the newest action comes first.
 """
 
 import struct
+from collections.abc import Sequence
 from enum import IntEnum
 
 from msgspec import Struct
@@ -15,6 +16,9 @@ from hbase_schema.rows import SEPARATOR
 from hbase_schema.strategies import latest_clicks
 
 HISTORIES = "histories"
+PURCHASES = "purchases"
+"""Rows of the same form, with every purchase of a buyer whose history cannot hold them all."""
+MOST_PURCHASES = 2000
 COUNT, NUMBERS = struct.Struct("<H"), struct.Struct("<qBH")
 LATEST_ACTIONS = 50
 """A history has that many of the latest actions, repeats and all."""
@@ -56,10 +60,23 @@ def unpack_history(row: bytes) -> list[Action]:
     ]
 
 
+def is_history(row: bytes) -> bool:
+    count = int.from_bytes(row[: COUNT.size], "little")
+    ids = row[COUNT.size + NUMBERS.size * count :]
+    return ids.count(0) == 2 * count and ids.decode(errors="ignore").encode() == ids
+
+
+def pack_history(actions: Sequence[Action]) -> bytes:
+    numbers = [NUMBERS.pack(action.time, action.kind, action.weight) for action in actions]
+    ids = "".join([f"{a.shopid}{SEPARATOR}{a.itemid}{SEPARATOR}" for a in actions])
+    return b"".join([COUNT.pack(len(numbers)), *numbers, ids.encode()]) if numbers else b""
+
+
 def history_in_user_row(head: bytes, top: list[tuple[str, str, int]]) -> bytes:
     """For the formats before 3, which have no times. The `top` clicks come after the latest."""
     clicks = list(latest_clicks(head))
-    numbers = [NUMBERS.pack(len(clicks) - n, Kind.VIEW, one[2]) for n, one in enumerate(clicks)]
-    numbers += [NUMBERS.pack(0, Kind.OTHER, 0)] * len(top)
-    ids = "".join(f"{shop}{SEPARATOR}{item}{SEPARATOR}" for shop, item, _ in (*clicks, *top))
-    return b"".join([COUNT.pack(len(numbers)), *numbers, ids.encode()]) if numbers else b""
+    latest = [
+        Action(len(clicks) - n, Kind.VIEW, shop, item, weight)
+        for n, (shop, item, weight) in enumerate(clicks)
+    ]
+    return pack_history(latest + [Action(0, Kind.OTHER, shop, item) for shop, item, _ in top])

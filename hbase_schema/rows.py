@@ -15,9 +15,10 @@ from typing import NamedTuple
 CLICKS = "clicks"
 """The data set that the click job builds."""
 
-FORMAT = 3
+FORMAT = 4
 """Recorded with each generation. Any change to keys, packing or signals needs a new number.
 
+Format 3 has only the tables of `degree`, `session` and `popular`, and the histories.
 Format 2 has no histories, and a user's latest clicks follow their top ones. Format 1 also lacks
 the tables and entries that only `session` and `popular` use.
 """

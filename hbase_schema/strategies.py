@@ -1,4 +1,4 @@
-"""The rows of `session` and `popular`. Both tables are opaque: a row is all in its head.
+"""The tables of the strategies other than `degree`. All are opaque: a row is all in its head.
 
     transitions = evidence count shares{count} (id END){count}
     id          = shop NUL item
@@ -27,6 +27,20 @@ POPULAR_ITEMS = "popular"
 # No id is empty, so these sort before every shop's key, and can be written apart from them.
 EVERYONE = b"\0\0\0everyone"
 LATELY = (b"\0\0\0tail", b"\0\0\0tail-end")
+
+ORDERED_WITH, BOUGHT_AFTER = "bought_together", "viewed_then_bought"
+"""Each has a row of entries per item. A score is in millionths, and is odd for a pair that was
+counted at least `OFTEN` times."""
+MILLION = 1_000_000
+OFTEN = 3
+
+LEARNED = "learned"
+"""The rows of `learned.py`, and a row of trending entries for each shop and for all."""
+
+
+def trending_key(shop: str) -> bytes:
+    """The shop is empty for all shops. The row's scores are in millionths."""
+    return b"\0\0\0trending\0" + shop.encode()
 
 
 PLAIN_WEIGHT = 10

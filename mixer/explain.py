@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from mixer.filters import LeftOut
 from mixer.gather import Gathered, SourceList
@@ -11,6 +12,9 @@ from mixer.source import ListedItem, counted
 from protos.recall_pb2 import Reason
 from tinyrec.ids import Item
 from tinyrec.ranking.lists import DEEPEST_LIST, HISTORY, LIST_LENGTH
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.catalog import Catalog
 
 _NO_HISTORY = "The database did not answer in time, so the tracked history is missing."
 _LEFT_OUT = {
@@ -28,7 +32,12 @@ _LEFT_OUT = {
 }
 
 
-def add_reasons(request: Request, lists: list[SourceList], items: Iterable[Recommendation]) -> None:
+def add_reasons(
+    request: Request,
+    lists: list[SourceList],
+    items: Iterable[Recommendation],
+    catalog: "Catalog | None",
+) -> None:
     sources = {found.source.name: found.source for found in lists}
     reasons = {
         (found.source.name, shopid, itemid): reason
@@ -40,14 +49,17 @@ def add_reasons(request: Request, lists: list[SourceList], items: Iterable[Recom
     }
     for item in items:
         if item.source == PINNED:
-            item.reason = "A rule pins it here."
+            item.reason = "Picked by the shop."
             continue
         source = sources[item.source]
         given = reasons.get((item.source, item.shopid, item.itemid)) or Reason()
         origin = Item(given.shopid, given.itemid) if given.itemid else None
         if source.origin:
             origin = source.origin(request)
-        item.reason = source.reason(ListedItem(request, item, origin, given.kind))
+        title = catalog.shown(catalog.row_of(*origin)).title if catalog and origin else ""
+        item.reason = source.reason(
+            ListedItem(request, item, title or str(origin or ""), given.kind)
+        )
         item.because = origin and Origin(origin.itemid, origin.shopid)
 
 

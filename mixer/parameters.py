@@ -10,7 +10,7 @@ from tinyrec.catalog.expressions import MAX_BOOSTS, MAX_CAPS, NO_CRITERIA, Crite
 from tinyrec.catalog.schema import NO_SCHEMA, Schema
 from tinyrec.ids import Item
 from tinyrec.people import history as people
-from tinyrec.ranking.lists import LIST_LENGTH, PERIODS, VISIT_CLICKS
+from tinyrec.ranking.lists import CART_ITEMS, LIST_LENGTH, PERIODS, VISIT_CLICKS
 from tinyrec.readers.filter_language import MAX_LENGTH
 from tinyrec.rules.active_rules import NO_RULES, ActiveRules
 from tinyrec.rules.kinds import SlotOptions
@@ -53,7 +53,8 @@ PARAMETERS = (
     _PERIOD := Choice("period", "Over which `bestsellers` counts.", PERIODS),
     _RECENT := Repeated(
         "recent",
-        "The visit so far, oldest first, as SHOP:ITEM, in place of the history. A shop's own colon "
+        "The visit so far, oldest first, as SHOP:ITEM. In `session`, it takes the place of the "
+        "history. A shop's own colon "
         f"or backslash follows a backslash. The last {VISIT_CLICKS} count.",
     ),
     _RECENT_EVENT := Repeated(
@@ -62,7 +63,12 @@ PARAMETERS = (
         "or empty for a click.",
     ),
     _EXCLUDE := Repeated("exclude", "Items never to list, as SHOP:ITEM."),
-    _CART := Repeated("cart", "The cart, as SHOP:ITEM. Its items and their variants are left out."),
+    _CART := Repeated(
+        "cart",
+        "The cart, as SHOP:ITEM. Its items and their variants are left out. "
+        f"`bought_together` and `for_you` go by the last {CART_ITEMS}.",
+    ),
+    _REPEATS := Flag("repeats", "Let `for_you` list what the person has just seen or has bought."),
     _FILTER := Text(
         "filter",
         "List only what passes, such as `price < 5 AND category = item.category`.",
@@ -128,6 +134,7 @@ def parse_request(
         exclude=_items(_EXCLUDE, arguments) if "exclude" in arguments else (),
         cart=_items(_CART, arguments) if "cart" in arguments else (),
         criteria=_criteria(arguments, options, schema, is_user_token is not None),
+        repeats="repeats" in strategy.parameters and _REPEATS.of(arguments, options.repeats),
         fill=_FILL.of(arguments, options.fill),
         explain=_EXPLAIN.of(arguments),
         details=_DETAILS.of(arguments, options.details),
@@ -142,9 +149,12 @@ def parse_request(
     # A page cannot choose its visitors, so a slot that fills has a list for a stranger too.
     needs_id = strategy.needs_id and not (slot and request.fill) and not assignment.shows_nothing
     if needs_id and not request.itemid:
-        if "userid" not in strategy.parameters:
+        if "cart" in strategy.parameters:
+            if not (request.cart or slot):  # a cart page may have an empty cart
+                raise invalid(f"{strategy.name} needs an itemid or a cart")
+        elif "userid" not in strategy.parameters:
             raise invalid(f"{strategy.name} needs an itemid")
-        if not userid:
+        elif not userid:
             raise invalid("give itemid, userid or both")
     return request
 
@@ -174,7 +184,7 @@ def _criteria(arguments: Arguments, slot: SlotOptions, schema: Schema, for_page:
 
 
 def _items(parameter: Repeated, arguments: Arguments) -> tuple[Item, ...]:
-    return tuple({Item.parse(item, parameter.name) for item in parameter.of(arguments) if item})
+    return tuple({Item.parse(one, parameter.name): None for one in parameter.of(arguments) if one})
 
 
 def _recent(arguments: Arguments) -> tuple[tuple[Item, str], ...]:

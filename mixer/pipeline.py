@@ -84,7 +84,7 @@ class Mixer:
 
     async def why_not_built(self, strategy: Strategy) -> str:
         """It is empty for one that is built. The sources are asked, as a mixer has no store."""
-        request = Request(strategy, userid="nobody", limit=1)
+        request = Request(strategy, itemid="nothing", shopid="none", userid="nobody", limit=1)
         try:
             await self._gatherer.gather(request, 1, time.monotonic() + _PROBE_SECONDS)
         except ServiceError as error:
@@ -113,20 +113,23 @@ def _selection(
 
 def _by_products(request: Request, catalog: "Catalog | None") -> Request:
     """With each SKU that it names changed for its product, as a build has them."""
-    if not (
-        catalog and catalog.has_aliases and (request.itemid or request.recent or request.history)
-    ):
+    if not (catalog and catalog.has_aliases):
         return request
     named = [request.item, *(item.with_shop for item, _ in request.recent)]
+    named += (item.with_shop for item in request.cart)
     named += (Item(action.shopid, action.itemid) for action in request.history)
-    itemid, *others = products = catalog.product_ids(*zip(*named, strict=True))
-    if products == [item.itemid for item in named]:
+    if (products := catalog.product_ids(*zip(*named, strict=True))) == [
+        one.itemid for one in named
+    ]:
         return request
-    visit = zip(request.recent, others, strict=False)
-    recent = tuple((item._replace(itemid=product), event) for (item, event), product in visit)
-    actions = zip(request.history, others[len(recent) :], strict=True)
-    history = [replace(action, itemid=product) for action, product in actions]
-    return replace(request, itemid=itemid, recent=recent, history=history)
+    ids = iter(products)
+    return replace(
+        request,
+        itemid=next(ids),
+        recent=tuple((item._replace(itemid=next(ids)), event) for item, event in request.recent),
+        cart=tuple(item._replace(itemid=next(ids)) for item in request.cart),
+        history=[replace(action, itemid=next(ids)) for action in request.history],
+    )
 
 
 @cache

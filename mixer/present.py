@@ -28,7 +28,7 @@ def present(
         add_details(items, catalog, filters.catalog.rows if filters.catalog else None)
         reply.currency = (catalog and catalog.state.schema.currency) or None
     if request.explain:
-        add_reasons(request, gathered.lists, items)
+        add_reasons(request, gathered.lists, items, catalog)
         reply.notes = notes_on(request, gathered, filters.left_out, items)
     if filters.catalog and request.criteria.boosts:  # after the reasons, which quote true scores
         _show_boosts(request, items, filters.catalog.factors)
@@ -115,7 +115,7 @@ def _traced(
     last_used = max((n for n, key in enumerate(keys, 1) if key in used), default=0)
     del items[max(last_used, LIST_LENGTH) :]
     add_details(items, catalog)
-    add_reasons(request, [found], items)
+    add_reasons(request, [found], items, catalog)
     return [
         TracedItem(item, positions.get(key[1]), left_out.get(key))
         for item, key in zip(items, keys, strict=False)

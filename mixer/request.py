@@ -43,6 +43,7 @@ class Request(Struct, frozen=True):
     min_degree: int = 1
     limit: int = LIST_LENGTH
     period: str = PERIODS[0]
+    repeats: bool = False
     fill: bool = False
     details: bool = False
     explain: bool = False

@@ -46,8 +46,8 @@ class ListedItem(Struct, frozen=True, gc=False):
 
     request: Request
     item: Recommendation
-    origin: Item | None
-    """The item that led to this one, if the list names one."""
+    origin: str
+    """The title of the item that led to this one, or else its id. It is empty if none did."""
     link: int
     """How it led there, as a `Reason.Kind`."""
 
@@ -92,9 +92,9 @@ class Strategy:
     fill: tuple[Source, ...]
     """More sources, for `fill=true`. One that is not built is done without."""
     parameters: tuple[str, ...] = ()
-    """Which of itemid, userid, recent, min_degree and period change its list."""
+    """Which of itemid, userid, recent, cart, repeats, min_degree and period change its list."""
     needs_id: bool = False
-    """Whether a request is refused if it has neither an item nor a user."""
+    """Whether a request is refused if it has no item, user or cart that the strategy uses."""
     built_with: tuple[str, ...] = ()
     """The names that `tinyrec build --strategies` must have for it."""
     needs_sales: bool = False
@@ -108,6 +108,14 @@ class Strategy:
 def nothing_yet(_: Lookup) -> ColumnResult:
     """The `fetch` of a source that only draws."""
     return ColumnResult()
+
+
+def item_query(strategy: str, lookup: Lookup) -> ItemQuery:
+    """For the requested item's list. An empty strategy is the degree."""
+    request = lookup.request
+    return ItemQuery(
+        strategy=strategy, itemid=request.itemid, shopid=request.shopid, request_id=request.id
+    )
 
 
 def counted(number: float, noun: str) -> str:

@@ -33,6 +33,7 @@ class ItemQuery(_message.Message):
     SHOPID_FIELD_NUMBER: _builtins.int
     MIN_DEGREE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    STRATEGY_FIELD_NUMBER: _builtins.int
     itemid: _builtins.str
     shopid: _builtins.str
     """May be empty only for data without shops."""
@@ -40,6 +41,10 @@ class ItemQuery(_message.Message):
     """0 means 1."""
     request_id: _builtins.str
     """Only for the log."""
+    strategy: _builtins.str
+    """Empty for the neighbours by degree. Or "bought_together" or "viewed_then_bought". Or
+    "trending", which takes no itemid, and lists all shops' items if there is no shopid.
+    """
     def __init__(
         self,
         *,
@@ -47,10 +52,11 @@ class ItemQuery(_message.Message):
         shopid: _builtins.str = ...,
         min_degree: _builtins.int = ...,
         request_id: _builtins.str = ...,
+        strategy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemid", b"itemid", "min_degree", b"min_degree", "request_id", b"request_id", "shopid", b"shopid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemid", b"itemid", "min_degree", b"min_degree", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -131,29 +137,40 @@ class StrategyQuery(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     PEOPLE_FIELD_NUMBER: _builtins.int
+    CART_FIELD_NUMBER: _builtins.int
+    REPEATS_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     strategy: _builtins.str
-    """"session" or "popular". Or "clicked", for the items of `userid`'s history in the build. Or
-    "history", for the rows of `people`.
+    """"session", "popular", "for_you", "buy_again" or "bought_together". Or "clicked", for the items
+    of `userid`'s history in the build. Or "history", for the rows of `people`.
     """
     userid: _builtins.str
-    """For session: whose stored clicks to take, if `recent` is empty."""
+    """Whose stored actions to take. Session takes them only if `recent` is empty."""
     itemid: _builtins.str
-    """For session: the item being looked at, which ends the visit."""
+    """The item being looked at, which ends the visit or the cart."""
     shopid: _builtins.str
     """That item's shop. For popular: whose items to list, or empty for every shop's."""
     limit: _builtins.int
     """0 means 50. A list holds at most 250."""
     explain: _builtins.bool
-    """For session: give each item a `reason`."""
+    """Give each item a `reason`, except in popular."""
     request_id: _builtins.str
     """Only for the log."""
+    repeats: _builtins.bool
+    """For for_you: also list what the person has just seen or already bought."""
+    history: _builtins.bytes
+    """For for_you and buy_again: a history as docs/formats.md has it, in place of the build's."""
     @_builtins.property
     def recent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Click]:
-        """For session: the visit so far, oldest first. The last 50 count."""
+        """For session and for_you: the visit so far, oldest first. The last 50 count."""
 
     @_builtins.property
     def people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For history: up to 16 userids."""
+
+    @_builtins.property
+    def cart(self) -> _containers.RepeatedCompositeFieldContainer[Global___Click]:
+        """For bought_together and for_you. The last 40 count."""
 
     def __init__(
         self,
@@ -167,12 +184,17 @@ class StrategyQuery(_message.Message):
         explain: _builtins.bool = ...,
         request_id: _builtins.str = ...,
         people: _abc.Iterable[_builtins.str] | None = ...,
+        cart: _abc.Iterable[Global___Click] | None = ...,
+        repeats: _builtins.bool = ...,
+        history: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "history", b"history"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "itemid", b"itemid", "limit", b"limit", "people", b"people", "recent", b"recent", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "cart", b"cart", "explain", b"explain", "history", b"history", "itemid", b"itemid", "limit", b"limit", "people", b"people", "recent", b"recent", "repeats", b"repeats", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__history: _TypeAlias = _typing.Literal["history"]  # noqa: Y015
+    _WhichOneofArgType__history: _TypeAlias = _typing.Literal["_history", b"_history"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__history) -> _WhichOneofReturnType__history | None: ...
 
 Global___StrategyQuery: _TypeAlias = StrategyQuery  # noqa: Y015
 
@@ -269,6 +291,22 @@ class Reason(_message.Message):
         """People click it near the item below, and that one near an item of the visit."""
         TOGETHER: Reason._Kind.ValueType  # 5
         """People take it at the same time as the item below, which is in the visit."""
+        OFTEN_BOUGHT_WITH: Reason._Kind.ValueType  # 6
+        """It was in three orders or more with the item below, or else in one or two."""
+        BOUGHT_WITH: Reason._Kind.ValueType  # 7
+        CHOSEN_AFTER: Reason._Kind.ValueType  # 8
+        """People chose it soon after the item below, or at any time beside it."""
+        SAME_PEOPLE: Reason._Kind.ValueType  # 9
+        ALIKE: Reason._Kind.ValueType  # 10
+        """The catalog describes it much as it does the item below."""
+        RELATED: Reason._Kind.ValueType  # 11
+        """People chose it and something that is linked to the item below."""
+        POPULAR: Reason._Kind.ValueType  # 12
+        NEW: Reason._Kind.ValueType  # 13
+        BOUGHT: Reason._Kind.ValueType  # 14
+        """The person has bought it, put it in a cart, or viewed it."""
+        PUT_IN_CART: Reason._Kind.ValueType  # 15
+        VIEWED: Reason._Kind.ValueType  # 16
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     CLICKED_WITH: Reason.Kind.ValueType  # 0
@@ -282,6 +320,22 @@ class Reason(_message.Message):
     """People click it near the item below, and that one near an item of the visit."""
     TOGETHER: Reason.Kind.ValueType  # 5
     """People take it at the same time as the item below, which is in the visit."""
+    OFTEN_BOUGHT_WITH: Reason.Kind.ValueType  # 6
+    """It was in three orders or more with the item below, or else in one or two."""
+    BOUGHT_WITH: Reason.Kind.ValueType  # 7
+    CHOSEN_AFTER: Reason.Kind.ValueType  # 8
+    """People chose it soon after the item below, or at any time beside it."""
+    SAME_PEOPLE: Reason.Kind.ValueType  # 9
+    ALIKE: Reason.Kind.ValueType  # 10
+    """The catalog describes it much as it does the item below."""
+    RELATED: Reason.Kind.ValueType  # 11
+    """People chose it and something that is linked to the item below."""
+    POPULAR: Reason.Kind.ValueType  # 12
+    NEW: Reason.Kind.ValueType  # 13
+    BOUGHT: Reason.Kind.ValueType  # 14
+    """The person has bought it, put it in a cart, or viewed it."""
+    PUT_IN_CART: Reason.Kind.ValueType  # 15
+    VIEWED: Reason.Kind.ValueType  # 16
 
     KIND_FIELD_NUMBER: _builtins.int
     ITEMID_FIELD_NUMBER: _builtins.int
@@ -316,9 +370,9 @@ class Neighbour(_message.Message):
     itemid: _builtins.str
     shopid: _builtins.str
     degree: _builtins.int
-    """0 from RecallStrategy."""
+    """0 for any strategy but the degree."""
     score: _builtins.float
-    """From RecallStrategy: a share of the chance of being clicked next, or a number of visitors."""
+    """That of any other strategy, as docs/recommend.md defines it."""
     @_builtins.property
     def reason(self) -> Global___Reason: ...
     def __init__(

@@ -50,7 +50,7 @@ class RecallItemServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Recall(self, request, context):
-        """The item's first 50 neighbours.
+        """The item's first 50 neighbours, or the list of another strategy that needs no person.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -258,7 +258,7 @@ class RecallUser:
 
 
 class RecallStrategyStub:
-    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does.
     """
 
     def __init__(self, channel):
@@ -280,7 +280,7 @@ class RecallStrategyStub:
 
 
 class RecallStrategyServicer:
-    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does.
     """
 
     def Recall(self, request, context):
@@ -317,7 +317,7 @@ def add_RecallStrategyServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RecallStrategy:
-    """The lists of `session` and `popular`. It listens where RecallUser does.
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does.
     """
 
     @staticmethod

@@ -38,14 +38,14 @@ class RecallItemStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RecallItemAsyncStub: ...
     Recall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.ItemQuery, _recall_pb2.Recalled]
-    """The item's first 50 neighbours."""
+    """The item's first 50 neighbours, or the list of another strategy that needs no person."""
     BatchRecall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.ItemQueries, _recall_pb2.RecalledBatch]
 
 @_typing.type_check_only
 class RecallItemAsyncStub(RecallItemStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.ItemQuery, _recall_pb2.Recalled]  # type: ignore[assignment]
-    """The item's first 50 neighbours."""
+    """The item's first 50 neighbours, or the list of another strategy that needs no person."""
     BatchRecall: _aio.UnaryUnaryMultiCallable[_recall_pb2.ItemQueries, _recall_pb2.RecalledBatch]  # type: ignore[assignment]
 
 class RecallItemServicer(metaclass=_abc_1.ABCMeta):
@@ -55,7 +55,7 @@ class RecallItemServicer(metaclass=_abc_1.ABCMeta):
         request: _recall_pb2.ItemQuery,
         context: _ServicerContext,
     ) -> _typing.Union[_recall_pb2.Recalled, _abc.Awaitable[_recall_pb2.Recalled]]:
-        """The item's first 50 neighbours."""
+        """The item's first 50 neighbours, or the list of another strategy that needs no person."""
 
     @_abc_1.abstractmethod
     def BatchRecall(
@@ -101,7 +101,7 @@ class RecallUserServicer(metaclass=_abc_1.ABCMeta):
 def add_RecallUserServicer_to_server(servicer: RecallUserServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 
 class RecallStrategyStub:
-    """The lists of `session` and `popular`. It listens where RecallUser does."""
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -112,14 +112,14 @@ class RecallStrategyStub:
 
 @_typing.type_check_only
 class RecallStrategyAsyncStub(RecallStrategyStub):
-    """The lists of `session` and `popular`. It listens where RecallUser does."""
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.StrategyQuery, _recall_pb2.Recalled]  # type: ignore[assignment]
     BatchRecall: _aio.UnaryUnaryMultiCallable[_recall_pb2.StrategyQueries, _recall_pb2.RecalledBatch]  # type: ignore[assignment]
 
 class RecallStrategyServicer(metaclass=_abc_1.ABCMeta):
-    """The lists of `session` and `popular`. It listens where RecallUser does."""
+    """The lists that need a person, a visit or a cart, and `popular`. It listens where RecallUser does."""
 
     @_abc_1.abstractmethod
     def Recall(

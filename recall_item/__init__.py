@@ -1,1 +1,1 @@
-"""The gRPC service that lists an item's neighbours."""
+"""The gRPC service of the lists that need only an item or a shop."""

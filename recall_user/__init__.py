@@ -1,1 +1,1 @@
-"""The gRPC service that lists the neighbours of a user's most clicked items."""
+"""The gRPC services of the lists that need a person, a visit or a cart."""

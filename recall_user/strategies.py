@@ -1,4 +1,4 @@
-"""recall_strategy: a query of `session` or `popular`, checked, and handed to that strategy."""
+"""recall_strategy: a query, checked, and handed to the code of its strategy."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,24 +7,33 @@ from typing import Any
 
 import msgspec
 
-from hbase_schema.histories import unpack_history
+from hbase_schema.histories import Kind, is_history, unpack_history
 from hbase_schema.rows import SEPARATOR, entries, row_key
 from hbase_schema.strategies import EVERYONE, PLAIN_WEIGHT, POPULAR_ITEMS
 from protos.recall_pb2 import Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
+from recall_user import learned
+from recall_user.models import Models
+from recall_user.pasts import Step
 from recall_user.session import Session, Visit
 from tinyrec.people.built_history import has_histories, read_histories
 from tinyrec.ranking.lists import (
+    BOUGHT_TOGETHER,
+    BUY_AGAIN,
+    CART_ITEMS,
     CLICKED,
     DEEPEST_LIST,
+    FOR_YOU,
     HISTORY,
     LIST_LENGTH,
     POPULAR,
     SESSION,
     VISIT_CLICKS,
 )
+from tinyrec.ranking.model import Goal
+from tinyrec.readers.event_names import fold_event
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.recall_service import RecallService, checked_id, checked_item
+from tinyrec.serving.recall_service import RecallService, check_built, checked_id, checked_item
 from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.live_generation import Snapshot
 
@@ -43,12 +52,25 @@ class _Histories(msgspec.Struct, frozen=True, array_like=True, tag=3):
 
 
 _MOST_PEOPLE = 16
-_decode = msgspec.msgpack.Decoder(Visit | _Popular | _Clicked | _Histories).decode
+_decode = msgspec.msgpack.Decoder(Visit | _Popular | _Clicked | _Histories | learned.Asked).decode
+_STRATEGIES = SESSION, POPULAR, FOR_YOU, BUY_AGAIN, BOUGHT_TOGETHER
+_Finders = dict[type, Callable[[Snapshot, Any], list[Recalled]]]
 
 
 def recall_strategy(row_cache_bytes: int) -> RecallService[StrategyQuery]:
-    find = partial(_find, Session(row_cache_bytes))
-    return RecallService(add_RecallStrategyServicer_to_server, _key_of, find, lambda _: 0)
+    """`session` and the learned lists each have that much room for their rows."""
+    models = Models(row_cache_bytes)
+    finders: _Finders = {
+        Visit: Session(row_cache_bytes).find,
+        learned.Asked: partial(learned.find, models),
+        _Popular: _popular,
+        _Clicked: _clicked,
+        _Histories: _histories,
+    }
+    find = partial(_find, finders)
+    return RecallService(
+        add_RecallStrategyServicer_to_server, _key_of, find, lambda _: 0, models.of
+    )
 
 
 def _key_of(query: StrategyQuery, snapshot: Snapshot) -> bytes:
@@ -60,14 +82,10 @@ def _key_of(query: StrategyQuery, snapshot: Snapshot) -> bytes:
         if len(query.people) > _MOST_PEOPLE:
             raise ServiceError(Code.INVALID_ARGUMENT, f"at most {_MOST_PEOPLE} people")
         return msgspec.msgpack.encode(_Histories([_user(one, snapshot) for one in query.people]))
-    if query.strategy not in (SESSION, POPULAR):
-        message = f"strategy must be {SESSION} or {POPULAR}, or else {CLICKED} or {HISTORY}"
+    if query.strategy not in _STRATEGIES:
+        message = f"strategy must be {', '.join(_STRATEGIES)}, {CLICKED} or {HISTORY}"
         raise ServiceError(Code.INVALID_ARGUMENT, message)
-    if query.strategy not in generation.summary.get("strategies", ()):
-        raise ServiceError(
-            Code.NOT_BUILT,
-            f"the live generation was built without {query.strategy}; run `tinyrec build` again",
-        )
+    check_built(query.strategy, generation)
     limit = min(query.limit or LIST_LENGTH, DEEPEST_LIST)
     if query.strategy == POPULAR:
         shopid = query.shopid and checked_id("shopid", query.shopid)
@@ -76,6 +94,8 @@ def _key_of(query: StrategyQuery, snapshot: Snapshot) -> bytes:
         raise ServiceError(
             Code.INVALID_ARGUMENT, "this data has shops, so recent must be SHOP:ITEM"
         )
+    if query.strategy != SESSION:
+        return msgspec.msgpack.encode(_learned(query, snapshot, limit))
     weights = generation.summary["event_weights"]
     recent = [
         (
@@ -89,6 +109,41 @@ def _key_of(query: StrategyQuery, snapshot: Snapshot) -> bytes:
     return msgspec.msgpack.encode(Visit(recent, userid, item, limit, query.explain))
 
 
+def _learned(query: StrategyQuery, snapshot: Snapshot, limit: int) -> learned.Asked:
+    generation, strategy = snapshot.generation, query.strategy
+    if generation.summary["has_shops"] and not all(click.shopid for click in query.cart):
+        raise ServiceError(Code.INVALID_ARGUMENT, "this data has shops, so cart must be SHOP:ITEM")
+    cart = [_id(c.shopid, c.itemid, generation).decode() for c in query.cart[-CART_ITEMS:]]
+    item = [_id(query.shopid, query.itemid, generation).decode()] if query.itemid else []
+    steps: list[Step] = []
+    if strategy == BOUGHT_TOGETHER:
+        steps = [(sorted({*item, *cart}), Kind.CART)]
+        return learned.Asked(Goal.CART, "", b"", steps, "", limit, query.explain)
+    goal = Goal.NEXT_ORDER
+    if strategy == FOR_YOU:
+        goal = Goal.ANY_ITEM if query.repeats else Goal.NEW_ITEM
+        steps = [
+            ([_id(c.shopid, c.itemid, generation).decode()], _kind_of(c.event, generation))
+            for c in reversed(query.recent[-VISIT_CLICKS:])
+        ]
+        steps[:0] = [(sorted(cart), Kind.CART)] if cart else []
+        steps[:0] = [(item, Kind.VIEW)] if item and not (steps and steps[0][0] == item) else []
+    history = query.history if query.HasField("history") else None
+    if history and not is_history(history):
+        raise ServiceError(Code.INVALID_ARGUMENT, "history is not in the form of a history's row")
+    userid = query.userid and _user(query.userid, snapshot)
+    shopid = query.shopid and checked_id("shopid", query.shopid)
+    return learned.Asked(goal, userid, history, steps, shopid, limit, query.explain)
+
+
+def _kind_of(event: str, generation: Generation) -> Kind:
+    for kind in (Kind.CART, Kind.PURCHASE) if event else ():
+        names = kind.name, *generation.settings["log"][f"{kind.name.lower()}_events"]
+        if fold_event(event) in map(fold_event, names):
+            return kind
+    return Kind.VIEW
+
+
 def _user(userid: str, snapshot: Snapshot) -> str:
     return snapshot.unless_forgotten(checked_id("userid", userid))
 
@@ -99,10 +154,8 @@ def _id(shopid: str, itemid: str, generation: Generation) -> bytes:
     return SEPARATOR.join(checked_item(shopid, itemid, generation)).encode()
 
 
-def _find(session: Session, snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
+def _find(finders: _Finders, snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
     asked = list(map(_decode, keys))
-    finders: dict[type, Callable[[Snapshot, Any], list[Recalled]]]
-    finders = {Visit: session.find, _Popular: _popular, _Clicked: _clicked, _Histories: _histories}
     found = {
         kind: iter(finders[kind](snapshot, [one for one in asked if type(one) is kind]))
         for kind in set(map(type, asked))

@@ -51,13 +51,14 @@ class Count:
         self.job, self._runner, self._progress, self._note = job, runner, progress, note
         self._inputs, self._run = inputs, Run(runner, inputs.logs, job.log)
         self._recorded = inputs.recorded(self._run.remote, ())
-        self._layouts = self._run.layouts
+        self._layouts, self._attached = self._run.layouts, list[Path]()
         if not self._run.remote:
             self._tell(describe_mappings(self._layouts, WITHOUT))
 
     def prepare(self, folder: Path) -> None:
         """Read the order files and the database. It comes before any other step."""
         paths, position = self._inputs.prepare(folder, self.job.max_bad, self._progress, self._note)
+        self._attached = self._inputs.write_products(self.job, folder, self._progress, self._note)
         self._layouts |= self.job.log.layouts_of(map(Path, paths))
         recorded = self._recorded and structs.replace(self._recorded, stored=position)
         self.job = structs.replace(self.job, inputs=recorded)
@@ -92,7 +93,7 @@ class Count:
         else:
             from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
-            pack = partial(StreamingClickJob.pack, self.job)
+            pack = partial(StreamingClickJob.pack, self.job, attached=self._attached)
             self._run.stream(pack, output, scratch, folder, self._progress, self._note)
         written = JobOutput.open(output)
         if self._run.remote:

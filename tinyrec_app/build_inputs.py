@@ -9,6 +9,7 @@ from zlib import crc32
 
 from hbase_schema.rows import CLICKS
 from mapreduce.clicks.job import ClickJob, GivenFile, Inputs
+from mapreduce.clicks.outputs import PRODUCTS, needs_products
 from mapreduce.hadoop import files
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import find_files
@@ -35,6 +36,8 @@ class BuildInputs:
     order_options: ReadOptions = field(default_factory=ReadOptions)
     stored: Url | None = None
     """The database, if its events and orders are to be built."""
+    catalog: Url | None = None
+    """The database, if its products' texts may be learned from."""
 
     def prepare(
         self, folder: Path, max_bad: float, progress: Progress, note: Callable[[str], None]
@@ -59,6 +62,29 @@ class BuildInputs:
         if not (log.paths or self.logs):
             raise InputError(self._why_empty)
         return list(map(str, log.paths)), position
+
+    def write_products(
+        self, job: ClickJob, folder: Path, progress: Progress, note: Callable[[str], None]
+    ) -> list[Path]:
+        """The catalog's texts, if the job can use them and there are any."""
+        if not (needs_products(job.rules) and self.catalog) or is_absent(self.catalog):
+            return []
+        from tinyrec.catalog.build_texts import write_texts  # SQL is slow to import
+        from tinyrec.catalog.stored_catalog import products_as_they_are
+        from tinyrec.storage.database.connections import Database
+
+        path = folder / PRODUCTS
+        try:
+            with closing(Database(self.catalog)) as database:
+                return [path] * write_texts(
+                    products_as_they_are(database, progress), path, progress
+                )
+        except DatabaseError as error:
+            note(
+                f"Warning: the rankers do without texts, since the catalog cannot be read: {error}"
+            )
+            path.unlink(missing_ok=True)
+            return []
 
     def recorded(self, remote: dict[str, int], position: tuple[int, ...]) -> Inputs | None:
         """`remote` has the size of each log on a cluster. Too many files are not recorded."""

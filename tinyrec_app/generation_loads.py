@@ -8,10 +8,9 @@ from typing import Protocol
 import msgspec
 
 from hbase_schema.bulk_load import RowFiles, missing_command
-from hbase_schema.histories import HISTORIES
 from mapreduce.clicks.job import RowSettings
 from mapreduce.clicks.job_folder import JobOutput
-from mapreduce.clicks.outputs import needs_trails, outputs_of
+from mapreduce.clicks.outputs import tables_of
 from mapreduce.row_folder import RowFolder
 from tinyrec.readers.errors import DEFAULT_MIN_SHARE, check_share, refusal
 from tinyrec.readers.progress import Progress
@@ -116,7 +115,5 @@ class Load:
 
 def click_data(rules: RowSettings) -> Dataset:
     """The data set of clicks, with the tables of a build's strategies."""
-    made = dict.fromkeys(output.table for output in outputs_of(rules))
-    made |= {HISTORIES: None} if needs_trails(rules) else {}
-    more = tuple(table for table in made if table not in CLICK_DATA.tables)
+    more = tuple(table for table in tables_of(rules) if table not in CLICK_DATA.tables)
     return CLICK_DATA._replace(tables=CLICK_DATA.tables + more, opaque_tables=more)

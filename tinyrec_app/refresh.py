@@ -129,7 +129,7 @@ class Refresher:
                 raise InputError(
                     f"the live generation was built from files, and {fault}. {_WAY_OUT}"
                 )
-        return BuildInputs(logs, orders, inputs.order_options, self.database)
+        return BuildInputs(logs, orders, inputs.order_options, self.database, self.database)
 
     def _remote_sizes(self, patterns: list[str]) -> dict[str, int]:
         if not (remote := list(filter(files.is_remote, patterns))):

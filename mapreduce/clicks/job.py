@@ -9,6 +9,8 @@ from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.times import SECOND
 
+BYTES_FOR_A_SAMPLED_EVENT = 1024
+"""Of `--memory`. Learning takes about half of that, beside what its process needs anyway."""
 _EPOCH = date(1970, 1, 1).toordinal()
 _LONGER_THAN_ANY_DAY = 2 * 86_400
 
@@ -23,6 +25,8 @@ class RowSettings(Struct, frozen=True, kw_only=True):
     until: date | None = None
     strategies: tuple[str, ...] = (DEGREE,)
     """The degree is always among them."""
+    sample_events: int = 1 << 21
+    """How many of the latest events are learned from."""
 
     @property
     def window_microseconds(self) -> int:

@@ -21,11 +21,12 @@ def run_locally(
     sink: Sink,
     progress: Progress,
 ) -> tuple[InputSummary, ClickTally]:
-    """Rows reach `sink` in this process, in no particular order."""
+    """Rows reach `sink` in this process, in no particular order. `folder` may have `PRODUCTS`."""
     keep_freed_memory()
     with start_workers(budget.workers) as workers:
         passes = Passes(Tasks(job, budget, folder), workers, sink, progress)
         report = passes.read(layouts)
         report.check_bad_share(job.max_bad)
-        tally = total(passes.reduce_users() + passes.reduce_items())
-        return InputSummary.of(report, layouts), tally
+        tallies = passes.reduce_users() + passes.reduce_items()
+    tallies += passes.tasks.reduce_last(sink, progress)
+    return InputSummary.of(report, layouts), total(tallies)

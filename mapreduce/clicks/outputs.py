@@ -1,39 +1,63 @@
 """The table of what a build makes. Both drivers read it, and so does the loader.
 
 For each output, the first shuffle's reducers hand on blocks. The second shuffle then brings those
-together by item, or all to one task, and there they become rows.
+together by item, or all to one task, and there they become rows. A few go to every task.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from hbase_schema.rows import ITEMS
-from hbase_schema.strategies import POPULAR_ITEMS, TRANSITIONS
+from hbase_schema.histories import HISTORIES, PURCHASES
+from hbase_schema.rows import ITEMS, SEPARATOR
+from hbase_schema.strategies import BOUGHT_AFTER, LEARNED, ORDERED_WITH, POPULAR_ITEMS, TRANSITIONS
 from mapreduce.arrays import BUCKETS
 from mapreduce.budget import partitions
 from mapreduce.clicks.job import RowSettings
 from mapreduce.clicks.last_day import are_strays
+from mapreduce.clicks.latest import (
+    at_most,
+    in_byte_order,
+    join_latest,
+    latest_of,
+    with_room_for_purchases,
+)
 from mapreduce.clicks.neighbours import count_degrees, write_item_rows
 from mapreduce.clicks.pairs import ItemPairs, PairCounter
 from mapreduce.clicks.popular import add_up_counts, count_table, visitors_in, write_popular_rows
-from mapreduce.clicks.session_weights import join_tails, learn, tail_of
-from mapreduce.clicks.tally import ClickTally
+from mapreduce.clicks.session_weights import TAIL_EVENTS, learn
+from mapreduce.clicks.tally import ClickTally, Lessons
 from mapreduce.clicks.timeline import Timeline
 from mapreduce.clicks.transitions import count_transitions, windows_of, write_transition_rows
 from mapreduce.clicks.windows import Windows
+from mapreduce.orders import pairs as order_pairs
+from mapreduce.orders.counts import NO_ORDERS, OrderCounts, add_up_orders, count_orders, order_lines
 from mapreduce.packed_rows import Sink
 from mapreduce.spill import map_table, rows_in
-from tinyrec.ranking.lists import DEGREE, POPULAR, SESSION
+from tinyrec.ranking.lists import (
+    BOUGHT_TOGETHER,
+    BUY_AGAIN,
+    DEGREE,
+    FOR_YOU,
+    POPULAR,
+    SESSION,
+    TRENDING,
+    VIEWED_THEN_BOUGHT,
+)
 from tinyrec.ranking.sorting import Ints
+from tinyrec.readers.progress import Progress
 
-_COUNTS_IN_A_BLOCK = 1 << 18
+PRODUCTS = "catalog.products"
+"""The name of the catalog's texts in a job's folder, if there are any."""
+_ORDER_COUNTS = "orders"
+_ROWS_IN_A_BLOCK = 1 << 18
+_LEARNED_STRATEGIES = FOR_YOU, BOUGHT_TOGETHER, BUY_AGAIN, TRENDING
 
 
 @dataclass(frozen=True)
@@ -52,22 +76,47 @@ class UserClicks:
     def windows(self) -> Windows:
         return Windows.of(self.thinned, self.rules.window_microseconds)
 
+    @cached_property
+    def order_lines(self) -> Timeline | None:
+        return self.trails and order_lines(self.trails)
+
+    @cached_property
+    def timely_trails(self) -> Timeline | None:
+        """Without the events that are dated far after the log's end."""
+        if (trails := self.trails) and (strays := are_strays(trails.day, self.last_day)).any():
+            return trails.take(~strays)
+        return trails
+
 
 class Spilled(NamedTuple):
     """An output's blocks on disk."""
 
-    files: list[Path]
+    folder: Path
+    name: str
     rules: RowSettings
     block_bytes: int
     """How much of them may be held at once."""
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob(f"*.{self.name}"))
+
+    @property
+    def blocks(self) -> Iterator[pa.Table]:
+        return map(map_table, self.files)
+
+    @property
+    def order_counts(self) -> OrderCounts:
+        counts = self._replace(name=_ORDER_COUNTS)
+        return OrderCounts.of(add_up_orders(counts.blocks)) if counts.files else NO_ORDERS
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Output:
     name: str
-    strategy: str
-    """It is made if `--strategies` has this."""
-    table: str
+    strategies: tuple[str, ...]
+    """It is made if `--strategies` has one of these."""
+    table: str | None = None
     needs_trails: bool = False
     block: Callable[[UserClicks], pa.Table | None]
 
@@ -77,19 +126,35 @@ class ItemOutput(_Output):
     """Its blocks are `Windows`. They go by item, and their pairs are counted."""
 
     count: PairCounter
-    write: Callable[[Iterable[ItemPairs], RowSettings, Sink], ClickTally | None]
+    write: Callable[[Iterable[ItemPairs], Spilled, Sink], ClickTally | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class WholeOutput(_Output):
-    """Its blocks all go to one task."""
-
+class _CombinedOutput(_Output):
     combine: Callable[[Spilled], Iterable[pa.Table]]
     """Makes fewer blocks of one reducer's, before they cross the network."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeOutput(_CombinedOutput):
+    """Its blocks all go to one task."""
+
     write: Callable[[Spilled, Sink], ClickTally | None]
 
 
-Output = ItemOutput | WholeOutput
+@dataclass(frozen=True, kw_only=True)
+class SharedOutput(_CombinedOutput):
+    """Its blocks go to every task, for other outputs to read. It has no rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastOutput(_CombinedOutput):
+    """Its blocks all go to one task, which runs last and alone, since it needs much memory."""
+
+    write: Callable[[Spilled, Sink, Progress], ClickTally]
+
+
+Output = ItemOutput | WholeOutput | SharedOutput | LastOutput
 
 
 def _degree_windows(users: UserClicks) -> pa.Table | None:
@@ -103,17 +168,45 @@ def _steps(users: UserClicks) -> pa.Table | None:
 
 
 def _tail(users: UserClicks) -> pa.Table | None:
-    if (trails := users.trails) and (strays := are_strays(trails.day, users.last_day)).any():
-        trails = trails.take(~strays)
-    return tail_of(trails) if trails else None
+    return latest_of(trails, at_most(TAIL_EVENTS)) if (trails := users.timely_trails) else None
 
 
 def _whole_tail(spilled: Spilled) -> pa.Table:
-    return join_tails(map(map_table, spilled.files))
+    return join_latest(spilled.blocks, at_most(TAIL_EVENTS))
 
 
 def _learn_weights(spilled: Spilled, sink: Sink) -> ClickTally:
     return ClickTally(learned=learn(_whole_tail(spilled), spilled.rules.window_microseconds, sink))
+
+
+def _order_windows(users: UserClicks) -> pa.Table | None:
+    return order_pairs.order_windows(lines).as_table() if (lines := users.order_lines) else None
+
+
+def _view_windows(users: UserClicks) -> pa.Table | None:
+    windows = order_pairs.view_windows(users.trails) if users.trails else None
+    return windows and windows.as_table()
+
+
+def _sample(users: UserClicks) -> pa.Table | None:
+    choose = with_room_for_purchases(users.rules.sample_events)
+    return latest_of(trails, choose) if (trails := users.timely_trails) else None
+
+
+def _whole_sample(spilled: Spilled) -> pa.Table:
+    return join_latest(spilled.blocks, with_room_for_purchases(spilled.rules.sample_events))
+
+
+def _learn_rankers(spilled: Spilled, sink: Sink, progress: Progress) -> ClickTally:
+    from mapreduce.learning.learn import learn  # SciPy is slow to import
+    from mapreduce.learning.sample import sample_of
+
+    fees, rules, texts = spilled.order_counts.fees, spilled.rules, spilled.folder / PRODUCTS
+    products = map_table(texts) if texts.exists() else None
+    sample = sample_of(in_byte_order(_whole_sample(spilled)), fees, products, rules.sample_events)
+    checks = learn(sample, fees, rules, sink, progress) if len(sample.ids) else []
+    names = [fee.replace(SEPARATOR, ":") for fee in fees]
+    return ClickTally(lessons=Lessons(len(sample.events.time), checks, names, len(sample.new)))
 
 
 def _visitors(users: UserClicks) -> pa.Table | None:
@@ -123,7 +216,7 @@ def _visitors(users: UserClicks) -> pa.Table | None:
 def _visitor_totals(spilled: Spilled) -> Iterator[tuple[pa.Array, Ints]]:
     """Items and their visitors, added up for a range of shops at a time."""
     weights, size = np.zeros(BUCKETS, np.int64), 0
-    for block in map(map_table, spilled.files):
+    for block in spilled.blocks:
         weights += np.bincount(block["bucket"].to_numpy(), minlength=BUCKETS)
         size += block.nbytes
     for part in partitions(weights, size // spilled.block_bytes + 1):
@@ -131,16 +224,18 @@ def _visitor_totals(spilled: Spilled) -> Iterator[tuple[pa.Array, Ints]]:
 
 
 def _combined_visitors(spilled: Spilled) -> Iterator[pa.Table]:
-    for counts in starmap(count_table, _visitor_totals(spilled)):
-        for first in range(0, len(counts), _COUNTS_IN_A_BLOCK):
-            yield counts.slice(first, _COUNTS_IN_A_BLOCK)
+    return chain.from_iterable(map(_in_slices, starmap(count_table, _visitor_totals(spilled))))
+
+
+def _in_slices(table: pa.Table) -> Iterator[pa.Table]:
+    return (table.slice(n, _ROWS_IN_A_BLOCK) for n in range(0, len(table), _ROWS_IN_A_BLOCK))
 
 
 # Those that use `windows` come last, so that it is not held while the others are made.
 OUTPUTS: tuple[Output, ...] = (
     ItemOutput(
         name="steps",
-        strategy=SESSION,
+        strategies=(SESSION,),
         table=TRANSITIONS,
         needs_trails=True,
         block=_steps,
@@ -149,24 +244,62 @@ OUTPUTS: tuple[Output, ...] = (
     ),
     WholeOutput(
         name="tail",
-        strategy=SESSION,
+        strategies=(SESSION,),
         table=POPULAR_ITEMS,
         needs_trails=True,
         block=_tail,
         combine=lambda spilled: [_whole_tail(spilled)],
         write=_learn_weights,
     ),
+    SharedOutput(
+        name=_ORDER_COUNTS,
+        strategies=(*_LEARNED_STRATEGIES, VIEWED_THEN_BOUGHT),
+        needs_trails=True,
+        block=lambda users: count_orders(lines) if (lines := users.order_lines) else None,
+        combine=lambda spilled: _in_slices(add_up_orders(spilled.blocks)),
+    ),
+    ItemOutput(
+        name="baskets",
+        strategies=(BOUGHT_TOGETHER,),
+        table=ORDERED_WITH,
+        needs_trails=True,
+        block=_order_windows,
+        count=count_degrees,
+        write=lambda pairs, spilled, sink: order_pairs.write_rows(
+            ORDERED_WITH, order_pairs.beyond_chance, pairs, spilled.order_counts, sink
+        ),
+    ),
+    ItemOutput(
+        name="views",
+        strategies=(VIEWED_THEN_BOUGHT,),
+        table=BOUGHT_AFTER,
+        needs_trails=True,
+        block=_view_windows,
+        count=count_degrees,
+        write=lambda pairs, spilled, sink: order_pairs.write_rows(
+            BOUGHT_AFTER, order_pairs.damped_buyers, pairs, spilled.order_counts, sink
+        ),
+    ),
+    LastOutput(
+        name="sample",
+        strategies=_LEARNED_STRATEGIES,
+        table=LEARNED,
+        needs_trails=True,
+        block=_sample,
+        combine=lambda spilled: _in_slices(_whole_sample(spilled)),
+        write=_learn_rankers,
+    ),
     ItemOutput(
         name="windows",
-        strategy=DEGREE,
+        strategies=(DEGREE,),
         table=ITEMS,
         block=_degree_windows,
         count=count_degrees,
-        write=lambda pairs, rules, sink: write_item_rows(pairs, rules.keep, sink),
+        write=lambda pairs, spilled, sink: write_item_rows(pairs, spilled.rules.keep, sink),
     ),
     WholeOutput(
         name="visitors",
-        strategy=POPULAR,
+        strategies=(POPULAR,),
         table=POPULAR_ITEMS,
         block=_visitors,
         combine=_combined_visitors,
@@ -178,8 +311,23 @@ BY_NAME = {output.name: output for output in OUTPUTS}
 
 
 def outputs_of(rules: RowSettings) -> list[Output]:
-    return [output for output in OUTPUTS if output.strategy in rules.strategies]
+    return [output for output in OUTPUTS if not set(output.strategies).isdisjoint(rules.strategies)]
 
 
 def needs_trails(rules: RowSettings) -> bool:
     return any(output.needs_trails for output in outputs_of(rules))
+
+
+def needs_purchases(rules: RowSettings) -> bool:
+    return FOR_YOU in rules.strategies or BUY_AGAIN in rules.strategies
+
+
+def needs_products(rules: RowSettings) -> bool:
+    return needs_purchases(rules) or BOUGHT_TOGETHER in rules.strategies
+
+
+def tables_of(rules: RowSettings) -> list[str]:
+    """Those of the outputs, and those that the first shuffle's reducers write beside the users."""
+    tables = [output.table for output in outputs_of(rules) if output.table]
+    tables += [HISTORIES] * needs_trails(rules) + [PURCHASES] * needs_purchases(rules)
+    return list(dict.fromkeys(tables))

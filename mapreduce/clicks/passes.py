@@ -17,7 +17,7 @@ from mapreduce.arrays import BUCKETS, in_groups, joined_by_bucket
 from mapreduce.budget import Budget, partitions
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.outputs import BY_NAME, OUTPUTS, ItemOutput, Spilled, WholeOutput
+from mapreduce.clicks.outputs import BY_NAME, OUTPUTS, ItemOutput, LastOutput, Spilled, WholeOutput
 from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.windows import Windows, map_windows, share_items, windows_in
@@ -48,7 +48,7 @@ class Tasks:
         return min(self.budget.block_bytes, _LARGEST_CLICK_BLOCK)
 
     def files(self, name: str) -> list[Path]:
-        return sorted(self.folder.glob(f"*.{name}"))
+        return self.spilled(name).files
 
     def add(self, name: str, block: pa.Table) -> None:
         write_table(self.folder / f"{secrets.token_hex(8)}.{name}", block)
@@ -88,15 +88,25 @@ class Tasks:
         output = BY_NAME[name]
         assert isinstance(output, ItemOutput)
         sink, progress = self._sink(notify), CoarseProgress(notify)
-        return reduce_items(output, blocks, self.job.rules, self.budget.block_bytes, sink, progress)
+        return reduce_items(
+            output, blocks, self.spilled(name), self.budget.block_bytes, sink, progress
+        )
 
     def reduce_whole(self, name: str, notify: Notify) -> ClickTally:
         output = BY_NAME[name]
         assert isinstance(output, WholeOutput)
         return output.write(self.spilled(name), self._sink(notify)) or ClickTally()
 
+    def reduce_last(self, sink: Sink, progress: Progress) -> list[ClickTally]:
+        """In this process, once the workers have ended."""
+        return [
+            output.write(self.spilled(output.name), sink, progress)
+            for output in OUTPUTS
+            if isinstance(output, LastOutput) and self.files(output.name)
+        ]
+
     def spilled(self, name: str) -> Spilled:
-        return Spilled(self.files(name), self.job.rules, self.click_block_bytes)
+        return Spilled(self.folder, name, self.job.rules, self.click_block_bytes)
 
     def _sink(self, notify: Notify) -> Sink:
         return partial(send_rows, self.folder, notify)
@@ -153,7 +163,7 @@ class Passes:
         tasks: list[Callable[[Notify], ClickTally]] = [
             partial(self.tasks.reduce_whole, output.name)
             for output in outputs
-            if output.name not in by_item
+            if isinstance(output, WholeOutput)
         ]
         pairs = 0
         for name in by_item:

@@ -1,21 +1,15 @@
 """Learn a shop's weights for `session`: hide the tail's last clicks, and fit to finding them.
 
-The rest of the tail stands in for the build, so no hidden click is among the links that find it.
-
-The tail is the log's last days, and a part of one more. That part is chosen by the users' buckets,
-so visits stay whole. The tail of some tails is the tail of all their events, so every way of
-cutting up the job ends with the same one.
+The tail is the log's latest events. The rest of it stands in for the build, so no hidden click is
+among the links that find it.
 """
-
-from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from hbase_schema.histories import Kind
 from hbase_schema.strategies import LATELY, PLAIN_WEIGHT
-from mapreduce.arrays import BUCKETS, buckets_of, put_in_order
+from mapreduce.clicks.latest import in_byte_order
 from mapreduce.clicks.pairs import count_pairs
 from mapreduce.clicks.popular import listing
 from mapreduce.clicks.tally import Learned
@@ -24,7 +18,6 @@ from mapreduce.clicks.transitions import (
     count_transitions,
     strongest,
     windows_of,
-    with_ties_in_order,
 )
 from mapreduce.packed_rows import Sink
 from tinyrec.ranking.candidates import Fetch, Visits, find_candidates
@@ -32,7 +25,6 @@ from tinyrec.ranking.lists import VISIT_CLICKS
 from tinyrec.ranking.session import STARTING_WEIGHTS, choices_of, fit, signals_of
 from tinyrec.ranking.sorting import (
     Ints,
-    Mask,
     changes,
     left_in_runs,
     number_pairs,
@@ -51,7 +43,7 @@ TAIL_EVENTS = 200_000
 
 def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
     """Also write the rows of the items that were most visited in the tail."""
-    trails = _in_byte_order(Timeline.of(tail))
+    trails = in_byte_order(tail)
     for key, visitors in zip(LATELY, _lately(trails), strict=True):
         if len(known := np.flatnonzero(visitors)):
             ids = trails.items.take(known).to_pylist()
@@ -76,15 +68,6 @@ def learn(tail: pa.Table, pause: int, sink: Sink) -> Learned:
         returns += int((found.seen.item == clicked[found.seen.visit]).sum())
     repeats = int((trails.item[hidden] == trails.item[hidden - 1]).sum())
     return Learned(count, returns, repeats, fit(parts))
-
-
-def _in_byte_order(trails: Timeline) -> Timeline:
-    """Number the ids in a way that does not depend on the order in which they came."""
-    (user, users), (item, items) = put_in_order(trails.users), put_in_order(trails.items)
-    trails = replace(
-        trails, users=users, items=items, user=user[trails.user], item=item[trails.item]
-    )
-    return with_ties_in_order(trails.take(order_by(trails.user)))
 
 
 def _lately(trails: Timeline) -> Ints:
@@ -114,24 +97,3 @@ def _visits_before(trails: Timeline, clicks: Ints, lengths: Ints) -> Visits:
     visit = np.repeat(np.arange(len(clicks)), lengths)
     rows = clicks[visit] - 1 - places_in_runs(visit)
     return Visits(visit, trails.item[rows], trails.weight[rows] / PLAIN_WEIGHT)
-
-
-def tail_of(trails: Timeline) -> pa.Table:
-    bucket = buckets_of(trails.users)[trails.user]
-    kept = _in_tail(trails.day, bucket)
-    return trails.take(kept).as_table().append_column("bucket", pa.array(bucket[kept]))
-
-
-def join_tails(tails: Iterable[pa.Table]) -> pa.Table:
-    held: list[pa.Table] = []
-    for tail in tails:
-        joined = pa.concat_tables([*held, tail])
-        held = [joined.filter(_in_tail(joined["day"].to_numpy(), joined["bucket"].to_numpy()))]
-    return held[0].combine_chunks()
-
-
-def _in_tail(day: Ints, bucket: Ints) -> Mask:
-    turn = (int(day.max()) - day.astype(np.int64)) * BUCKETS + bucket
-    last = min(TAIL_EVENTS, len(turn)) - 1
-    kept: Mask = turn <= np.partition(turn, last)[last]
-    return kept

@@ -15,10 +15,17 @@ import pyarrow as pa
 
 from hbase_schema.histories import Kind
 from mapreduce.arrays import buckets_of, encode, histogram, in_groups
-from mapreduce.clicks.history_rows import history_rows
+from mapreduce.clicks.history_rows import history_rows, purchase_rows
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.last_day import DailyClicks, are_strays
-from mapreduce.clicks.outputs import ItemOutput, UserClicks, needs_trails, outputs_of
+from mapreduce.clicks.outputs import (
+    ItemOutput,
+    Spilled,
+    UserClicks,
+    needs_purchases,
+    needs_trails,
+    outputs_of,
+)
 from mapreduce.clicks.pairs import add_up, count_pairs
 from mapreduce.clicks.purchases import with_purchases_settled
 from mapreduce.clicks.tally import ClickTally, Robot, total
@@ -114,7 +121,8 @@ def reduce_users(
         tally.clicks_by_quarter_hour = histogram(timeline.time // QUARTER_HOUR, timeline.count)
     if trails:
         tally.weighted_events = int((trails.count == 0).sum())
-        for batch in history_rows(trails):
+        purchases = purchase_rows(trails) if needs_purchases(rules) else ()
+        for batch in chain(history_rows(trails), purchases):
             sink(batch)
     users = UserClicks(timeline, trails, rules, last_day)
     for output in outputs_of(rules):
@@ -127,7 +135,7 @@ def reduce_users(
 def reduce_items(
     output: ItemOutput,
     blocks: Iterable[Windows],
-    rules: RowSettings,
+    spilled: Spilled,
     block_bytes: int,
     sink: Sink,
     advance: Callable[[int], None],
@@ -142,7 +150,7 @@ def reduce_items(
     )
     # With more than one group, no item's count is final until the last has been seen.
     finished = parts if len(opening) < 2 else [add_up(parts)]
-    return output.write(finished, rules, sink) or ClickTally()
+    return output.write(finished, spilled, sink) or ClickTally()
 
 
 def _join(group: list[Windows]) -> Windows:

@@ -20,7 +20,7 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.job_folder import PartitionReport
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.outputs import OUTPUTS, WholeOutput
+from mapreduce.clicks.outputs import OUTPUTS, PRODUCTS, ItemOutput, SharedOutput
 from mapreduce.clicks.passes import Passes, Tasks
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary
@@ -123,13 +123,20 @@ class StreamingClickJob(streaming.StreamingJob):
     def by_item(self, _: bytes, values: Iterable[bytes]) -> None:
         """Rows go straight to the output, a batch at a time."""
         report = PartitionReport.empty(self.job)
-        with self._passes(lambda b: self.stdout.write(report.written.lines_of(b))) as passes:
+
+        def sink(batch: RowBatch) -> None:
+            self.stdout.write(report.written.lines_of(batch))
+
+        with self._passes(sink) as passes:
             for value in values:
                 if name := _NAMES.get(value[:1]):
                     passes.tasks.add(name, streaming.decode_table(memoryview(value)[1:]))
                 else:
                     self._take_notes(streaming.decode_record(value[1:], _Notes), report)
-            report.tally = total([report.tally, *passes.reduce_items()])
+            tallies = passes.reduce_items()
+            self.unpack(PRODUCTS, passes.tasks.folder)
+            tallies += passes.tasks.reduce_last(sink, self.status)
+            report.tally = total([report.tally, *tallies])
         report.write_to(self._report)
 
     def report(self) -> None:
@@ -139,10 +146,10 @@ class StreamingClickJob(streaming.StreamingJob):
         reducers = cycle(self.partitions)  # so that the tasks which cannot be split are spread out
         for output in OUTPUTS:
             spilled = tasks.spilled(output.name)
-            if isinstance(output, WholeOutput):
-                key = next(reducers)
+            if not isinstance(output, ItemOutput):
+                keys = self.partitions if isinstance(output, SharedOutput) else [next(reducers)]
                 for block in output.combine(spilled) if spilled.files else ():
-                    yield key, output.name, block
+                    yield from ((key, output.name, block) for key in keys)
                 continue
             for windows in map(map_windows, spilled.files):
                 for key, buckets in self.partitions.items():

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
-from mapreduce.clicks.tally import ClickTally, Learned, Robot
+from mapreduce.clicks.tally import ClickTally, Learned, Lessons, Robot
 from tinyrec.readers.clicks import NOT_A_CLICK, WITHOUT, LogFormat
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import fold_event
@@ -61,6 +61,7 @@ class ClickSummary(Struct, frozen=True, kw_only=True):
     purchases_as_clicks: int
     """Those on days with no click. They are among `clicks`."""
     session: Learned | None
+    lessons: Lessons | None
 
 
 def summarise(report: Report, tally: ClickTally, job: ClickJob) -> ClickSummary:
@@ -97,6 +98,7 @@ def summarise(report: Report, tally: ClickTally, job: ClickJob) -> ClickSummary:
         purchases=tally.purchases,
         purchases_as_clicks=tally.purchases_as_clicks,
         session=tally.learned,
+        lessons=tally.lessons,
     )
 
 

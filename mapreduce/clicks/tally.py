@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from msgspec import Struct, field
 
@@ -30,6 +30,32 @@ class Learned(Struct, frozen=True):
     weights: dict[str, float]
 
 
+class RankerCheck(Struct, frozen=True):
+    """Which ranker serves a list, and why. The scores are NDCG@10 on held-out requests."""
+
+    MODEL: ClassVar[str] = "the model"
+
+    list: str
+    kept: str
+    """The model, or the name of a single source."""
+    examples: int = 0
+    requests: int = 0
+    """How many were scored. It is 0 if there was too little to learn from."""
+    model_score: float | None = None
+    best_source: str | None = None
+    source_score: float | None = None
+
+
+class Lessons(Struct, frozen=True):
+    """What a build made of its sample."""
+
+    events: int
+    rankers: list[RankerCheck]
+    fees: list[str]
+    """The items that come with nearly every order, which are left out of lists, as `SHOP:ITEM`."""
+    new_products: int
+
+
 class ClickTally(Struct, kw_only=True):
     users: int = 0
     items: int = 0
@@ -49,6 +75,7 @@ class ClickTally(Struct, kw_only=True):
     purchases: int = 0
     purchases_as_clicks: int = 0
     learned: Learned | None = None
+    lessons: Lessons | None = None
 
 
 def total(tallies: Iterable[ClickTally]) -> ClickTally:
@@ -71,6 +98,7 @@ def total(tallies: Iterable[ClickTally]) -> ClickTally:
         purchases=sum(part.purchases for part in parts),
         purchases_as_clicks=sum(part.purchases_as_clicks for part in parts),
         learned=next((part.learned for part in parts if part.learned), None),
+        lessons=next((part.lessons for part in parts if part.lessons), None),
     )
 
 

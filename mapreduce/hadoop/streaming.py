@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice, pairwise, product
@@ -68,13 +68,15 @@ def decode_table(value: bytes | memoryview) -> pa.Table:
     return pa.ipc.open_stream(base64.b64decode(value)).read_all()
 
 
-def write_script(path: Path, job_class: type, settings: bytes) -> None:
+def write_script(path: Path, job_class: type, settings: bytes, attached: Sequence[Path]) -> None:
     """The script calls the class's `run_script` with the settings."""
     root = Path(__file__).parents[2]
     main = _MAIN.format(module=job_class.__module__, name=job_class.__name__, settings=settings)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr("__main__.py", main)
         archive.write(root / "tinyrec/__init__.py", "tinyrec/__init__.py")
+        for file in attached:
+            archive.write(file, file.name, zipfile.ZIP_STORED)
         for package in _PACKAGES:
             for source in sorted((root / package).rglob("*.py")):
                 archive.write(source, source.relative_to(root))
@@ -101,9 +103,9 @@ class StreamingJob(MRJob):  # type: ignore[misc]
     script: ClassVar[str]
 
     @classmethod
-    def pack(cls, job: msgspec.Struct, script: Path) -> type[Self]:
-        """Write the job as a script at that path."""
-        write_script(script, cls, msgspec.json.encode(job))
+    def pack(cls, job: msgspec.Struct, script: Path, attached: Sequence[Path] = ()) -> type[Self]:
+        """Write the job as a script at that path, with files that its tasks can `unpack`."""
+        write_script(script, cls, msgspec.json.encode(job), attached)
         return cls._packed(job, script)
 
     @classmethod
@@ -139,6 +141,12 @@ class StreamingJob(MRJob):  # type: ignore[misc]
         """A mapper takes it whole: a call for each line would cost more than parsing."""
         uri, start = (jobconf_from_env(f"mapreduce.map.input.{n}") for n in ("file", "start"))
         return InputSplit(uri, int(start), self.stdin)
+
+    def unpack(self, name: str, folder: Path) -> None:
+        """Put the attached file of that name in the folder, if there is one."""
+        with zipfile.ZipFile(self.script) as archive:
+            if name in archive.namelist():
+                archive.extract(name, folder)
 
     def lines_of(self, block: pa.Table, label: bytes) -> Iterator[Line]:
         """Cut a block that is sorted by bucket into a line for each partition."""

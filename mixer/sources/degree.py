@@ -70,7 +70,7 @@ STRATEGY = Strategy(
             measure="recall_user, by degree",
             needs=lambda request: request.userid,
             fetch=_user_query,
-            reason=lambda listed: f"{_clicked_both(listed)}, which this user has clicked.",
+            reason=lambda listed: f"{_clicked_both(listed)}, which you have clicked.",
             why_short=_about_user,
         ),
     ),

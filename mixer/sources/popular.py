@@ -48,7 +48,7 @@ _OF_SHOP = Source(
     measure="visitors",
     needs=lambda request: request.shopid,
     fetch=lambda lookup: _query(lookup, lookup.request.shopid),
-    reason=lambda listed: _reason(listed, f"shop {listed.item.shopid}"),
+    reason=lambda listed: _reason(listed, "this shop"),
     why_short=lambda request, result: _why_short(f"Shop {request.shopid}", result),
     is_shared=True,
 )

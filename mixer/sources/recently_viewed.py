@@ -35,7 +35,7 @@ STRATEGY = Strategy(
             title="Recently viewed",
             measure="1 for the latest, and less by place",
             fetch=_views,
-            reason=lambda _: "This person viewed it.",
+            reason=lambda _: "You looked at it.",
             why_short=_why_short,
             lists_repeat=False,
         ),

@@ -10,11 +10,11 @@ from tinyrec.people.history import visit_in
 from tinyrec.ranking.lists import SESSION
 
 _REASONS: dict[int, str] = {
-    Reason.IN_VISIT: "It is in this visit, and people go back to what they have seen.",
-    Reason.CLICKED_AFTER: "People click it soon after {}, which is in this visit.",
-    Reason.CLICKED_BEFORE: "People click it shortly before {}, which is in this visit.",
-    Reason.TOGETHER: "People choose it together with {}, which is in this visit.",
-    Reason.ONE_STEP_ON: "People click it near {}, and that near an item of this visit.",
+    Reason.IN_VISIT: "You chose it earlier.",
+    Reason.CLICKED_AFTER: "People click it soon after {}.",
+    Reason.CLICKED_BEFORE: "People click it shortly before {}.",
+    Reason.TOGETHER: "People choose it together with {}.",
+    Reason.ONE_STEP_ON: "People click it near {}, and that near something you chose.",
 }
 
 

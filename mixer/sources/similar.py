@@ -1,18 +1,14 @@
 """`similar`: alternatives to an item, by its text and by who clicked both."""
 
+from functools import partial
+
 from mixer.request import Request
-from mixer.source import Drawing, Lookup, Source, Strategy, counted
+from mixer.source import Drawing, Source, Strategy, counted, item_query
 from mixer.sources.popular import FILL
 from protos.columns_pb2 import ColumnResult, Columns
-from protos.recall_pb2 import ItemQuery
 from tinyrec.ids import Item
 
 _NAME = "similar"
-
-
-def _neighbours(lookup: Lookup) -> ItemQuery:
-    request = lookup.request
-    return ItemQuery(itemid=request.itemid, shopid=request.shopid, request_id=request.id)
 
 
 def _most_similar(drawing: Drawing) -> ColumnResult:
@@ -46,9 +42,9 @@ STRATEGY = Strategy(
             title="Similar",
             measure="likeness",
             needs=lambda request: request.itemid,
-            fetch=_neighbours,
+            fetch=partial(item_query, ""),
             draw=_most_similar,
-            reason=lambda listed: f"The catalog describes it much as it does {listed.origin}.",
+            reason=lambda listed: f"Similar to {listed.origin}.",
             origin=lambda request: request.item,
             why_short=_why_short,
             skips_looked_at=True,

@@ -28,6 +28,7 @@ from tinyrec.catalog.disk_copy import DamagedCopyError
 from tinyrec.catalog.products import Product
 from tinyrec.catalog.state import ROOM, Moment
 from tinyrec.ranking.sorting import Ints
+from tinyrec.ranking.texts import UNIT
 from tinyrec.readers.trees import Link
 
 ROW_BITS = 24
@@ -123,7 +124,7 @@ def write_index(
 
 
 def postings_of(entries: NDArray[np.void], rows: Ints) -> NDArray[np.uint64]:
-    low = (terms.UNIT - entries["weight"].astype(np.int64)) << ROW_BITS | rows
+    low = (UNIT - entries["weight"].astype(np.int64)) << ROW_BITS | rows
     postings: NDArray[np.uint64] = entries["term"].astype(np.uint64) << 32 | low.astype(np.uint64)
     return postings
 

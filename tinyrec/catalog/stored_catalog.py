@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from tinyrec.catalog.products import EVERY_SHOP, Key, Product, decode, encode
 from tinyrec.catalog.state import STATE, CatalogState, Moment
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.progress import Progress
 from tinyrec.readers.trees import Link
 from tinyrec.storage.database import bulk, documents
 from tinyrec.storage.database.connections import Database
@@ -65,9 +66,11 @@ def read_items(connection: sa.Connection, itemids: Collection[str]) -> dict[Key,
     return {product.key: product for *_, data in rows if data for product in [decode(data)]}
 
 
-def read_all(connection: sa.Connection) -> Iterator[list[Product]]:
+def read_all(connection: sa.Connection, *order: sa.Column[bytes]) -> Iterator[list[Product]]:
     """Some at a time."""
-    query = sa.select(catalog_items.c.data).execution_options(yield_per=_READ_AT_ONCE)
+    query = (
+        sa.select(catalog_items.c.data).order_by(*order).execution_options(yield_per=_READ_AT_ONCE)
+    )
     with connection.scalars(query) as rows:
         for some in rows.partitions():
             yield [decode(data) for data in some if data]
@@ -93,6 +96,15 @@ def read_aliases(database: Database) -> dict[str, str]:
     with database.reading() as connection:
         found = map(decode, connection.scalars(query))
         return {"\0".join(one.key): one.alias_of for one in found if one.alias_of}
+
+
+def products_as_they_are(database: Database, progress: Progress) -> Iterator[list[Product]]:
+    """Some at a time, by id, so that the order of their loads is no matter. Nothing is migrated."""
+    if stored_version(database) < _FIRST_VERSION:
+        return
+    with database.reading() as connection:
+        progress.begin("Reading the catalog", read_moment(connection).state.rows)
+        yield from read_all(connection, catalog_items.c.item, catalog_items.c.shop)
 
 
 def searchable(text: str) -> bytes:

@@ -19,13 +19,10 @@ from xxhash import xxh32_intdigest
 
 from tinyrec.catalog.products import Product
 from tinyrec.ranking.sorting import Ints, ranges
+from tinyrec.ranking.texts import UNIT, WEIGHTED
 
 Terms = NDArray[np.uint32]
 Floats = NDArray[np.float32]
-
-WEIGHTED = np.dtype([("term", "<u4"), ("weight", "u1")])
-"""An entry of a vector. The weights are out of `UNIT`, and a vector's length is about that."""
-UNIT = 255
 
 _MOST_TERMS = 40
 _DESCRIPTION_CHARACTERS = 400

@@ -10,8 +10,9 @@ from tinyrec.catalog import terms
 from tinyrec.catalog.columns import REWRITTEN
 from tinyrec.catalog.index_file import ROW_BITS, TERM, TERMS_IN_A_PAGE, IndexFile, postings_of
 from tinyrec.catalog.products import Product
-from tinyrec.catalog.terms import UNIT, WEIGHTED, Terms
+from tinyrec.catalog.terms import Terms
 from tinyrec.ranking.sorting import Ints
+from tinyrec.ranking.texts import UNIT, WEIGHTED
 
 Scores = NDArray[np.float64]
 

@@ -12,10 +12,25 @@ TOP_CLICKS = 20
 VISIT_CLICKS = 50
 """How many of a visit's last clicks `session` looks at."""
 
+CART_ITEMS = 40
+"""How many of a cart's last items count."""
+
 DEEPEST_LIST = 250
 """The most items that a strategy gives, so that `exclude` and the rules leave a full list."""
 
-DEGREE, SESSION, POPULAR = BUILT_STRATEGIES = ("degree", "session", "popular")
+DEGREE, SESSION, POPULAR, TRENDING = "degree", "session", "popular", "trending"
+FOR_YOU, BUY_AGAIN = "for_you", "buy_again"
+BOUGHT_TOGETHER, VIEWED_THEN_BOUGHT = "bought_together", "viewed_then_bought"
+BUILT_STRATEGIES = (
+    DEGREE,
+    SESSION,
+    POPULAR,
+    FOR_YOU,
+    BOUGHT_TOGETHER,
+    VIEWED_THEN_BOUGHT,
+    BUY_AGAIN,
+    TRENDING,
+)
 """The strategies for which a build makes tables."""
 
 PERIODS = ("day", "week", "month")

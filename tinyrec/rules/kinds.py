@@ -93,6 +93,7 @@ class SlotOptions(Struct, frozen=True, gc=False, kw_only=True, forbid_unknown_fi
     filter: str = ""
     boost: tuple[str, ...] = ()
     cap: tuple[str, ...] = ()
+    repeats: bool = False
 
     @property
     def by_name(self) -> dict[str, object]:

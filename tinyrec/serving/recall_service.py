@@ -29,6 +29,14 @@ class RecallService(Generic[Query]):
     """Raises ServiceError for an invalid query, or one that the generation was not built for."""
     find: Callable[[Snapshot, Sequence[bytes]], Sequence[Recalled]]
     min_degree: Callable[[Query], int] = attrgetter("min_degree")
+    prepare: Callable[[Snapshot], object] = lambda _: None
+    """Reads what it needs of a generation, before that is served."""
+
+
+def check_built(strategy: str, generation: Generation) -> None:
+    if strategy not in generation.summary.get("strategies", ()):
+        message = f"the live generation was built without {strategy}; run `tinyrec build` again"
+        raise ServiceError(Code.NOT_BUILT, message)
 
 
 def checked_id(name: str, value: str) -> str:

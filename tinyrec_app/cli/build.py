@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -12,15 +13,11 @@ from typing import Any
 
 import click
 from click.core import ParameterSource
-from msgspec import structs
 
 from hbase_schema.rows import CLICKS
-from mapreduce.clicks.job import ClickJob
+from mapreduce.spill import spill_folder
 from tinyrec.background import Outage
 from tinyrec.ranking.lists import BUILT_STRATEGIES
-from tinyrec.readers.clicks import ROLES as CLICK_ROLES
-from tinyrec.readers.exports import AUTO
-from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.progress import Unwatched
 from tinyrec.readers.sales import ROLES as SALE_ROLES
 from tinyrec.storage.database.urls import Url, is_absent, parse_url
@@ -30,12 +27,16 @@ from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.build import Build
 from tinyrec_app.build_inputs import BuildInputs, informed
 from tinyrec_app.cli import values
-from tinyrec_app.cli.click_options import job_options, take_job
+from tinyrec_app.cli.click_options import (
+    days_option,
+    input_options,
+    job_options,
+    take_inputs,
+    take_job,
+)
 from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.file_options import (
     PATHS_HELP,
-    columns_option,
-    decimal_mark_option,
     min_share_option,
 )
 from tinyrec_app.cli.load import puts_option
@@ -53,8 +54,8 @@ A build replaces the one before; one that fails changes nothing. It fails if it 
 far smaller than the live one, unless --min-share 0 is given.
 
 Two items gain one degree for each user who clicked both on one day, less than --window apart.
-The strategies `session` and `popular` come from the same pass over the log. A SKU that the catalog
-knows as a variant counts as its product.
+The other strategies come from the same pass over the log, and the learned ones also use the
+catalog's texts. A SKU that the catalog knows as a variant counts as its product.
 
 \b
 Examples:
@@ -78,16 +79,7 @@ _SETTINGS = (
 
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option(
-    "--orders",
-    multiple=True,
-    metavar="PATH",
-    help="Order lines, read as `sales load` reads them. Repeatable. With no PATH of clicks, "
-    "--columns, --format and --where are for these.",
-)
-@columns_option(SALE_ROLES, flag="--order-columns")
-@decimal_mark_option
-@click.option("--stored", is_flag=True, help="Add the database's events and orders to the files.")
+@input_options
 @click.option(
     "--every",
     type=Parsed("DURATION", values.interval),
@@ -98,12 +90,7 @@ _SETTINGS = (
 @store_option
 @database_option
 @job_options(*SALE_ROLES)
-@option(
-    "--days",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Use only the input's last N calendar days.",
-)
+@days_option
 @option("--until", type=Parsed("DATE", values.day), help="The last of those days.")
 @option(
     "--strategies",
@@ -152,20 +139,20 @@ def build(
     started = time.monotonic()
 
     job, database, store = (
-        take_job(options, strategies, days, until),
+        take_job(options, strategies, options["memory"], days, until),
         parse_url(database_url),
         open_store(store_url),
     )
-    job, order_options = _shared_out(job, bool(paths or not orders), order_columns)
-    inputs = BuildInputs(
-        paths, orders, order_options, database if stored or every or not (paths or orders) else None
-    )
+    inputs = take_inputs(job, paths, orders, order_columns, bool(stored or every), database)
     if not every:
         job = informed(job, database, None if output or write_job else store, note)
     if write_job:
         from mapreduce.clicks.streaming import StreamingClickJob  # mrjob is slow to import
 
-        StreamingClickJob.pack(job, write_job)
+        with spill_folder(Path(tempfile.gettempdir())) as folder:
+            StreamingClickJob.pack(
+                job, write_job, inputs.write_products(job, folder, Unwatched(), note)
+            )
         note(f"Wrote {write_job}. For its options: python {write_job} --help")
         return
     runner = runner_from(**options)
@@ -201,23 +188,6 @@ def build(
             time.monotonic() - started,
             as_json,
         )
-
-
-def _shared_out(
-    job: ClickJob, has_logs: bool, order_columns: dict[str, str] | None
-) -> tuple[ClickJob, ReadOptions]:
-    """The options that name columns are for the logs, or if there are none, for the orders."""
-    given = ReadOptions(**{name: getattr(job.log, name) for name in ReadOptions.__struct_fields__})
-    roles = {role.name for role in (CLICK_ROLES if has_logs else SALE_ROLES)}
-    if other := next((role for role in given.columns if role not in roles), None):
-        raise click.UsageError(
-            f"--columns: {other} is a role of orders, so map it with --order-columns"
-            if has_logs
-            else f"--columns: {other} is no role of orders"
-        )
-    if has_logs:
-        given = structs.replace(given, columns={}, format=AUTO, where="")
-    return job, structs.replace(given, columns=given.columns | (order_columns or {}))
 
 
 def _check_stored_alone(plan: Build, database: Url) -> None:

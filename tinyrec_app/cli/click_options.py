@@ -1,17 +1,23 @@
-"""The options that decide a click job's rows, for `build` and `evaluate` alike."""
+"""The options that decide a click job's inputs and rows, for `build` and `evaluate` alike."""
 
 from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 import click
+from msgspec import structs
 
-from mapreduce.clicks.job import ClickJob, RowSettings
+from mapreduce.clicks.job import BYTES_FOR_A_SAMPLED_EVENT, ClickJob, RowSettings
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec.readers.clicks import ROLES as CLICK_ROLES
 from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.event_names import CLICKS, REFUNDS
+from tinyrec.readers.exports import AUTO
+from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.roles import ColumnRole
+from tinyrec.readers.sales import ROLES as SALE_ROLES
+from tinyrec.storage.database.urls import Url
+from tinyrec_app.build_inputs import BuildInputs
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.output import note
 from tinyrec_app.cli.settings import Command, all_of, option
@@ -62,6 +68,29 @@ _options = all_of(
 )
 
 
+input_options = all_of(
+    click.option(
+        "--orders",
+        multiple=True,
+        metavar="PATH",
+        help="Order lines, read as `sales load` reads them. Repeatable. With no PATH of clicks, "
+        "--columns, --format and --where are for these.",
+    ),
+    file_options.columns_option(SALE_ROLES, flag="--order-columns"),
+    file_options.decimal_mark_option,
+    click.option(
+        "--stored", is_flag=True, help="Add the database's events and orders to the files."
+    ),
+)
+"""The command passes them to `take_inputs`."""
+days_option = option(
+    "--days",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Build from only the last N calendar days.",
+)
+
+
 def job_options(*more_roles: ColumnRole) -> Callable[[Command], Command]:
     """The command passes them to `take_job`. `--columns` also takes the `more_roles`."""
     described = ", ".join(role.name for role in CLICK_ROLES[:-1]) + f" or {CLICK_ROLES[-1].name}"
@@ -72,6 +101,7 @@ def job_options(*more_roles: ColumnRole) -> Callable[[Command], Command]:
 def take_job(
     options: dict[str, Any],
     strategies: tuple[str, ...],
+    memory: int,
     days: int | None = None,
     until: date | None = None,
 ) -> ClickJob:
@@ -93,5 +123,37 @@ def take_job(
         days=days,
         until=until,
         strategies=tuple(name for name in BUILT_STRATEGIES if name in (DEGREE, *strategies)),
+        sample_events=memory // BYTES_FOR_A_SAMPLED_EVENT,
     )
     return ClickJob(log, rules, options.pop("max_bad"))
+
+
+def take_inputs(
+    job: ClickJob,
+    paths: tuple[str, ...],
+    orders: tuple[str, ...],
+    order_columns: dict[str, str] | None,
+    stored: bool,
+    database: Url,
+) -> BuildInputs:
+    """With no file, the input is the database."""
+    order_options = _order_options(job, bool(paths or not orders), order_columns)
+    is_stored = stored or not (paths or orders)
+    return BuildInputs(paths, orders, order_options, database if is_stored else None, database)
+
+
+def _order_options(
+    job: ClickJob, has_logs: bool, order_columns: dict[str, str] | None
+) -> ReadOptions:
+    """The options that name columns are for the logs, or if there are none, for the orders."""
+    given = ReadOptions(**{name: getattr(job.log, name) for name in ReadOptions.__struct_fields__})
+    roles = {role.name for role in (CLICK_ROLES if has_logs else SALE_ROLES)}
+    if other := next((role for role in given.columns if role not in roles), None):
+        raise click.UsageError(
+            f"--columns: {other} is a role of orders, so map it with --order-columns"
+            if has_logs
+            else f"--columns: {other} is no role of orders"
+        )
+    if has_logs:
+        given = structs.replace(given, columns={}, format=AUTO, where="")
+    return structs.replace(given, columns=given.columns | (order_columns or {}))

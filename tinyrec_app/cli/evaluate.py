@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,30 +14,41 @@ from click.core import ParameterSource
 from mapreduce.spill import spill_folder
 from mixer.sources import STRATEGIES
 from tinyrec.ranking.lists import LIST_LENGTH, POPULAR
+from tinyrec.readers.sales import ROLES as SALE_ROLES
+from tinyrec.storage.database.urls import is_absent, parse_url
+from tinyrec_app.build_inputs import informed
 from tinyrec_app.cli import values
-from tinyrec_app.cli.click_options import job_options, take_job
+from tinyrec_app.cli.click_options import (
+    days_option,
+    input_options,
+    job_options,
+    take_inputs,
+    take_job,
+)
+from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
+from tinyrec_app.cli.runner_options import memory_option
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed, json_option
-from tinyrec_app.evaluation.inputs import EvaluationInputs, builder
+from tinyrec_app.evaluation import folds as cuts
+from tinyrec_app.evaluation.inputs import EvaluationInputs, builder, stored_catalog
 from tinyrec_app.evaluation.page import report_page
-from tinyrec_app.evaluation.results import METRICS, Evaluation, figure, overview, verdicts
-from tinyrec_app.evaluation.trial import Trial
+from tinyrec_app.evaluation.questions import TASKS
+from tinyrec_app.evaluation.results import METRICS, Evaluation, TaskResult, figure
+from tinyrec_app.evaluation.rivals import SCORED
+from tinyrec_app.evaluation.trial import Round, Trial, leaving_one_out
 
-_FROM_CLICKS = [
-    name
-    for name, strategy in STRATEGIES.items()
-    if not (strategy.needs_sales or strategy.needs_catalog or strategy.lists_history)
-]
-_HELP = """Score the strategies on a log, by predicting each next click from those before it.
+_HELP = """Score the strategies on your own data, and say which to use on each page.
 
-Give one log as PATH, to be split by time, or give --train and --test. Builds go to a temporary
-folder, so your store is left alone. The lists are those that `tinyrec serve` would give.
+It reads what `tinyrec build` would, with the same settings, and splits that by time. Or give
+--train and --test. Builds go to a temporary folder, so your store is left alone. The lists are
+those that `tinyrec serve` would give.
 
 \b
 Examples:
   tinyrec evaluate clicks.csv --html report.html
-  tinyrec evaluate logs/ --folds 4 --event-weights cart=3,buy=5
+  tinyrec evaluate --orders orders.csv --task cart --k 10
+  tinyrec evaluate reviews.csv --leave-one-out --k 10
   tinyrec evaluate --train train.tsv --test test.tsv --strategy degree,session --json
 """
 
@@ -56,13 +67,14 @@ def _output(*suffixes: str) -> Parsed:
 
 @click.command(help=_HELP)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
+@input_options
 @option("--train", multiple=True, metavar="PATH", help="The log to build from. Repeatable.")
 @option("--test", multiple=True, metavar="PATH", help="The log to predict. Repeatable.")
 @option(
     "--split",
     type=Parsed("SHARE", values.share),
     default="80%",
-    help="The share of PATH's clicks, from the start, that is only trained on.",
+    help="The share of the clicks, or else of the purchases, that is only trained on.",
 )
 @option(
     "--folds",
@@ -72,11 +84,24 @@ def _output(*suffixes: str) -> Parsed:
     help="Test the rest in this many slices, each with a build of all that came before it.",
 )
 @option(
+    "--leave-one-out",
+    is_flag=True,
+    help="Test each person's last click or order, in place of a split by time.",
+)
+@option(
+    "--task",
+    "task_names",
+    type=click.Choice(TASKS),
+    multiple=True,
+    show_default="all that the data allows",
+    help="What to predict. Repeatable.",
+)
+@option(
     "--strategy",
     "named",
-    type=Parsed("NAME,...", partial(values.strategies, known=_FROM_CLICKS)),
+    type=Parsed("NAME,...", partial(values.strategies, known=SCORED)),
     multiple=True,
-    default=[",".join(_FROM_CLICKS)],
+    show_default="all that the data allows",
     help="Which to score. The others are compared with the first.",
 )
 @option("--k", type=click.IntRange(1, LIST_LENGTH), default=20, help="The length of a list.")
@@ -85,7 +110,7 @@ def _output(*suffixes: str) -> Parsed:
     "--sample",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Test only this many users in each fold, drawn from those with two clicks or more.",
+    help="Test only this many users in each task and fold.",
 )
 @option("--html", type=_output(".html", ".htm"), help="Also write a report with charts, as *.html.")
 @option(
@@ -93,37 +118,60 @@ def _output(*suffixes: str) -> Parsed:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write every request and its list to a new file, as JSON Lines.",
 )
-@job_options()
+@database_option
+@job_options(*SALE_ROLES)
+@days_option
+@memory_option
 @json_option
 def evaluate(
     paths: tuple[str, ...],
+    orders: tuple[str, ...],
+    order_columns: dict[str, str] | None,
+    stored: bool,
     train: tuple[str, ...],
     test: tuple[str, ...],
     split: float,
     folds: int,
+    leave_one_out: bool,
+    task_names: tuple[str, ...],
     named: tuple[tuple[str, ...], ...],
     k: int,
     fill: bool,
     sample: int | None,
     html: Path | None,
     lists: Path | None,
+    database_url: str,
+    days: int | None,
+    memory: int,
     as_json: bool,
     **options: Any,
 ) -> None:
-    _check_inputs(paths, train, test, split)
+    database = parse_url(database_url)
+    _check_inputs(bool(paths or orders or stored), train, test, split, is_absent(database))
 
     strategies = tuple(dict.fromkeys(name for names in named for name in names))
-    built = tuple(name for strategy in strategies for name in STRATEGIES[strategy].built_with)
-    job = take_job(options, (*built, POPULAR) if fill else built)
+    built = tuple(name for one in strategies or SCORED for name in STRATEGIES[one].built_with)
+    job = take_job(options, (*built, POPULAR) if fill else built, memory, days)
+    given = take_inputs(job, paths or train, orders, order_columns, stored, database)
+    job, tasks = informed(job, database, None, note), [TASKS[n] for n in dict.fromkeys(task_names)]
     with ExitStack() as stack:
         progress = stack.enter_context(ProgressDisplay())
         lists_file = stack.enter_context(_new_lists_file(lists)) if lists else None
-        inputs = EvaluationInputs(job, progress, note)
-        cut = inputs.by_time(paths, split, folds) if paths else inputs.given(train, test)
         folder = stack.enter_context(spill_folder(Path(tempfile.gettempdir())))
+        inputs, every = EvaluationInputs(job, progress, note), tasks or list(TASKS.values())
+        rounds: Iterable[Round]
+        if train:
+            rounds = [(inputs.given(train, test), every)]
+        elif leave_one_out:
+            rounds = leaving_one_out(inputs.whole(given, folder), tasks)
+        else:
+            rounds = (
+                (cut, every) for cut in cuts.by_time(inputs.whole(given, folder), split, folds)
+            )
         evaluation = Trial(
             job=job,
-            build=builder(folder, progress),
+            build=builder(folder, memory, database, progress),
+            catalog=stored_catalog(database),
             folder=folder,
             progress=progress,
             strategies=strategies,
@@ -131,7 +179,7 @@ def evaluate(
             fill=fill,
             most_users=sample,
             lists=lists_file,
-        ).run(cut, inputs.hints)
+        ).run(rounds, tasks, inputs.hints)
     if as_json:
         print_json(evaluation)
     else:
@@ -139,22 +187,41 @@ def evaluate(
     for hint in evaluation.hints:
         note(f"Warning: {hint}")
     if html:
-        html.write_text(report_page(evaluation, paths + train + test), "utf-8", "replace")
+        html.write_text(
+            report_page(
+                evaluation,
+                paths
+                + orders
+                + train
+                + test
+                + ("the database",) * bool(given.stored and not train),
+            ),
+            "utf-8",
+            "replace",
+        )
         note(f"Wrote {html}.")
 
 
 def _check_inputs(
-    paths: tuple[str, ...], train: tuple[str, ...], test: tuple[str, ...], split: float
+    has_input: bool, train: tuple[str, ...], test: tuple[str, ...], split: float, is_new: bool
 ) -> None:
-    if paths and (train or test):
+    """`is_new` says that there is no database."""
+    if has_input and (train or test):
         raise click.UsageError(
-            "give PATH, or --train and --test. For several files, repeat the option or quote a glob"
+            "give PATH and --orders, or --train and --test. "
+            "For several files, repeat the option or quote a glob"
         )
-    if not (paths or (train and test)):
-        raise click.UsageError("give a PATH to split by time, or both --train and --test")
+    if bool(train) != bool(test) or (is_new and not (has_input or train)):
+        raise click.UsageError("give a PATH or --orders to split, or both --train and --test")
     source = click.get_current_context().get_parameter_source
-    if not paths and ParameterSource.COMMANDLINE in (source("split"), source("folds")):
-        raise click.UsageError("--split and --folds cut a PATH, not --train and --test")
+    is_by_time = ParameterSource.COMMANDLINE in (source("split"), source("folds"))
+    is_by_person = source("leave_one_out") is ParameterSource.COMMANDLINE
+    if train and (is_by_time or is_by_person):
+        raise click.UsageError(
+            "--split, --folds and --leave-one-out cut a PATH, not --train and --test"
+        )
+    if is_by_time and is_by_person:
+        raise click.UsageError("--leave-one-out takes no --split or --folds")
     if not 0 < split < 1:
         raise click.UsageError("--split must leave clicks on both sides, as 80% does")
 
@@ -173,10 +240,18 @@ def _new_lists_file(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _render(evaluation: Evaluation) -> str:
-    scored = evaluation.strategies
-    rows = [
-        [metric.label, *(" ".join(figure(scores, name)) for scores in scored.values())]
-        for name, metric in METRICS.items()
-    ]
-    ending = ["", "Brackets are 95% confidence intervals.", *verdicts(evaluation)]
-    return "\n".join([*overview(evaluation), "", table(["", *scored], rows), *ending])
+    results = evaluation.tasks.values()
+    advice = "\n".join(result.advice.sentence for result in results)
+    ending = f"{evaluation.settings} Brackets are 95% confidence intervals."
+    return "\n\n".join([advice, *map(_task_table, results), ending])
+
+
+def _task_table(result: TaskResult) -> str:
+    header = ["", *(metric.label for metric in METRICS.values())]
+    rows = []
+    for name, scores in result.scored.items():
+        main, *others = (figure(scores, metric) for metric in METRICS)
+        verdict = scores.gain.verdict if scores.gain else ""
+        rows.append([name, " ".join(main), *(value for value, _ in others), verdict])
+    scores_table = table([*header, f"Against {next(iter(result.strategies))}"], rows)
+    return "\n".join([f"Predicting {result.title}", *result.overview, scores_table])

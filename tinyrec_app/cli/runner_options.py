@@ -1,4 +1,4 @@
-"""The options that say how a job runs. None of them changes its rows."""
+"""The options that say how a job runs. Only `--memory` can change a row."""
 
 import sys
 from pathlib import Path
@@ -15,13 +15,15 @@ from tinyrec_app.runners import Runner
 
 RUNNERS = click.Choice(["local", "hadoop", "mrjob-local"])
 
+memory_option = option(
+    "--memory",
+    type=Parsed("SIZE", values.memory),
+    default="2GiB",
+    help="The limit for all of the build's processes together. On Hadoop, for each task. "
+    "The rankers of a click log learn from one event for each KiB.",
+)
 runner_options = all_of(
-    option(
-        "--memory",
-        type=Parsed("SIZE", values.memory),
-        default="2GiB",
-        help="The limit for all of the build's processes together. On Hadoop, for each task.",
-    ),
+    memory_option,
     option(
         "--spill-dir",
         type=click.Path(file_okay=False, path_type=Path),

@@ -97,9 +97,17 @@ def _defaults(
             advice = f"; did you mean {close[0]!r}?" if close else ""
             where = f"in {heading}" if path else "at the top"
             raise click.UsageError(f"{FILE}: unknown key {key!r} {where}{advice}")
+    if not path and isinstance(built := tables.get("build"), dict):
+        inherited_by = {"evaluate": values | built}  # so that it scores what would be built
+    else:
+        inherited_by = {}
     defaults: dict[str, Any] = {
         name: _defaults(
-            ctx, subcommand(ctx, command, name), [*path, name], tables.get(name, {}), values
+            ctx,
+            subcommand(ctx, command, name),
+            [*path, name],
+            tables.get(name, {}),
+            inherited_by.get(name, values),
         )
         for name in names
         if name in tables or running in (name, "")

@@ -32,6 +32,11 @@ def slots() -> None:
 @click.option("--min-degree", type=click.IntRange(1, MAX_DEGREE), metavar="N", help="At first, 1.")
 @click.option("--period", type=click.Choice(PERIODS), help="For bestsellers. At first, day.")
 @click.option("--fill/--no-fill", default=None, help="Top up a short list. At first, off.")
+@click.option(
+    "--repeats/--no-repeats",
+    default=None,
+    help="Let for_you list what a person has seen or bought. At first, off.",
+)
 @click.option("--details/--no-details", default=None, help="Add titles and so on. At first, on.")
 @click.option("--off/--on", default=None, help="A slot that is off shows nothing.")
 @click.option("--filter", type=TEXT, help="Such as 'price < 5'. An empty one removes it.")
@@ -86,7 +91,11 @@ def remove(name: str, database_url: str, as_json: bool) -> None:
 
 
 def _table(found: list[Slot]) -> str:
-    unused = (name for name in ("filter", "boost", "cap") if not any(map(attrgetter(name), found)))
+    unused = (
+        name
+        for name in ("filter", "boost", "cap", "repeats")
+        if not any(map(attrgetter(name), found))
+    )
     names = list(filterfalse(set(unused).__contains__, found[0].__struct_fields__))
     return table(names, [[option_cell(getattr(slot, name)) for name in names] for slot in found])
 

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from mapreduce.clicks.summary import ClickSummary, DegreeBand
-from mapreduce.clicks.tally import Learned
+from mapreduce.clicks.tally import Learned, Lessons, RankerCheck
 from tinyrec.readers.report import count_line, example_line
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out
@@ -57,9 +57,7 @@ def describe_click_build(summary: ClickSummary) -> str:
         count_line(summary.days, f"{'day' if summary.days == 1 else 'days'} ({span})"),
     ]
     if summary.weighted_events:
-        lines.insert(
-            2, count_line(summary.weighted_events, "carts, purchases and other events, for session")
-        )
+        lines.insert(2, count_line(summary.weighted_events, "carts, purchases and other events"))
     if summary.purchases_as_clicks:
         lines.insert(
             2, count_line(summary.purchases_as_clicks, "of them purchases, on days with no click")
@@ -73,6 +71,8 @@ def describe_click_build(summary: ClickSummary) -> str:
         "Robots, left out": _robots(summary),
         "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
         "Learned for session": _learned(summary.session),
+        "Rankers, by NDCG@10 on held-out requests": _rankers(summary.lessons),
+        "In nearly every order, so left out of the lists of purchases": _fees(summary.lessons),
     }
     return in_sections(lines, sections)
 
@@ -95,6 +95,23 @@ def _learned(learned: Learned | None) -> list[str]:
         count_line(learned.returns, "went back to an item of the visit, and"),
         count_line(learned.repeats, "were on the same item twice running"),
     ]
+
+
+def _rankers(lessons: Lessons | None) -> list[str]:
+    return [f"  {one.list}: {_outcome(one)}" for one in lessons.rankers] if lessons else []
+
+
+def _outcome(check: RankerCheck) -> str:
+    if not check.requests:
+        return f"too little to learn from, so it serves {check.kept}"
+    model = f"the model ({check.model_score:.4f})"
+    source = f"{check.best_source} ({check.source_score:.4f})"
+    kept, other = (model, source) if check.kept == check.MODEL else (source, model)
+    return f"kept {kept} over {other}, on {check.requests:,} requests"
+
+
+def _fees(lessons: Lessons | None) -> list[str]:
+    return [f"  {printable(fee)}" for fee in lessons.fees] if lessons else []
 
 
 def _histogram(bands: list[DegreeBand]) -> list[str]:

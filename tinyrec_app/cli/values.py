@@ -64,7 +64,7 @@ def languages(text: str) -> tuple[str, ...]:
 def strategies(text: str, known: Sequence[str]) -> tuple[str, ...]:
     for name in words(text):
         if name not in known:
-            raise ValueError(f"{name!r} is not a strategy of click logs: {', '.join(known)}")
+            raise ValueError(f"{name!r} is not a strategy for this command: {', '.join(known)}")
     return tuple(dict.fromkeys(words(text)))
 
 

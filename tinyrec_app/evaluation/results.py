@@ -14,29 +14,40 @@ class MetricScore(NamedTuple):
 
 
 METRICS = {
-    "mrr": MetricScore("MRR", "One over the rank of the next click, or 0 if it is not listed."),
-    "hit_rate": MetricScore("Hit rate", "How often the next click is listed."),
-    "ndcg": MetricScore("NDCG", "As MRR, but it forgives a low rank more."),
+    "ndcg": MetricScore("NDCG", "How high the right items are listed. The best list scores 1."),
+    "hit_rate": MetricScore("Hit rate", "How often a right item is listed."),
+    "mrr": MetricScore("MRR", "One over the rank of the first right item, or 0 if there is none."),
     "precision": MetricScore(
-        "Precision", "The share of places that hold an item the user goes on to click."
+        "Precision", "The share of places that hold an item the person goes on to choose."
     ),
     "recall": MetricScore(
-        "Recall", "The share of the items the user goes on to click that are listed."
+        "Recall", "The share of the items the person goes on to choose that are listed."
     ),
     "coverage": MetricScore("Coverage", "The share of the trained items that some list has."),
     "popularity_bias": MetricScore(
-        "Popularity bias", "Above 1, listed items are more popular than those really clicked."
+        "Popularity bias", "Above 1, listed items are more popular than those really chosen."
     ),
 }
 
 
 class Gain(Struct, frozen=True):
-    """A strategy's scores less another's, on the same clicks."""
+    """A strategy's scores less another's, on the same questions."""
 
     over: str
     mrr: float
     hit_rate: float
+    ndcg: float
     intervals: dict[str, Interval]
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval of the gain in NDCG is all on one side of 0."""
+        low, high = self.intervals["ndcg"] or (0, 0)
+        return low > 0 or high < 0
+
+    @property
+    def verdict(self) -> str:
+        return "unclear" if not self.is_clear else "better" if self.ndcg > 0 else "worse"
 
 
 class Scores(Struct, frozen=True, kw_only=True):
@@ -62,6 +73,45 @@ class FoldSize(Struct, frozen=True):
     test_clicks: int
     test_from: datetime
     predictions: int
+    train_purchases: int
+    test_purchases: int
+
+
+class Advice(Struct, frozen=True):
+    use: str
+    """The best strategy by NDCG."""
+    gain: Gain
+    """Over the better baseline."""
+    sentence: str
+
+
+class TaskResult(Struct, frozen=True, kw_only=True):
+    title: str
+    advice: Advice
+    users: int
+    """Those with a prediction."""
+    folds: list[FoldSize]
+    strategies: dict[str, Scores]
+    baselines: dict[str, Scores]
+
+    @property
+    def scored(self) -> dict[str, Scores]:
+        """Best first."""
+        every = self.strategies | self.baselines
+        return dict(sorted(every.items(), key=lambda one: -one[1].ndcg))
+
+    @property
+    def overview(self) -> list[str]:
+        predictions = sum(fold.predictions for fold in self.folds)
+        return [
+            f"Predictions: {predictions:,}. Users: {self.users:,}.",
+            *(
+                f"Trained on {_events(fold.train_clicks, fold.train_purchases)}, and tested on "
+                f"{_events(fold.test_clicks, fold.test_purchases)} from "
+                f"{fold.test_from:%Y-%m-%d %H:%M} UTC."
+                for fold in self.folds
+            ),
+        ]
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -69,43 +119,22 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     fill: bool
     event_weights: dict[str, float]
     users: int
-    """Those with a prediction."""
+    """This and the next two are those of the first task."""
     folds: list[FoldSize]
     strategies: dict[str, Scores]
+    tasks: dict[str, TaskResult]
     hints: list[str]
 
-
-def overview(evaluation: Evaluation) -> list[str]:
-    predictions = sum(fold.predictions for fold in evaluation.folds)
-    settings = [f"lists of {evaluation.k}"]
-    if evaluation.fill:
-        settings.append("filled with popular items")
-    settings += [f"{event} worth {weight:g}" for event, weight in evaluation.event_weights.items()]
-    return [
-        f"Predictions: {predictions:,}. Users: {evaluation.users:,}. With {', '.join(settings)}.",
-        *(
-            f"Trained on {fold.train_clicks:,} clicks, and tested on {fold.test_clicks:,} from "
-            f"{fold.test_from:%Y-%m-%d %H:%M} UTC."
-            for fold in evaluation.folds
-        ),
-    ]
+    @property
+    def settings(self) -> str:
+        settings = [f"lists of {self.k}", *["filled with popular items"] * self.fill]
+        settings += [f"{event} worth {weight:g}" for event, weight in self.event_weights.items()]
+        return f"With {', '.join(settings)}."
 
 
-def verdicts(evaluation: Evaluation) -> list[str]:
-    """One for each strategy but the first, going by the interval of the gain in MRR."""
-    lines = []
-    for name, scores in evaluation.strategies.items():
-        if gain := scores.gain:
-            low, high = gain.intervals["mrr"] or (0, 0)
-            relation = (
-                "beats" if low > 0 else "loses to" if high < 0 else "is not clearly apart from"
-            )
-            gains = (
-                f"{METRICS[key].label} {getattr(gain, key):+.4f} {span(interval, '+.4f')}".strip()
-                for key, interval in gain.intervals.items()
-            )
-            lines.append(f"{name} {relation} {gain.over}: {', '.join(gains)}.")
-    return lines
+def _events(clicks: int, purchases: int) -> str:
+    counts = {"clicks": clicks, "purchases": purchases}
+    return " and ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
 def figure(scores: Scores, metric: str) -> tuple[str, str]:

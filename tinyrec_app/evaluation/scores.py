@@ -66,23 +66,19 @@ def reciprocal_rank(ranks: Ints) -> Floats:
     return reciprocal
 
 
-def discounted_gain(ranks: Ints) -> Floats:
-    """With one right item, the best list gains 1, so this is NDCG too."""
-    gain: Floats = hit(ranks) / np.log2(ranks.clip(min=1) + 1)
-    return gain
-
-
 class _PredictionScores(NamedTuple):
     """A number for each prediction."""
 
     fold: Ints
     user: Ints
-    clicks_before: Ints
+    before: Ints
     rank: Ints
+    """Of the first answer."""
     listed: Ints
     listed_to_come: Ints
     to_come: Ints
     listed_popularity: Ints
+    answers: Ints
     answer_popularity: Ints
 
 
@@ -90,7 +86,8 @@ class Sheet:
     def __init__(self, strategy: str, k: int) -> None:
         self.strategy = strategy
         self._k = k
-        self._numbers = array("q")
+        self._discounts = [1 / math.log2(rank + 1) for rank in range(1, k + 1)]
+        self._numbers, self._ndcg = array("q"), array("d")
         self._users: dict[str, int] = {}
         self._only_user: dict[Item, int] = {}
         """For each listed item, the one user who was shown it."""
@@ -99,19 +96,22 @@ class Sheet:
         self, fold: int, question: Question, listed: list[Item], popularity: Mapping[Item, int]
     ) -> None:
         """`popularity` is each item's clicks in the fold's training."""
-        user, answer = self._users.setdefault(question.user, len(self._users)), question.answer
-        last_places = map(question.last_places.get, listed, repeat(-1))
+        user, answers = self._users.setdefault(question.user, len(self._users)), question.answers
+        hits = [place for place, item in enumerate(listed) if item in answers]
+        gain = sum(self._discounts[place] for place in hits)
+        self._ndcg.append(gain / sum(self._discounts[: len(answers)]))
         self._numbers.extend(
             (
                 fold,
                 user,
-                question.clicks_before,
-                listed.index(answer) + 1 if answer in listed else 0,
+                question.before,
+                hits[0] + 1 if hits else 0,
                 len(listed),
-                sum(place >= question.place for place in last_places),
-                question.to_come,
+                sum(map(question.to_come.__contains__, listed)),
+                len(question.to_come),
                 sum(map(popularity.get, listed, repeat(0))),
-                popularity.get(answer, 0),
+                len(answers),
+                sum(map(popularity.get, answers, repeat(0))),
             )
         )
         for item in listed:
@@ -128,7 +128,7 @@ class Sheet:
         shares = {
             "mrr": reciprocal,
             "hit_rate": hit(marks.rank),
-            "ndcg": discounted_gain(marks.rank),
+            "ndcg": np.array(self._ndcg),
             "precision": marks.listed_to_come / self._k,
             "recall": marks.listed_to_come / marks.to_come,
         }
@@ -137,20 +137,30 @@ class Sheet:
         estimates["popularity_bias"] = ratio(
             marks.user,
             marks.listed_popularity / marks.listed.clip(min=1),
-            marks.answer_popularity * hit(marks.listed),
+            marks.answer_popularity / marks.answers * hit(marks.listed),
         ).within(0, math.inf)
-        band = np.searchsorted([*_BANDS.values()], marks.clicks_before)
+        band = np.searchsorted([*_BANDS.values()], marks.before)
         by_band = zip(_BANDS, _means(reciprocal, band, len(_BANDS)), strict=True)
         at_rank = np.bincount(marks.rank, minlength=self._k + 1)[1:]
         return Scores(
             predictions=len(marks.rank),
             **_fields(estimates),
-            gain=None if baseline is self else self._gain_over(baseline),
+            gain=None if baseline is self else self.gain_over(baseline),
             empty_lists=int((marks.listed == 0).sum()),
             hit_rate_by_length=(at_rank.cumsum() / len(marks.rank)).tolist(),
             mrr_by_clicks_before={name: mrr for name, mrr in by_band if mrr is not None},
             mrr_by_fold=_means(reciprocal, marks.fold, folds),
         )
+
+    def gain_over(self, other: "Sheet") -> Gain:
+        ours, theirs = self._marks, other._marks
+        estimates = {
+            name: mean(ours.user, metric(ours.rank) - metric(theirs.rank)).within(-1, 1)
+            for name, metric in {"mrr": reciprocal_rank, "hit_rate": hit}.items()
+        }
+        ndcg = np.array(self._ndcg) - np.array(other._ndcg)
+        estimates["ndcg"] = mean(ours.user, ndcg).within(-1, 1)
+        return Gain(over=other.strategy, **_fields(estimates))
 
     @property
     def _marks(self) -> _PredictionScores:
@@ -163,14 +173,6 @@ class Sheet:
         only = np.array([user for item, user in self._only_user.items() if item in trained], int)
         lost = np.bincount(only[only != _SEVERAL], minlength=self.users)
         return around(len(only) / len(trained), lost / len(trained))
-
-    def _gain_over(self, other: "Sheet") -> Gain:
-        ours, theirs = self._marks, other._marks
-        estimates = {
-            name: mean(ours.user, metric(ours.rank) - metric(theirs.rank)).within(-1, 1)
-            for name, metric in {"mrr": reciprocal_rank, "hit_rate": hit}.items()
-        }
-        return Gain(over=other.strategy, **_fields(estimates))
 
 
 def _fields(estimates: dict[str, MeanWithInterval]) -> dict[str, Any]:

@@ -1,94 +1,71 @@
 """A whole evaluation: build from each fold's training, ask about its test, and score."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from urllib.parse import urlencode
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hbase_schema.rows import CLICKS, FORMAT
 from mapreduce.clicks.job import ClickJob
-from mixer.gather import Outcome, Recall
-from mixer.parameters import parse_request
-from mixer.pipeline import Mixer
-from mixer.source import Query
-from protos.columns_pb2 import ColumnBatch
-from protos.constants import MAX_BATCH
-from protos.recall_pb2 import ItemQuery, StrategyQuery, UserQuery
-from recall_item.service import RECALL_ITEM
-from recall_user.service import RECALL_USER
-from recall_user.strategies import recall_strategy
+from tinyrec.catalog.catalog import Catalog
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.times import SECOND
-from tinyrec.serving.batcher import Batcher
-from tinyrec.serving.cache import Cache
-from tinyrec.serving.recall_service import RecallLists, RecallService
-from tinyrec.serving.store_reads import StoreReads
-from tinyrec.storage.stores.errors import StoreError
-from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.store import Store
-from tinyrec_app.evaluation.folds import Fold, by_user, clicks_in, without_robots, write_log
-from tinyrec_app.evaluation.questions import Parameters, Question, count_questions, questions_in
-from tinyrec_app.evaluation.results import Evaluation, FoldSize
+from tinyrec_app.evaluation import folds, rivals
+from tinyrec_app.evaluation.advice import FEW_USERS, advise
+from tinyrec_app.evaluation.folds import Fold
+from tinyrec_app.evaluation.questions import NEXT_CLICK, TASKS, Question, Task, people_in
+from tinyrec_app.evaluation.replay import replaying
+from tinyrec_app.evaluation.results import Evaluation, FoldSize, TaskResult
+from tinyrec_app.evaluation.rivals import BEST_SELLERS, FAVOURITES, Data, Parameters
 from tinyrec_app.evaluation.scores import Sheet
 
-_CACHE_BYTES = 256 << 20
-_TIMEOUT_SECONDS = 3600
-"""A slow machine must not cost a strategy its list."""
-
 _ASKED_AT_ONCE = 128
-_FEW_USERS = 30
+
+Round = tuple[Fold, Sequence[Task]]
+_Recommend = Callable[[Parameters], Awaitable[list[Item]]]
 
 
-class _OwnRecall:
-    def __init__(
-        self, name: str, service: RecallService[Any], live: LiveGeneration, reads: StoreReads
-    ) -> None:
-        self.name = name
-        self._lists = RecallLists(service, live, Cache(name, _CACHE_BYTES // 8), reads)
-        self._batcher = Batcher[Query, Outcome](self._call, MAX_BATCH, _TIMEOUT_SECONDS)
-
-    def ask(self, query: Query, deadline: float) -> asyncio.Future[Outcome]:
-        return self._batcher.ask(query, deadline)
-
-    async def _call(self, queries: list[Query], _: float) -> Sequence[Outcome]:
-        batch, failure = await self._lists.answer(queries, _TIMEOUT_SECONDS)
-        if failure:
-            raise StoreError(str(failure))
-        return ColumnBatch.FromString(batch.SerializeToString()).results
+def leaving_one_out(events: pa.Table, named: Sequence[Task]) -> Iterator[Round]:
+    """Clicks and orders each have a cut of their own. Papers do not ask for the next click."""
+    tasks = named or [task for task in TASKS.values() if task is not NEXT_CLICK]
+    for is_of_orders, cut in (False, folds.last_clicks), (True, folds.last_orders):
+        if own := [task for task in tasks if task.is_of_orders == is_of_orders]:
+            yield cut(events), own
 
 
-async def _listed(mixer: Mixer, parameters: Parameters) -> list[Item]:
-    arguments: dict[str, list[bytes]] = {}
-    for name, value in parameters:
-        arguments.setdefault(name, []).append(value.encode())
-    reply = await mixer.recommend(parse_request(arguments), time.monotonic())
-    return [Item(item.shopid, item.itemid) for item in reply.items]
+@dataclass
+class _Scoring:
+    """One task's sheets, over all folds."""
 
+    task: Task
+    repeats: dict[str, bool]
+    """Each strategy, and whether it is asked with `repeats=true`."""
+    sheets: dict[str, Sheet]
+    sizes: list[FoldSize] = field(default_factory=list)
+    popularity: dict[Item, int] = field(default_factory=dict)
 
-@contextmanager
-def replaying(store: Store) -> Iterator[Callable[[Parameters], Awaitable[list[Item]]]]:
-    """The servers in one process, with no socket between. Enter it inside the running loop."""
-    live = LiveGeneration(store, CLICKS, FORMAT).refresh()
-    with closing(StoreReads("evaluation")) as reads:
-        recalls: dict[type[Query], Recall] = {
-            ItemQuery: _OwnRecall("recall_item", RECALL_ITEM, live, reads),
-            UserQuery: _OwnRecall("recall_user", RECALL_USER, live, reads),
-            StrategyQuery: _OwnRecall("strategy", recall_strategy(_CACHE_BYTES), live, reads),
-        }
-        yield partial(_listed, Mixer(recalls, _TIMEOUT_SECONDS))
+    def result(self) -> TaskResult:
+        first, count = next(iter(self.sheets.values())), len(self.sizes)
+        scores = {n: one.scores(count, self.popularity, first) for n, one in self.sheets.items()}
+        spelled = {name: name + " with repeats=true" * on for name, on in self.repeats.items()}
+        return TaskResult(
+            title=self.task.title,
+            advice=advise(self.task, self.sheets, scores, spelled),
+            users=first.users,
+            folds=self.sizes,
+            strategies={name: scores[name] for name in self.repeats},
+            baselines={name: scores[name] for name in scores if name not in self.repeats},
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,94 +73,142 @@ class Trial:
     job: ClickJob
     build: Callable[[ClickJob, Path], tuple[Store, list[str]]]
     """Builds from a file, into a store of its own. Also gives the build's warnings."""
+    catalog: Catalog | None
     folder: Path
     progress: Progress
     strategies: tuple[str, ...]
+    """With none, each task has all that suit it."""
     k: int
     fill: bool = False
     most_users: int | None = None
     lists: IO[bytes] | None = None
     """Gets a JSON line for every list."""
 
-    def run(self, folds: Iterable[Fold], hints: list[str]) -> Evaluation:
-        sheets = [Sheet(strategy, self.k) for strategy in self.strategies]
-        sizes: list[FoldSize] = []
-        popularity: dict[Item, int] = {}
-        for number, fold in enumerate(folds):
-            human = without_robots(fold.test, self.job)
-            if robotic := len(fold.test) - len(human):
+    def run(self, rounds: Iterable[Round], named: Sequence[Task], hints: list[str]) -> Evaluation:
+        """A task that the data does not allow is left out, unless it is one of those named."""
+        scorings: dict[str, _Scoring] = {}
+        for fold, tasks in rounds:
+            test = folds.without_robots(fold.test, self.job)
+            if robotic := len(fold.test) - len(test):
                 hints.append(f"{robotic:,} test events are robots', and were left out.")
-            test = by_user(human.filter(pc.invert(human["is_refund"])), self.most_users)
-            sizes.append(size := _size_of(fold, test))
-            if size.predictions:
+            if not len(test):
+                continue
+            events = folds.of_tested_users(fold, test)
+            if tasks := [task for task in tasks if _asks_anything(task, events)]:
                 path = self.folder / "train.parquet"
-                store, warnings = self.build(write_log(fold.train, self.job, path), path)
+                store, warnings = self.build(folds.write_log(fold.train, self.job, path), path)
                 hints += warnings
-                popularity = _clicks_by_item(without_robots(fold.train, self.job))
-                self.progress.begin(f"Predicting fold {number + 1}", size.predictions)
-                asyncio.run(self._ask(store, number, test, sheets, popularity))
-        if not (users := sheets[0].users):
-            raise InputError("no user has two clicks in the test, so there is nothing to predict")
-        if users < _FEW_USERS:
-            hints.append(
-                f"With under {_FEW_USERS} users in the test, the intervals are too narrow."
+                own = [scorings.setdefault(one.name, self._scoring(one, fold)) for one in tasks]
+                asyncio.run(self._ask(store, fold, events, own))
+        lacking = [task for task in named if task.name not in scorings]
+        if lacking or not scorings:
+            what = (
+                f"shows {lacking[0].title}" if lacking else "has a click or an order after another"
             )
+            raise InputError(f"nobody in the test {what}, so there is nothing to predict")
+        results = {name: scorings[name].result() for name in TASKS if name in scorings}
+        if min(result.users for result in results.values()) < FEW_USERS:
+            hints.append(f"With under {FEW_USERS} users in a task, its intervals are too narrow.")
+        first = next(iter(results.values()))
         return Evaluation(
             k=self.k,
             fill=self.fill,
             event_weights=self.job.log.event_weights,
-            users=users,
-            folds=sizes,
-            strategies={s.strategy: s.scores(len(sizes), popularity, sheets[0]) for s in sheets},
+            users=first.users,
+            folds=first.folds,
+            strategies=first.strategies,
+            tasks=results,
             hints=list(dict.fromkeys(hints)),
         )
 
-    async def _ask(
-        self,
-        store: Store,
-        fold: int,
-        test: pa.Table,
-        sheets: list[Sheet],
-        popularity: dict[Item, int],
+    def _scoring(self, task: Task, fold: Fold) -> _Scoring:
+        clicks, purchases = _clicks_and_purchases(fold.train)
+        data = Data(clicks > 0, purchases > 0, self.catalog is not None)
+        names = self.strategies or [name for name in rivals.SCORED if data.suits(name, task)]
+        baselines = [BEST_SELLERS] if task.is_of_new_items else [BEST_SELLERS, FAVOURITES]
+        sheets = {name: Sheet(name, self.k) for name in (*names, *baselines)}
+        return _Scoring(task, {name: data.repeats(name, task) for name in names}, sheets)
+
+    async def _ask(self, store: Store, fold: Fold, events: pa.Table, own: list[_Scoring]) -> None:
+        human = folds.without_robots(fold.train, self.job)
+        popularity, best_sellers = _counts_by_item(human), rivals.best_sellers(human)
+        start = datetime.fromtimestamp(pc.min(fold.test["time"]).as_py() / SECOND, UTC)
+        trained = _clicks_and_purchases(fold.train)
+        with replaying(store, self.catalog) as recommend:
+            for scoring in own:
+                scoring.popularity, predictions = popularity, 0
+                questions = self._questions(scoring.task, events)
+                while some := list(islice(questions, _ASKED_AT_ONCE)):
+                    await self._score(scoring, some, recommend, best_sellers)
+                    predictions += len(some)
+                tested = _clicks_and_purchases(events.filter(events["is_asked"]))
+                size = FoldSize(trained[0], tested[0], start, predictions, trained[1], tested[1])
+                scoring.sizes.append(size)
+
+    def _questions(self, task: Task, events: pa.Table) -> Iterator[Question]:
+        def of_each_user() -> Iterator[Iterator[Question]]:
+            for user, own in people_in(events):
+                if first := next(questions := task.ask(user, own), None):
+                    yield chain([first], questions)
+                self.progress.advance(bool(first or not self.most_users))
+
+        users = self.most_users or pc.count_distinct(events["user"]).as_py()
+        self.progress.begin(f"Predicting {task.title}", users)
+        return chain.from_iterable(islice(of_each_user(), self.most_users))
+
+    async def _score(
+        self, scoring: _Scoring, some: list[Question], recommend: _Recommend, best: list[Item]
     ) -> None:
-        questions = questions_in(test)
-        with replaying(store) as recommend:
-            while some := list(islice(questions, _ASKED_AT_ONCE)):
-                for sheet in sheets:
-                    requests = [self._request(question, sheet.strategy) for question in some]
-                    lists = await asyncio.gather(*map(recommend, requests))
-                    for question, request, listed in zip(some, requests, lists, strict=True):
-                        sheet.add(fold, question, listed, popularity)
-                        if self.lists:
-                            self.lists.write(_line(fold, sheet.strategy, question, request, listed))
-                self.progress.advance(len(some))
+        fold = len(scoring.sizes)
+        for name, sheet in scoring.sheets.items():
+            if name in scoring.repeats:
+                requests = [self._request(one, name, scoring.repeats[name]) for one in some]
+                lists = await asyncio.gather(*map(recommend, requests))
+                if self.lists:
+                    for asked in zip(some, requests, lists, strict=True):
+                        self.lists.write(_line(scoring.task, fold, name, *asked))
+            else:
+                lists = [best if name == BEST_SELLERS else one.favourites for one in some]
+            for question, listed in zip(some, lists, strict=True):
+                listed = rivals.first_wanted(listed, question, self.k)
+                sheet.add(fold, question, listed, scoring.popularity)
 
-    def _request(self, question: Question, strategy: str) -> Parameters:
-        own = question.parameters(strategy, with_events=bool(self.job.log.event_weights))
-        return [*own, ("limit", str(self.k)), *([("fill", "true")] if self.fill else [])]
-
-
-def _size_of(fold: Fold, test: pa.Table) -> FoldSize:
-    start = datetime.fromtimestamp(pc.min(fold.test["time"]).as_py() / SECOND, UTC)
-    return FoldSize(len(clicks_in(fold.train)), len(clicks_in(test)), start, count_questions(test))
+    def _request(self, question: Question, strategy: str, repeats: bool) -> Parameters:
+        own = rivals.request_for(question, strategy, bool(self.job.log.event_weights))
+        flags = [(name, "true") for name, on in [("repeats", repeats), ("fill", self.fill)] if on]
+        return [*own, ("limit", str(self.k)), *flags]
 
 
-def _clicks_by_item(events: pa.Table) -> dict[Item, int]:
-    counted = (
-        clicks_in(events).group_by(["shop", "item"]).aggregate([([], "count_all")]).to_pydict()
+def _asks_anything(task: Task, events: pa.Table) -> bool:
+    is_answer = pc.and_(
+        events["is_asked"], events["is_purchase" if task.is_of_orders else "is_click"]
     )
+    people = people_in(events) if pc.any(is_answer).as_py() else ()
+    return any(next(task.ask(user, own), None) for user, own in people)
+
+
+def _clicks_and_purchases(events: pa.Table) -> tuple[int, int]:
+    return pc.sum(events["is_click"]).as_py() or 0, pc.sum(events["is_purchase"]).as_py() or 0
+
+
+def _counts_by_item(events: pa.Table) -> dict[Item, int]:
+    grouped = folds.counted_in(events).group_by(["shop", "item"])
+    counted = grouped.aggregate([([], "count_all")]).to_pydict()
     return dict(zip(map(Item, counted["shop"], counted["item"]), counted["count_all"], strict=True))
 
 
 def _line(
-    fold: int, strategy: str, question: Question, request: Parameters, listed: list[Item]
+    task: Task, fold: int, strategy: str, question: Question, request: Parameters, items: list[Item]
 ) -> bytes:
+    answers = [item._asdict() for item in sorted(question.answers)]
     record = {
+        "task": task.name,
         "fold": fold + 1,
         "strategy": strategy,
         "userid": question.user,
         "query": urlencode(request),
-        "next": question.answer._asdict(),
-        "items": [item._asdict() for item in listed],
+        "next": answers[0],
+        "answers": answers,
+        "items": [item._asdict() for item in items],
     }
     return msgspec.json.encode(record) + b"\n"

@@ -31,8 +31,10 @@ _NOTICE_SECONDS = 1.0
 async def serve(settings: ChildSettings) -> None:
     name, options = settings.name, settings.options
     store = open_store(options.store_url)
-    live, reads = LiveGeneration(store, CLICKS, FORMAT), StoreReads(name)
-    services = _services(name, options.cache_bytes)
+    services, reads = _services(name, options.cache_bytes), StoreReads(name)
+    live = LiveGeneration(
+        store, CLICKS, FORMAT, lambda new: [one.prepare(new) for one, _ in services.values()]
+    )
 
     def register(server: object) -> None:
         for label, (service, cache_bytes) in services.items():

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hbase_schema.rows import erasure_digest
@@ -38,7 +39,15 @@ class _Refusal:
 class LiveGeneration:
     """A caller takes `snapshot` once and reads only that, so no answer mixes two generations."""
 
-    def __init__(self, store: Store, dataset: str, newest_format: int) -> None:
+    def __init__(
+        self,
+        store: Store,
+        dataset: str,
+        newest_format: int,
+        prepare: Callable[[Snapshot], object] = lambda _: None,
+    ) -> None:
+        """`prepare` is given each generation before it is served, so that no request waits."""
+        self._prepare = prepare
         self._store = store
         self._dataset = dataset
         self._newest_format = newest_format
@@ -76,7 +85,8 @@ class LiveGeneration:
             self._snapshot = replace(old, forgotten=more)
         if generation and not (self._snapshot and self._snapshot.generation.id == generation.id):
             forgotten = catalog.forgotten_in(generation)
-            self._snapshot = Snapshot(generation, self._open(generation), forgotten)
+            self._prepare(snapshot := Snapshot(generation, self._open(generation), forgotten))
+            self._snapshot = snapshot
             _log.info("serving generation %s", generation.id)
         return self
 

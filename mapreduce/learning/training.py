@@ -1,0 +1,144 @@
+"""Train a ranker for each goal, and keep it only if it beats the best single source."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mapreduce.clicks.tally import RankerCheck
+from mapreduce.learning.held_out import Request
+from tinyrec.ranking.model import Goal
+from tinyrec.ranking.pools import FetchLinks, pool_of
+from tinyrec.ranking.ranker import Choices, Ranker, fit
+from tinyrec.ranking.signals import SIGNALS, ItemFacts, signals_of
+from tinyrec.ranking.sorting import Floats, Mask
+
+_SOURCES = {
+    "the sum of all links": {"links": 1.0, "own:is_own": 1.0},
+    "what follows the last item": {"last:after": 1.0},
+    "what the same people chose": {"recent:people": 1.0},
+    "similar texts": {"recent:text": 1.0},
+    "the cosine over orders": {"all:orders": 1.0},
+    "EASE over orders": {"all:completes": 1.0},
+    "what is popular lately": {"item:lately": 1.0},
+    "their own purchases, fading": {"own:faded_season": 1.0},
+}
+SOURCES = {name: Ranker.summing({"item:lately": 0.001} | own) for name, own in _SOURCES.items()}
+_UNCHECKED = dict.fromkeys(Goal, "the sum of all links") | {
+    Goal.CART: "the cosine over orders",
+    Goal.NEXT_ORDER: "their own purchases, fading",
+}
+"""What serves where there is too little to learn from, or to choose by."""
+
+_ONE_CHECKED_IN = 6
+_FEWEST_CHOICES, _FEWEST_CHECKS = 150, 30
+_WIDTH, _CHOSEN, _CHOICES_OF_A_REQUEST = 64, 4, 3
+_CART_CHOICES = 1.5
+_DISCOUNTS = 1 / np.log2(np.arange(2, 12))
+
+
+def untrained(goal: Goal) -> tuple[Ranker, RankerCheck]:
+    return SOURCES[_UNCHECKED[goal]], RankerCheck(goal, kept=_UNCHECKED[goal])
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """`items` and `fetch` know nothing of the requests' answers."""
+
+    items: ItemFacts
+    fetch: FetchLinks
+    advance: Callable[[int], None]
+
+    def train(
+        self, goals: Sequence[Goal], requests: list[Request]
+    ) -> dict[Goal, tuple[Ranker, RankerCheck]]:
+        """The check is on people whom the ranker has not learned from."""
+        collected = {goal: _Collected(goal, len(requests)) for goal in goals}
+        for goal, signals, is_answer, answers in self._replayed(goals, requests, are_checked=False):
+            collected[goal].add(signals, is_answer, answers)
+        examples = {goal: len(one.sizes) for goal, one in collected.items()}
+        learned = {
+            goal: fit(collected.pop(goal).choices())
+            for goal in goals
+            if examples[goal] >= _FEWEST_CHOICES
+        }
+        del collected
+
+        directs = np.array([source.direct for source in SOURCES.values()])
+        gains: dict[Goal, list[Floats]] = {goal: [] for goal in goals}
+        for goal, signals, is_answer, answers in self._replayed(goals, requests, are_checked=True):
+            scores = np.vstack(
+                [directs @ signals, learned.get(goal, untrained(goal)[0]).scores(signals)]
+            )
+            hits = is_answer[np.argsort(-scores, kind="stable")[:, : len(_DISCOUNTS)]]
+            # Any one of the rest of an order may be the item that is missing from its cart.
+            best = answers if goal is Goal.CART else _DISCOUNTS[:answers].sum()
+            gains[goal].append(hits @ _DISCOUNTS[: hits.shape[1]] / best)
+        return {
+            goal: _better(goal, learned[goal], examples[goal], gains[goal])
+            if goal in learned and len(gains[goal]) >= _FEWEST_CHECKS
+            else untrained(goal)
+            for goal in goals
+        }
+
+    def _replayed(
+        self, goals: Sequence[Goal], requests: list[Request], are_checked: bool
+    ) -> Iterator[tuple[Goal, Floats, Mask, int]]:
+        """The signals of each goal's candidates, which are answers, and how many answers it has."""
+        is_answer = np.zeros(len(self.items.pull), bool)
+        with_had = any(goal.lists_what_is_had for goal in goals)
+        for request in requests:
+            if (request.user % _ONE_CHECKED_IN == 0) != are_checked:
+                continue
+            pool = pool_of(request.past, self.fetch, self.items.pull, self.items.popular, with_had)
+            is_answer[request.answers] = True
+            found, had = is_answer[pool.item], is_answer[pool.own.item[pool.own.is_had]].sum()
+            is_answer[request.answers] = False
+            self.advance(1)
+            if not (are_checked or found.any()):
+                continue
+            signals = signals_of(pool, request.past, self.items)
+            for goal in goals:
+                answers = len(request.answers) - had * (goal is Goal.NEW_ITEM)
+                if answers and (request.is_order or goal is not Goal.NEXT_ORDER):
+                    allowed = goal.allowed(pool)
+                    yield goal, signals[:, allowed], found[allowed], answers
+
+
+def _better(
+    goal: Goal, ranker: Ranker, examples: int, gains: list[Floats]
+) -> tuple[Ranker, RankerCheck]:
+    *of_sources, of_model = np.mean(gains, 0).round(4).tolist()
+    of_source, source = max(zip(of_sources, SOURCES, strict=True), key=lambda pair: pair[0])
+    kept = RankerCheck.MODEL if of_model > of_source else source
+    check = RankerCheck(goal, kept, examples, len(gains), of_model, source, of_source)
+    return SOURCES.get(kept, ranker), check
+
+
+class _Collected:
+    """A goal's choices. Each is a few answers, among a random few of the other candidates."""
+
+    def __init__(self, goal: Goal, most: int) -> None:
+        self.sizes: list[int] = []
+        self._chosen: list[int] = []
+        self._goal, self._rng = goal, np.random.default_rng(0)
+        # Only the pages that are written take memory.
+        self._signals = np.zeros((2 * most, _WIDTH, len(SIGNALS)), np.float16)
+
+    def add(self, signals: Floats, is_answer: Mask, answers: int) -> None:
+        right, wrong = np.flatnonzero(is_answer), np.flatnonzero(~is_answer)
+        if not (len(right) and len(wrong)):
+            return
+        count = min(_CHOICES_OF_A_REQUEST, 1 + len(right) // _CHOSEN)
+        if self._goal is Goal.CART:  # a large order must not count for more than a small one
+            count = int(self._rng.random() < _CART_CHOICES * len(right) / answers)
+        for _ in range(min(count, len(self._signals) - len(self.sizes))):
+            chosen = self._rng.permutation(right)[:_CHOSEN]
+            some = np.append(chosen, self._rng.permutation(wrong))[:_WIDTH]
+            self._signals[len(self.sizes), : len(some)] = signals[:, some].T
+            self.sizes.append(len(some))
+            self._chosen.append(len(chosen))
+
+    def choices(self) -> Choices:
+        signals = self._signals[: len(self.sizes)]
+        return Choices(signals, np.array(self.sizes), np.array(self._chosen))

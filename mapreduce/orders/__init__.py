@@ -1,0 +1,1 @@
+"""The click job's item tables that come from purchases."""

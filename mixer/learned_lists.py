@@ -1,0 +1,48 @@
+"""What the sources that a ranker orders have in common: their query, and their reasons in words."""
+
+from hbase_schema.histories import pack_history
+from mixer.source import ListedItem, Lookup
+from protos.recall_pb2 import Reason, StrategyQuery
+from tinyrec.ranking.lists import CART_ITEMS
+
+_LARGEST_QUERY = 32_000
+"""In bytes, so that a whole batch of them fits in a message."""
+
+_REASONS: dict[int, str] = {
+    Reason.OFTEN_BOUGHT_WITH: "Often bought with {}.",
+    Reason.BOUGHT_WITH: "Also bought with {}.",
+    Reason.CHOSEN_AFTER: "Chosen by others after {}.",
+    Reason.SAME_PEOPLE: "Chosen by others who chose {}.",
+    Reason.ALIKE: "Similar to {}.",
+    Reason.RELATED: "Related to {}.",
+    Reason.POPULAR: "Popular lately.",
+    Reason.NEW: "New in the shop.",
+    Reason.BOUGHT: "You have bought it before.",
+    Reason.PUT_IN_CART: "You put it in your cart.",
+    Reason.VIEWED: "You looked at it.",
+}
+
+
+def reason(listed: ListedItem) -> str:
+    return _REASONS[listed.link].format(listed.origin)
+
+
+def query_of(strategy: str, lookup: Lookup) -> StrategyQuery:
+    """It has the parameters that the request's strategy uses."""
+    request, uses = lookup.request, lookup.request.strategy.parameters
+    query = StrategyQuery(
+        strategy=strategy, limit=lookup.length, explain=request.explain, request_id=request.id
+    )
+    if "itemid" in uses:
+        query.shopid, query.itemid, query.repeats = request.shopid, request.itemid, request.repeats
+    for item in request.cart[-CART_ITEMS:] if "cart" in uses else ():
+        query.cart.add(shopid=item.shopid, itemid=item.itemid)
+    for item, event in request.recent if "recent" in uses else ():
+        click = query.recent.add()
+        (click.shopid, click.itemid), click.event = item, event
+    if "userid" in uses:
+        history, query.userid = request.history, request.userid
+        query.history = pack_history(history)
+        while history and query.ByteSize() > _LARGEST_QUERY:
+            query.history = pack_history(history := history[: 3 * len(history) // 4])
+    return query

@@ -1,0 +1,147 @@
+"""`for_you`, `buy_again` and a cart's `bought_together`: a pool, in the order of its ranker."""
+
+from collections.abc import Sequence
+from itertools import compress
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from hbase_schema.histories import PURCHASES, Kind
+from hbase_schema.rows import SEPARATOR, row_key
+from protos.recall_pb2 import Reason, Recalled
+from recall_user import new_products
+from recall_user.models import Models, OpenModel
+from recall_user.pasts import NamedPast, Step, past_of
+from recall_user.reasons import reason_for
+from tinyrec.people.built_history import read_histories
+from tinyrec.ranking.model import Goal
+from tinyrec.ranking.pools import LEADS, Past, pool_of
+from tinyrec.ranking.signals import signals_of
+from tinyrec.ranking.sorting import Floats
+from tinyrec.storage.stores.live_generation import Snapshot
+
+_FOR_YOU = Goal.NEW_ITEM, Goal.ANY_ITEM
+
+
+class Asked(msgspec.Struct, frozen=True, array_like=True, tag=4):
+    goal: Goal
+    userid: str
+    history: bytes | None
+    """Nothing, for that of the build's files."""
+    steps: list[Step]
+    shopid: str
+    limit: int
+    explain: bool
+
+
+def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Recalled]:
+    """At most three reads for most batches, however many people."""
+    if not (model := models.of(snapshot)):
+        return [Recalled() for _ in asked]
+    generation, reader = snapshot.generation, snapshot.reader
+    histories, purchases = dict[str, bytes](), dict[str, bytes]()
+    if users := [one.userid for one in asked if one.userid and one.history is None]:
+        histories.update(zip(users, read_histories(generation, reader, users), strict=True))
+    users = [one.userid for one in asked if one.userid and one.history != b""]
+    if users and generation.rows.get(PURCHASES):
+        rows = reader.heads(PURCHASES, list(map(row_key, users)))
+        purchases.update(zip(users, rows, strict=True))
+    pasts = [
+        past_of(
+            histories.get(one.userid, b"") if one.history is None else one.history,
+            purchases.get(one.userid, b""),
+            one.steps,
+            model,
+        )
+        for one in asked
+    ]
+    model.links([item for past in pasts for item in past.item[:LEADS].tolist() if item >= 0])
+    return [_listed(one, past, model) for one, past in zip(asked, pasts, strict=True)]
+
+
+def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
+    recalled = Recalled()
+    if past := named.known:
+        _add_ranked(recalled, asked, past, model)
+    elif asked.goal in _FOR_YOU:
+        _add_popular(recalled, asked, model)
+    if asked.goal is Goal.NEXT_ORDER and len(recalled.items) < asked.limit:
+        _add_other_purchases(recalled, asked, named, model)
+    return recalled
+
+
+def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) -> None:
+    goal, items = asked.goal, model.model.items
+    pool = pool_of(past, model.links, items.pull, items.popular, goal.lists_what_is_had)
+    if not len(allowed := goal.allowed(pool).nonzero()[0]):
+        return
+    scores = model.model.rankers[goal].scores(signals_of(pool, past, items))[allowed]
+    odds = np.exp(scores - scores.max(), dtype=float)
+    order = np.argsort(-scores, kind="stable")[: asked.limit]
+    ranked = pool.item[best := allowed[order]].tolist()
+    new = new_products.like_their_items(pool, model) if goal in _FOR_YOU else []
+    listed = _add(recalled, asked, ranked, odds[order] / odds.sum(), new, model)
+    if asked.explain:
+        candidates = dict(zip(ranked, best.tolist(), strict=True))
+        for entry, item in zip(recalled.items, listed, strict=True):
+            if item in new:
+                entry.reason.kind = Reason.NEW
+            else:
+                entry.reason.CopyFrom(
+                    reason_for(candidates[item], pool, past, goal, model.model.ids)
+                )
+
+
+def _add_popular(recalled: Recalled, asked: Asked, model: OpenModel) -> None:
+    popular = model.popular_in(asked.shopid)
+    chances = 1 / np.arange(1, len(popular) + 1)
+    new = new_products.in_turn(model, _seed(asked), asked.limit)
+    ranked = popular[: asked.limit].tolist()
+    listed = _add(recalled, asked, ranked, chances[: asked.limit] / chances.sum(), new, model)
+    if asked.explain:
+        for entry, item in zip(recalled.items, listed, strict=True):
+            entry.reason.kind = Reason.NEW if model.is_new[item] else Reason.POPULAR
+
+
+def _add(
+    recalled: Recalled,
+    asked: Asked,
+    ranked: list[int],
+    chances: Floats,
+    new: list[int],
+    model: OpenModel,
+) -> list[int]:
+    """Return the items that were added. A new product gets the score of the item before it."""
+    listed, scores = ranked, chances.round(8).tolist()
+    if new:
+        own = dict(zip(ranked, scores, strict=True))
+        listed, scores = new_products.with_new(ranked, new, _seed(asked))[: asked.limit], []
+        for item in listed:
+            scores.append(scores[-1] if scores and item in new else own[item])
+    add, ids = recalled.items.add, model.model.ids
+    for item, score in zip(listed, scores, strict=True):
+        entry = add()
+        entry.shopid, entry.itemid = ids[item].split(SEPARATOR)
+        entry.score = score
+    return listed
+
+
+def _add_other_purchases(
+    recalled: Recalled, asked: Asked, past: NamedPast, model: OpenModel
+) -> None:
+    """Those that were not ranked, as when the build did not know them. They go by recency."""
+    unwanted = {f"{one.shopid}{SEPARATOR}{one.itemid}" for one in recalled.items}
+    unwanted.update(model.model.fees)
+    bought = dict.fromkeys(compress(past.ids, (past.kind == Kind.PURCHASE).tolist()))
+    for name in [name for name in bought if name not in unwanted][
+        : asked.limit - len(recalled.items)
+    ]:
+        shopid, itemid = name.split(SEPARATOR)
+        reason = Reason(kind=Reason.BOUGHT) if asked.explain else None
+        recalled.items.add(shopid=shopid, itemid=itemid, score=0, reason=reason)
+
+
+def _seed(asked: Asked) -> int:
+    """It differs from one person or visit to the next, and not with the length of the list."""
+    return crc32(msgspec.msgpack.encode([asked.userid, asked.steps]))

@@ -1,0 +1,92 @@
+"""A generation's model in memory, and the rows of links that have been read for it."""
+
+import threading
+from collections.abc import Iterable
+from contextvars import Context
+from functools import cached_property
+from itertools import count, repeat
+
+import numpy as np
+
+from hbase_schema.learned import PAGE_BYTES, page_key
+from hbase_schema.rows import SEPARATOR, row_key
+from hbase_schema.strategies import LEARNED
+from tinyrec.ranking.lists import DEEPEST_LIST
+from tinyrec.ranking.model import Model
+from tinyrec.ranking.sorting import Ints, Mask
+from tinyrec.storage.stores.live_generation import Snapshot
+from tinyrec.storage.stores.store import GenerationReader
+
+_PAGES_AT_ONCE = 8
+_BYTES_FOR_A_ROW = 150
+"""Python's own cost for it and its bookkeeping."""
+
+
+class OpenModel:
+    """Safe to share among threads."""
+
+    def __init__(self, model: Model, reader: GenerationReader, row_cache_bytes: int) -> None:
+        self.model = model
+        self.is_new: Mask = np.isin(np.arange(len(model.ids)), model.new)
+        self._numbers = dict(zip(model.ids, count()))
+        self._reader, self._most_bytes = reader, row_cache_bytes
+        self._rows, self._bytes = dict[int, bytes](), 0
+
+    def numbers(self, ids: Iterable[str]) -> Ints:
+        """-1 for an item that it does not know."""
+        return np.fromiter(map(self._numbers.get, ids, repeat(-1)), np.intp)
+
+    def links(self, items: list[int]) -> list[bytes]:
+        """All rows are forgotten at once: to keep the last used would cost more than it saves."""
+        rows = self._rows
+        if lacking := list({item for item in items if item not in rows}):
+            found = self._reader.heads(LEARNED, [row_key(self.model.ids[n]) for n in lacking])
+            rows.update(zip(lacking, found, strict=True))
+            self._bytes += sum(map(len, found)) + _BYTES_FOR_A_ROW * len(found)
+            if self._bytes > self._most_bytes:
+                self._rows, self._bytes = {}, 0
+        return [rows[item] for item in items]
+
+    def popular_in(self, shopid: str) -> Ints:
+        """All shops' items, for a shop that it does not know."""
+        return self._popular_by_shop.get(shopid, self.model.items.popular)
+
+    @cached_property
+    def _popular_by_shop(self) -> dict[str, Ints]:
+        pull, by_shop = self.model.items.pull, dict[str, list[int]]()
+        for number in np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > 1)].tolist():
+            by_shop.setdefault(self.model.ids[number].partition(SEPARATOR)[0], []).append(number)
+        if len(by_shop) == 1:
+            return {}
+        return {shop: np.array(numbers[:DEEPEST_LIST]) for shop, numbers in by_shop.items()}
+
+
+class Models:
+    """Those of the last two generations, since one is opened while the other still serves."""
+
+    def __init__(self, row_cache_bytes: int) -> None:
+        self._row_cache_bytes = row_cache_bytes
+        self._open: dict[str, OpenModel | None] = {}
+        self._lock = threading.Lock()
+
+    def of(self, snapshot: Snapshot) -> OpenModel | None:
+        """Nothing, if the build had no event to learn from."""
+        name = snapshot.generation.id
+        if name not in (known := self._open):
+            with self._lock:
+                if name not in (known := self._open):
+                    # A model may take longer to read than the caller's deadline allows.
+                    opened = Context().run(self._read, snapshot)
+                    known = self._open = dict(list(known.items())[-1:]) | {name: opened}
+        return known[name]
+
+    def _read(self, snapshot: Snapshot) -> OpenModel | None:
+        if not snapshot.generation.rows.get(LEARNED):
+            return None
+        pages: list[bytes] = []
+        while not pages or len(pages[-1]) == PAGE_BYTES:
+            keys = [page_key(len(pages) + n) for n in range(_PAGES_AT_ONCE)]
+            pages += snapshot.reader.heads(LEARNED, keys)
+        if not pages[0]:
+            return None
+        return OpenModel(Model.unpack(b"".join(pages)), snapshot.reader, self._row_cache_bytes)
