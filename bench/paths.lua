@@ -1,15 +1,18 @@
--- Requests for wrk, drawn from a file with a path on each line.
+-- Requests for wrk, drawn from a file with a path on each line. A second argument takes them in
+-- order.
 --
 --   wrk -t1 -c64 -d5s -s bench/paths.lua http://127.0.0.1:8080 -- paths.txt
 
-local requests = {}
+local requests, turn = {}, nil
 
 function init(args)
   for path in io.lines(args[1]) do requests[#requests + 1] = wrk.format("GET", path) end
+  turn = args[2] and 0
 end
 
 function request()
-  return requests[math.random(#requests)]
+  turn = turn and turn % #requests + 1
+  return requests[turn or math.random(#requests)]
 end
 
 function done(summary, latency)

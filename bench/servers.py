@@ -68,7 +68,10 @@ def fixed_body(folder: Path, body: bytes) -> AbstractContextManager[Server]:
     return serving(folder, command=[sys.executable, f"{_HERE}/peers/fixed_body.py", "body"])
 
 
-def wrk_paths(paths: Path, server: Server, seconds: int) -> dict[str, float]:
+def wrk_paths(
+    paths: Path, server: Server, seconds: int, in_order: bool = False
+) -> dict[str, float]:
     """Ask on 64 connections for paths drawn from a file, which has one on each line."""
     command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "-s", f"{_HERE}/paths.lua", server.address]
-    return dict(json.loads(subprocess.check_output([*command, "--", paths]).splitlines()[-1]))
+    command += ["--", str(paths), *["in order"] * in_order]
+    return dict(json.loads(subprocess.check_output(command).splitlines()[-1]))

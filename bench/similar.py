@@ -1,10 +1,9 @@
 """`python -m bench.similar`: how good `similar` is on public data. It needs the extra `bench`."""
 
 import csv
-import gzip
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from math import log2
 from pathlib import Path
 from statistics import mean, stdev
@@ -15,6 +14,7 @@ import click
 import numpy as np
 
 from bench.measure import TINYREC, build, run, scratch
+from bench.public_data import rows_in
 from bench.servers import Server, serving
 from bench.turns import ROUTE, reply
 
@@ -42,10 +42,12 @@ def unclicked(beauty: Path, embeddings: bool) -> None:
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    texts = {r["item_id"]: f"{r['title']} {r['category']}" for r in _rows(beauty / "items.csv.gz")}
+    texts = {
+        r["item_id"]: f"{r['title']} {r['category']}" for r in rows_in(beauty / "items.csv.gz")
+    }
     cold = set(random.Random(0).sample(sorted(texts), len(texts) // 10))
     trails = defaultdict[str, list[dict[str, str]]](list)
-    for row in _rows(beauty / "reviews.csv.gz"):
+    for row in rows_in(beauty / "reviews.csv.gz"):
         trails[row["user_id"]].append(row)
     pairs = [(trail[-2]["item_id"], trail[-1]["item_id"]) for trail in trails.values()]
     asked = sorted({item for item, _ in pairs})
@@ -77,7 +79,7 @@ def unclicked(beauty: Path, embeddings: bool) -> None:
 @click.argument("retail", type=_FOLDER)
 def read(retail: Path) -> None:
     """Print the lists of 20 products drawn from the daily files of Online Retail, to be read."""
-    lines = [row for path in sorted(retail.iterdir()) for row in _rows(path) if row["CustomerID"]]
+    lines = [row for path in sorted(retail.iterdir()) for row in rows_in(path) if row["CustomerID"]]
     titles = defaultdict[str, Counter[str]](Counter)
     for line in lines:
         titles[line["StockCode"]][line["Description"].strip()] += 1
@@ -91,11 +93,6 @@ def read(retail: Path) -> None:
                 path = f"{ROUTE}strategy=similar&limit=6&details=true&itemid={quote(item['item'])}"
                 listed = (one["title"] for one in reply(server, path)["items"])
                 click.echo("\n    ".join([item["title"], *listed]))
-
-
-def _rows(path: Path) -> Iterator[dict[str, str]]:
-    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        yield from csv.DictReader(file)
 
 
 def _write(path: Path, rows: list[dict[str, str]]) -> None:

@@ -10,7 +10,7 @@ from mapreduce.orders.counts import LARGEST_ORDER
 from tinyrec.ranking.pools import Past
 from tinyrec.ranking.sorting import Ints, Mask, changes, run_bounds
 
-_SHARE_BY_TIME, _SHARE_OF_LAST_STEPS = 0.08, 0.15
+_SHARE_BY_TIME, _SHARE_OF_LAST_STEPS = 0.12, 0.15
 _OTHER_ACTIONS = 200
 _LARGEST_CART, _CARTS_OF_AN_ORDER = 8, 6
 

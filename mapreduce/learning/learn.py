@@ -51,11 +51,13 @@ def learn(
         rankers[Goal.ANY_ITEM] = rankers[Goal.NEW_ITEM]
 
     progress.begin("Linking items", len(ids))
-    links, names = Links(daily := events.once_a_day(), text, _most_dense(rules)), iter(ids)
+    links, names = Links(events, text, _most_dense(rules)), iter(ids)
     for rows in links.rows():
         _write([(row_key(name), row) for row, name in zip(rows, names, strict=False) if row], sink)
         progress.advance(len(rows))
-    model = Model(ids, facts_of(daily, links.choosers, words), sample.new, fees, rankers).packed()
+    model = Model(
+        ids, facts_of(events.once_a_day(), links.choosers, words), sample.new, fees, rankers
+    ).packed()
     starts = range(0, len(model), PAGE_BYTES)
     _write([(page_key(n), model[at : at + PAGE_BYTES]) for n, at in enumerate(starts)], sink)
     return [kept[goal][1] for goal in needed]
@@ -78,7 +80,7 @@ def _train(
     progress: Progress,
 ) -> dict[Goal, tuple[Ranker, RankerCheck]]:
     held_out = HeldOut(events, min(_MOST_REQUESTS, rules.sample_events // _EVENTS_FOR_A_REQUEST))
-    known = events.take(held_out.is_known).once_a_day()
+    known = events.take(held_out.is_known)
     of_people: list[Goal] = [goal for goal in goals if goal is not Goal.CART]
     asked = [(of_people, held_out.requests())] if of_people else []
     if Goal.CART in goals:
@@ -88,7 +90,10 @@ def _train(
         return {}
     progress.begin("Learning to rank", sum(len(requests) for _, requests in asked))
     links = Links(known, text, _most_dense(rules))
-    items, rows = facts_of(known, links.choosers, words), list(chain.from_iterable(links.rows()))
+    items, rows = (
+        facts_of(known.once_a_day(), links.choosers, words),
+        list(chain.from_iterable(links.rows())),
+    )
     del links
     trainer = Trainer(items, lambda numbers: [rows[n] for n in numbers], progress.advance)
     return {goal: kept for some in asked for goal, kept in trainer.train(*some).items()}

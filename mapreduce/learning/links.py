@@ -9,6 +9,7 @@ from scipy.sparse import coo_array, csr_array
 
 from hbase_schema.learned import LINK, LINK_KINDS
 from hbase_schema.strategies import OFTEN
+from mapreduce.arrays import slices_within
 from mapreduce.learning.matrices import (
     diagonal,
     in_blocks,
@@ -21,13 +22,15 @@ from mapreduce.learning.matrices import (
 from mapreduce.learning.sample import Events
 from mapreduce.orders.counts import LARGEST_ORDER
 from tinyrec.ranking.pools import DAY
-from tinyrec.ranking.sorting import Floats, Ints, changes, left_in_runs
+from tinyrec.ranking.sorting import Floats, Ints, changes, left_in_runs, number_pairs, run_bounds
 
 _OF_A_KIND, _ROW = 100, 150
-_REACH = 8
+_REACH, _NEARNESS = 8, 1.5
+_EVENTS_AT_ONCE = 1 << 15
+_DAMPING_OF_A_PERSON = 0.8
 _LATEST_OF_A_PERSON = 300
 _ITEMS_OF_A_TERM = 200
-_FIRST_HOP, _FIRST_TEXT_HOP, _SECOND_HOP = 25, 15, 40
+_FIRST_HOP, _SECOND_HOP = 15, 30
 _DOUBT_OF_STEPS, _DOUBT_OF_PEOPLE, _DOUBT_OF_ORDERS = 6, 1.8, 5
 """Added to an item's count, so that a rare item's links are weak."""
 _ORDER_HALF_LIFE_DAYS = 90
@@ -44,9 +47,9 @@ def text_links(texts: csr_array) -> csr_array:
 
 class Links:
     def __init__(self, events: Events, text: csr_array, most_dense: int) -> None:
-        """`events` have each item once a day. `most_dense` bounds the items of the dense step."""
+        """`most_dense` bounds the items of the dense step."""
         size = text.shape[0]
-        after = _steps(events, size)
+        after, events = _steps(events, size), events.once_a_day()
         self._after, self._before = largest(after, _OF_A_KIND), largest(after.T.tocsr(), _OF_A_KIND)
         del after
         self.choosers = _choosers(events, size)
@@ -85,8 +88,8 @@ class Links:
         """In the order of `LINK_KINDS`."""
         people, text = self._people[items], self._text[items]
         onward, text_people = (
-            largest(shares(largest(first, most)) @ self._second_hop, _OF_A_KIND, items)
-            for first, most in ((people, _FIRST_HOP), (text, _FIRST_TEXT_HOP))
+            largest(shares(largest(first, _FIRST_HOP)) @ self._second_hop, _OF_A_KIND, items)
+            for first in (people, text)
         )
         steps = self._after[items], self._before[items]
         orders = self._ordered_with[items], self._completes[items]
@@ -94,16 +97,23 @@ class Links:
 
 
 def _steps(events: Events, size: int) -> csr_array:
-    """1 / distance, from each event to those that follow it in a later moment."""
-    user, item, time = events.user, events.item.astype(np.int32), events.time
-    steps = csr_array((size, size), dtype=np.float32)
-    for distance in range(1, _REACH + 1):
-        early, late = slice(None, -distance), slice(distance, None)
-        linked = (user[early] == user[late]) & (time[early] < time[late])
-        linked &= item[early] != item[late]
-        strengths = np.full(linked.sum(), 1 / distance, np.float32)
-        steps += csr_array((strengths, (item[early][linked], item[late][linked])), steps.shape)
-    damping = diagonal((np.bincount(item, minlength=size) + _DOUBT_OF_STEPS) ** -0.5)
+    """From each event to those that follow it in a later moment, by how soon they do."""
+    steps, users = csr_array((size, size), dtype=np.float32), run_bounds(events.user)
+    for some in slices_within(np.diff(users), _EVENTS_AT_ONCE):
+        own = events.take(np.arange(users[some.start], users[some.stop]))
+        early = np.tile(np.arange(len(own.user)), _REACH)
+        distance = np.arange(1, _REACH + 1).repeat(len(own.user))
+        late = (early + distance).clip(max=len(own.user) - 1)
+        linked = (early + distance == late) & (own.user[early] == own.user[late])
+        linked &= (own.time[early] < own.time[late]) & (own.item[early] != own.item[late])
+        early, late, distance = early[linked], late[linked], distance[linked]
+        # A user adds only their nearest link a day, so nobody can vote twice.
+        votes = number_pairs(own.user_days()[early] * size + own.item[early], own.item[late])[1]
+        places = (own.item[rows[votes]].astype(np.int32) for rows in (early, late))
+        strengths = distance[votes] ** -_NEARNESS
+        steps += csr_array((strengths, tuple(places)), steps.shape, np.float32)
+    counts = np.bincount(events.once_a_day().item, minlength=size)
+    damping = diagonal((counts + _DOUBT_OF_STEPS) ** -0.5)
     return damping @ steps @ damping
 
 
@@ -111,7 +121,7 @@ def _choosers(events: Events, size: int) -> csr_array:
     """Whoever chooses much says less of any two items."""
     latest = events.take(left_in_runs(events.user) < _LATEST_OF_A_PERSON)
     chosen = marks(latest.user, latest.item, size)
-    weights = chosen.sum(1).clip(1) ** -0.5
+    weights = chosen.sum(1).clip(1) ** -_DAMPING_OF_A_PERSON
     damping = diagonal((weights @ chosen + _DOUBT_OF_PEOPLE) ** -0.5)
     return (diagonal(np.sqrt(weights)) @ chosen @ damping).T.tocsr()
 

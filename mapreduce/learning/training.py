@@ -17,6 +17,7 @@ _SOURCES = {
     "the sum of all links": {"links": 1.0, "own:is_own": 1.0},
     "what follows the last item": {"last:after": 1.0},
     "what the same people chose": {"recent:people": 1.0},
+    "what is near the last items": {"recent:any": 1.0},
     "similar texts": {"recent:text": 1.0},
     "the cosine over orders": {"all:orders": 1.0},
     "EASE over orders": {"all:completes": 1.0},

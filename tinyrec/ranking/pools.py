@@ -21,11 +21,12 @@ _OWN = 200
 LEADS = 60
 """How many of the person's items offer their links."""
 
-VIEWS = ("last", "recent", "all", "wanted")
-"""Ways to weigh a history: its last step, fading fast, fading slowly, and carts and purchases."""
+VIEWS = ("last", "recent", "all", "wanted", "previous")
+"""Ways to weigh a history: its last step, fading fast, fading slowly, its carts and purchases, and
+the step before the last."""
 _FADING = np.array([[0.0], [0.7], [0.97]])
 _WANTED_HALF_LIFE_DAYS = 90
-_VIEW_SHARES = np.array([0.3, 1, 1, 1], np.float32)
+_VIEW_SHARES = np.array([0.3, 1, 1, 1, 0], np.float32)
 DAY = 86_400_000_000
 
 FetchLinks = Callable[[list[int]], list[bytes]]
@@ -62,7 +63,7 @@ class Own(NamedTuple):
         step, is_bought = changes(past.time).cumsum() - 1, past.kind == Kind.PURCHASE
         half_lives = (past.time[0] - past.time) / (DAY * _WANTED_HALF_LIFE_DAYS)
         wanted = (is_bought | (past.kind == Kind.CART)) * np.exp2(-half_lives)
-        sums = [np.bincount(of_action, view) for view in (*_FADING**step, wanted)]
+        sums = [np.bincount(of_action, view) for view in (*_FADING**step, wanted, step == 1)]
         weights = np.sqrt(np.array(sums, np.float32))  # a habit must not drown all else
         weights /= weights.sum(1, keepdims=True) + 1e-9
         is_bought = np.bincount(of_action, is_bought) > 0

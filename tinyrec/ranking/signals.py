@@ -52,8 +52,20 @@ _OF_BOUGHT = (
     "gap",
     "overdue",
 )
+_SUMS = {
+    "near": {"after": 1, "before": 1},
+    "any": {"after": 2, "before": 1, "people": 1, "onward": 1},
+}
+"""Rare links say more together than apart, and a ranker cannot add what it gets as logarithms."""
+_KINDS_AND_SUMS = np.vstack(
+    [
+        np.eye(len(LINK_KINDS)),
+        [[one.get(kind, 0) for kind in LINK_KINDS] for one in _SUMS.values()],
+    ],
+    dtype=np.float32,
+)
 SIGNALS = (
-    *(f"{view}:{kind}" for view in VIEWS for kind in LINK_KINDS),
+    *(f"{view}:{kind}" for view in VIEWS for kind in (*LINK_KINDS, *_SUMS)),
     *(f"{view}:{part}" for part in VECTORS for view in VIEWS),
     "links",
     "leads",
@@ -63,7 +75,7 @@ SIGNALS = (
     *(f"own:{name}" for name in (*_OF_OWN, *_OF_BOUGHT)),
 )
 
-_FAINT = 0.003
+_FAINT = 0.01
 """A link's signal grows in proportion up to about this strength, and then as its logarithm."""
 _FAINT_SUM = 0.001
 _ORDER_FADING = 0.8
@@ -87,8 +99,8 @@ def signals_of(pool: Pool, past: Past, items: ItemFacts) -> Floats:
     links = pool.links.astype(np.float32).reshape(len(pool.leads), -1)
     links *= links
     weights = own.weights.take(pool.leads, 1) / (255**2 * _FAINT)
-    by_view = np.log1p(weights @ links).reshape(len(VIEWS), size, len(LINK_KINDS))
-    rows = [by_view.transpose(0, 2, 1).reshape(len(VIEWS) * len(LINK_KINDS), size)]
+    by_view = (weights @ links).reshape(len(VIEWS), size, len(LINK_KINDS))
+    rows = [np.log1p(_KINDS_AND_SUMS @ by_view.transpose(0, 2, 1)).reshape(-1, size)]
 
     centres = own.weights @ items.vectors.take(own.item, 0).astype(np.float32)
     vectors = items.vectors.take(pool.item, 0).astype(np.float32)
