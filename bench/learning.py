@@ -116,7 +116,7 @@ def _rate(folder: Path, server: Server, paths: Iterator[str]) -> float:
 
 
 async def _waits(server: Server, paths: list[str]) -> list[float]:
-    """Each request's wait from when it was due, so that a stall counts against all that it delays."""
+    """Each request's wait from when it was due, so that a stall counts in all that it delays."""
     host, port = server.address.removeprefix("http://").split(":")
     start, waits = time.perf_counter() + 0.5, []
 

@@ -123,7 +123,7 @@ def taobao(data: Path, validation: bool) -> None:
 @main.command()
 @_data
 def read(data: Path) -> None:
-    """Print the lists of 20 products and 10 customers of Online Retail, built from its own files."""
+    """Print the lists of 20 products and 10 customers of Online Retail, built from its files."""
     rows, rng = public_data.retail_rows(data), random.Random(0)
     titles = public_data.retail_titles(row for row in rows if row["CustomerID"])
     customers = sorted({row["CustomerID"].removesuffix(".0") for row in rows} - {""})
@@ -222,7 +222,7 @@ def _peers(
 
 
 def _best(questions: list[Question], tried: Iterable[Lists], k: int = _K) -> Lists:
-    return max(tried, key=lambda lists: sum(_ndcgs(questions, lists, k)))
+    return max(tried, key=lambda lists: mean(_ndcgs(questions, lists, k)))
 
 
 def _ndcgs(questions: list[Question], lists: Lists, k: int) -> list[float]:

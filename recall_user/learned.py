@@ -1,5 +1,6 @@
 """`for_you`, `buy_again` and a cart's `bought_together`: a pool, in the order of its ranker."""
 
+import threading
 from collections.abc import Sequence
 from itertools import compress
 from zlib import crc32
@@ -7,7 +8,7 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from hbase_schema.histories import PURCHASES, Kind
+from hbase_schema.histories import PURCHASES
 from hbase_schema.rows import SEPARATOR, row_key
 from protos.recall_pb2 import Reason, Recalled
 from recall_user import new_products
@@ -16,11 +17,13 @@ from recall_user.pasts import NamedPast, Step, past_of
 from recall_user.reasons import reason_for
 from tinyrec.people.built_history import read_histories
 from tinyrec.ranking.model import Goal
-from tinyrec.ranking.pools import LEADS, Past, pool_of
+from tinyrec.ranking.pools import LEADS, PURCHASE, Past, pool_of
 from tinyrec.ranking.signals import signals_of
 from tinyrec.ranking.sorting import Floats
 from tinyrec.storage.stores.live_generation import Snapshot
 
+_RANKING = threading.Lock()
+"""NumPy lets go of the GIL in each call, so threads that rank at once only slow each other."""
 _FOR_YOU = Goal.NEW_ITEM, Goal.ANY_ITEM
 
 
@@ -57,7 +60,8 @@ def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Rec
         for one in asked
     ]
     model.links([item for past in pasts for item in past.item[:LEADS].tolist() if item >= 0])
-    return [_listed(one, past, model) for one, past in zip(asked, pasts, strict=True)]
+    with _RANKING:
+        return [_listed(one, past, model) for one, past in zip(asked, pasts, strict=True)]
 
 
 def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
@@ -77,8 +81,8 @@ def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) 
     if not len(allowed := goal.allowed(pool).nonzero()[0]):
         return
     scores = model.model.rankers[goal].scores(signals_of(pool, past, items))[allowed]
-    odds = np.exp(scores - scores.max(), dtype=float)
-    order = np.argsort(-scores, kind="stable")[: asked.limit]
+    order = (-scores).argsort(kind="stable")[: asked.limit]
+    odds = np.exp(scores - scores[order[0]]).astype(float)
     ranked = pool.item[best := allowed[order]].tolist()
     new = new_products.like_their_items(pool, model) if goal in _FOR_YOU else []
     listed = _add(recalled, asked, ranked, odds[order] / odds.sum(), new, model)
@@ -133,7 +137,7 @@ def _add_other_purchases(
     """Those that were not ranked, as when the build did not know them. They go by recency."""
     unwanted = {f"{one.shopid}{SEPARATOR}{one.itemid}" for one in recalled.items}
     unwanted.update(model.model.fees)
-    bought = dict.fromkeys(compress(past.ids, (past.kind == Kind.PURCHASE).tolist()))
+    bought = dict.fromkeys(compress(past.ids, (past.kind == PURCHASE).tolist()))
     for name in [name for name in bought if name not in unwanted][
         : asked.limit - len(recalled.items)
     ]:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbase_schema.histories import COUNT, Kind
+from hbase_schema.histories import COUNT
 from hbase_schema.learned import ACTION
 from hbase_schema.rows import SEPARATOR
 from recall_user.models import OpenModel
-from tinyrec.ranking.pools import Past
+from tinyrec.ranking.pools import PURCHASE, VIEW, Past
 from tinyrec.ranking.sorting import Ints, Mask
 
 Step = tuple[list[str], int]
@@ -35,8 +35,9 @@ class NamedPast(NamedTuple):
 
     @property
     def known(self) -> Past | None:
-        is_known = self.item >= 0
-        return Past(*(column[is_known] for column in self[1:])) if is_known.any() else None
+        if not len(known := (self.item >= 0).nonzero()[0]):
+            return None
+        return Past(self.item[known], self.time[known], self.kind[known])
 
     def where(self, kept: Mask) -> "NamedPast":
         ids = list(compress(self.ids, kept.tolist()))
@@ -50,7 +51,7 @@ class NamedPast(NamedTuple):
 def past_of(history: bytes, purchases: bytes, steps: Sequence[Step], model: OpenModel) -> NamedPast:
     """`steps` are the request's own, newest first. They come after all that is stored."""
     past = NamedPast.in_row(history, model)
-    if purchases and (past.kind == Kind.PURCHASE).any():
+    if purchases and (past.kind == PURCHASE).any():
         past = _with_purchases(past, NamedPast.in_row(purchases, model))
     if not steps:
         return past
@@ -61,7 +62,7 @@ def past_of(history: bytes, purchases: bytes, steps: Sequence[Step], model: Open
     if not past.ids:
         return given
     # A page may both send a view and have tracked it.
-    return given.then(past.where((past.kind != Kind.VIEW) | ~_among(past.ids, set(ids))))
+    return given.then(past.where((past.kind != VIEW) | ~_among(past.ids, set(ids))))
 
 
 def _with_purchases(history: NamedPast, built: NamedPast) -> NamedPast:
@@ -69,7 +70,7 @@ def _with_purchases(history: NamedPast, built: NamedPast) -> NamedPast:
 
     An item that the history should reach back to, and lacks, has been returned.
     """
-    is_bought = history.kind == Kind.PURCHASE
+    is_bought = history.kind == PURCHASE
     kept = set(compress(history.ids, is_bought.tolist()))
     in_reach = built.ids[: np.count_nonzero(built.time > history.time[is_bought][-1])]
     if returned := set(in_reach) - kept:
@@ -78,7 +79,7 @@ def _with_purchases(history: NamedPast, built: NamedPast) -> NamedPast:
     if not kept <= (counted := set(built.ids)):
         is_counted &= _among(history.ids, counted)
     joined = history.where(~is_counted).then(built)
-    if (np.diff(joined.time) <= 0).all():
+    if not np.count_nonzero(joined.time[1:] > joined.time[:-1]):
         return joined
     order = np.argsort(-joined.time, kind="stable")
     return NamedPast([joined.ids[n] for n in order.tolist()], *(one[order] for one in joined[1:]))

@@ -1,7 +1,7 @@
 """A person's pool: the candidates for their lists, and the links that lead there.
 
 A build makes its examples with this code and a server its lists, so the two cannot drift. Items
-are numbers here.
+are numbers here. The arrays are small, so the time goes by the number of calls to NumPy.
 """
 
 from collections.abc import Callable
@@ -11,23 +11,31 @@ import numpy as np
 
 from hbase_schema.histories import LATEST_ACTIONS, Kind
 from hbase_schema.learned import LINK, LINK_KINDS
-from tinyrec.ranking.sorting import Floats, Ints, Mask, changes
+from tinyrec.ranking.sorting import Floats, Ints, Mask
 
 POOL = 200
 """How many candidates there are, beside the person's own items."""
 _LINKED = 160
 """How many of those may come by links. The rest are popular."""
 _OWN = 200
-LEADS = 60
+LEADS = 40
 """How many of the person's items offer their links."""
 
-VIEWS = ("last", "recent", "all", "wanted", "previous")
-"""Ways to weigh a history: its last step, fading fast, fading slowly, its carts and purchases, and
-the step before the last."""
-_FADING = np.array([[0.0], [0.7], [0.97]])
-_WANTED_HALF_LIFE_DAYS = 90
-_VIEW_SHARES = np.array([0.3, 1, 1, 1, 0], np.float32)
+VIEWS = ("last", "recent", "all", "previous", "wanted")
+"""Ways to weigh a history: its last step, fading fast, fading slowly, the step before the last,
+and its carts and purchases."""
+_STEPS = np.arange(1000)
+_BY_STEP = np.array([_STEPS == 0, 0.7**_STEPS, 0.97**_STEPS, _STEPS == 1, 0 * _STEPS])
+_VIEW_ROWS = np.arange(len(VIEWS))[:, None]
+_VIEW_SHARES = np.array([0.3, 1, 1, 0, 1], np.float32)
 DAY = 86_400_000_000
+_WANTED_HALF_LIFE = 90 * DAY
+
+# NumPy compares with an enum several times more slowly than with a plain number.
+VIEW, CART, PURCHASE = int(Kind.VIEW), int(Kind.CART), int(Kind.PURCHASE)
+_IS_WANTED = np.isin(np.arange(256), [CART, PURCHASE])
+
+_STRENGTHS = np.square(np.arange(256) / 255)
 
 FetchLinks = Callable[[list[int]], list[bytes]]
 """Gives each item's stored row of links."""
@@ -41,8 +49,15 @@ class Past(NamedTuple):
     kind: Ints
 
 
+def steps_in(times: Ints) -> Ints:
+    """How often the time has changed, up to each one."""
+    steps = np.zeros(len(times), np.intp)
+    np.add.accumulate(times[1:] != times[:-1], out=steps[1:], dtype=np.intp)
+    return steps
+
+
 class Own(NamedTuple):
-    """The distinct items of a past."""
+    """The distinct items of a past, latest first."""
 
     item: Ints
     of_action: Ints
@@ -53,22 +68,35 @@ class Own(NamedTuple):
     """For each action, how many steps ago it was. Actions of one moment are one step."""
     weights: Floats
     """A row for each of `VIEWS`, which adds up to 1 or to 0."""
+    purchases: Ints
+    """The indexes of the actions that are purchases."""
     is_bought: Mask
     is_had: Mask
     """Bought, or among the latest actions."""
 
     @classmethod
-    def of(cls, past: Past) -> "Own":
-        item, latest, of_action = np.unique(past.item, return_index=True, return_inverse=True)
-        step, is_bought = changes(past.time).cumsum() - 1, past.kind == Kind.PURCHASE
-        half_lives = (past.time[0] - past.time) / (DAY * _WANTED_HALF_LIFE_DAYS)
-        wanted = (is_bought | (past.kind == Kind.CART)) * np.exp2(-half_lives)
-        sums = [np.bincount(of_action, view) for view in (*_FADING**step, wanted, step == 1)]
-        weights = np.sqrt(np.array(sums, np.float32))  # a habit must not drown all else
-        weights /= weights.sum(1, keepdims=True) + 1e-9
-        is_bought = np.bincount(of_action, is_bought) > 0
+    def of(cls, past: Past, scratch: Ints) -> "Own":
+        """`scratch` has room for every item."""
+        actions = np.arange(len(past.item))
+        scratch[past.item[::-1]] = actions[::-1]  # the last to be written stays
+        latest = (scratch[past.item] == actions).nonzero()[0]
+        item, size = past.item[latest], len(latest)
+        scratch[item] = actions[:size]
+        of_action, step = scratch[past.item], steps_in(past.time)
+
+        by_action = _BY_STEP.take(step, 1, mode="clip")
+        is_bought, purchases = np.zeros(size, bool), actions[:0]
+        if np.count_nonzero(is_wanted := _IS_WANTED[past.kind]):
+            by_action[-1] = is_wanted * np.exp2((past.time - past.time[0]) / _WANTED_HALF_LIFE)
+            purchases = (past.kind == PURCHASE).nonzero()[0]
+            is_bought[of_action[purchases]] = True
+        if size < len(actions):
+            cells = (_VIEW_ROWS * size + of_action).ravel()
+            by_action = np.bincount(cells, by_action.ravel()).reshape(-1, size)
+        weights = np.sqrt(by_action, dtype=np.float32)  # a habit must not drown all else
+        weights /= np.add.reduce(weights, 1, keepdims=True, initial=1e-9)
         is_had = is_bought | (latest < LATEST_ACTIONS)
-        return cls(item, of_action, latest, step, weights, is_bought, is_had)
+        return cls(item, of_action, latest, step, weights, purchases, is_bought, is_had)
 
 
 class Pool(NamedTuple):
@@ -78,12 +106,14 @@ class Pool(NamedTuple):
     own_places: Ints
     """For those first ones, their indexes in `own`."""
     leads: Ints
-    """The indexes in `own` of the items that offered links."""
+    """The indexes in `own` of the items that offered links, weightiest first."""
     lead_weights: Floats
     links: Ints
     """The stored bytes, by lead, candidate and kind of link."""
     strength: Floats
     """For each candidate, the weighted sum of its links."""
+    lead_counts: Ints
+    """For each candidate, how many leads link to it."""
 
     def where_own(self, is_so: Mask) -> Mask:
         """Spread a mask over `own` to the candidates."""
@@ -97,39 +127,41 @@ def pool_of(past: Past, fetch: FetchLinks, pull: Floats, popular: Ints, with_had
 
     Without `with_had`, what the person has just seen or already bought is no candidate.
     """
-    own = Own.of(past)
-    weight = _VIEW_SHARES @ own.weights
-    by_weight = np.argsort(-weight, kind="stable")
+    own = Own.of(past, scratch := np.empty(len(pull), np.intp))
+    weight = _VIEW_SHARES.dot(own.weights)
+    by_weight = (-weight).argsort(kind="stable")
     leads = by_weight[:LEADS]
-    rows = fetch(own.item[leads].tolist())
+    rows, lead_weights = fetch(own.item[leads].tolist()), weight[leads]
     links = np.frombuffer(b"".join(rows), LINK)
-    lead = np.arange(len(rows)).repeat([len(row) // LINK.itemsize for row in rows])
+    lengths = np.array([len(row) // LINK.itemsize for row in rows])
     packed = links["number_and_strength"].astype(np.intp)
 
-    # Each item is known by one of its places in `named`, which takes no sort.
+    # Each item is known by its last place in `named`, which takes no sort.
     named = np.concatenate([packed >> 8, popular, own.item])
-    place_of = np.empty(len(pull), np.intp)
-    place_of[named] = np.arange(len(named))
-    places = place_of.take(named)
-    of_links, of_own = places[: len(links)], places[-len(own.item) :]
-    of_popular = places[len(links) : -len(own.item)]
+    first_own = len(named) - len(own.item)
+    scratch[named] = np.arange(len(named))
+    places = scratch[named[:first_own]]
+    of_links, of_popular = places[: len(links)], places[len(links) :]
 
-    strengths = weight[leads].take(lead) * np.square(packed & 255) / 255**2
+    strengths = _STRENGTHS[packed & 255] * lead_weights.repeat(lengths)
     strength = np.bincount(of_links, strengths, len(named))
-    promise = strength * pull.take(named)
-    promise[of_own] = 0
-    if len(linked := promise.nonzero()[0]) > _LINKED:
-        linked = linked[np.argpartition(promise[linked], -_LINKED)[-_LINKED:]]
-    is_free = np.ones(len(named), bool)
-    is_free[linked] = is_free[of_own] = False
+    linked = (strength[:first_own] > 0).nonzero()[0]
+    if len(linked) > _LINKED:
+        promise = strength[linked] * pull[named[linked]]
+        linked = linked[promise.argpartition(-_LINKED)[-_LINKED:]]
+    is_taken = np.zeros(len(named), bool)
+    is_taken[linked] = is_taken[first_own:] = True
     own_places = (by_weight if with_had else by_weight[~own.is_had[by_weight]])[:_OWN]
-    chosen = np.concatenate(
-        [of_own[own_places], linked, of_popular[is_free[of_popular]][: POOL - len(linked)]]
-    )
+    others = of_popular[~is_taken[of_popular]][: POOL - len(linked)]
+    chosen = np.concatenate([first_own + own_places, linked, others])
 
-    column = np.full(len(named), len(chosen))  # links to all other items share a spare column
-    column[chosen] = np.arange(len(chosen))
-    table = np.zeros((len(rows), len(chosen) + 1), LINK["kinds"])
-    table[lead, column.take(of_links)] = links["kinds"]
-    by_kind = table.view(np.uint8).reshape(len(rows), -1, len(LINK_KINDS))[:, :-1]
-    return Pool(named[chosen], own, own_places, leads, weight[leads], by_kind, strength[chosen])
+    column = np.zeros(len(named), np.intp)  # links to all other items share a spare column
+    column[chosen] = np.arange(1, width := len(chosen) + 1)
+    columns = column[of_links]
+    table = np.zeros(len(rows) * width, np.uint64)
+    table[np.arange(0, len(table), width).repeat(lengths) + columns] = links["kinds"]
+    by_kind = table.view(np.uint8).reshape(len(rows), width, len(LINK_KINDS))[:, 1:]
+    counts = np.bincount(columns, minlength=width)[1:]
+    return Pool(
+        named[chosen], own, own_places, leads, lead_weights, by_kind, strength[chosen], counts
+    )

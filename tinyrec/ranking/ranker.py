@@ -34,9 +34,9 @@ class Ranker(NamedTuple):
         return cls(np.zeros((0, len(SIGNALS)), np.float32), direct[:0], direct[:0], direct)
 
     def scores(self, signals: Floats) -> Floats:
-        units = self.hidden @ signals
+        units = self.hidden.dot(signals)
         units += self.bias[:, None]
-        scores: Floats = self.out @ np.maximum(units, 0, out=units) + self.direct @ signals
+        scores: Floats = self.out.dot(np.maximum(units, 0, out=units)) + self.direct.dot(signals)
         return scores
 
 

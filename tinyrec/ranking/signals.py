@@ -1,13 +1,13 @@
 """The signals by which a ranker orders a pool. A stored ranker knows them by name."""
 
+from math import log, log1p
 from typing import NamedTuple
 
 import numpy as np
 
-from hbase_schema.histories import Kind
 from hbase_schema.learned import LINK_KINDS
-from tinyrec.ranking.pools import DAY, VIEWS, Own, Past, Pool
-from tinyrec.ranking.sorting import Floats, Ints, changes
+from tinyrec.ranking.pools import CART, DAY, PURCHASE, VIEW, VIEWS, Own, Past, Pool, steps_in
+from tinyrec.ranking.sorting import Floats, Ints
 
 FACTS = (
     "people",
@@ -57,18 +57,11 @@ _SUMS = {
     "any": {"after": 2, "before": 1, "people": 1, "onward": 1},
 }
 """Rare links say more together than apart, and a ranker cannot add what it gets as logarithms."""
-_KINDS_AND_SUMS = np.vstack(
-    [
-        np.eye(len(LINK_KINDS)),
-        [[one.get(kind, 0) for kind in LINK_KINDS] for one in _SUMS.values()],
-    ],
-    dtype=np.float32,
-)
 SIGNALS = (
     *(f"{view}:{kind}" for view in VIEWS for kind in (*LINK_KINDS, *_SUMS)),
-    *(f"{view}:{part}" for part in VECTORS for view in VIEWS),
     "links",
     "leads",
+    *(f"{view}:{part}" for part in VECTORS for view in VIEWS),
     "era_apart",
     *(f"item:{name}" for name in FACTS),
     *(f"person:{name}" for name in _OF_PERSON),
@@ -79,6 +72,16 @@ _FAINT = 0.01
 """A link's signal grows in proportion up to about this strength, and then as its logarithm."""
 _FAINT_SUM = 0.001
 _ORDER_FADING = 0.8
+_ROW = {name: row for row, name in enumerate(SIGNALS)}
+_KINDS_AND_SUMS = np.vstack(
+    [
+        np.eye(len(LINK_KINDS)),
+        [[one.get(kind, 0) for kind in LINK_KINDS] for one in _SUMS.values()],
+    ],
+    dtype=np.float32,
+) / (255**2 * _FAINT)
+_PARTS = np.zeros((len(VECTORS), 1, VECTORS["words"].stop), np.float32)
+_PARTS[0, :, VECTORS["taste"]] = _PARTS[1, :, VECTORS["words"]] = 1
 
 
 class ItemFacts(NamedTuple):
@@ -96,56 +99,66 @@ class ItemFacts(NamedTuple):
 def signals_of(pool: Pool, past: Past, items: ItemFacts) -> Floats:
     """A row for each of `SIGNALS`, and a column for each candidate."""
     own, size = pool.own, len(pool.item)
+    signals = np.zeros((len(SIGNALS), size), np.float32)
     links = pool.links.astype(np.float32).reshape(len(pool.leads), -1)
     links *= links
-    weights = own.weights.take(pool.leads, 1) / (255**2 * _FAINT)
-    by_view = (weights @ links).reshape(len(VIEWS), size, len(LINK_KINDS))
-    rows = [np.log1p(_KINDS_AND_SUMS @ by_view.transpose(0, 2, 1)).reshape(-1, size)]
+    by_view = own.weights.take(pool.leads, 1).dot(links).reshape(len(VIEWS), size, -1)
+    counted = signals[: _ROW["last:taste"]]
+    of_links = counted[:-2].reshape(len(VIEWS), -1, size)
+    np.matmul(_KINDS_AND_SUMS, by_view.transpose(0, 2, 1), out=of_links)
+    counted[-2], counted[-1] = pool.strength / _FAINT_SUM, pool.lead_counts
+    counted += 1
+    np.log(counted, out=counted)
 
-    centres = own.weights @ items.vectors.take(own.item, 0).astype(np.float32)
+    # A row for each part and view, which is 0 outside its part.
+    centres = own.weights.dot(items.vectors.take(own.item, 0).astype(np.float32)) * _PARTS
+    centres /= UNIT * np.sqrt(np.add.reduce(centres * centres, 2, keepdims=True, initial=1e-6))
     vectors = items.vectors.take(pool.item, 0).astype(np.float32)
-    for part in VECTORS.values():
-        centre = centres[:, part]
-        lengths = np.sqrt((centre * centre).sum(1, keepdims=True))
-        rows.append(centre / (UNIT * lengths + 1e-6) @ vectors[:, part].T)
+    cosines = signals[_ROW["last:taste"] : _ROW["era_apart"]]
+    np.dot(centres.reshape(len(cosines), -1), vectors.T, out=cosines)
 
-    facts = items.facts.take(pool.item, 0).T
-    last, recent = own.weights[:2] @ items.facts.take(own.item, 0)
-    leads = np.count_nonzero(pool.links.view(np.uint64)[:, :, 0], 0)
-    strength = np.log1p(pool.strength / _FAINT_SUM)
-    rows += [np.array([strength, np.log1p(leads), abs(facts[_ERA] - recent[_ERA])]), facts]
+    last, recent = own.weights[:2].dot(items.facts.take(own.item, 0)).tolist()
+    signals[_ROW["item:people"] : _ROW["person:actions"]] = items.facts.take(pool.item, 0).T
+    signals[_ROW["era_apart"]] = abs(signals[_ROW["item:era"]] - recent[_ERA])
 
-    bought = np.flatnonzero(past.kind == Kind.PURCHASE)
-    orders_ago = changes(past.time[bought] // DAY).cumsum() - 1
-    days_ago = (max(items.until, past.time[0]) - past.time[bought]) / DAY
+    orders = days_since_order = 0.0
+    if len(own.purchases):
+        times = past.time[own.purchases]
+        orders_ago, days_ago = (
+            steps_in(times // DAY),
+            (max(items.until, past.time[0]) - times) / DAY,
+        )
+        orders, days_since_order = orders_ago.item(-1) + 1, days_ago.item(0)
+    actions, distinct = len(own.step), len(own.item)
     of_person = [
-        *np.log([len(own.step), len(own.item), int(own.step.searchsorted(1))]),
-        past.kind[0] in (Kind.CART, Kind.PURCHASE),
-        1 - len(own.item) / len(own.step),
-        *(np.log1p([orders_ago[-1] + 1, days_ago[0]]) if len(bought) else (0, 0)),
+        *map(log, (actions, distinct, int(own.step.searchsorted(1)))),
+        past.kind.item(0) in (CART, PURCHASE),
+        1 - distinct / actions,
+        log1p(orders),
+        log1p(days_since_order),
         recent[_PEOPLE],
         last[_PEOPLE],
         recent[_ERA],
         last[_LAST_SEEN],
     ]
-    rows.append(np.array(of_person, np.float32)[:, None].repeat(size, 1))
+    signals[_ROW["person:actions"] : _ROW["own:is_own"]] = np.array(of_person, np.float32)[:, None]
 
-    of_own = np.zeros((len(_OF_OWN) + len(_OF_BOUGHT), size), np.float32)
     if count := len(pool.own_places):
-        of_own[: len(_OF_OWN), :count] = _of_own(own, past)[:, pool.own_places]
-        if len(bought):
-            of_bought = _of_bought(own, own.of_action[bought], days_ago, orders_ago)
-            of_own[len(_OF_OWN) :, :count] = of_bought[:, pool.own_places]
-    return np.concatenate([*rows, of_own], dtype=np.float32)
+        of_own, of_bought = np.split(signals[_ROW["own:is_own"] :, :count], [len(_OF_OWN)])
+        of_own[:] = _of_own(own, past)[:, pool.own_places]
+        if orders:
+            of_bought[:] = _of_bought(own, days_ago, orders_ago)[:, pool.own_places]
+    return signals
 
 
 def _of_own(own: Own, past: Past) -> Floats:
-    views, carts = (np.bincount(own.of_action, past.kind == k) for k in (Kind.VIEW, Kind.CART))
+    views, carts = (np.bincount(own.of_action, past.kind == kind) for kind in (VIEW, CART))
     return np.array([np.ones(len(views)), *np.log1p([own.step[own.latest], views, carts])])
 
 
-def _of_bought(own: Own, item: Ints, days_ago: Floats, orders_ago: Ints) -> Floats:
+def _of_bought(own: Own, days_ago: Floats, orders_ago: Ints) -> Floats:
     """The arguments have a number for each purchase, newest first."""
+    item = own.of_action[own.purchases]
 
     def summed(values: Floats | None) -> Floats:
         return np.bincount(item, values, len(own.item)).astype(float)
