@@ -245,7 +245,7 @@ def _report(title: str, questions: list[Question], lists: dict[str, Lists], k: i
         ]
         ndcgs, mrr = _ndcgs(questions, own, k), mean(1 / rank if rank else 0 for rank in ranks)
         line = f"  {name:28}HR {mean(map(bool, ranks)):.4f}  NDCG {mean(ndcgs):.4f}  MRR {mrr:.4f}"
-        if ndcgs != ours and sum(ndcgs):
+        if ndcgs != ours and any(ndcgs):
             ratio, residuals = sum(ours) / sum(ndcgs), defaultdict[str, float](float)
             for question, first, other in zip(questions, ours, ndcgs, strict=True):
                 residuals[question.user] += first - ratio * other

@@ -16,7 +16,7 @@ _REASONS: dict[int, str] = {
     Reason.ALIKE: "Similar to {}.",
     Reason.RELATED: "Related to {}.",
     Reason.POPULAR: "Popular lately.",
-    Reason.NEW: "New in the shop.",
+    Reason.NEW: "Newly listed in the shop.",
     Reason.BOUGHT: "You have bought it before.",
     Reason.PUT_IN_CART: "You put it in your cart.",
     Reason.VIEWED: "You looked at it.",

@@ -7,6 +7,7 @@ from hbase_schema.rows import ids_in, unpack
 from mapreduce.budget import Budget
 from mapreduce.clicks import local
 from mapreduce.clicks.job import ClickJob, RowSettings
+from mapreduce.clicks.outputs import tables_of
 from mapreduce.inputs import find_layouts
 from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec.readers.clicks import LogFormat
@@ -26,11 +27,11 @@ def click_job(
     timezone="UTC",
     max_items=2000,
     keep=50,
-    strategies=BUILT_STRATEGIES,
+    strategies=("degree", "session", "popular"),
     event_weights=None,
-    **days,
+    **more,
 ):
-    settings = {"max_items_per_user": max_items, "keep": keep, "strategies": strategies, **days}
+    settings = {"max_items_per_user": max_items, "keep": keep, "strategies": strategies, **more}
     log = log_format(timezone=timezone, event_weights=event_weights or {})
     return ClickJob(log, RowSettings(window=window, timezone=timezone, **settings), max_bad=0.05)
 
@@ -48,7 +49,10 @@ def run_raw(path, job=None, block_bytes=1 << 24, drive=run_locally):
         layouts = find_layouts([str(path)], job.log)
         budget = Budget(workers=1, block_bytes=block_bytes)
         summary = drive(job, layouts, budget, Path(folder), batches.append, Unwatched())
-    rows = {table: {} for table in ("items", "users", "transitions", "popular", "histories")}
+    rows = {
+        table: {}
+        for table in ("items", "users", *tables_of(click_job(strategies=BUILT_STRATEGIES).rules))
+    }
     last_keys = dict.fromkeys(rows, b"")
     for batch in sorted(batches):
         for row in map(batch.row, range(len(batch.keys))):

@@ -12,5 +12,10 @@ __all__ = ["main"]
 tune_libraries()
 for name in tinyrec.list_commands(context := click.Context(tinyrec)):
     tinyrec.get_command(context, name)
-for name in ("alembic.command", "pyarrow.parquet", "sqlalchemy.dialects.sqlite"):
+for name in (
+    "alembic.command",
+    "mapreduce.learning.learn",
+    "pyarrow.parquet",
+    "sqlalchemy.dialects.sqlite",
+):
     import_module(name)

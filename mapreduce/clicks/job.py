@@ -9,8 +9,6 @@ from tinyrec.readers.clicks import LogFormat
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.times import SECOND
 
-BYTES_FOR_A_SAMPLED_EVENT = 1024
-"""Of `--memory`. Learning takes about half of that, beside what its process needs anyway."""
 _EPOCH = date(1970, 1, 1).toordinal()
 _LONGER_THAN_ANY_DAY = 2 * 86_400
 
@@ -25,7 +23,7 @@ class RowSettings(Struct, frozen=True, kw_only=True):
     until: date | None = None
     strategies: tuple[str, ...] = (DEGREE,)
     """The degree is always among them."""
-    sample_events: int = 1 << 21
+    sample_events: int = 2_041_600
     """How many of the latest events are learned from."""
 
     @property
@@ -37,6 +35,11 @@ class RowSettings(Struct, frozen=True, kw_only=True):
             return None
         last = last_day_of_input if self.until is None else self.until.toordinal() - _EPOCH
         return range(max(last + 1 - self.days, -_EPOCH), last + 1)
+
+
+def sample_within(memory: int) -> int:
+    """How many events can be learned from in that many bytes, of which a process needs 192 MiB."""
+    return 1100 * ((memory >> 20) - 192)
 
 
 def date_of(day: int) -> date:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array, vstack
 from mapreduce.arrays import slices_within
 from tinyrec.ranking.sorting import Floats, Ints, order_by, ranges
 
-_PRODUCTS_AT_ONCE = 1 << 19
+_ENTRIES_AT_ONCE = 1 << 18
 _SPARE_DIMENSIONS, _ITERATIONS = 8, 3
 
 
@@ -29,9 +29,16 @@ def rows_of_entries(matrix: csr_array) -> Ints:
 
 def largest(matrix: csr_array, most: int, own_columns: Ints | None = None) -> csr_array:
     """Each row's largest positive entries, in order, less the one in its own column."""
+    own = np.full(matrix.shape[0], -1) if own_columns is None else own_columns
+    if matrix.nnz <= 2 * _ENTRIES_AT_ONCE:
+        return _largest(matrix, most, own)
+    blocks = slices_within(np.diff(matrix.indptr), _ENTRIES_AT_ONCE)
+    return vstack([_largest(matrix[rows], most, own[rows]) for rows in blocks], format="csr")
+
+
+def _largest(matrix: csr_array, most: int, own_columns: Ints) -> csr_array:
     row, values = rows_of_entries(matrix), matrix.data.astype(np.float32)
-    if own_columns is not None:
-        values[matrix.indices == own_columns[row]] = 0
+    values[matrix.indices == own_columns[row]] = 0
     np.maximum(values, 0, out=values)
     # The bits of positive floats are in their order, and the lowest ones matter too little to sort.
     order = order_by(row, (np.iinfo(np.int32).max - np.abs(values).view(np.int32)) >> 8)
@@ -45,7 +52,7 @@ def in_blocks(left: csr_array, right: csr_array, least_work: int = 1) -> list[sl
     """Cut the rows of `left`, so that each block's product with `right` is small."""
     terms = np.diff(right.indptr)[left.indices]
     work = np.bincount(rows_of_entries(left), terms, left.shape[0]).astype(np.int64)
-    return slices_within(work.clip(max=right.shape[1]) + least_work, _PRODUCTS_AT_ONCE)
+    return slices_within(work.clip(max=right.shape[1]) + least_work, _ENTRIES_AT_ONCE)
 
 
 def largest_products(left: csr_array, right: csr_array, most: int) -> csr_array:

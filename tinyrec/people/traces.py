@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from msgspec import Struct
 
-from hbase_schema.histories import Action, Kind, unpack_history
+from hbase_schema.histories import PURCHASES, Action, Kind, unpack_history
 from hbase_schema.rows import (
     CLICKS,
     USERS,
@@ -138,6 +138,8 @@ class Traces(Struct):
     experiments: list[Enrolment] = []
     most_clicked: dict[str, list[MostClicked]] = {}
     """By stored generation."""
+    purchases: dict[str, list[ShownAction]] = {}
+    """By stored generation, for a regular buyer."""
     forgotten_at: datetime | None = None
 
 
@@ -176,27 +178,35 @@ def traces_of(database: Database, store: Store, given: str, progress: Progress) 
         rows = read_histories(live, store.open(live), names)
         built = dict(zip(names, map(unpack_history, rows), strict=True))
     found.most_clicked = most_clicked(store, person)
-    found.history = [
-        ShownAction(
-            _when(a.time) if a.time >= _FIRST_REAL_TIME else None,
-            Kind(a.kind).name.lower(),
-            a.shopid,
-            a.itemid,
-        )
-        for a in tracked.history(built)
-    ]
+    found.purchases = {
+        generation: list(map(_shown, unpack_history(row)))
+        for generation, row in _rows_of(store, PURCHASES, person)
+    }
+    found.history = list(map(_shown, tracked.history(built)))
     return found
+
+
+def _shown(action: Action) -> ShownAction:
+    time = _when(action.time) if action.time >= _FIRST_REAL_TIME else None
+    return ShownAction(time, Kind(action.kind).name.lower(), action.shopid, action.itemid)
 
 
 def most_clicked(store: Store, person: str) -> dict[str, list[MostClicked]]:
     """By each stored generation that knows them."""
-    catalog, found = store.catalog(CLICKS), {}
-    for generation in catalog.generations:
-        if erasure_digest(person) not in catalog.forgotten_in(generation):
-            [head] = store.open(generation).heads(USERS, [row_key(person)])
-            if top := [MostClicked(*entry) for entry in top_clicks(head)]:
-                found[generation.id] = top
-    return found
+    return {
+        generation: [MostClicked(*entry) for entry in top_clicks(head)]
+        for generation, head in _rows_of(store, USERS, person)
+    }
+
+
+def _rows_of(store: Store, table: str, person: str) -> Iterator[tuple[str, bytes]]:
+    """Their row in each stored generation that has one, unless they are hidden there."""
+    for generation in (catalog := store.catalog(CLICKS)).generations:
+        is_hidden = erasure_digest(person) in catalog.forgotten_in(generation)
+        if generation.rows.get(table) and not is_hidden:
+            [head] = store.open(generation).heads(table, [row_key(person)])
+            if head:
+                yield generation.id, head
 
 
 def _when(microseconds: int) -> datetime:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from msgspec import structs
 
-from mapreduce.clicks.job import BYTES_FOR_A_SAMPLED_EVENT, ClickJob, RowSettings
+from mapreduce.clicks.job import ClickJob, RowSettings, sample_within
 from tinyrec.ranking.lists import BUILT_STRATEGIES, DEGREE, SESSION
 from tinyrec.readers.clicks import ROLES as CLICK_ROLES
 from tinyrec.readers.clicks import LogFormat
@@ -123,7 +123,7 @@ def take_job(
         days=days,
         until=until,
         strategies=tuple(name for name in BUILT_STRATEGIES if name in (DEGREE, *strategies)),
-        sample_events=memory // BYTES_FOR_A_SAMPLED_EVENT,
+        sample_events=sample_within(memory),
     )
     return ClickJob(log, rules, options.pop("max_bad"))
 

@@ -9,7 +9,7 @@ import click
 from hbase_schema.rows import CLICKS, VISITOR_PREFIX
 from tinyrec.ids import Item
 from tinyrec.people import erasure
-from tinyrec.people.traces import Traces, most_clicked, traces_of
+from tinyrec.people.traces import ShownAction, Traces, most_clicked, traces_of
 from tinyrec.readers.values import read_id
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import stored_version
@@ -21,6 +21,8 @@ from tinyrec_app.cli.output import ProgressDisplay, note, print_json, printable,
 from tinyrec_app.cli.settings import all_of
 from tinyrec_app.cli.values import Parsed, json_option, store_option
 from tinyrec_app.cli.waiting_events import count_what_waits
+
+_ACTION = ["UTC", "kind", "item"]
 
 
 def _id(text: str) -> str:
@@ -73,16 +75,16 @@ def show(
         note(f"They were forgotten at {found.forgotten_at:%F %R} UTC. A digest of the id is kept.")
 
 
+def _action_rows(actions: list[ShownAction]) -> list[tuple[str, str, str]]:
+    return [
+        (f"{a.time:%F %T}" if a.time else "", a.kind, str(Item(a.shopid, a.itemid)))
+        for a in actions
+    ]
+
+
 def _sections(found: Traces) -> list[str]:
     parts: list[tuple[str, list[str], Sequence[Sequence[str | int]]]] = [
-        (
-            "History",
-            ["UTC", "kind", "item"],
-            [
-                (f"{a.time:%F %T}" if a.time else "", a.kind, str(Item(a.shopid, a.itemid)))
-                for a in found.history
-            ],
-        ),
+        ("History", _ACTION, _action_rows(found.history)),
         ("Browsers", ["visitorid"], [(one,) for one in found.visitors]),
         (
             "Order lines",
@@ -109,6 +111,8 @@ def _sections(found: Traces) -> list[str]:
     for generation, top in found.most_clicked.items():
         rows = [(str(Item(one.shopid, one.itemid)), one.clicks) for one in top]
         parts.append((f"Most clicked in generation {generation}", ["item", "clicks"], rows))
+    for generation, bought in found.purchases.items():
+        parts.append((f"Purchases in generation {generation}", _ACTION, _action_rows(bought)))
     return [f"{title}\n{table(header, rows)}" for title, header, rows in parts if rows]
 
 

@@ -20,7 +20,7 @@ memory_option = option(
     type=Parsed("SIZE", values.memory),
     default="2GiB",
     help="The limit for all of the build's processes together. On Hadoop, for each task. "
-    "The rankers of a click log learn from one event for each KiB.",
+    "With more, the rankers can learn from more events.",
 )
 runner_options = all_of(
     memory_option,

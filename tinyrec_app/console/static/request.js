@@ -9,8 +9,8 @@ import { go } from "./place.js";
 import { empty, later, noClicks } from "./states.js";
 import { SOURCES } from "./strategies.js";
 
-const OF_SOME_STRATEGIES = ["recent", "period", "min_degree"];
-const FOR_A_SLOT_TO_SAY = ["strategy", "period", "min_degree", "limit", "fill"];
+const OF_SOME_STRATEGIES = ["recent", "cart", "repeats", "period", "min_degree"];
+const FOR_A_SLOT_TO_SAY = ["strategy", "period", "min_degree", "limit", "fill", "repeats"];
 const LEAST_SHOWN = 10;
 
 export function request(parameters) {
@@ -39,17 +39,19 @@ function controls(asked, slots) {
     slots.length > 0 && choice("Slot", "slot", asked.slot, slotChoices(slots, "none")),
     choice("Strategy", "strategy", asked.strategy, STRATEGY_CHOICES),
     field("Visit so far", "recent", asked.recent, { placeholder: "SHOP:ITEM, …" }),
+    field("Cart", "cart", asked.cart, { placeholder: "SHOP:ITEM, …" }),
     choice("Sold in", "period", asked.period, PERIODS),
     numberField("Min. degree", "min_degree", asked.min_degree ?? 1),
     numberField("Limit", "limit", asked.limit ?? 10, 50),
     field("Filter", "filter", asked.filter, { placeholder: "price < 5" }),
     check("Fill", "fill", asked.fill === "true"),
+    check("Repeats", "repeats", asked.repeats === "true"),
   );
   function showWhatMatters() {
     const { slot, strategy } = fields.elements;
     const ranking = slots.find(({ name }) => name === slot?.value)?.strategy ?? strategy.value;
-    for (const name of ["recent", ...FOR_A_SLOT_TO_SAY]) {
-      const isSlots = Boolean(slot?.value) && name !== "recent";
+    for (const name of ["recent", "cart", ...FOR_A_SLOT_TO_SAY]) {
+      const isSlots = Boolean(slot?.value) && FOR_A_SLOT_TO_SAY.includes(name);
       showIf(fields.elements[name], !isSlots && (!OF_SOME_STRATEGIES.includes(name) || uses(ranking, name)));
     }
   }
@@ -59,7 +61,8 @@ function controls(asked, slots) {
 }
 
 async function answer(asked) {
-  const parameters = { ...asked, recent: asked.recent?.split(",").map((item) => item.trim()) };
+  const items = (text) => text?.split(",").map((item) => item.trim());
+  const parameters = { ...asked, recent: items(asked.recent), cart: items(asked.cart) };
   const reply = await get("admin/v1/trace", parameters);
   const given = Object.entries(reply.lists).filter(([source, list], n) => !n || isUsed(source, list));
   const { experiment, variant } = reply.tracking ?? {};
