@@ -96,7 +96,7 @@ def taobao(folder: Path, validation: bool) -> tuple[list[Event], list[Question]]
 
 
 class Retail(NamedTuple):
-    """Customers' lines of a positive quantity and a numbered stock code, but for the last days."""
+    """All but the last days of Online Retail, and the questions about those days."""
 
     built: list[Event]
     titles: dict[str, str]
@@ -116,13 +116,9 @@ def retail_rows(folder: Path) -> list[dict[str, str]]:
     return [row for path in sorted((folder / "online-retail").iterdir()) for row in rows_in(path)]
 
 
-def retail(folder: Path, validation: bool) -> Retail:
-    rows = [
-        row
-        for row in retail_rows(folder)
-        if row["CustomerID"] and int(row["Quantity"]) > 0 and row["StockCode"][0].isdigit()
-    ]
-    lines = [
+def retail_lines(rows: Iterable[dict[str, str]]) -> list[Event]:
+    """Customers' lines of a positive quantity and a numbered stock code."""
+    return [
         Event(
             row["CustomerID"].removesuffix(".0"),
             row["StockCode"],
@@ -131,10 +127,17 @@ def retail(folder: Path, validation: bool) -> Retail:
             row["InvoiceNo"],
         )
         for row in rows
+        if row["CustomerID"] and int(row["Quantity"]) > 0 and row["StockCode"][0].isdigit()
     ]
+
+
+def retail(folder: Path, validation: bool) -> Retail:
+    lines = retail_lines(rows := retail_rows(folder))
+    items = {line.item for line in lines}
+    titles = retail_titles(row for row in rows if row["CustomerID"] and row["StockCode"] in items)
     end = max(line.time for line in lines) - validation * _TESTED_DAYS * DAY
     cut, rng = end - _TESTED_DAYS * DAY, random.Random(0)
-    found = Retail([line for line in lines if line.time < cut], retail_titles(rows), [], [], [])
+    found = Retail([line for line in lines if line.time < cut], titles, [], [], [])
     for user, own in by_user(line for line in lines if line.time <= end).items():
         bought = [line.item for line in own if line.time < cut]
         tested = groupby(own[len(bought) :], lambda line: line.order)

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from hbase_schema.histories import unpack_history
 from hbase_schema.rows import entries, ids_in
 from hbase_schema.strategies import EVERYONE, LATELY
-from mapreduce.clicks import pairs, session_weights, transitions
+from mapreduce.clicks import outputs, pairs, transitions
 from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, degree_rows, run_raw
 from tests.logs import MIDNIGHT, awkward_logs
@@ -84,7 +84,7 @@ def test_neither_the_runner_nor_the_order_of_the_log_changes_a_row_or_a_weight(t
 
 
 def test_the_tail_is_the_same_however_the_job_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(session_weights, "TAIL_EVENTS", 1500)
+    monkeypatch.setattr(outputs, "TAIL_EVENTS", 1500)
     log = [e._replace(time=e.time + 86_400 * (int(e.user[1:]) % 8)) for e in habits(seed=3)]
     rows, summary = run_raw(write_events(tmp_path / "log", log))
     assert 1000 < sum(n for *_, n in entries(rows["popular"][LATELY[0]].head)) <= 1510

@@ -79,7 +79,9 @@ def test_openapi_names_it(server):
 
 
 def test_evaluate_scores_it_beside_the_others(folder, env):
-    done = run(folder, "evaluate", "log", "--json", "--lists=lists.jsonl", env=env)
+    done = run(
+        folder, "evaluate", "log", "--task=next-click", "--json", "--lists=lists.jsonl", env=env
+    )
     assert json.loads(done.stdout)["strategies"].keys() >= {"degree", "staff"}
     lists = map(json.loads, (folder / "lists.jsonl").read_text().splitlines())
     assert {tuple(_listed(one["items"])) for one in lists if one["strategy"] == "staff"} == {

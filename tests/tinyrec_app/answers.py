@@ -43,10 +43,11 @@ def assert_serves(folder, store, log, command=TINYREC, **rules):
             assert server.recommend(**query) == expected.recommend(**query)
 
 
-def assert_same_strategies(folder, store, other_store, log):
-    queries, replies = list(strategy_queries(log)), []
+def assert_same_strategies(folder, store, other_store, log, more=()):
+    queries, replies = [*strategy_queries(log), *more], []
     for url in (store, other_store):
         with serving(folder, f"--store={url}", "--deadline=20") as server:
             replies.append([server.recommend(**query) for query in queries])
     assert replies[0] == replies[1]
+    assert all(reply["items"] for reply in replies[0][len(queries) - len(more) :])
     assert sum(len(reply["items"]) > 5 for reply in replies[0]) > len(queries) / 2

@@ -24,7 +24,9 @@ def long_log(tmp_path_factory):
 
 def _start_build(folder, log):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return psutil.Popen([*TINYREC, "build", log], cwd=folder, env=ENVIRONMENT, **pipes)
+    return psutil.Popen(
+        [*TINYREC, "build", log, "--strategies=session"], cwd=folder, env=ENVIRONMENT, **pipes
+    )
 
 
 def _files(folder):
@@ -34,7 +36,9 @@ def _files(folder):
 @pytest.mark.parametrize("options", [[], ["--memory=256MiB"], ["--runner=mrjob-local"]])
 def test_export_equals_brute_force(tmp_path, tinyrec, options):
     log = dense_log(seed=6, clicks=45_000, users=3000)
-    tinyrec("build", write_csv(tmp_path / "log", log), "--keep=all", *options)
+    tinyrec(
+        "build", write_csv(tmp_path / "log", log), "--keep=all", "--strategies=degree", *options
+    )
     header, *rows = csv.reader(io.StringIO(tinyrec("export", "--raw").stdout))
     assert header == ["shopid", "itemid", "other_shopid", "other_itemid", "degree"]
     expected = sorted(BruteForce(log).rows(keep=None)["items"].items())

@@ -19,6 +19,12 @@ from hbase_schema.layout import cells, checksums, printable_key
 from tests.brute_force import BruteForce
 from tests.jobs import degree_rows
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv, write_tracking_log
+from tests.mixer.strategies.shops import (
+    THEMED_QUERIES,
+    themed_shop,
+    write_events,
+    write_themed_items,
+)
 from tests.processes import TINYREC, eventually, is_gone, run, serving
 from tests.tinyrec_app.answers import assert_same_strategies, assert_serves, write_mixed_logs
 from tinyrec.storage.stores.hbase_gateway import Gateway
@@ -64,6 +70,23 @@ def test_the_worked_example_from_log_to_shell_and_http(
         assert "BLOOMFILTER => 'ROW'" in family
         assert re.search("DATA_BLOCK_ENCODING => '(FAST_DIFF|ROW_INDEX_V1)'", family)
     assert "8000" in said.partition("splits")[2]
+
+
+@pytest.mark.release
+def test_the_learned_lists_are_those_of_one_machine(tmp_path, store, tinyrec):
+    tinyrec("items", "load", write_themed_items(tmp_path / "items.csv"))
+    build = ("build", write_events(tmp_path / "log", log := themed_shop(seed=4)), "--json")
+    done = tinyrec(*build, *ON_HADOOP)
+    assert "Writing HFiles" in done.stderr
+    summary = _built(done)[1]
+    assert summary == _built(tinyrec(*build, "--store=sqlite:///local.db"))[1]
+    assert summary["lessons"]["new_products"]
+    stores = open_live(store), open_live(f"sqlite:///{tmp_path}/local.db")
+    for table in stores[1].generation.rows:
+        keys = sorted(stores[1].reader.keys(table))
+        assert sorted(stores[0].reader.keys(table)) == keys != []
+        assert stores[0].reader.heads(table, keys) == stores[1].reader.heads(table, keys)
+    assert_same_strategies(tmp_path, store, "sqlite:///local.db", log, THEMED_QUERIES)
 
 
 @pytest.mark.release

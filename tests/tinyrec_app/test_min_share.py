@@ -38,6 +38,7 @@ def test_small_builds_neither_go_live_nor_evict_the_good_one(tinyrec, build, any
     assert sizes(tinyrec, store) == [1, 200]
 
 
+@pytest.mark.release
 def test_the_streaming_job_and_load_are_held_to_it_too(tinyrec, build):
     build(visits(100))
     assert "2 clicks" in build(visits(1), "--runner=mrjob-local", status=1).stderr

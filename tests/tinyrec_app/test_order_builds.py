@@ -76,7 +76,9 @@ def test_columns_are_for_the_orders_unless_there_is_a_log(tmp_path, tinyrec, exa
     assert "role of orders" in tinyrec("build", example_log, "--columns=price=x", status=2).stderr
 
 
-@pytest.mark.parametrize("runner", ["local", "mrjob-local"])
+@pytest.mark.parametrize(
+    "runner", ["local", pytest.param("mrjob-local", marks=pytest.mark.release)]
+)
 def test_stored_and_given_orders_count_once_and_only_where_there_are_no_clicks(
     tmp_path, tinyrec, runner
 ):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.public_data import DAY, Event, retail_lines, retail_rows, write_rows
 from tests.brute_force import BruteForce, Click
 from tests.processes import serving
 
@@ -53,15 +54,49 @@ def test_a_thousand_answers_equal_brute_force(tmp_path, tinyrec, name, options, 
     assert filled > 500
 
 
-def test_session_reaches_the_manual_s_scores_on_bol(tinyrec):
-    if not (folder := DATA / "bol-clicks").exists():
-        pytest.skip(f"bol-clicks is not in {DATA}")
-    files = ("--train", folder / "train.txt", "--test", folder / "test.txt")
-    degree, session, _ = json.loads(tinyrec("evaluate", *files, "--json").stdout)[
-        "strategies"
-    ].values()
+def _tasks(tinyrec, needs, *options):
+    if not (DATA / needs).exists():
+        pytest.skip(f"{needs} is not in {DATA}")
+    return json.loads(tinyrec("evaluate", *options, "--json").stdout)["tasks"]
+
+
+# Each floor is just under its figure, since another processor's rounding changes what is learned.
+def test_the_floors_on_bol(tinyrec):
+    files = "--train", DATA / "bol-clicks/train.txt", "--test", DATA / "bol-clicks/test.txt"
+    tasks = _tasks(tinyrec, "bol-clicks", *files, "--strategy=degree,session,for_you")
+    degree, session, _ = tasks["next-click"]["strategies"].values()
     assert degree["predictions"] == 931
     assert (degree["mrr"], degree["hit_rate"]) == pytest.approx((0.263, 0.53), abs=0.01)
-    # The manual says 0.3942 and 0.7218. Another processor's rounding may swap a few near ties.
     assert session["mrr"] > 0.392
     assert session["hit_rate"] > 0.718
+    _, session, for_you = tasks["new-item"]["strategies"].values()
+    assert for_you["mrr"] > 0.0
+    assert session["mrr"] > 0.0
+
+
+def test_the_floors_on_amazon_beauty(tinyrec):
+    if (folder := DATA / "amazon-beauty").exists():
+        tinyrec("items", "load", folder / "items.csv.gz")
+    options = folder / "reviews.csv.gz", "--leave-one-out", "--k=10", "--strategy=for_you"
+    scores = _tasks(tinyrec, "amazon-beauty", *options)["new-item"]["strategies"]["for_you"]
+    assert scores["predictions"] == 22_363
+    assert scores["hit_rate"] > 0.0
+    assert scores["ndcg"] > 0.0
+
+
+def test_the_floors_on_online_retail(tmp_path, tinyrec):
+    """The lines and the cut of `bench.quality retail`, but with no catalog and other carts."""
+    if not (DATA / "online-retail").exists():
+        pytest.skip(f"online-retail is not in {DATA}")
+    lines, parts = retail_lines(retail_rows(DATA)), {"train": [], "test": []}
+    cut = max(line.time for line in lines) - 14 * DAY
+    for line in lines:
+        parts["train" if line.time < cut else "test"].append(line[:4])
+    files = [
+        f"--{n}={write_rows(tmp_path / n, Event._fields[:4], rows)}" for n, rows in parts.items()
+    ]
+    named = "--strategy=for_you,bought_together,buy_again"
+    tasks = _tasks(tinyrec, "online-retail", *files, named, "--k=10")
+    assert tasks["new-purchase"]["strategies"]["for_you"]["ndcg"] > 0.0
+    assert tasks["cart"]["strategies"]["bought_together"]["ndcg"] > 0.0
+    assert tasks["next-order"]["strategies"]["buy_again"]["ndcg"] > 0.0

@@ -44,3 +44,52 @@ def habits(seed, back=0.2, twice=0.1, visits=1500, items=300):
         start = MIDNIGHT + 50 * visit
         events += [Event(f"v{visit}", "s", f"i{i}", start + n) for n, i in enumerate(trail)]
     return events
+
+
+DAY = 86_400
+THEMES = "tent", "teapot", "easel", "trowel", "kayak", "violin"
+_PARTS = "lid", "bag", "stand", "brush", "strap", "manual", "cover", "handle"
+
+
+def themed_titles():
+    """By item. The last of each theme is a product that nobody has chosen."""
+    parts = [*_PARTS, "novelty"]
+    return {f"{t}{n}": f"{t.title()} {part}" for t in THEMES for n, part in enumerate(parts)}
+
+
+def write_themed_items(path):
+    rows = [(item, title, 1 + int(item[-1])) for item, title in themed_titles().items()]
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("item", "title", "price"), *rows])
+    return path
+
+
+def themed_shop(seed, people=700):
+    """Each person keeps to a theme. Its 0 goes with its 1, its 2 is bought again, and viewers of
+    its 3 buy its 4. Every order has postage, and `tent7` catches on in the last days."""
+    rng, events = random.Random(seed), []
+    for person in range(people):
+        user, theme = f"u{person}", THEMES[person % len(THEMES)]
+        for day in sorted(rng.sample(range(40), 4)):
+            time = MIDNIGHT + DAY * day + rng.randrange(80_000)
+            views = [f"{theme}{n}" for n in rng.sample(range(7), 2)]
+            views += ["tent7"] * (day > 35 and rng.random() < 0.5)
+            bought = {f"{theme}{rng.randrange(7)}", "postage"}
+            bought |= {f"{theme}1"} if f"{theme}0" in bought else set()
+            bought |= {f"{theme}2"} if person % 5 == 0 else set()
+            bought |= {f"{theme}4"} if f"{theme}3" in views else set()
+            events += [Event(user, "s", item, time + n) for n, item in enumerate(views)]
+            events += [Event(user, "s", item, time + 60, "buy") for item in sorted(bought)]
+    return events
+
+
+THEMED_QUERIES = [
+    {"strategy": "for_you", "userid": "u1"},
+    {"strategy": "for_you", "userid": "u5", "repeats": "true", "recent": "s:kayak1"},
+    {"strategy": "for_you", "visitorid": "stranger"},
+    {"strategy": "buy_again", "userid": "u5"},
+    {"strategy": "bought_together", "shopid": "s", "itemid": "tent0"},
+    {"strategy": "bought_together", "cart": ["s:tent0", "s:easel3"]},
+    {"strategy": "viewed_then_bought", "shopid": "s", "itemid": "tent3"},
+    {"strategy": "trending"},
+]

@@ -10,10 +10,17 @@ from tests.brute_force import BruteForce, Click
 from tests.jobs import build_into, click_job
 from tests.logs import MIDNIGHT, WORKED_EXAMPLE
 from tests.mixer.strategies.brute_force import Event, Strategies
-from tests.mixer.strategies.shops import WEIGHTS, busy_shop, write_events
+from tests.mixer.strategies.shops import (
+    THEMED_QUERIES,
+    WEIGHTS,
+    busy_shop,
+    themed_shop,
+    write_events,
+)
 from tests.mixer.strategies.system import spelled, strategy_queries
 from tests.processes import eventually, run, serving
 from tests.tinyrec_app.answers import assert_same_strategies
+from tinyrec.ranking.lists import BUILT_STRATEGIES
 
 LOG = busy_shop(seed=7)
 LOG += [Event("odd", "a:b\\", item, MIDNIGHT + n) for n, item in enumerate(["c:d", "e\\"])]
@@ -172,7 +179,7 @@ def test_every_item_has_a_true_reason(server):
                 "shortly before": link[2] > 0,
                 "together with": link[0] == 0 < link[1] == link[2],
                 "and that near": sum(link) > 0,
-                "go back": "userid" in query
+                "chose it earlier": "userid" in query
                 or spelled(Event("", *name, 0)) in query.get("recent", []),
                 "most visited": f" {EXPECTED.visitors[name]} visitor" in item["reason"],
             }
@@ -249,17 +256,22 @@ def test_an_older_generation_serves_and_says_what_it_lacks(tmp_path, store_url, 
         assert _names(server.recommend(strategy="popular", exclude="x")) == [("0", "y")]
 
 
-@pytest.mark.parametrize("release", ["format-2", "format-3"])
+@pytest.mark.parametrize("release", ["format-2", "format-3", "format-4"])
 def test_session_as_it_was_released_gives_the_same_scores(tmp_path, release):
     """A generation's weights fit only the signals that they were learned for."""
     shutil.copytree(RELEASED / release, tmp_path / "tinyrec-data")
     with serving(tmp_path, "--deadline=20") as server:
         for query, reply in json.loads((RELEASED / release / "answers.json").read_text()):
-            assert server.recommend(**query) == reply
+            found = server.recommend(**query)
+            for one in reply["items"]:  # another processor may round the last digits otherwise
+                one |= {"score": pytest.approx(one["score"], rel=1e-3)} if "score" in one else {}
+            assert found == reply
+        assert server.ask(strategy="for_you")[0] == (200 if release == "format-4" else 503)
 
 
 def test_every_store_gives_the_same_lists(tmp_path, any_store):
-    log = write_events(tmp_path / "log", LOG)
+    log = write_events(tmp_path / "log", [*LOG, *themed_shop(seed=0, people=30)])
+    job = click_job(event_weights=WEIGHTS, strategies=BUILT_STRATEGIES, sample_events=8000)
     for store in (any_store, embedded := f"sqlite:///{tmp_path}/embedded.db"):
-        build_into(store, log, click_job(event_weights=WEIGHTS))
-    assert_same_strategies(tmp_path, any_store, embedded, LOG)
+        build_into(store, log, job)
+    assert_same_strategies(tmp_path, any_store, embedded, LOG, THEMED_QUERIES)

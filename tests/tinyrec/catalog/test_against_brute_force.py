@@ -5,13 +5,16 @@ import random
 
 import pytest
 
-from mixer.sources import STRATEGIES
+from mixer import sources
+from tests.jobs import click_job
 from tests.processes import serving
 from tests.tinyrec.catalog import brute_force
 from tests.tinyrec.catalog.brute_force import DAY, random_filter, random_item
 from tests.tinyrec.rules.shop import LOG, NAMES, NOW, SALES, names, spelled, stock
 from tests.tinyrec.sales.shops import NOON
 
+_BUILT = set(click_job().rules.strategies)
+STRATEGIES = [name for name, one in sources.STRATEGIES.items() if set(one.built_with) <= _BUILT]
 CLICKS = random.Random(0).sample(LOG, 3)
 UNCLICKED = [("1", f"new-{n}") for n in range(12)]
 # The rest of the log's items stay unknown to the catalog.

@@ -26,7 +26,13 @@ LOG = [
 
 
 def stock(folder, *options):
-    run(folder, "build", write_events(folder / "log.csv", LOG), *options)
+    run(
+        folder,
+        "build",
+        write_events(folder / "log.csv", LOG),
+        "--strategies=session,popular",
+        *options,
+    )
     return folder
 
 

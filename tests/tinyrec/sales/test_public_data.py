@@ -61,7 +61,10 @@ def sql(paths):
 
 @pytest.mark.parametrize(
     "sale_id",
-    ["id=InvoiceNo,order=none,user=none,", "order=none,user=none,"],
+    [
+        "id=InvoiceNo,order=none,user=none,",
+        pytest.param("order=none,user=none,", marks=pytest.mark.release),
+    ],
     ids=["by id", "with no id"],
 )
 def test_online_retail_agrees_with_plain_sql(tmp_path, tinyrec, sql, paths, sale_id):

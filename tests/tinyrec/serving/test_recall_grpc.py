@@ -61,7 +61,7 @@ def test_strategy_calls_single_and_batch(channels):
     *results, refused = stub.BatchRecall(StrategyQueries(queries=queries)).results
     assert [len(result.items) for result in results] == [70] * 254 + [len(EXPECTED.degrees)]
     assert results[-1] == stub.Recall(queries[-2])
-    assert "session or popular" in refused.refusal
+    assert "must be session, popular" in refused.refusal
     services = ProtoReflectionDescriptorDatabase(channels["RecallUser"]).get_services()
     assert "tinyrec.v1.RecallStrategy" in services
 

@@ -35,7 +35,7 @@ function slotForm(edited, slots) {
   async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...given }) {
     if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot named "${name}" already.`);
     const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
-    const switches = { fill: !!given.fill, details: !!given.details, off: !!given.off };
+    const switches = { fill: !!given.fill, details: !!given.details, off: !!given.off, repeats: !!given.repeats };
     const criteria = { filter: given.filter.trim(), boost: several(given.boost), cap: several(given.cap) };
     await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches, ...criteria });
     toast(`Saved the slot ${name}.`);
@@ -54,13 +54,15 @@ function slotForm(edited, slots) {
     field("Boosts", "boost", slot.boost?.join("; "), { placeholder: "1.5:brand = 'Acme'; …" }),
     field("Caps", "cap", slot.cap?.join("; "), { placeholder: "2:brand; …" }),
     check("Fill", "fill", slot.fill),
+    check("Repeats", "repeats", slot.repeats),
     check("Details", "details", slot.details),
     check("Off", "off", slot.off),
   );
   function showWhatMatters() {
-    const { strategy, min_degree, period } = fields.elements;
+    const { strategy, min_degree, period, repeats } = fields.elements;
     showIf(min_degree, uses(strategy.value, "min_degree"));
     showIf(period, uses(strategy.value, "period"));
+    showIf(repeats, uses(strategy.value, "repeats"));
   }
   fields.addEventListener("change", showWhatMatters);
   showWhatMatters();
@@ -85,6 +87,7 @@ function card(slot, { rules, lists }, { shopid, itemid }) {
     slot.filter && `filter ${slot.filter}`,
     ...slot.boost.map((boost) => `boost ${boost}`),
     ...slot.cap.map((cap) => `cap ${cap}`),
+    uses(strategy, "repeats") && slot.repeats && "with repeats",
     slot.fill && "filled",
     slot.details && "with details",
   ];
