@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from hbase_schema.rows import NO_SHOP
 from mixer.filters import LeftOut
 from mixer.gather import Gathered, SourceList
 from mixer.reply import PINNED, Cause, Origin, Recommendation
@@ -56,11 +57,14 @@ def add_reasons(
         origin = Item(given.shopid, given.itemid) if given.itemid else None
         if source.origin:
             origin = source.origin(request)
-        title = catalog.shown(catalog.row_of(*origin)).title if catalog and origin else ""
-        item.reason = source.reason(
-            ListedItem(request, item, title or str(origin or ""), given.kind)
-        )
+        name = _name_of(origin, catalog) if origin else ""
+        item.reason = source.reason(ListedItem(request, item, name, given.kind))
         item.because = origin and Origin(origin.itemid, origin.shopid)
+
+
+def _name_of(item: Item, catalog: "Catalog | None") -> str:
+    title = catalog.shown(catalog.row_of(*item)).title if catalog else ""
+    return title or (item.itemid if item.shopid == NO_SHOP else str(item))
 
 
 def notes_on(

@@ -16,7 +16,8 @@ _REASONS: dict[int, str] = {
     Reason.ALIKE: "Similar to {}.",
     Reason.RELATED: "Related to {}.",
     Reason.POPULAR: "Popular lately.",
-    Reason.NEW: "Newly listed in the shop.",
+    Reason.NEW: "New in the shop.",
+    Reason.UNDISCOVERED: "Yet to be discovered.",
     Reason.BOUGHT: "You have bought it before.",
     Reason.PUT_IN_CART: "You put it in your cart.",
     Reason.VIEWED: "You looked at it.",
@@ -31,10 +32,14 @@ def query_of(strategy: str, lookup: Lookup) -> StrategyQuery:
     """It has the parameters that the request's strategy uses."""
     request, uses = lookup.request, lookup.request.strategy.parameters
     query = StrategyQuery(
-        strategy=strategy, limit=lookup.length, explain=request.explain, request_id=request.id
+        strategy=strategy,
+        shopid=request.shopid,
+        limit=lookup.length,
+        explain=request.explain,
+        request_id=request.id,
     )
     if "itemid" in uses:
-        query.shopid, query.itemid, query.repeats = request.shopid, request.itemid, request.repeats
+        query.itemid, query.repeats = request.itemid, request.repeats
     for item in request.cart[-CART_ITEMS:] if "cart" in uses else ():
         query.cart.add(shopid=item.shopid, itemid=item.itemid)
     for item, event in request.recent if "recent" in uses else ():

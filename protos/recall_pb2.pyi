@@ -149,7 +149,9 @@ class StrategyQuery(_message.Message):
     itemid: _builtins.str
     """The item being looked at, which ends the visit or the cart."""
     shopid: _builtins.str
-    """That item's shop. For popular: whose items to list, or empty for every shop's."""
+    """That item's shop. For popular, buy_again, and for_you with no item: whose items to list, or
+    empty for every shop's.
+    """
     limit: _builtins.int
     """0 means 50. A list holds at most 250."""
     explain: _builtins.bool
@@ -307,6 +309,8 @@ class Reason(_message.Message):
         """The person has bought it, put it in a cart, or viewed it."""
         PUT_IN_CART: Reason._Kind.ValueType  # 15
         VIEWED: Reason._Kind.ValueType  # 16
+        UNDISCOVERED: Reason._Kind.ValueType  # 17
+        """It is in the catalog, and hardly anybody has chosen it."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     CLICKED_WITH: Reason.Kind.ValueType  # 0
@@ -336,6 +340,8 @@ class Reason(_message.Message):
     """The person has bought it, put it in a cart, or viewed it."""
     PUT_IN_CART: Reason.Kind.ValueType  # 15
     VIEWED: Reason.Kind.ValueType  # 16
+    UNDISCOVERED: Reason.Kind.ValueType  # 17
+    """It is in the catalog, and hardly anybody has chosen it."""
 
     KIND_FIELD_NUMBER: _builtins.int
     ITEMID_FIELD_NUMBER: _builtins.int

@@ -48,7 +48,11 @@ def find(snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
         by_table[_TABLE_OF_MARK[key[0]]].append(key)
     for table, own in by_table.items():
         for key, head in zip(own, snapshot.reader.heads(table, [k[1:] for k in own]), strict=True):
-            found[key] = by_degree(entries(head)) if table == ITEMS else _by_score(head, table)
+            found[key] = (
+                by_degree(entries(head), snapshot.generation)
+                if table == ITEMS
+                else _by_score(head, table)
+            )
     return [found[key] for key in keys]
 
 

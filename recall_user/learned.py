@@ -17,7 +17,7 @@ from recall_user.pasts import NamedPast, Step, past_of
 from recall_user.reasons import reason_for
 from tinyrec.people.built_history import read_histories
 from tinyrec.ranking.model import Goal
-from tinyrec.ranking.pools import LEADS, PURCHASE, Past, pool_of
+from tinyrec.ranking.pools import CART, LEADS, PURCHASE, Past, pool_of
 from tinyrec.ranking.signals import signals_of
 from tinyrec.ranking.sorting import Floats
 from tinyrec.storage.stores.live_generation import Snapshot
@@ -34,6 +34,7 @@ class Asked(msgspec.Struct, frozen=True, array_like=True, tag=4):
     """Nothing, for that of the build's files."""
     steps: list[Step]
     shopid: str
+    """Whose items to list, or empty for every shop's."""
     limit: int
     explain: bool
 
@@ -77,20 +78,24 @@ def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
 
 def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) -> None:
     goal, items = asked.goal, model.model.items
-    pool = pool_of(past, model.links, items.pull, items.popular, goal.lists_what_is_had)
-    if not len(allowed := goal.allowed(pool).nonzero()[0]):
+    popular = model.popular_in(asked.shopid)
+    pool = pool_of(past, model.links, items.pull, popular, goal.lists_what_is_had)
+    is_allowed = goal.allowed(pool) & model.are_in(asked.shopid, pool.item)
+    if not len(allowed := is_allowed.nonzero()[0]):
         return
-    scores = model.model.rankers[goal].scores(signals_of(pool, past, items))[allowed]
+    is_on_cart_page = goal in _FOR_YOU and asked.steps and asked.steps[0][1] == CART
+    ranker = model.model.rankers[Goal.WITH_CART if is_on_cart_page else goal]
+    scores = ranker.scores(signals_of(pool, past, items))[allowed]
     order = (-scores).argsort(kind="stable")[: asked.limit]
     odds = np.exp(scores - scores[order[0]]).astype(float)
     ranked = pool.item[best := allowed[order]].tolist()
-    new = new_products.like_their_items(pool, model) if goal in _FOR_YOU else []
+    new = new_products.like_their_items(pool, model, asked.shopid) if goal in _FOR_YOU else []
     listed = _add(recalled, asked, ranked, odds[order] / odds.sum(), new, model)
     if asked.explain:
         candidates = dict(zip(ranked, best.tolist(), strict=True))
         for entry, item in zip(recalled.items, listed, strict=True):
             if item in new:
-                entry.reason.kind = Reason.NEW
+                entry.reason.kind = _about_new(model)
             else:
                 entry.reason.CopyFrom(
                     reason_for(candidates[item], pool, past, goal, model.model.ids)
@@ -100,12 +105,12 @@ def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) 
 def _add_popular(recalled: Recalled, asked: Asked, model: OpenModel) -> None:
     popular = model.popular_in(asked.shopid)
     chances = 1 / np.arange(1, len(popular) + 1)
-    new = new_products.in_turn(model, _seed(asked), asked.limit)
+    new = new_products.in_turn(model, asked.shopid, _seed(asked), asked.limit)
     ranked = popular[: asked.limit].tolist()
     listed = _add(recalled, asked, ranked, chances[: asked.limit] / chances.sum(), new, model)
     if asked.explain:
         for entry, item in zip(recalled.items, listed, strict=True):
-            entry.reason.kind = Reason.NEW if model.is_new[item] else Reason.POPULAR
+            entry.reason.kind = _about_new(model) if model.is_new[item] else Reason.POPULAR
 
 
 def _add(
@@ -137,13 +142,18 @@ def _add_other_purchases(
     """Those that were not ranked, as when the build did not know them. They go by recency."""
     unwanted = {f"{one.shopid}{SEPARATOR}{one.itemid}" for one in recalled.items}
     unwanted.update(model.model.fees)
+    shop = asked.shopid and asked.shopid + SEPARATOR
     bought = dict.fromkeys(compress(past.ids, (past.kind == PURCHASE).tolist()))
-    for name in [name for name in bought if name not in unwanted][
+    for name in [name for name in bought if name not in unwanted and name.startswith(shop)][
         : asked.limit - len(recalled.items)
     ]:
         shopid, itemid = name.split(SEPARATOR)
         reason = Reason(kind=Reason.BOUGHT) if asked.explain else None
         recalled.items.add(shopid=shopid, itemid=itemid, score=0, reason=reason)
+
+
+def _about_new(model: OpenModel) -> Reason.Kind.ValueType:
+    return Reason.NEW if model.model.have_arrived else Reason.UNDISCOVERED
 
 
 def _seed(asked: Asked) -> int:

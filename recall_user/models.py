@@ -13,7 +13,7 @@ from hbase_schema.rows import SEPARATOR, row_key
 from hbase_schema.strategies import LEARNED
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.ranking.model import Model
-from tinyrec.ranking.sorting import Ints, Mask
+from tinyrec.ranking.sorting import Ints, Mask, best_in_groups
 from tinyrec.storage.stores.live_generation import Snapshot
 from tinyrec.storage.stores.store import GenerationReader
 
@@ -29,6 +29,9 @@ class OpenModel:
         self.model = model
         self.is_new: Mask = np.isin(np.arange(len(model.ids)), model.new)
         self._numbers = dict(zip(model.ids, count()))
+        shops = [name.partition(SEPARATOR)[0] for name in model.ids]
+        self._shops = {shop: number for number, shop in enumerate(dict.fromkeys(shops))}
+        self._shop_of = np.fromiter(map(self._shops.get, shops), np.int32)
         self._reader, self._most_bytes = reader, row_cache_bytes
         self._rows, self._bytes = dict[int, bytes](), 0
 
@@ -48,17 +51,24 @@ class OpenModel:
         return [rows[item] for item in items]
 
     def popular_in(self, shopid: str) -> Ints:
-        """All shops' items, for a shop that it does not know."""
-        return self._popular_by_shop.get(shopid, self.model.items.popular)
+        """An empty shop stands for all."""
+        if not shopid or list(self._shops) == [shopid]:
+            return self.model.items.popular
+        return self._popular_by_shop.get(shopid, self.model.new[:0])
+
+    def are_in(self, shopid: str, items: Ints) -> Mask:
+        if not shopid:
+            return np.ones(len(items), bool)
+        are: Mask = self._shop_of[items] == self._shops.get(shopid, -1)
+        return are
 
     @cached_property
     def _popular_by_shop(self) -> dict[str, Ints]:
-        pull, by_shop = self.model.items.pull, dict[str, list[int]]()
-        for number in np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > 1)].tolist():
-            by_shop.setdefault(self.model.ids[number].partition(SEPARATOR)[0], []).append(number)
-        if len(by_shop) == 1:
-            return {}
-        return {shop: np.array(numbers[:DEEPEST_LIST]) for shop, numbers in by_shop.items()}
+        pull = self.model.items.pull
+        chosen = np.flatnonzero(pull > 1)
+        best = chosen[best_in_groups(self._shop_of[chosen], pull[chosen], DEEPEST_LIST)]
+        bounds = self._shop_of[best].searchsorted(np.arange(1, len(self._shops)))
+        return dict(zip(self._shops, np.split(best, bounds), strict=True))
 
 
 class Models:

@@ -13,22 +13,22 @@ _LEAST_LIKENESS = 255 * 0.2**0.5
 _TEXT = LINK_KINDS.index("text")
 
 
-def like_their_items(pool: Pool, model: OpenModel) -> list[int]:
+def like_their_items(pool: Pool, model: OpenModel, shopid: str) -> list[int]:
     """The new products whose text is like that of the person's main items, likest first."""
     if not len(model.model.new):
         return []
     links = np.frombuffer(b"".join(model.links(pool.own.item[pool.leads[:_LEADS]].tolist())), LINK)
     item, likeness = links["number_and_strength"] >> 8, links["kinds"] >> 8 * _TEXT & 255
     found = np.flatnonzero(model.is_new[item] & (likeness >= _LEAST_LIKENESS))
-    if not len(found):
+    if not len(found := found[model.are_in(shopid, item[found])]):
         return []
     own, likest = set(pool.own.item.tolist()), found[np.argsort(~likeness[found], kind="stable")]
     return [number for number in dict.fromkeys(item[likest].tolist()) if number not in own]
 
 
-def in_turn(model: OpenModel, seed: int, most: int) -> list[int]:
+def in_turn(model: OpenModel, shopid: str, seed: int, most: int) -> list[int]:
     """For a stranger. Each starts at another of the new products."""
-    new = model.model.new
+    new = model.model.new[model.are_in(shopid, model.model.new)]
     return [new.item((seed + n) % len(new)) for n in range(min(len(new), most))]
 
 

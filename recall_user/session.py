@@ -26,6 +26,7 @@ from tinyrec.ranking.lists import VISIT_CLICKS
 from tinyrec.ranking.session import STARTING_WEIGHTS, rank, signals_of
 from tinyrec.ranking.sorting import Ints
 from tinyrec.ranking.transition_cache import TransitionCache, TransitionRows, grown
+from tinyrec.serving.recall_service import fees_among_clicks
 from tinyrec.storage.stores.live_generation import Snapshot
 
 _NO_ROW = HEADER.pack(0, 0)
@@ -37,6 +38,8 @@ Lately = list[dict[bytes, int]]
 
 _Click = tuple[bytes, float]
 """An item's id, and the event's weight."""
+
+_FAR_BELOW = 20
 
 _LARGEST_BATCH = 32
 """Arrays for this many visits stay in the processor's cache."""
@@ -55,6 +58,8 @@ class KnownItems:
         self._shelf = TransitionCache()
         self._id_bytes = 0
         self._lock = threading.Lock()
+        fees = fees_among_clicks(snapshot.generation)
+        self.fees = self.numbers([SEPARATOR.join(fee).encode() for fee in fees])
 
     @property
     def nbytes(self) -> int:
@@ -160,7 +165,12 @@ class Session:
         scores = signals_of(candidates, lately).scores(
             learned["weights"] if learned else STARTING_WEIGHTS
         )
+        is_fee = np.isin(candidates.item, known.fees) if len(known.fees) else None
+        if is_fee is not None:
+            scores[is_fee] = scores.min() - _FAR_BELOW
         best, chances = rank(candidates, scores, np.array([one.limit for one in asked]))
+        if is_fee is not None:
+            best, chances = best[~is_fee[best]], chances[~is_fee[best]]
 
         adds = [recalled.items.add for recalled in found]
         columns = candidates.visit.take(best), candidates.item.take(best), chances.round(6)

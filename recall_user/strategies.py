@@ -33,7 +33,13 @@ from tinyrec.ranking.lists import (
 from tinyrec.ranking.model import Goal
 from tinyrec.readers.event_names import fold_event
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.recall_service import RecallService, check_built, checked_id, checked_item
+from tinyrec.serving.recall_service import (
+    RecallService,
+    check_built,
+    checked_id,
+    checked_item,
+    without_fees,
+)
 from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.live_generation import Snapshot
 
@@ -132,7 +138,7 @@ def _learned(query: StrategyQuery, snapshot: Snapshot, limit: int) -> learned.As
     if history and not is_history(history):
         raise ServiceError(Code.INVALID_ARGUMENT, "history is not in the form of a history's row")
     userid = query.userid and _user(query.userid, snapshot)
-    shopid = query.shopid and checked_id("shopid", query.shopid)
+    shopid = "" if item else query.shopid and checked_id("shopid", query.shopid)
     return learned.Asked(goal, userid, history, steps, shopid, limit, query.explain)
 
 
@@ -194,6 +200,8 @@ def _popular(snapshot: Snapshot, asked: list[_Popular]) -> list[Recalled]:
     for one, row, into in zip(
         asked, snapshot.reader.heads(POPULAR_ITEMS, keys), found, strict=True
     ):
-        for shopid, itemid, visitors in islice(entries(row), one.limit):
+        for shopid, itemid, visitors in islice(
+            without_fees(entries(row), snapshot.generation), one.limit
+        ):
             into.items.add(shopid=shopid, itemid=itemid, score=visitors)
     return found

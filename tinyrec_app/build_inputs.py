@@ -9,8 +9,9 @@ from zlib import crc32
 
 from hbase_schema.rows import CLICKS
 from mapreduce.clicks.job import ClickJob, GivenFile, Inputs
-from mapreduce.clicks.outputs import PRODUCTS, needs_products
+from mapreduce.clicks.outputs import needs_products
 from mapreduce.hadoop import files
+from mapreduce.products import PRODUCTS
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import find_files
 from tinyrec.readers.inputs import GivenFiles

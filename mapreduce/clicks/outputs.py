@@ -39,6 +39,7 @@ from mapreduce.clicks.windows import Windows
 from mapreduce.orders import pairs as order_pairs
 from mapreduce.orders.counts import NO_ORDERS, OrderCounts, add_up_orders, count_orders, order_lines
 from mapreduce.packed_rows import Sink
+from mapreduce.products import catalog_in
 from mapreduce.spill import map_table, rows_in
 from tinyrec.ranking.lists import (
     BOUGHT_TOGETHER,
@@ -53,8 +54,6 @@ from tinyrec.ranking.lists import (
 from tinyrec.ranking.sorting import Ints
 from tinyrec.readers.progress import Progress
 
-PRODUCTS = "catalog.products"
-"""The name of the catalog's texts in a job's folder, if there are any."""
 _ORDER_COUNTS = "orders"
 _ROWS_IN_A_BLOCK = 1 << 18
 _LEARNED_STRATEGIES = FOR_YOU, BOUGHT_TOGETHER, BUY_AGAIN, TRENDING
@@ -108,7 +107,9 @@ class Spilled(NamedTuple):
     @property
     def order_counts(self) -> OrderCounts:
         counts = self._replace(name=_ORDER_COUNTS)
-        return OrderCounts.of(add_up_orders(counts.blocks)) if counts.files else NO_ORDERS
+        if not counts.files:
+            return NO_ORDERS
+        return OrderCounts.of(add_up_orders(counts.blocks), catalog_in(self.folder))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,11 +202,10 @@ def _learn_rankers(spilled: Spilled, sink: Sink, progress: Progress) -> ClickTal
     from mapreduce.learning.learn import learn  # SciPy is slow to import
     from mapreduce.learning.sample import sample_of
 
-    fees, rules, texts = spilled.order_counts.fees, spilled.rules, spilled.folder / PRODUCTS
-    products = map_table(texts) if texts.exists() else None
+    fees, rules, products = spilled.order_counts.fees, spilled.rules, catalog_in(spilled.folder)
     sample = sample_of(in_byte_order(_whole_sample(spilled)), fees, products, rules.sample_events)
     checks = learn(sample, fees, rules, sink, progress) if len(sample.ids) else []
-    names = [fee.replace(SEPARATOR, ":") for fee in fees]
+    names = [fee.partition(SEPARATOR)[::2] for fee in fees]
     return ClickTally(lessons=Lessons(len(sample.events.time), checks, names, len(sample.new)))
 
 
@@ -323,7 +323,7 @@ def needs_purchases(rules: RowSettings) -> bool:
 
 
 def needs_products(rules: RowSettings) -> bool:
-    return needs_purchases(rules) or BOUGHT_TOGETHER in rules.strategies
+    return BY_NAME[_ORDER_COUNTS] in outputs_of(rules)
 
 
 def tables_of(rules: RowSettings) -> list[str]:

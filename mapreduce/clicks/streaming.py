@@ -20,7 +20,7 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.job_folder import PartitionReport
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.outputs import OUTPUTS, PRODUCTS, ItemOutput, SharedOutput
+from mapreduce.clicks.outputs import OUTPUTS, ItemOutput, SharedOutput
 from mapreduce.clicks.passes import Passes, Tasks
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary
@@ -29,6 +29,7 @@ from mapreduce.clicks.windows import map_windows
 from mapreduce.hadoop import streaming
 from mapreduce.hadoop.splits import pieces_of
 from mapreduce.packed_rows import Sink
+from mapreduce.products import PRODUCTS
 from mapreduce.row_folder import Written
 from mapreduce.workers import start_workers
 from tinyrec.readers.layouts import Layout
@@ -133,9 +134,8 @@ class StreamingClickJob(streaming.StreamingJob):
                     passes.tasks.add(name, streaming.decode_table(memoryview(value)[1:]))
                 else:
                     self._take_notes(streaming.decode_record(value[1:], _Notes), report)
-            tallies = passes.reduce_items()
             self.unpack(PRODUCTS, passes.tasks.folder)
-            tallies += passes.tasks.reduce_last(sink, self.status)
+            tallies = passes.reduce_items() + passes.tasks.reduce_last(sink, self.status)
             report.tally = total([report.tally, *tallies])
         report.write_to(self._report)
 

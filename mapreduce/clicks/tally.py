@@ -51,8 +51,8 @@ class Lessons(Struct, frozen=True):
 
     events: int
     rankers: list[RankerCheck]
-    fees: list[str]
-    """The items that come with nearly every order, which are left out of lists, as `SHOP:ITEM`."""
+    fees: list[tuple[str, str]]
+    """The shop and the id of each item like postage, which lists leave out."""
     new_products: int
 
 

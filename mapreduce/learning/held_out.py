@@ -1,13 +1,14 @@
 """Requests with known answers, and the events from which their links may be built."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from hbase_schema.histories import MOST_PURCHASES, Kind
+from hbase_schema.histories import MOST_PURCHASES
 from mapreduce.learning.sample import Events
 from mapreduce.orders.counts import LARGEST_ORDER
-from tinyrec.ranking.pools import Past
+from tinyrec.ranking.pools import CART, PURCHASE, Past
 from tinyrec.ranking.sorting import Ints, Mask, changes, run_bounds
 
 _SHARE_BY_TIME, _SHARE_OF_LAST_STEPS = 0.12, 0.15
@@ -20,6 +21,7 @@ class Request(NamedTuple):
     past: Past
     answers: Ints
     is_order: bool
+    """Whether the answers are a whole order."""
 
 
 class HeldOut:
@@ -43,7 +45,7 @@ class HeldOut:
         last = np.flatnonzero(has_past & ~is_late & np.roll(~has_past, -1))
         last = last[np.argsort(-steps.time[last], kind="stable")]
         last = last[: min(3 * most // 4, int(_SHARE_OF_LAST_STEPS * has_past.sum()))]
-        self.steps: Ints = np.union1d(np.flatnonzero(is_late & has_past), last)
+        self._steps = np.union1d(np.flatnonzero(is_late & has_past), last)
         self._late_orders = np.flatnonzero(is_late & steps.is_purchase)
 
         # Whatever a user did from a held-out step on could give its answer away.
@@ -51,32 +53,48 @@ class HeldOut:
         hidden_from = np.full(steps.user.max() + 1, np.iinfo(np.int64).max)
         np.minimum.at(hidden_from, steps.user[is_late], steps.time[is_late])
         self.is_known: Mask = events.time < hidden_from[events.user]
-        self._first_of_user = self._bounds[steps.user.searchsorted(steps.user[self.steps])]
+        self._first_of_user = self._bounds[steps.user.searchsorted(steps.user)]
 
     def requests(self) -> list[Request]:
-        user, item, _, time, kind = self._events
-        requests = []
-        for first, step in zip(self._first_of_user.tolist(), self.steps.tolist(), strict=True):
-            start, stop = self._bounds[step : step + 2]
-            rows: Ints | slice = slice(start - 1, first - 1 if first else None, -1)
-            if start - first > _OTHER_ACTIONS:
-                rows = np.arange(first, start)[::-1]
-                is_purchase = kind[rows] == Kind.PURCHASE
-                kept = rows[is_purchase][:MOST_PURCHASES], rows[~is_purchase][:_OTHER_ACTIONS]
-                rows = np.sort(np.concatenate(kept))[::-1]
-            past, is_order = Past(item[rows], time[rows], kind[rows]), kind[start] == Kind.PURCHASE
-            requests.append(Request(user[start], past, np.unique(item[start:stop]), is_order))
-        return requests
+        user, item, _, _, kind = self._events
+        return [
+            Request(
+                user[start],
+                self._before(step),
+                np.unique(item[start:stop]),
+                kind[start] == PURCHASE,
+            )
+            for step in self._steps.tolist()
+            for start, stop in [self._bounds[step : step + 2]]
+        ]
 
-    def carts(self, now: int) -> list[Request]:
+    def carts(self) -> list[Request]:
         """Parts of the latest orders, whose answers are the other items."""
-        rng, requests = np.random.default_rng(0), []
+        return [request for _, request in self._carts(_CARTS_OF_AN_ORDER, self._most_carts)]
+
+    def carts_of_people(self) -> list[Request]:
+        """Each cart comes after its person's past. Few logs have carts, but requests do."""
+        return [
+            request._replace(past=Past(*map(np.append, request.past, self._before(step))))
+            for step, request in self._carts(_CARTS_OF_AN_ORDER, self._most_carts // 2)
+        ]
+
+    def _before(self, step: int) -> Past:
+        _, item, _, time, kind = self._events
+        rows = np.arange(self._bounds[step] - 1, self._first_of_user[step] - 1, -1)
+        if len(rows) > _OTHER_ACTIONS:
+            is_purchase = kind[rows] == PURCHASE
+            kept = rows[is_purchase][:MOST_PURCHASES], rows[~is_purchase][:_OTHER_ACTIONS]
+            rows = np.sort(np.concatenate(kept))[::-1]
+        return Past(item[rows], time[rows], kind[rows])
+
+    def _carts(self, of_an_order: int, most: int) -> Iterator[tuple[int, Request]]:
+        rng, events = np.random.default_rng(0), self._events
         sizes = np.diff(self._bounds)[self._late_orders]
         orders = self._late_orders[(sizes > 1) & (sizes <= LARGEST_ORDER)]
-        for step in np.tile(rng.permutation(orders), _CARTS_OF_AN_ORDER)[: self._most_carts]:
+        for step in np.tile(rng.permutation(orders), of_an_order)[:most].tolist():
             start, stop = self._bounds[step : step + 2]
-            if len(items := rng.permutation(np.unique(self._events.item[start:stop]))) > 1:
+            if len(items := rng.permutation(np.unique(events.item[start:stop]))) > 1:
                 size = rng.integers(1, min(_LARGEST_CART + 1, len(items)))
-                past = Past(items[:size], np.full(size, now), np.full(size, Kind.CART))
-                requests.append(Request(self._events.user[start], past, items[size:], True))
-        return requests
+                cart = Past(items[:size], np.full(size, events.time[start]), np.full(size, CART))
+                yield step, Request(events.user[start], cart, items[size:], is_order=False)

@@ -47,8 +47,9 @@ def learn(
     trained = _train(needed, events, text, words, rules, progress)
     kept = {goal: trained.get(goal) or untrained(goal) for goal in goals}
     rankers = {goal: ranker for goal, (ranker, _) in kept.items()}
-    if Goal.ANY_ITEM in goals and Goal.ANY_ITEM not in needed:
-        rankers[Goal.ANY_ITEM] = rankers[Goal.NEW_ITEM]
+    for goal in Goal.ANY_ITEM, Goal.WITH_CART:
+        if goal in goals and goal not in needed:
+            rankers[goal] = rankers[Goal.NEW_ITEM]
 
     progress.begin("Linking items", len(ids))
     links, names = Links(events, text, _most_dense(rules)), iter(ids)
@@ -56,7 +57,12 @@ def learn(
         _write([(row_key(name), row) for row, name in zip(rows, names, strict=False) if row], sink)
         progress.advance(len(rows))
     model = Model(
-        ids, facts_of(events.once_a_day(), links.choosers, words), sample.new, fees, rankers
+        ids,
+        facts_of(events.once_a_day(), links.choosers, words),
+        sample.new,
+        sample.have_arrived,
+        fees,
+        rankers,
     ).packed()
     starts = range(0, len(model), PAGE_BYTES)
     _write([(page_key(n), model[at : at + PAGE_BYTES]) for n, at in enumerate(starts)], sink)
@@ -66,7 +72,7 @@ def learn(
 def _with_data(goals: Sequence[Goal], events: Events) -> list[Goal]:
     """Where hardly anybody chooses an item twice, repeats need no ranker of their own."""
     repeats = 1 - len(number_pairs(events.user, events.item)[1]) / len(events.user)
-    has_data = dict.fromkeys([Goal.CART, Goal.NEXT_ORDER], events.is_purchase.any())
+    has_data = dict.fromkeys([Goal.WITH_CART, Goal.CART, Goal.NEXT_ORDER], events.is_purchase.any())
     has_data[Goal.ANY_ITEM] = np.bool_(repeats >= _LEAST_REPEATS)
     return [goal for goal in goals if has_data.get(goal, True)]
 
@@ -81,10 +87,10 @@ def _train(
 ) -> dict[Goal, tuple[Ranker, RankerCheck]]:
     held_out = HeldOut(events, min(_MOST_REQUESTS, rules.sample_events // _EVENTS_FOR_A_REQUEST))
     known = events.take(held_out.is_known)
-    of_people: list[Goal] = [goal for goal in goals if goal is not Goal.CART]
-    asked = [(of_people, held_out.requests())] if of_people else []
-    if Goal.CART in goals:
-        asked.append(([Goal.CART], held_out.carts(int(events.time.max()))))
+    makers = {Goal.CART: held_out.carts, Goal.WITH_CART: held_out.carts_of_people}
+    asked = [([goal], makers[goal]()) for goal in goals if goal in makers]
+    if of_steps := [goal for goal in goals if goal not in makers]:
+        asked.append((of_steps, held_out.requests()))
     asked = [(own, requests) for own, requests in asked if len(requests) >= _FEWEST_REQUESTS]
     if not (asked and len(known.time)):
         return {}

@@ -13,6 +13,7 @@ from hbase_schema.rows import SEPARATOR
 from mapreduce.arrays import buckets_of, index_in, offsets_of
 from mapreduce.clicks.timeline import Timeline
 from mapreduce.packed_rows import row_keys
+from mapreduce.products import rows_in_catalog
 from tinyrec.ranking.pools import DAY
 from tinyrec.ranking.sorting import Ints, Mask, changes, number_pairs
 from tinyrec.ranking.texts import UNIT, WEIGHTED
@@ -58,6 +59,8 @@ class Sample(NamedTuple):
     texts: csr_array
     """Each item's TF-IDF vector."""
     new: Ints
+    have_arrived: bool
+    """Otherwise, the new products are only those of an import that nobody has chosen."""
 
 
 def sample_of(
@@ -69,20 +72,21 @@ def sample_of(
     most_items = min(most_events // EVENTS_FOR_AN_ITEM, MOST_ITEMS - _MOST_NEW)
     most_chosen = np.lexsort((buckets_of(trails.items), -counts))[:most_items]
     ids = trails.items.take(most_chosen[counts[most_chosen] > 0])
-    new = ids[:0]
+    new, have_arrived = ids[:0], False
     if catalog and trails:
-        new = _new_products(catalog, trails, fees)
+        new, have_arrived = _new_products(catalog, trails, fees)
         ids = pa.concat_arrays([ids, new]).unique()
     ids = ids.take(pc.sort_indices(row_keys(buckets_of(ids), ids)))
     events = Events.of(trails)._replace(item=index_in(trails.items, ids)[trails.item])
     texts = _texts_of(ids, catalog) if catalog else csr_array((len(ids), 1), dtype=np.float32)
-    return Sample(ids, events.take(events.item >= 0), texts, index_in(new, ids))
+    return Sample(ids, events.take(events.item >= 0), texts, index_in(new, ids), have_arrived)
 
 
-def _new_products(catalog: pa.Table, trails: Timeline, fees: list[str]) -> pa.Array:
-    """Those added lately that few have chosen, newest first.
+def _new_products(catalog: pa.Table, trails: Timeline, fees: list[str]) -> tuple[pa.Array, bool]:
+    """Those added lately that few have chosen, newest first, and whether they have just arrived.
 
-    One that was chosen before it was added is no new product: only its entry is.
+    One that was chosen before it was added is no new product: only its entry is. What came in the
+    same load may be old too, so it counts only while nothing has arrived.
     """
     added, ids = catalog["added"].to_numpy(), catalog["item"].combine_chunks()
     is_shared = pc.starts_with(ids, SEPARATOR).to_numpy(zero_copy_only=False)
@@ -99,16 +103,15 @@ def _new_products(catalog: pa.Table, trails: Timeline, fees: list[str]) -> pa.Ar
     item = index_in(ids, trails.items)
     is_new &= (people[item] < _DISCOVERED) & (first_chosen[item] >= added)
     is_new &= index_in(ids, pa.array(fees, pa.string())) < 0
-    rows = np.flatnonzero(is_new)
-    return ids.take(rows[np.argsort(-added[rows], kind="stable")[:_MOST_NEW]]).unique()
+    has_arrived = is_new & ~np.isin(added, added[first_chosen[item] < added])
+    rows = np.flatnonzero(has_arrived if has_arrived.any() else is_new)
+    return ids.take(rows[np.argsort(-added[rows], kind="stable")[:_MOST_NEW]]).unique(), bool(
+        has_arrived.any()
+    )
 
 
 def _texts_of(ids: pa.Array, catalog: pa.Table) -> csr_array:
-    """A shop's own text, or else that of every shop."""
-    known = catalog["item"].combine_chunks()
-    own = index_in(ids, known)
-    shared = index_in(pc.replace_substring_regex(ids, r"^[^\x00]*", "", max_replacements=1), known)
-    rows = np.where(own >= 0, own, shared)
+    rows = rows_in_catalog(ids, catalog)
     found = catalog["text"].take(pa.array(rows, mask=rows < 0)).fill_null(b"").combine_chunks()
     bounds = offsets_of(found) // WEIGHTED.itemsize
     entries = np.frombuffer(found.buffers()[2] or b"", WEIGHTED, bounds[-1])

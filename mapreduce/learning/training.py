@@ -19,18 +19,20 @@ _SOURCES = {
     "what the same people chose": {"recent:people": 1.0},
     "what is near the last items": {"recent:any": 1.0},
     "similar texts": {"recent:text": 1.0},
-    "the cosine over orders": {"all:orders": 1.0},
+    "the cosine over orders": {"last:orders": 1.0, "links": 0.01},
     "EASE over orders": {"all:completes": 1.0},
     "what is popular lately": {"item:lately": 1.0},
     "their own purchases, fading": {"own:faded_season": 1.0},
 }
 SOURCES = {name: Ranker.summing({"item:lately": 0.001} | own) for name, own in _SOURCES.items()}
-_UNCHECKED = dict.fromkeys(Goal, "the sum of all links") | {
-    Goal.CART: "the cosine over orders",
-    Goal.NEXT_ORDER: "their own purchases, fading",
+_RIVALS = dict.fromkeys(Goal, tuple(SOURCES)) | {
+    Goal.CART: ("the cosine over orders", "EASE over orders"),
+    Goal.WITH_CART: ("the cosine over orders", "EASE over orders", "the sum of all links"),
+    Goal.NEXT_ORDER: ("their own purchases, fading", "EASE over orders", "what is popular lately"),
 }
-"""What serves where there is too little to learn from, or to choose by."""
+"""The sources that could serve each goal. The first serves if there is too little to learn."""
 
+_OF_CARTS = Goal.CART, Goal.WITH_CART
 _ONE_CHECKED_IN = 6
 _FEWEST_CHOICES, _FEWEST_CHECKS = 150, 30
 _WIDTH, _CHOSEN, _CHOICES_OF_A_REQUEST = 64, 4, 3
@@ -39,7 +41,7 @@ _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
 def untrained(goal: Goal) -> tuple[Ranker, RankerCheck]:
-    return SOURCES[_UNCHECKED[goal]], RankerCheck(goal, kept=_UNCHECKED[goal])
+    return SOURCES[source := _RIVALS[goal][0]], RankerCheck(goal, kept=source)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Trainer:
             )
             hits = is_answer[np.argsort(-scores, kind="stable")[:, : len(_DISCOUNTS)]]
             # Any one of the rest of an order may be the item that is missing from its cart.
-            best = answers if goal is Goal.CART else _DISCOUNTS[:answers].sum()
+            best = answers if goal in _OF_CARTS else _DISCOUNTS[:answers].sum()
             gains[goal].append(hits @ _DISCOUNTS[: hits.shape[1]] / best)
         return {
             goal: _better(goal, learned[goal], examples[goal], gains[goal])
@@ -110,7 +112,8 @@ def _better(
     goal: Goal, ranker: Ranker, examples: int, gains: list[Floats]
 ) -> tuple[Ranker, RankerCheck]:
     *of_sources, of_model = np.mean(gains, 0).round(4).tolist()
-    of_source, source = max(zip(of_sources, SOURCES, strict=True), key=lambda pair: pair[0])
+    score_of = dict(zip(SOURCES, of_sources, strict=True))
+    of_source = score_of[source := max(_RIVALS[goal], key=score_of.__getitem__)]
     kept = RankerCheck.MODEL if of_model > of_source else source
     check = RankerCheck(goal, kept, examples, len(gains), of_model, source, of_source)
     return SOURCES.get(kept, ranker), check
@@ -131,7 +134,7 @@ class _Collected:
         if not (len(right) and len(wrong)):
             return
         count = min(_CHOICES_OF_A_REQUEST, 1 + len(right) // _CHOSEN)
-        if self._goal is Goal.CART:  # a large order must not count for more than a small one
+        if self._goal in _OF_CARTS:  # a large order must not count for more than a small one
             count = int(self._rng.random() < _CART_CHOICES * len(right) / answers)
         for _ in range(min(count, len(self._signals) - len(self.sizes))):
             chosen = self._rng.permutation(right)[:_CHOSEN]

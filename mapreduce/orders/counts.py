@@ -13,17 +13,23 @@ import pyarrow.compute as pc
 from hbase_schema.histories import Kind
 from mapreduce.arrays import encode, index_in
 from mapreduce.clicks.timeline import Timeline
-from tinyrec.ranking.sorting import Ints, Mask, changes, left_in_runs, number_pairs, run_bounds
+from mapreduce.products import item_parts, rows_in_catalog
+from tinyrec.ranking.sorting import Ints, Mask, number_pairs
 
 LARGEST_ORDER = 100
 """One with more items says little of any two of them, and is left out."""
 
-_COLUMNS = ("orders", "alone", "chances", "repeats")
+_COLUMNS = ("orders", "alone")
 _ALL_ORDERS = ""
 """Stands for an item that every order has. No id is empty."""
-_FEWEST_ORDERS, _FEWEST_ITEMS = 50, 10
-_MOST_ALONE, _OF_ALL_ORDERS = 0.1, 0.5
-_OF_LATER_ORDERS, _TIMES_THE_USUAL = 0.6, 3
+_FEWEST_ORDERS, _FEWEST_ITEMS = 20, 5
+_MOST_ALONE, _OF_ALL_ORDERS = 0.1, 0.8
+_FEE_NAME = (
+    r"(?i)^\W*(post|carriage|([^\s_-]+[\s_-]+){0,2}"
+    r"(postage|shipping|delivery|freight|versand|porto|livraison|env[ií]o|spedizione|verzend)"
+    r"[\s_-]*(fees?|charges?|costs?|kosten)?)\W*$"
+)
+"""Such as "POST", "Next day delivery" or "shipping_fee", but not "Shipping box"."""
 
 
 def order_lines(trails: Timeline) -> Timeline:
@@ -31,27 +37,19 @@ def order_lines(trails: Timeline) -> Timeline:
     bought = trails.take(trails.kinds == Kind.PURCHASE)
     if not bought:
         return bought
-    lines = bought.take(number_pairs(order := bought.user_days(), bought.item)[1])
+    lines = bought.take(number_pairs(bought.user_days(), bought.item)[1])
     order = lines.user_days()
     return lines.take(np.bincount(order)[order] <= LARGEST_ORDER)
 
 
 def count_orders(lines: Timeline) -> pa.Table:
-    """Counts that add up over users. A buyer's every later order is a chance to repeat an item."""
+    """Each item's orders, and those in which it is alone. They add up over users."""
     order, size = lines.user_days(), len(lines.items)
-    firsts = number_pairs(lines.user, lines.item)[1]
-    later_orders = left_in_runs(lines.user[changes(order)])[order[firsts]]
     orders = np.bincount(lines.item, minlength=size)
-    counts = np.column_stack(
-        [
-            orders,
-            np.bincount(lines.item[np.bincount(order)[order] == 1], minlength=size),
-            np.bincount(lines.item[firsts], later_orders, size).astype(np.int64),
-            orders - np.bincount(lines.item[firsts], minlength=size),
-        ]
-    )
+    alone = np.bincount(lines.item[np.bincount(order)[order] == 1], minlength=size)
+    counts = np.column_stack([orders, alone])
     items = pa.concat_arrays([lines.items.filter(orders > 0), pa.array([_ALL_ORDERS])])
-    counts = np.vstack([counts[orders > 0], [len(run_bounds(order)) - 1, 0, 0, 0]])
+    counts = np.vstack([counts[orders > 0], [order[-1] + 1, 0]])
     return pa.table([items, *counts.T], ["item", *_COLUMNS])
 
 
@@ -81,22 +79,24 @@ class OrderCounts(NamedTuple):
     is_fee: Mask
 
     @classmethod
-    def of(cls, counted: pa.Table) -> "OrderCounts":
-        """A fee, such as postage, is seldom ordered alone, and is in nearly every order.
+    def of(cls, counted: pa.Table, catalog: pa.Table | None) -> "OrderCounts":
+        """A fee is seldom ordered alone, and is named like postage or is in nearly every order.
 
-        That is, it is in half of all orders, or else its buyers go on to have it in most of theirs,
-        in a shop where that is far from usual.
+        That its buyers have it every time is not enough, since the same is true of their coffee.
         """
         is_total = pc.equal(counted["item"], _ALL_ORDERS)
         total = counted["orders"].filter(is_total)[0].as_py()
         counted = counted.filter(pc.invert(is_total))
-        orders, alone, chances, repeats = (counted[name].to_numpy() for name in _COLUMNS)
-        of_others = (repeats.sum() - repeats) / (chances.sum() - chances).clip(min=1)
-        is_habit = repeats >= np.maximum(_OF_LATER_ORDERS, _TIMES_THE_USUAL * of_others) * chances
-        is_fee = (orders >= _OF_ALL_ORDERS * total) | is_habit & (repeats >= 2 * _FEWEST_ORDERS)
-        is_fee &= alone < _MOST_ALONE * orders
+        ids, orders = counted["item"].combine_chunks(), counted["orders"].to_numpy()
+        is_fee = orders >= _OF_ALL_ORDERS * total
         is_fee &= total >= _FEWEST_ORDERS and len(orders) >= _FEWEST_ITEMS
-        return cls(total, counted["item"].combine_chunks(), orders, is_fee)
+        is_fee |= _are_fee_names(item_parts(ids))
+        if catalog:
+            named = np.append(_are_fee_names(catalog["title"]), False)
+            is_fee |= named[rows_in_catalog(ids, catalog)]
+        return cls(
+            total, ids, orders, is_fee & (counted["alone"].to_numpy() < _MOST_ALONE * orders)
+        )
 
     @property
     def fees(self) -> list[str]:
@@ -106,6 +106,11 @@ class OrderCounts(NamedTuple):
         """Their orders, and which are fees."""
         places = index_in(items, self.items)
         return np.append(self.orders, 0)[places], np.append(self.is_fee, False)[places]
+
+
+def _are_fee_names(names: pa.Array) -> Mask:
+    are: Mask = pc.match_substring_regex(names, _FEE_NAME).to_numpy(zero_copy_only=False)
+    return are
 
 
 NO_ORDERS = OrderCounts(0, pa.array([], pa.string()), np.zeros(0, np.int64), np.zeros(0, bool))

@@ -34,6 +34,8 @@ STRATEGY = Strategy(
             why_short=lambda _, result: (
                 "In the last build, the cart's items were ordered with "
                 f"{counted(len(result.items.itemids), 'other item')}."
+                if result.items.itemids
+                else "No item of the cart is in an order of the last build, beside another item."
             ),
             scores_are_chances=True,
             lists_repeat=False,

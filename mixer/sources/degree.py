@@ -31,8 +31,8 @@ def _user_query(lookup: Lookup) -> UserQuery:
     return query
 
 
-def _clicked_both(listed: ListedItem) -> str:
-    return f"{counted(listed.item.degree or 0, 'visitor')} clicked both it and {listed.origin}"
+def _chose_both(listed: ListedItem) -> str:
+    return f"{counted(listed.item.degree or 0, 'visitor')} chose both it and {listed.origin}"
 
 
 def _about_item(request: Request, result: ColumnResult) -> str:
@@ -60,7 +60,7 @@ STRATEGY = Strategy(
             measure="recall_item, by degree",
             needs=lambda request: request.itemid,
             fetch=_item_query,
-            reason=lambda listed: f"{_clicked_both(listed)}.",
+            reason=lambda listed: f"{_chose_both(listed)}.",
             origin=lambda request: request.item,
             why_short=_about_item,
         ),
@@ -70,7 +70,7 @@ STRATEGY = Strategy(
             measure="recall_user, by degree",
             needs=lambda request: request.userid,
             fetch=_user_query,
-            reason=lambda listed: f"{_clicked_both(listed)}, which you have clicked.",
+            reason=lambda listed: f"{_chose_both(listed)}, which you chose too.",
             why_short=_about_user,
         ),
     ),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from mixer.request import Request
-from mixer.source import ListedItem, Lookup, Source, Strategy, counted
+from mixer.source import Lookup, Source, Strategy, counted
 from mixer.sources.new import NEWEST
 from protos.columns_pb2 import ColumnResult
 from protos.recall_pb2 import StrategyQuery
@@ -33,11 +33,6 @@ def _shop_in_view(request: Request) -> str:
     return request.shopid or (request.recent[-1][0].shopid if request.recent else "")
 
 
-def _reason(listed: ListedItem, where: str) -> str:
-    visitors = counted(listed.item.score or 0, "visitor")
-    return f"It is among the most visited items of {where}, with {visitors}."
-
-
 def _why_short(owner: str, result: ColumnResult) -> str:
     return f"{owner} had {counted(len(result.items.itemids), 'clicked item')} in the last build."
 
@@ -48,7 +43,7 @@ _OF_SHOP = Source(
     measure="visitors",
     needs=lambda request: request.shopid,
     fetch=lambda lookup: _query(lookup, lookup.request.shopid),
-    reason=lambda listed: _reason(listed, "this shop"),
+    reason=lambda _: "Popular in this shop.",
     why_short=lambda request, result: _why_short(f"Shop {request.shopid}", result),
     is_shared=True,
 )
@@ -57,7 +52,7 @@ _OF_ALL = Source(
     title="Popular",
     measure="visitors",
     fetch=_query,
-    reason=lambda listed: _reason(listed, "all"),
+    reason=lambda _: "Popular with other shoppers.",
     why_short=lambda _, result: _why_short("The log", result),
     is_shared=True,
 )

@@ -11,10 +11,10 @@ from tinyrec.ranking.lists import SESSION
 
 _REASONS: dict[int, str] = {
     Reason.IN_VISIT: "You chose it earlier.",
-    Reason.CLICKED_AFTER: "People click it soon after {}.",
-    Reason.CLICKED_BEFORE: "People click it shortly before {}.",
-    Reason.TOGETHER: "People choose it together with {}.",
-    Reason.ONE_STEP_ON: "People click it near {}, and that near something you chose.",
+    Reason.CLICKED_AFTER: "Chosen by others soon after {}.",
+    Reason.CLICKED_BEFORE: "Chosen by others shortly before {}.",
+    Reason.TOGETHER: "Chosen by others together with {}.",
+    Reason.ONE_STEP_ON: "Chosen by others near {}, and that near something you chose.",
 }
 
 

@@ -124,10 +124,13 @@ def test_no_answer_is_among_the_events_that_its_links_come_from(seed, most):
         assert list(past.item[::-1]) == list(own.item[own.time < asked_at])
         assert set(answers) == set(own.item[own.time == asked_at])
         assert (known.time[known.user == user] < asked_at).all()
-    for user, cart, answers, _ in held_out.carts(now=0):
+    for user, cart, answers, _ in held_out.carts():
         hidden = events.take((events.user == user) & ~held_out.is_known)
         assert {*cart.item, *answers} in [set(hidden.item[hidden.time == t]) for t in hidden.time]
         assert set(cart.item).isdisjoint(answers)
+    for user, past, _, _ in held_out.carts_of_people():
+        earlier = events.item[(events.user == user) & (events.time < past.time[0])]
+        assert list(past.item[past.kind != 1]) == list(earlier[::-1])
 
 
 @given(st.integers(0, 1000), st.integers(2, 80), st.sampled_from([0.1, 0.5, 0.9]))
@@ -167,4 +170,4 @@ def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
     for check in summary.lessons.rankers:
         assert check.kept == check.best_source != "the model"
         assert check.source_score > check.model_score
-    assert len(summary.lessons.rankers) == 2
+    assert len(summary.lessons.rankers) == 3

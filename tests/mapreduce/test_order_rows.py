@@ -1,7 +1,6 @@
 """The tables that come from purchases, and `trending`, against the slow and obvious way."""
 
 import math
-import random
 from collections import Counter, defaultdict
 from itertools import permutations
 
@@ -78,6 +77,7 @@ def test_rows_equal_brute_force(tmp_path, monkeypatch, log, limits, sizes):
     monkeypatch.setattr(counts, "LARGEST_ORDER", limits[0])
     monkeypatch.setattr(order_pairs, "ROW_LENGTH", limits[1])
     monkeypatch.setattr(pairs, "PAIRS_PER_STEP", sizes[1])
+    monkeypatch.setattr(counts, "_FEWEST_ORDERS", 1000)
     after_views = _bought_after_views(log, 20)
     rows, _ = run_raw(write_events(tmp_path / "log", log), _JOB, sizes[0])
 
@@ -124,21 +124,22 @@ def test_trending_equals_brute_force(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("orders", "alone", "chances", "repeats", "is_fee"),
+    ("item", "title", "orders", "alone", "is_fee"),
     [
-        pytest.param(1000, 0, 0, 0, True, id="in every order"),
-        pytest.param(200, 5, 180, 130, True, id="in most orders of those who have it"),
-        pytest.param(900, 500, 800, 700, False, id="the shop's main product"),
-        pytest.param(200, 60, 180, 130, False, id="a subscription"),
-        pytest.param(300, 5, 500, 200, False, id="a staple"),
-        pytest.param(20, 0, 18, 18, False, id="one customer's habit"),
+        ("7", "Paper bag", 900, 0, True),
+        ("7", "Our one book", 900, 500, False),
+        ("7", "Coffee beans", 600, 0, False),
+        ("POST", "", 5, 0, True),
+        ("shipping_fee", "", 5, 0, True),
+        ("7", "DOTCOM POSTAGE", 50, 1, True),
+        ("7", "Versandkosten", 50, 1, True),
+        ("7", "Shipping box", 50, 1, False),
+        ("7", "Baby carriage", 50, 1, False),
+        ("7", "Special Delivery", 50, 30, False),
     ],
 )
-def test_what_is_a_fee(orders, alone, chances, repeats, is_fee):
-    rng = random.Random(0)
-    rows = [("", 1000, 0, 0, 0), ("it", orders, alone, chances, repeats)]
-    rows += [(f"{n}", 50, 2, 100, rng.randrange(20)) for n in range(30)]
-    table = pa.table(
-        list(zip(*rows, strict=True)), ["item", "orders", "alone", "chances", "repeats"]
-    )
-    assert counts.OrderCounts.of(table).fees == ["it"] * is_fee
+def test_what_is_a_fee(item, title, orders, alone, is_fee):
+    rows = [("", 1000, 0), (f"s\0{item}", orders, alone), *((f"s\0n{n}", 50, 2) for n in range(9))]
+    table = pa.table(list(zip(*rows, strict=True)), ["item", "orders", "alone"])
+    catalog = pa.table({"item": [f"\0{item}"], "title": [title]})
+    assert counts.OrderCounts.of(table, catalog).fees == [f"s\0{item}"] * is_fee

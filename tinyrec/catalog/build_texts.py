@@ -17,7 +17,9 @@ from tinyrec.ranking.texts import WEIGHTED
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.times import SECOND
 
-_SCHEMA = pa.schema({"item": pa.string(), "added": pa.int64(), "text": pa.binary()})
+_SCHEMA = pa.schema(
+    {"item": pa.string(), "title": pa.string(), "added": pa.int64(), "text": pa.binary()}
+)
 _BATCHES_MEASURED = 4
 """How rare a term is comes from the first products, so that the catalog is read only once."""
 
@@ -39,6 +41,7 @@ def write_texts(batches: Iterable[list[Product]], path: Path, progress: Progress
             buffers = [None, pa.py_buffer(bounds), pa.py_buffer(entries.tobytes())]
             columns = [
                 ["\0".join(one.key) for one in some],
+                [one.title for one in some],
                 [SECOND * (one.added or 0) * one.is_available for one in some],
                 pa.Array.from_buffers(pa.binary(), len(some), buffers),
             ]

@@ -21,6 +21,7 @@ class Goal(StrEnum):
 
     NEW_ITEM = "for_you"
     ANY_ITEM = "for_you with repeats"
+    WITH_CART = "for_you with a cart"
     CART = "bought_together"
     NEXT_ORDER = "buy_again"
 
@@ -30,13 +31,13 @@ class Goal(StrEnum):
 
     @property
     def lists_what_is_had(self) -> bool:
-        return self in (Goal.ANY_ITEM, Goal.NEXT_ORDER)
+        return self in (Goal.ANY_ITEM, Goal.WITH_CART, Goal.NEXT_ORDER)
 
     def allowed(self, pool: Pool) -> Mask:
         """The candidates that its list may have."""
         if self is Goal.NEXT_ORDER:
             return pool.where_own(pool.own.is_bought)
-        if self is Goal.ANY_ITEM:
+        if self.lists_what_is_had:
             return np.ones(len(pool.item), bool)
         is_new = ~pool.where_own(pool.own.is_had)
         return is_new & pool.links[:, :, _ORDERS].any(0) if self is Goal.CART else is_new
@@ -48,6 +49,8 @@ class Model(NamedTuple):
     items: ItemFacts
     new: Ints
     """The products that have yet to be discovered, newest first."""
+    have_arrived: bool
+    """Whether those are known to be new, and not only newly imported."""
     fees: list[str]
     rankers: dict[Goal, Ranker]
 
@@ -68,6 +71,7 @@ class Model(NamedTuple):
                 pull,
                 popular,
                 new,
+                self.have_arrived,
                 self.fees,
                 items.until,
             )
@@ -90,7 +94,14 @@ class Model(NamedTuple):
             np.array(stored.popular, np.intp),
             stored.until,
         )
-        return cls(stored.ids, items, np.array(stored.new, np.intp), stored.fees, rankers)
+        return cls(
+            stored.ids,
+            items,
+            np.array(stored.new, np.intp),
+            stored.have_arrived,
+            stored.fees,
+            rankers,
+        )
 
 
 class _Stored(msgspec.Struct):
@@ -103,5 +114,6 @@ class _Stored(msgspec.Struct):
     pull: bytes
     popular: list[int]
     new: list[int]
+    have_arrived: bool
     fees: list[str]
     until: int

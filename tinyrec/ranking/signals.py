@@ -31,7 +31,8 @@ _OF_PERSON = (
     "actions",
     "items",
     "last_step",
-    "last_wanted",
+    "last_carted",
+    "last_bought",
     "returns",
     "orders",
     "days_since_order",
@@ -132,7 +133,8 @@ def signals_of(pool: Pool, past: Past, items: ItemFacts) -> Floats:
     actions, distinct = len(own.step), len(own.item)
     of_person = [
         *map(log, (actions, distinct, int(own.step.searchsorted(1)))),
-        past.kind.item(0) in (CART, PURCHASE),
+        past.kind.item(0) == CART,
+        past.kind.item(0) == PURCHASE,
         1 - distinct / actions,
         log1p(orders),
         log1p(days_since_order),

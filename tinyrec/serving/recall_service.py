@@ -51,10 +51,22 @@ def checked_item(shopid: str, itemid: str, generation: Generation) -> tuple[str,
     return checked_id("shopid", shopid or NO_SHOP), checked_id("itemid", itemid)
 
 
-def by_degree(neighbours: Neighbours) -> Recalled:
+def fees_among_clicks(generation: Generation) -> set[tuple[str, str]]:
+    """Where purchases stand in for clicks, postage would otherwise top every list of clicks."""
+    summary = generation.summary
+    lessons = summary.get("purchases_as_clicks") and summary.get("lessons")
+    return set(map(tuple, lessons["fees"])) if lessons else set()
+
+
+def without_fees(entries: Neighbours, generation: Generation) -> Neighbours:
+    fees = fees_among_clicks(generation)
+    return (entry for entry in entries if entry[:2] not in fees) if fees else entries
+
+
+def by_degree(neighbours: Neighbours, generation: Generation) -> Recalled:
     recalled = Recalled()
     add = recalled.items.add
-    for found in neighbours:
+    for found in without_fees(neighbours, generation):
         entry = add()  # keyword arguments would take half as long again
         entry.shopid, entry.itemid, entry.degree = found
     return recalled

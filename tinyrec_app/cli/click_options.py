@@ -1,5 +1,6 @@
 """The options that decide a click job's inputs and rows, for `build` and `evaluate` alike."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 from typing import Any
@@ -137,9 +138,20 @@ def take_inputs(
     database: Url,
 ) -> BuildInputs:
     """With no file, the input is the database."""
+    if twin := next((one for one in paths if _series_of(one) in map(_series_of, orders)), None):
+        raise click.UsageError(
+            f"{twin} would be read as clicks, though it is named like the files of --orders. "
+            "--orders takes one PATH, so quote a glob, or give their folder"
+        )
     order_options = _order_options(job, bool(paths or not orders), order_columns)
     is_stored = stored or not (paths or orders)
     return BuildInputs(paths, orders, order_options, database if is_stored else None, database)
+
+
+def _series_of(path: str) -> str:
+    """Files that a glob has matched often differ only in the digits of their names."""
+    folder, _, name = path.rstrip("/").rpartition("/")
+    return f"{folder}/{re.sub('[0-9]+', '0', name)}"
 
 
 def _order_options(

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +14,7 @@ from click.core import ParameterSource
 
 from mapreduce.spill import spill_folder
 from mixer.sources import STRATEGIES
-from tinyrec.ranking.lists import LIST_LENGTH, POPULAR
+from tinyrec.ranking.lists import LIST_LENGTH, POPULAR, TRENDING
 from tinyrec.readers.sales import ROLES as SALE_ROLES
 from tinyrec.storage.database.urls import is_absent, parse_url
 from tinyrec_app.build_inputs import informed
@@ -30,13 +31,12 @@ from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.runner_options import memory_option
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed, json_option
-from tinyrec_app.evaluation import folds as cuts
 from tinyrec_app.evaluation.inputs import EvaluationInputs, builder, stored_catalog
 from tinyrec_app.evaluation.page import report_page
-from tinyrec_app.evaluation.questions import TASKS
+from tinyrec_app.evaluation.questions import TASKS, Task
 from tinyrec_app.evaluation.results import METRICS, Evaluation, TaskResult, figure
 from tinyrec_app.evaluation.rivals import SCORED
-from tinyrec_app.evaluation.trial import Round, Trial, leaving_one_out
+from tinyrec_app.evaluation.trial import Round, Trial, by_time, leaving_one_out
 
 _HELP = """Score the strategies on your own data, and say which to use on each page.
 
@@ -51,6 +51,12 @@ Examples:
   tinyrec evaluate reviews.csv --leave-one-out --k 10
   tinyrec evaluate --train train.tsv --test test.tsv --strategy degree,session --json
 """
+
+
+def _tasks(text: str) -> list[Task]:
+    if unknown := [name for name in values.words(text) if name not in TASKS]:
+        raise ValueError(f"{unknown[0]!r} is not a task: {', '.join(TASKS)}")
+    return [TASKS[name] for name in values.words(text)]
 
 
 def _output(*suffixes: str) -> Parsed:
@@ -74,7 +80,7 @@ def _output(*suffixes: str) -> Parsed:
     "--split",
     type=Parsed("SHARE", values.share),
     default="80%",
-    help="The share of the clicks, or else of the purchases, that is only trained on.",
+    help="The share of the clicks, and of the purchases, that is only trained on.",
 )
 @option(
     "--folds",
@@ -90,11 +96,11 @@ def _output(*suffixes: str) -> Parsed:
 )
 @option(
     "--task",
-    "task_names",
-    type=click.Choice(TASKS),
+    "named_tasks",
+    type=Parsed("NAME,...", _tasks),
     multiple=True,
     show_default="all that the data allows",
-    help="What to predict. Repeatable.",
+    help=f"What to predict: {', '.join(TASKS)}.",
 )
 @option(
     "--strategy",
@@ -133,7 +139,7 @@ def evaluate(
     split: float,
     folds: int,
     leave_one_out: bool,
-    task_names: tuple[str, ...],
+    named_tasks: tuple[list[Task], ...],
     named: tuple[tuple[str, ...], ...],
     k: int,
     fill: bool,
@@ -151,9 +157,10 @@ def evaluate(
 
     strategies = tuple(dict.fromkeys(name for names in named for name in names))
     built = tuple(name for one in strategies or SCORED for name in STRATEGIES[one].built_with)
-    job = take_job(options, (*built, POPULAR) if fill else built, memory, days)
+    # With trending, the build finds the fees, whichever strategies are scored.
+    job = take_job(options, (*built, TRENDING, *[POPULAR] * fill), memory, days)
     given = take_inputs(job, paths or train, orders, order_columns, stored, database)
-    job, tasks = informed(job, database, None, note), [TASKS[n] for n in dict.fromkeys(task_names)]
+    job, tasks = informed(job, database, None, note), list(dict.fromkeys(chain(*named_tasks)))
     with ExitStack() as stack:
         progress = stack.enter_context(ProgressDisplay())
         lists_file = stack.enter_context(_new_lists_file(lists)) if lists else None
@@ -165,9 +172,7 @@ def evaluate(
         elif leave_one_out:
             rounds = leaving_one_out(inputs.whole(given, folder), tasks)
         else:
-            rounds = (
-                (cut, every) for cut in cuts.by_time(inputs.whole(given, folder), split, folds)
-            )
+            rounds = by_time(inputs.whole(given, folder), every, split, folds)
         evaluation = Trial(
             job=job,
             build=builder(folder, memory, database, progress),
@@ -211,7 +216,9 @@ def _check_inputs(
             "give PATH and --orders, or --train and --test. "
             "For several files, repeat the option or quote a glob"
         )
-    if bool(train) != bool(test) or (is_new and not (has_input or train)):
+    if is_new and not (has_input or train or test):
+        raise click.UsageError("there is no database, so give a PATH or --orders")
+    if bool(train) != bool(test):
         raise click.UsageError("give a PATH or --orders to split, or both --train and --test")
     source = click.get_current_context().get_parameter_source
     is_by_time = ParameterSource.COMMANDLINE in (source("split"), source("folds"))

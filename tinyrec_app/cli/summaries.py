@@ -72,7 +72,7 @@ def describe_click_build(summary: ClickSummary) -> str:
         "Pairs by degree (log scale)": _histogram(summary.degree_histogram),
         "Learned for session": _learned(summary.session),
         "Rankers, by NDCG@10 on held-out requests": _rankers(summary.lessons),
-        "In nearly every order, so left out of the lists of purchases": _fees(summary.lessons),
+        "Taken for fees, and left out of the lists": _fees(summary.lessons),
     }
     return in_sections(lines, sections)
 
@@ -111,7 +111,7 @@ def _outcome(check: RankerCheck) -> str:
 
 
 def _fees(lessons: Lessons | None) -> list[str]:
-    return [f"  {printable(fee)}" for fee in lessons.fees] if lessons else []
+    return [f"  {printable(':'.join(fee))}" for fee in lessons.fees] if lessons else []
 
 
 def _histogram(bands: list[DegreeBand]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from mixer.sources import STRATEGIES
 from tinyrec_app.evaluation.questions import Task
 from tinyrec_app.evaluation.results import Advice, Scores
 from tinyrec_app.evaluation.rivals import BEST_SELLERS, FAVOURITES
@@ -18,13 +19,14 @@ def advise(
     spelled: Mapping[str, str],
 ) -> Advice:
     """`spelled` has each strategy, with the options that it was asked with."""
-    best, *others = sorted(spelled, key=lambda name: -scores[name].ndcg)
+    usable = [name for name in spelled if task.has_item or not STRATEGIES[name].needs_id]
+    best, *others = sorted(usable or spelled, key=lambda name: -scores[name].ndcg)
     baseline = max(filter(scores.__contains__, _BASELINES), key=lambda name: scores[name].ndcg)
     gain, ours, theirs = sheets[best].gain_over(sheets[baseline]), scores[best], scores[baseline]
     use, rival = spelled[best], _BASELINES[baseline]
     figures = f"NDCG {ours.ndcg:.3f} against {theirs.ndcg:.3f}"
     if gain.ndcg <= 0:
-        sentence = f"nothing does better than {rival}, and {use} comes nearest ({figures})"
+        sentence = f"use {use}, though it does no better than {rival} ({figures})"
         return Advice(best, gain, f"{task.page}, {sentence}.")
     margin = f"{ours.ndcg / theirs.ndcg:.2f} times as well as" if theirs.ndcg else "better than"
     if not gain.is_clear or sheets[best].users < FEW_USERS:

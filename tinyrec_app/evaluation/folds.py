@@ -101,16 +101,18 @@ class Fold(NamedTuple):
     """What requests tell of, though it is neither built nor predicted."""
 
 
-def by_time(events: pa.Table, train_share: float, count: int) -> Iterator[Fold]:
-    """The clicks after that share are cut into even slices. Each trains on all that is earlier."""
-    times, time = np.sort(counted_in(events)["time"].to_numpy()), events["time"].to_numpy()
+def by_time(events: pa.Table, counted: pa.Table, train_share: float, count: int) -> Iterator[Fold]:
+    """What comes after that share of the `counted` events is cut into even slices.
+
+    Each trains on all that is earlier. There is none if too few of them have different times.
+    """
+    if not len(counted):
+        return
+    times, time = np.sort(counted["time"].to_numpy()), events["time"].to_numpy()
     places = np.linspace(train_share, 1, count + 1)[:-1] * len(times)
     cuts = times[np.rint(places).astype(int).clip(max=len(times) - 1)].tolist()
     if cuts[0] == times[0] or len(set(cuts)) < count:
-        raise InputError(
-            "the log has too few clicks, or too few different times, to be cut there; "
-            "change --split or --folds, or give --train and --test"
-        )
+        return
     for start, stop in pairwise([*cuts, time.max() + 1]):
         yield Fold(events.filter(time < start), events.filter((time >= start) & (time < stop)))
 

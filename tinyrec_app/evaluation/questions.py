@@ -52,6 +52,8 @@ class Task(NamedTuple):
     ask: Callable[[str, list[Event]], Iterator[Question]]
     is_of_orders: bool
     is_of_new_items: bool = False
+    has_item: bool = True
+    """Whether its page has an item or a cart to ask with."""
 
 
 def people_in(events: pa.Table) -> Iterator[tuple[str, list[Event]]]:
@@ -163,7 +165,14 @@ TASKS = {
             is_of_new_items=True,
         ),
         Task("cart", "an item that is missing from a cart", "In the cart", _carts, True),
-        Task("next-order", "the whole next order", "On a page for reordering", _next_orders, True),
+        Task(
+            "next-order",
+            "the whole next order",
+            "On a page for reordering",
+            _next_orders,
+            True,
+            has_item=False,
+        ),
         Task(
             "new-purchase",
             "first purchases in the next order",
@@ -171,6 +180,7 @@ TASKS = {
             _first_purchases,
             is_of_orders=True,
             is_of_new_items=True,
+            has_item=False,
         ),
     )
 }

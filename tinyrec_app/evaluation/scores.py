@@ -119,6 +119,10 @@ class Sheet:
                 self._only_user[item] = _SEVERAL
 
     @property
+    def has_listed(self) -> bool:
+        return bool(self._only_user)
+
+    @property
     def users(self) -> int:
         return len(self._users)
 

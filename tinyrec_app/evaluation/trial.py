@@ -13,7 +13,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hbase_schema.rows import CLICKS, SEPARATOR
 from mapreduce.clicks.job import ClickJob
+from mapreduce.packed_rows import item_ids
 from tinyrec.catalog.catalog import Catalog
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
@@ -33,6 +35,21 @@ _ASKED_AT_ONCE = 128
 
 Round = tuple[Fold, Sequence[Task]]
 _Recommend = Callable[[Parameters], Awaitable[list[Item]]]
+
+
+def by_time(events: pa.Table, tasks: Sequence[Task], share: float, count: int) -> Iterator[Round]:
+    """Clicks and orders each have a cut of their own, since they may cover different times."""
+    was_cut = False
+    for is_of_orders, column in (False, "is_click"), (True, "is_purchase"):
+        own = [task for task in tasks if task.is_of_orders == is_of_orders]
+        for fold in folds.by_time(events, events.filter(events[column]), share, count):
+            was_cut = True
+            yield fold, own
+    if not was_cut:
+        raise InputError(
+            "the log has too few clicks, or too few different times, to be cut there; "
+            "change --split or --folds, or give --train and --test"
+        )
 
 
 def leaving_one_out(events: pa.Table, named: Sequence[Task]) -> Iterator[Round]:
@@ -87,7 +104,7 @@ class Trial:
     def run(self, rounds: Iterable[Round], named: Sequence[Task], hints: list[str]) -> Evaluation:
         """A task that the data does not allow is left out, unless it is one of those named."""
         scorings: dict[str, _Scoring] = {}
-        for fold, tasks in rounds:
+        for fold, tasks in (one for one in rounds if one[1]):
             test = folds.without_robots(fold.test, self.job)
             if robotic := len(fold.test) - len(test):
                 hints.append(f"{robotic:,} test events are robots', and were left out.")
@@ -98,14 +115,27 @@ class Trial:
                 path = self.folder / "train.parquet"
                 store, warnings = self.build(folds.write_log(fold.train, self.job, path), path)
                 hints += warnings
+                fees = _fees_in(store)
                 own = [scorings.setdefault(one.name, self._scoring(one, fold)) for one in tasks]
-                asyncio.run(self._ask(store, fold, events, own))
+                asyncio.run(
+                    self._ask(
+                        store,
+                        fold._replace(train=_without(fold.train, fees)),
+                        _without(events, fees),
+                        own,
+                    )
+                )
+        scorings = {name: one for name, one in scorings.items() if one.sheets[BEST_SELLERS].users}
         lacking = [task for task in named if task.name not in scorings]
-        if lacking or not scorings:
-            what = (
-                f"shows {lacking[0].title}" if lacking else "has a click or an order after another"
+        if lacking:
+            raise InputError(_why_unasked(lacking[0]))
+        if not scorings:
+            raise InputError("nobody in the test did two things, so there is nothing to predict")
+        for one in scorings.values():
+            silent = (n for n in self.strategies if not one.sheets[n].has_listed)
+            hints += (
+                f"{name} listed nothing: it needs data that the training lacks." for name in silent
             )
-            raise InputError(f"nobody in the test {what}, so there is nothing to predict")
         results = {name: scorings[name].result() for name in TASKS if name in scorings}
         if min(result.users for result in results.values()) < FEW_USERS:
             hints.append(f"With under {FEW_USERS} users in a task, its intervals are too narrow.")
@@ -177,6 +207,23 @@ class Trial:
         own = rivals.request_for(question, strategy, bool(self.job.log.event_weights))
         flags = [(name, "true") for name, on in [("repeats", repeats), ("fill", self.fill)] if on]
         return [*own, ("limit", str(self.k)), *flags]
+
+
+def _why_unasked(task: Task) -> str:
+    needs = "orders, from --orders or an event column" if task.is_of_orders else "clicks"
+    return f"{task.name} needs {needs}, and the test has none that asks for {task.title}"
+
+
+def _fees_in(store: Store) -> pa.Array:
+    """No list is meant to have postage, so it is no answer."""
+    live = store.catalog(CLICKS).live
+    fees = live.summary["lessons"]["fees"] if live and live.summary["lessons"] else []
+    return pa.array(map(SEPARATOR.join, fees), pa.string())
+
+
+def _without(events: pa.Table, fees: pa.Array) -> pa.Table:
+    is_fee = pc.is_in(item_ids(events["shop"], events["item"]), fees)
+    return events.filter(pc.invert(pc.and_(is_fee, events["is_purchase"])))
 
 
 def _asks_anything(task: Task, events: pa.Table) -> bool:

@@ -174,14 +174,14 @@ def test_every_item_has_a_true_reason(server):
             because = item.get("because") and (item["because"]["shopid"], item["because"]["itemid"])
             link = EXPECTED.links.get(because, {}).get(name, [0, 0, 0])
             truths = {
-                "clicked both": DEGREES.degrees.get(because, {}).get(name) == item["degree"],
+                "chose both": DEGREES.degrees.get(because, {}).get(name) == item["degree"],
                 "soon after": link[0] + link[1] > 0,
                 "shortly before": link[2] > 0,
                 "together with": link[0] == 0 < link[1] == link[2],
                 "and that near": sum(link) > 0,
                 "chose it earlier": "userid" in query
                 or spelled(Event("", *name, 0)) in query.get("recent", []),
-                "most visited": f" {EXPECTED.visitors[name]} visitor" in item["reason"],
+                "Popular": item.get("score") == EXPECTED.visitors[name],
             }
             [phrase] = [phrase for phrase in truths if phrase in item["reason"]]
             assert truths[phrase], item

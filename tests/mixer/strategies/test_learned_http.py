@@ -43,7 +43,7 @@ def folder(tmp_path_factory):
     run(folder, "items", "load", write_themed_items(folder / "items.csv"))
     said = run(folder, "build", write_events(folder / "log", _LOG)).stdout
     assert "for_you: kept " in said
-    assert "so left out of the lists of purchases\n  s:postage" in said
+    assert "and left out of the lists\n  s:postage" in said
     return folder
 
 
@@ -117,7 +117,7 @@ def test_every_reason_is_true_and_has_a_title(server):
                 "Related to X.": origin,
                 "Popular lately.": choosers[own],
                 "On the rise lately.": choosers[own],
-                "Newly listed in the shop.": not choosers[own],
+                "Yet to be discovered.": not choosers[own],
                 "You have bought it before.": own in _done_by(user, "buy"),
                 "You looked at it.": own in _done_by(user, "click"),
             }[words], (query, item)
@@ -205,6 +205,35 @@ def test_orders_returns_and_erasures_show_before_the_next_build(tmp_path, tinyre
         tinyrec("people", "forget", "ann")
         eventually(lambda: _ids(server, "buy_again", userid="ann") == [])
         assert server.get("/api/v1/people/ann")[1]["purchases"] == {}
+
+
+def test_a_shop_of_orders_alone_with_two_stores(tmp_path, tinyrec):
+    orders = [e for e in themed_shop(seed=6, people=60) if e.event == "buy"]
+    orders = [e._replace(shop="de") if e.item.startswith("tent") else e for e in orders]
+    orders.append(Event("u0", "s", "kayak1", MIDNIGHT, "buy"))
+    write_events(tmp_path / "log", orders)
+    for second, items in enumerate([["tent0", "tent8"], ["tent9"]]):
+        rows = [("de", item, f"Tent {item}", 1_790_000_000 + second) for item in items]
+        tinyrec(
+            "items",
+            "load",
+            "--new-shops",
+            _write(tmp_path / "items.csv", [("shop", "item", "title", "added"), *rows]),
+        )
+    tinyrec("build", "log")
+    with serving(tmp_path, "--deadline=20", "--rebuild-every=never") as server:
+        for strategy in "degree", "session", "popular", "bought_together":
+            listed = _ids(server, strategy, shopid="s", itemid="easel0", userid="u2", fill="true")
+            assert listed[0].startswith("easel") or strategy == "popular"
+            assert "postage" not in listed
+        for strategy in "for_you", "buy_again":
+            for shop, expected in ("de", {"de"}), ("s", {"s"}), ("", {"de", "s"}), ("xx", set()):
+                items = server.recommend(strategy=strategy, shopid=shop, userid="u0")["items"]
+                assert {item["shopid"] for item in items} == expected
+        assert _ids(server, "for_you", shopid="xx") == []
+        items = server.recommend(strategy="for_you", explain="true")["items"]
+        others = {i["itemid"]: i["reason"] for i in items if i["reason"] != "Popular lately."}
+        assert others == {"tent9": "New in the shop."}
 
 
 def test_a_history_of_the_longest_ids_fits_in_a_query(tmp_path, tinyrec):

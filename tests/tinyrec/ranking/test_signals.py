@@ -116,7 +116,8 @@ def _signals(item, actions, views, leads, weight, items, links):
         "actions": math.log(len(actions)),
         "items": math.log(len(weight)),
         "last_step": math.log(sum(time == actions[0][1] for _, time, _ in actions)),
-        "last_wanted": int(actions[0][2] in (1, 2)),
+        "last_carted": int(actions[0][2] == 1),
+        "last_bought": int(actions[0][2] == 2),
         "returns": 1 - len(weight) / len(actions),
         "orders": math.log1p(len({time // DAY for time in bought})),
         "days_since_order": math.log1p((now - bought[0]) / DAY) if bought else 0,
@@ -191,7 +192,7 @@ def test_a_fit_learns_what_no_weighted_sum_can():
 
 def test_a_stored_ranker_gives_no_weight_to_a_signal_that_it_did_not_know():
     items, _ = _build(np.random.default_rng(0))
-    model = Model(list(map(str, range(_ITEMS))), items, np.arange(2), [], {})
+    model = Model(list(map(str, range(_ITEMS))), items, np.arange(2), True, [], {})
     stored = msgspec.msgpack.decode(model.packed())
     stored["signals"] = ["leads", "links"]
     stored["rankers"] = {"for_you": [[[1, -1]], [0.5], [2], [3, 0]]}

@@ -75,7 +75,7 @@ def test_a_request_shows_both_recall_lists_beside_the_mixed_one(page, server, vi
     expect(_titles(page, "Mixed")).to_have_text([MARKUP, "Camp stove", "Tent", "lamp"])
     expect(_titles(page, "By item")).to_have_text([MARKUP, "Camp stove", ODD])
     expect(_titles(page, "By user")).to_have_text([MARKUP, "Tent", ODD, "lamp", "Camp stove"])
-    expect(page.locator(".mixed li").first).to_contain_text("3 visitors clicked both it and 3:tent")
+    expect(page.locator(".mixed li").first).to_contain_text("3 visitors chose both it and ")
     expect(page.locator("section.from-item li").last).to_contain_text("hidden")
     assert len({one.bounding_box()["y"] for one in page.locator(".list").all()}) == 1
 

@@ -60,12 +60,12 @@ def test_the_evaluators_lists_are_those_of_http(tmp_path, tinyrec):
 
 
 def test_orders_alone_get_their_tasks_from_a_file_or_the_database(tmp_path, tinyrec):
-    """Each customer orders their own staple each day, with something that nobody orders again."""
+    """Each customer orders their own staple each day, with postage and something of its own."""
     lines = [
         f"{user}-{day},u{user},{item},{MIDNIGHT + day * DAY}\n"
         for user in range(40)
         for day in range(5)
-        for item in (f"staple{user}", f"once{user}-{day}")
+        for item in (f"staple{user}", f"once{user}-{day}", "POST")
     ]
     (tmp_path / "orders.csv").write_text("".join(["invoice,user,item,time\n", *lines]))
     options = "--strategy=buy_again,popular", "--json"
@@ -74,10 +74,12 @@ def test_orders_alone_get_their_tasks_from_a_file_or_the_database(tmp_path, tiny
     whole = of_file["next-order"]
     for scores in whole["strategies"]["buy_again"], whole["baselines"]["their own most frequent"]:
         assert scores["ndcg"] == pytest.approx(1 / (1 + 1 / math.log2(3)))
-    assert "nothing does better than their own most frequent" in whole["advice"]["sentence"]
+    assert "does no better than their own most frequent" in whole["advice"]["sentence"]
     assert {scores["hit_rate"] for scores in of_file["new-purchase"]["strategies"].values()} == {0}
     tinyrec("sales", "load", "orders.csv")
     assert json.loads(tinyrec("evaluate", "--leave-one-out", *options).stdout)["tasks"] == of_file
+    write_events(tmp_path / "views", [Event("v", "0", "staple1", MIDNIGHT + 5 * DAY)])
+    assert json.loads(tinyrec("evaluate", "views", "--stored", *options).stdout)["tasks"] == of_file
 
 
 @pytest.mark.parametrize("cut", [["log"], ["log", "--folds=2"], ["--train=log", "--test=end"]])
@@ -161,7 +163,9 @@ def test_events_that_go_unused_are_named(tmp_path, tinyrec):
         (["example.jsonl", "--html=no/such.html"], 2, "cannot be written"),
         (["example.jsonl", "--lists=example.jsonl"], 2, "--lists never overwrites"),
         (["example.jsonl", "--click=buy"], 1, "Say which are clicks"),
-        (["example.jsonl", "--task=cart", "--lists=lists"], 1, "missing from a cart, so there is"),
+        (["example.jsonl", "--task=cart", "--lists=lists"], 1, "cart needs orders"),
+        (["example.jsonl", "--task=cart,next"], 2, "'next' is not a task"),
+        (["--orders", "day-1.csv", "day-2.csv"], 2, "day-2.csv would be read as clicks"),
         (["example.jsonl", "--leave-one-out", "--folds=2"], 2, "takes no --split or --folds"),
         (["example.jsonl", "--folds=5"], 1, "too few clicks"),
         (["--train=example.jsonl", "--test=example.jsonl"], 1, "nothing is left to train on"),

@@ -8,7 +8,6 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.jobs import click_job
-from tinyrec.readers.errors import InputError
 from tinyrec_app.evaluation import folds
 from tinyrec_app.evaluation.questions import TASKS, people_in
 
@@ -56,11 +55,8 @@ def _ids(items):
 
 @given(events, st.sampled_from([0.5, 0.8]), st.integers(1, 3))
 def test_each_fold_trains_on_all_that_is_earlier_and_on_nothing_else(rows, share, count):
-    try:
-        cut = list(folds.by_time(pa.Table.from_pylist(rows), share, count))
-    except InputError as error:
-        assert "too few" in str(error)  # noqa: PT017
-        return
+    table = pa.Table.from_pylist(rows)
+    assume(cut := list(folds.by_time(table, folds.clicks_in(table), share, count)))
     for fold in cut:
         start = min(fold.test["time"].to_pylist())
         assert fold.train.to_pylist() == [row for row in rows if row["time"] < start]
