@@ -14,12 +14,12 @@ from tinyrec.ranking.signals import SIGNALS, ItemFacts, signals_of
 from tinyrec.ranking.sorting import Floats, Mask
 
 _SOURCES = {
-    "the sum of all links": {"links": 1.0, "own:is_own": 1.0},
+    "the sum of all links": {"links": 1.0, "own:is_own": 1.0, "item:lately": 0.1},
     "what follows the last item": {"last:after": 1.0},
     "what the same people chose": {"recent:people": 1.0},
     "what is near the last items": {"recent:any": 1.0},
     "similar texts": {"recent:text": 1.0},
-    "the cosine over orders": {"last:orders": 1.0, "links": 0.01},
+    "the cosine over orders": {"last:orders": 1.0},
     "EASE over orders": {"all:completes": 1.0},
     "what is popular lately": {"item:lately": 1.0},
     "their own purchases, fading": {"own:faded_season": 1.0},
