@@ -14,6 +14,7 @@ from hbase_schema.strategies import LEARNED
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.ranking.model import Model
 from tinyrec.ranking.sorting import Ints, Mask, best_in_groups
+from tinyrec.storage.stores.errors import StoreError
 from tinyrec.storage.stores.live_generation import Snapshot
 from tinyrec.storage.stores.store import GenerationReader
 
@@ -99,4 +100,9 @@ class Models:
             pages += snapshot.reader.heads(LEARNED, keys)
         if not pages[0]:
             return None
-        return OpenModel(Model.unpack(b"".join(pages)), snapshot.reader, self._row_cache_bytes)
+        try:
+            model = Model.unpack(b"".join(pages))
+        except ValueError as error:  # a later version, or a signal that this release lacks
+            message = f"a later tinyrec built the model of {snapshot.generation.id} ({error})"
+            raise StoreError(f"{message}; upgrade") from None
+        return OpenModel(model, snapshot.reader, self._row_cache_bytes)

@@ -1,8 +1,10 @@
 """What the sample says of each item by itself: how much it is chosen, when, and by whom."""
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
+from mapreduce.learning.links import Links
 from mapreduce.learning.matrices import short_vectors
 from mapreduce.learning.sample import Events
 from tinyrec.ranking.pools import POOL
@@ -10,11 +12,11 @@ from tinyrec.ranking.signals import FACTS, UNIT, VECTORS, ItemFacts
 from tinyrec.ranking.sorting import Floats, Ints, number_pairs
 
 # Half-lives are counted in events, so that they suit a log of an hour and one of ten years.
-_LATELY, _JUST_NOW = 0.1, 0.02
-_SHORTEST_LATELY = 2000
-_JUST_NOW_COUNTS = 3
+_LATELY, _JUST_NOW = 0.25, 0.03
+_SHORTEST_LATELY = 4000
+_JUST_NOW_COUNTS = 10
 _PULL = 0.35
-_DOUBT = 5
+_DOUBT, _RIDGE = 5, 20
 
 
 def vectors_of(matrix: csr_array, part: str) -> Ints:
@@ -23,7 +25,7 @@ def vectors_of(matrix: csr_array, part: str) -> Ints:
     return rounded
 
 
-def facts_of(events: Events, choosers: csr_array, words: Ints) -> ItemFacts:
+def facts_of(events: Events, links: Links, words: Ints) -> ItemFacts:
     """`events` have each item once a day."""
     size, item, bought = len(words), events.item, events.take(events.is_purchase)
     place, count = _places(events.time), np.bincount(item, minlength=size)
@@ -47,11 +49,23 @@ def facts_of(events: Events, choosers: csr_array, words: Ints) -> ItemFacts:
     popular = np.argsort(-lately - _JUST_NOW_COUNTS * just_now, kind="stable")[: 2 * POOL]
     return ItemFacts(
         np.column_stack([facts[name] for name in FACTS]).astype(np.float32),
-        np.hstack([vectors_of(choosers, "taste"), words]),
+        vectors := np.hstack([vectors_of(links.choosers, "taste"), words]),
+        _drift(vectors, links.after),
         ((lately + 1) ** _PULL).astype(np.float32),
         popular[count[popular] > 0],
         int(events.time.max()),
     )
+
+
+def _drift(vectors: Ints, after: csr_array) -> Floats:
+    """For each part, a ridge regression from an item's vector to those of what follows it."""
+    blocks = []
+    for part in VECTORS.values():
+        own = (vectors[:, part] - vectors[:, part].mean(0)).astype(np.float32) / UNIT
+        block = np.linalg.solve(own.T @ own + _RIDGE * np.eye(own.shape[1]), own.T @ (after @ own))
+        blocks.append(block / (abs(block.diagonal()).mean() + 1e-9))
+    drift: Floats = block_diag(*blocks).astype(np.float32)
+    return drift
 
 
 def _places(time: Ints) -> Floats:

@@ -58,7 +58,7 @@ def learn(
         progress.advance(len(rows))
     model = Model(
         ids,
-        facts_of(events.once_a_day(), links.choosers, words),
+        facts_of(events.once_a_day(), links, words),
         sample.new,
         sample.have_arrived,
         fees,
@@ -97,7 +97,7 @@ def _train(
     progress.begin("Learning to rank", sum(len(requests) for _, requests in asked))
     links = Links(known, text, _most_dense(rules))
     items, rows = (
-        facts_of(known.once_a_day(), links.choosers, words),
+        facts_of(known.once_a_day(), links, words),
         list(chain.from_iterable(links.rows())),
     )
     del links

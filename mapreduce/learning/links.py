@@ -25,11 +25,11 @@ from tinyrec.ranking.pools import DAY
 from tinyrec.ranking.sorting import Floats, Ints, changes, left_in_runs, number_pairs, run_bounds
 
 _OF_A_KIND, _ROW = 100, 150
-_REACH, _NEARNESS = 8, 1.5
+_REACH, _NEARNESS, _STEPS_IN_A_NIGHT = 8, 1.5, 2
 _EVENTS_AT_ONCE = 1 << 15
 _DAMPING_OF_A_PERSON = 0.8
 _LATEST_OF_A_PERSON = 300
-_ITEMS_OF_A_TERM = 200
+_ITEMS_OF_A_TERM = 600
 _FIRST_HOP, _SECOND_HOP = 15, 30
 _DOUBT_OF_STEPS, _DOUBT_OF_PEOPLE, _DOUBT_OF_ORDERS = 6, 1.8, 5
 """Added to an item's count, so that a rare item's links are weak."""
@@ -50,7 +50,7 @@ class Links:
         """`most_dense` bounds the items of the dense step."""
         size = text.shape[0]
         after, events = _steps(events, size), events.once_a_day()
-        self._after, self._before = largest(after, _OF_A_KIND), largest(after.T.tocsr(), _OF_A_KIND)
+        self.after, self._before = largest(after, _OF_A_KIND), largest(after.T.tocsr(), _OF_A_KIND)
         del after
         self.choosers = _choosers(events, size)
         """A row for each item, whose length is about 1, and a column for each person."""
@@ -91,7 +91,7 @@ class Links:
             largest(shares(largest(first, _FIRST_HOP)) @ self._second_hop, _OF_A_KIND, items)
             for first in (people, text)
         )
-        steps = self._after[items], self._before[items]
+        steps = self.after[items], self._before[items]
         orders = self._ordered_with[items], self._completes[items]
         return [*steps, people, onward, text, text_people, *orders]
 
@@ -107,6 +107,7 @@ def _steps(events: Events, size: int) -> csr_array:
         linked = (early + distance == late) & (own.user[early] == own.user[late])
         linked &= (own.time[early] < own.time[late]) & (own.item[early] != own.item[late])
         early, late, distance = early[linked], late[linked], distance[linked]
+        distance += _STEPS_IN_A_NIGHT * (own.day[early] < own.day[late])
         # A user adds only their nearest link a day, so nobody can vote twice.
         votes = number_pairs(own.user_days()[early] * size + own.item[early], own.item[late])[1]
         places = (own.item[rows[votes]].astype(np.int32) for rows in (early, late))

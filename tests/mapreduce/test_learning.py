@@ -36,10 +36,10 @@ def _naive_links(events, texts):
     daily = list({(u, i, day, kind == 2): None for u, i, day, _, kind in rows})
     votes = {}
     for n, (user, item, day, time, _) in enumerate(rows):
-        for distance, (other_user, other, _, later, _) in enumerate(rows[n + 1 : n + 9], 1):
+        for distance, (other_user, other, later_day, later, _) in enumerate(rows[n + 1 : n + 9], 1):
             if other_user == user and later > time and other != item:
                 vote = user, day, item, other
-                votes[vote] = max(votes.get(vote, 0), distance**-1.5)
+                votes[vote] = max(votes.get(vote, 0), (distance + 2 * (later_day > day)) ** -1.5)
     after, count = np.zeros((_ITEMS, _ITEMS)), np.bincount([one[1] for one in daily])
     for (_, _, item, other), strength in votes.items():
         after[item, other] += strength / np.sqrt((count[item] + 6) * (count[other] + 6))
@@ -164,7 +164,7 @@ def test_every_driver_and_any_order_of_the_log_give_the_same_rows(tmp_path, tiny
 
 
 def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "fit", lambda _: Ranker.summing({"links": -1}))
+    monkeypatch.setattr(training, "fit", lambda *_: Ranker.summing({"links": -1}))
     job = click_job(strategies=("degree", "for_you"))
     _, summary = run_raw(write_events(tmp_path / "log", themed_shop(seed=2)), job)
     for check in summary.lessons.rankers:

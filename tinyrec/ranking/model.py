@@ -1,7 +1,7 @@
 """What a build has learned, as one value: its items, and a ranker for each list. It is stored."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from tinyrec.ranking.ranker import Ranker
 from tinyrec.ranking.signals import FACTS, SIGNALS, ItemFacts
 from tinyrec.ranking.sorting import Ints, Mask
 
-_VERSION = 1
 _ORDERS = LINK_KINDS.index("orders")
 
 
@@ -56,26 +55,21 @@ class Model(NamedTuple):
 
     def packed(self) -> bytes:
         items = self.items
-        rankers = {goal: [part.tolist() for part in one] for goal, one in self.rankers.items()}
-        arrays = items.facts.astype("<f4"), items.vectors.astype("i1"), items.pull.astype("<f4")
-        facts, vectors, pull = (array.tobytes() for array in arrays)
-        popular, new = items.popular.tolist(), self.new.tolist()
-        return msgspec.msgpack.encode(
-            _Stored(
-                _VERSION,
-                list(SIGNALS),
-                rankers,
-                self.ids,
-                facts,
-                vectors,
-                pull,
-                popular,
-                new,
-                self.have_arrived,
-                self.fees,
-                items.until,
-            )
+        stored = _Stored(
+            signals=list(SIGNALS),
+            rankers={goal: [part.tolist() for part in one] for goal, one in self.rankers.items()},
+            ids=self.ids,
+            facts=items.facts.astype("<f4").tobytes(),
+            vectors=items.vectors.astype(np.int8).tobytes(),
+            drift=items.drift.astype("<f4").tobytes(),
+            pull=items.pull.astype("<f4").tobytes(),
+            popular=items.popular.tolist(),
+            new=self.new.tolist(),
+            have_arrived=self.have_arrived,
+            fees=self.fees,
+            until=items.until,
         )
+        return msgspec.msgpack.encode(stored)
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Model":
@@ -89,7 +83,8 @@ class Model(NamedTuple):
             rankers[goal] = Ranker(hidden @ spread, bias, out, direct @ spread)
         items = ItemFacts(
             np.frombuffer(stored.facts, "<f4").reshape(-1, len(FACTS)),
-            np.frombuffer(stored.vectors, np.int8).reshape(len(stored.ids), -1),
+            vectors := np.frombuffer(stored.vectors, np.int8).reshape(len(stored.ids), -1),
+            np.frombuffer(stored.drift, "<f4").reshape(-1, vectors.shape[1]),
             np.frombuffer(stored.pull, "<f4"),
             np.array(stored.popular, np.intp),
             stored.until,
@@ -104,13 +99,14 @@ class Model(NamedTuple):
         )
 
 
-class _Stored(msgspec.Struct):
-    version: int
+class _Stored(msgspec.Struct, kw_only=True):
+    version: Literal[1] = 1
     signals: list[str]
     rankers: dict[Goal, list[list[object]]]
     ids: list[str]
     facts: bytes
     vectors: bytes
+    drift: bytes
     pull: bytes
     popular: list[int]
     new: list[int]

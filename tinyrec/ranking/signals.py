@@ -63,6 +63,7 @@ SIGNALS = (
     "links",
     "leads",
     *(f"{view}:{part}" for part in VECTORS for view in VIEWS),
+    *(f"{view}:next_{part}" for part in VECTORS for view in VIEWS),
     "era_apart",
     *(f"item:{name}" for name in FACTS),
     *(f"person:{name}" for name in _OF_PERSON),
@@ -90,6 +91,8 @@ class ItemFacts(NamedTuple):
 
     facts: Floats
     vectors: Ints
+    drift: Floats
+    """Turns an item's vector toward those of what people choose after such items."""
     pull: Floats
     popular: Ints
     """The most chosen lately, best first."""
@@ -116,7 +119,8 @@ def signals_of(pool: Pool, past: Past, items: ItemFacts) -> Floats:
     centres /= UNIT * np.sqrt(np.add.reduce(centres * centres, 2, keepdims=True, initial=1e-6))
     vectors = items.vectors.take(pool.item, 0).astype(np.float32)
     cosines = signals[_ROW["last:taste"] : _ROW["era_apart"]]
-    np.dot(centres.reshape(len(cosines), -1), vectors.T, out=cosines)
+    centres = centres.reshape(-1, len(items.drift))
+    np.dot(np.concatenate([centres, centres.dot(items.drift)]), vectors.T, out=cosines)
 
     last, recent = own.weights[:2].dot(items.facts.take(own.item, 0)).tolist()
     signals[_ROW["item:people"] : _ROW["person:actions"]] = items.facts.take(pool.item, 0).T

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 
 from hbase_schema.learned import LINK, LINK_KINDS
 from tinyrec.ranking import pools
@@ -26,6 +27,7 @@ def _build(rng):
     items = ItemFacts(
         rng.random((_ITEMS, len(FACTS)), np.float32),
         rng.integers(-20, 20, (_ITEMS, 112), np.int8),
+        block_diag(rng.random((64, 64), np.float32), rng.random((48, 48), np.float32)),
         rng.random(_ITEMS, np.float32) + 1,
         rng.permutation(_ITEMS)[:20],
         _UNTIL,
@@ -104,6 +106,8 @@ def _signals(item, actions, views, leads, weight, items, links):
             centre = sum(w * items.vectors[own, columns].astype(float) for own, w in view.items())
             length = 127 * (np.linalg.norm(centre) or 1)
             found[f"{name}:{part}"] = centre @ items.vectors[item, columns] / length
+            onward = centre @ items.drift[columns, columns]
+            found[f"{name}:next_{part}"] = onward @ items.vectors[item, columns] / length
     strength = sum(weight[lead] * (code / 255) ** 2 for lead, (code, _) in linked.items())
     found |= {"links": math.log1p(strength / 0.001), "leads": math.log1p(len(linked))}
     found |= {f"item:{name}": value for name, value in zip(FACTS, items.facts[item], strict=True)}
@@ -200,3 +204,6 @@ def test_a_stored_ranker_gives_no_weight_to_a_signal_that_it_did_not_know():
     signals = np.full((len(SIGNALS), 1), 9.0)
     signals[[SIGNALS.index("leads"), SIGNALS.index("links")], 0] = 4, 1
     assert ranker.scores(signals) == [2 * (4 - 1 + 0.5) + 3 * 4]
+    for later in {"version": 2}, {"signals": ["leads", "moon"]}:
+        with pytest.raises(ValueError, match=r"version|not in"):
+            Model.unpack(msgspec.msgpack.encode(stored | later))

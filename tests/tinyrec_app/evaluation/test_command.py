@@ -79,7 +79,8 @@ def test_orders_alone_get_their_tasks_from_a_file_or_the_database(tmp_path, tiny
     tinyrec("sales", "load", "orders.csv")
     assert json.loads(tinyrec("evaluate", "--leave-one-out", *options).stdout)["tasks"] == of_file
     write_events(tmp_path / "views", [Event("v", "0", "staple1", MIDNIGHT + 5 * DAY)])
-    assert json.loads(tinyrec("evaluate", "views", "--stored", *options).stdout)["tasks"] == of_file
+    tasks = json.loads(tinyrec("evaluate", "views", "--stored", *options).stdout)["tasks"]
+    assert tasks["next-order"]["strategies"] == whole["strategies"]
 
 
 @pytest.mark.parametrize("cut", [["log"], ["log", "--folds=2"], ["--train=log", "--test=end"]])
