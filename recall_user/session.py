@@ -39,7 +39,8 @@ Lately = list[dict[bytes, int]]
 _Click = tuple[bytes, float]
 """An item's id, and the event's weight."""
 
-_FAR_BELOW = 20
+_FAR_BELOW = 50
+"""Taken from a fee's score, so that it takes no place and no share of the chances."""
 
 _LARGEST_BATCH = 32
 """Arrays for this many visits stay in the processor's cache."""
@@ -165,12 +166,10 @@ class Session:
         scores = signals_of(candidates, lately).scores(
             learned["weights"] if learned else STARTING_WEIGHTS
         )
-        is_fee = np.isin(candidates.item, known.fees) if len(known.fees) else None
-        if is_fee is not None:
-            scores[is_fee] = scores.min() - _FAR_BELOW
+        is_fee = (candidates.item[:, None] == known.fees).any(1)
+        scores[is_fee] -= _FAR_BELOW
         best, chances = rank(candidates, scores, np.array([one.limit for one in asked]))
-        if is_fee is not None:
-            best, chances = best[~is_fee[best]], chances[~is_fee[best]]
+        best, chances = best[~is_fee[best]], chances[~is_fee[best]]
 
         adds = [recalled.items.add for recalled in found]
         columns = candidates.visit.take(best), candidates.item.take(best), chances.round(6)

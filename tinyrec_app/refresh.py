@@ -89,7 +89,10 @@ class Refresher:
             build, inputs = self.build, self.given
             if live and not names_files and (is_from_files(live) or not self.has_own_settings):
                 inputs = self._inputs_again(live)
-                build = replace(build, job=msgspec.convert(live.settings, ClickJob))
+                job = msgspec.convert(live.settings, ClickJob)
+                # The sample must fit in this process's --memory, whatever the last build had.
+                rules = structs.replace(job.rules, sample_events=build.job.rules.sample_events)
+                build = replace(build, job=structs.replace(job, rules=rules))
             job = informed(build.job, self.database, build.store, self.note)
             generation, summary = replace(build, job=job).run(
                 inputs, self.progress, self.note, catalog

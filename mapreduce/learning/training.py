@@ -19,16 +19,16 @@ _SOURCES = {
     "what the same people chose": {"recent:people": 1.0},
     "what is near the last items": {"recent:any": 1.0},
     "similar texts": {"recent:text": 1.0},
-    "the cosine over orders": {"last:orders": 1.0},
-    "EASE over orders": {"all:completes": 1.0},
+    "the cosine of orders": {"last:orders": 1.0},
+    "EASE on orders": {"all:completes": 1.0},
     "what is popular lately": {"item:lately": 1.0},
     "their own purchases, fading": {"own:faded_season": 1.0},
 }
 SOURCES = {name: Ranker.summing({"item:lately": 0.001} | own) for name, own in _SOURCES.items()}
 _RIVALS = dict.fromkeys(Goal, tuple(SOURCES)) | {
-    Goal.CART: ("the cosine over orders", "EASE over orders"),
-    Goal.WITH_CART: ("the cosine over orders", "EASE over orders", "the sum of all links"),
-    Goal.NEXT_ORDER: ("their own purchases, fading", "EASE over orders", "what is popular lately"),
+    Goal.CART: ("the cosine of orders", "EASE on orders"),
+    Goal.WITH_CART: ("the cosine of orders", "EASE on orders", "the sum of all links"),
+    Goal.NEXT_ORDER: ("their own purchases, fading", "EASE on orders", "what is popular lately"),
 }
 """The sources that could serve each goal. The first serves if there is too little to learn."""
 

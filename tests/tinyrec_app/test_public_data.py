@@ -70,8 +70,7 @@ def test_the_floors_on_bol(tinyrec):
     assert session["mrr"] > 0.392
     assert session["hit_rate"] > 0.718
     _, session, for_you = tasks["new-item"]["strategies"].values()
-    assert for_you["mrr"] > 0.0
-    assert session["mrr"] > 0.0
+    assert for_you["mrr"] > 0.271 > session["mrr"] > 0.265
 
 
 def test_the_floors_on_amazon_beauty(tinyrec):
@@ -80,8 +79,8 @@ def test_the_floors_on_amazon_beauty(tinyrec):
     options = folder / "reviews.csv.gz", "--leave-one-out", "--k=10", "--strategy=for_you"
     scores = _tasks(tinyrec, "amazon-beauty", *options)["new-item"]["strategies"]["for_you"]
     assert scores["predictions"] == 22_363
-    assert scores["hit_rate"] > 0.0
-    assert scores["ndcg"] > 0.0
+    assert scores["hit_rate"] > 0.123
+    assert scores["ndcg"] > 0.0745
 
 
 def test_the_floors_on_online_retail(tmp_path, tinyrec):
@@ -97,6 +96,6 @@ def test_the_floors_on_online_retail(tmp_path, tinyrec):
     ]
     named = "--strategy=for_you,bought_together,buy_again"
     tasks = _tasks(tinyrec, "online-retail", *files, named, "--k=10")
-    assert tasks["new-purchase"]["strategies"]["for_you"]["ndcg"] > 0.0
-    assert tasks["cart"]["strategies"]["bought_together"]["ndcg"] > 0.0
-    assert tasks["next-order"]["strategies"]["buy_again"]["ndcg"] > 0.0
+    assert tasks["new-purchase"]["strategies"]["for_you"]["ndcg"] > 0.109
+    assert tasks["cart"]["strategies"]["bought_together"]["ndcg"] > 0.102
+    assert tasks["next-order"]["strategies"]["buy_again"]["ndcg"] > 0.36

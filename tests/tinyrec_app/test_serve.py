@@ -137,7 +137,7 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
     with serving(tmp_path, command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
         targets = [line.partition(server.address)[2].rstrip("'") for line in suggested]
-        assert len(targets) == 15
+        assert len(targets) == 16
         for target in targets:
             if target.startswith("/q2"):
                 assert b"\t" in server.request(target)[1]

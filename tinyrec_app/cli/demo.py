@@ -198,6 +198,7 @@ def _suggest(url: str, console: str, store_url: str, key_file: str | None) -> No
         f"  {curl} '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  {curl} '{recommend}?slot=also-viewed&{item}'\n"
         f"  {curl} '{recommend}?{item}&limit=5&details=true&filter=price%3C20&cap=1:brand'\n"
+        f"  {curl} '{recommend}?strategy=for_you&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  {curl} '{recommend}?strategy=similar&{item}&limit=5&details=true'\n"
         f"  {curl} '{recommend}?strategy=new&limit=5&details=true'\n"
         f"  {curl} '{url}/api/v1/shops/{shop}/top'\n"
