@@ -144,9 +144,8 @@ def _add_other_purchases(
     unwanted.update(model.model.fees)
     shop = asked.shopid and asked.shopid + SEPARATOR
     bought = dict.fromkeys(compress(past.ids, (past.kind == PURCHASE).tolist()))
-    for name in [name for name in bought if name not in unwanted and name.startswith(shop)][
-        : asked.limit - len(recalled.items)
-    ]:
+    others = [name for name in bought if name not in unwanted and name.startswith(shop)]
+    for name in others[: asked.limit - len(recalled.items)]:
         shopid, itemid = name.split(SEPARATOR)
         reason = Reason(kind=Reason.BOUGHT) if asked.explain else None
         recalled.items.add(shopid=shopid, itemid=itemid, score=0, reason=reason)

@@ -4,12 +4,8 @@ For each output, the first shuffle's reducers hand on blocks. The second shuffle
 together by item, or all to one task, and there they become rows. A few go to every task.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import chain, starmap
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +16,6 @@ from hbase_schema.strategies import BOUGHT_AFTER, LEARNED, ORDERED_WITH, POPULAR
 from mapreduce.arrays import BUCKETS
 from mapreduce.budget import partitions
 from mapreduce.clicks.job import RowSettings
-from mapreduce.clicks.last_day import are_strays
 from mapreduce.clicks.latest import (
     at_most,
     in_byte_order,
@@ -29,18 +24,25 @@ from mapreduce.clicks.latest import (
     with_room_for_purchases,
 )
 from mapreduce.clicks.neighbours import count_degrees, write_item_rows
-from mapreduce.clicks.pairs import ItemPairs, PairCounter
+from mapreduce.clicks.output_kinds import (
+    ORDER_COUNTS,
+    ItemOutput,
+    LastOutput,
+    Output,
+    SharedOutput,
+    Spilled,
+    UserClicks,
+    WholeOutput,
+)
 from mapreduce.clicks.popular import add_up_counts, count_table, visitors_in, write_popular_rows
 from mapreduce.clicks.session_weights import TAIL_EVENTS, learn
 from mapreduce.clicks.tally import ClickTally, Lessons
-from mapreduce.clicks.timeline import Timeline
 from mapreduce.clicks.transitions import count_transitions, windows_of, write_transition_rows
-from mapreduce.clicks.windows import Windows
 from mapreduce.orders import pairs as order_pairs
-from mapreduce.orders.counts import NO_ORDERS, OrderCounts, add_up_orders, count_orders, order_lines
+from mapreduce.orders.counts import add_up_orders, count_orders
 from mapreduce.packed_rows import Sink
 from mapreduce.products import catalog_in
-from mapreduce.spill import map_table, rows_in
+from mapreduce.spill import rows_in
 from tinyrec.ranking.lists import (
     BOUGHT_TOGETHER,
     BUY_AGAIN,
@@ -54,108 +56,8 @@ from tinyrec.ranking.lists import (
 from tinyrec.ranking.sorting import Ints
 from tinyrec.readers.progress import Progress
 
-_ORDER_COUNTS = "orders"
 _ROWS_IN_A_BLOCK = 1 << 18
 _LEARNED_STRATEGIES = FOR_YOU, BOUGHT_TOGETHER, BUY_AGAIN, TRENDING
-
-
-@dataclass(frozen=True)
-class UserClicks:
-    """All the clicks of some users, less the robots'."""
-
-    thinned: Timeline
-    """Those that can affect a degree."""
-    trails: Timeline | None
-    """Every event in order, if some output needs that."""
-    rules: RowSettings
-    last_day: int
-    """That on which the whole log ends."""
-
-    @cached_property
-    def windows(self) -> Windows:
-        return Windows.of(self.thinned, self.rules.window_microseconds)
-
-    @cached_property
-    def order_lines(self) -> Timeline | None:
-        return self.trails and order_lines(self.trails)
-
-    @cached_property
-    def timely_trails(self) -> Timeline | None:
-        """Without the events that are dated far after the log's end."""
-        if (trails := self.trails) and (strays := are_strays(trails.day, self.last_day)).any():
-            return trails.take(~strays)
-        return trails
-
-
-class Spilled(NamedTuple):
-    """An output's blocks on disk."""
-
-    folder: Path
-    name: str
-    rules: RowSettings
-    block_bytes: int
-    """How much of them may be held at once."""
-
-    @property
-    def files(self) -> list[Path]:
-        return sorted(self.folder.glob(f"*.{self.name}"))
-
-    @property
-    def blocks(self) -> Iterator[pa.Table]:
-        return map(map_table, self.files)
-
-    @property
-    def order_counts(self) -> OrderCounts:
-        counts = self._replace(name=_ORDER_COUNTS)
-        if not counts.files:
-            return NO_ORDERS
-        return OrderCounts.of(add_up_orders(counts.blocks), catalog_in(self.folder))
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Output:
-    name: str
-    strategies: tuple[str, ...]
-    """It is made if `--strategies` has one of these."""
-    table: str | None = None
-    needs_trails: bool = False
-    block: Callable[[UserClicks], pa.Table | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ItemOutput(_Output):
-    """Its blocks are `Windows`. They go by item, and their pairs are counted."""
-
-    count: PairCounter
-    write: Callable[[Iterable[ItemPairs], Spilled, Sink], ClickTally | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class _CombinedOutput(_Output):
-    combine: Callable[[Spilled], Iterable[pa.Table]]
-    """Makes fewer blocks of one reducer's, before they cross the network."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class WholeOutput(_CombinedOutput):
-    """Its blocks all go to one task."""
-
-    write: Callable[[Spilled, Sink], ClickTally | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SharedOutput(_CombinedOutput):
-    """Its blocks go to every task, for other outputs to read. It has no rows."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class LastOutput(_CombinedOutput):
-    """Its blocks all go to one task, which runs last and alone, since it needs much memory."""
-
-    write: Callable[[Spilled, Sink, Progress], ClickTally]
-
-
-Output = ItemOutput | WholeOutput | SharedOutput | LastOutput
 
 
 def _degree_windows(users: UserClicks) -> pa.Table | None:
@@ -252,7 +154,7 @@ OUTPUTS: tuple[Output, ...] = (
         write=_learn_weights,
     ),
     SharedOutput(
-        name=_ORDER_COUNTS,
+        name=ORDER_COUNTS,
         strategies=(*_LEARNED_STRATEGIES, VIEWED_THEN_BOUGHT),
         needs_trails=True,
         block=lambda users: count_orders(lines) if (lines := users.order_lines) else None,
@@ -323,7 +225,7 @@ def needs_purchases(rules: RowSettings) -> bool:
 
 
 def needs_products(rules: RowSettings) -> bool:
-    return BY_NAME[_ORDER_COUNTS] in outputs_of(rules)
+    return BY_NAME[ORDER_COUNTS] in outputs_of(rules)
 
 
 def tables_of(rules: RowSettings) -> list[str]:

@@ -17,7 +17,8 @@ from mapreduce.arrays import BUCKETS, in_groups, joined_by_bucket
 from mapreduce.budget import Budget, partitions
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.outputs import BY_NAME, OUTPUTS, ItemOutput, LastOutput, Spilled, WholeOutput
+from mapreduce.clicks.output_kinds import ItemOutput, LastOutput, Spilled, WholeOutput
+from mapreduce.clicks.outputs import BY_NAME, OUTPUTS
 from mapreduce.clicks.stages import gather_users, map_clicks, reduce_items, reduce_users
 from mapreduce.clicks.tally import ClickTally, total
 from mapreduce.clicks.windows import Windows, map_windows, share_items, windows_in

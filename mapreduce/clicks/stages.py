@@ -18,14 +18,8 @@ from mapreduce.arrays import buckets_of, encode, histogram, in_groups
 from mapreduce.clicks.history_rows import history_rows, purchase_rows
 from mapreduce.clicks.job import ClickJob, RowSettings, date_of
 from mapreduce.clicks.last_day import DailyClicks, are_strays
-from mapreduce.clicks.outputs import (
-    ItemOutput,
-    Spilled,
-    UserClicks,
-    needs_purchases,
-    needs_trails,
-    outputs_of,
-)
+from mapreduce.clicks.output_kinds import ItemOutput, Spilled, UserClicks
+from mapreduce.clicks.outputs import needs_purchases, needs_trails, outputs_of
 from mapreduce.clicks.pairs import add_up, count_pairs
 from mapreduce.clicks.purchases import with_purchases_settled
 from mapreduce.clicks.tally import ClickTally, Robot, total

@@ -20,7 +20,8 @@ from mapreduce.budget import Budget
 from mapreduce.clicks.job import ClickJob
 from mapreduce.clicks.job_folder import PartitionReport
 from mapreduce.clicks.last_day import DailyClicks
-from mapreduce.clicks.outputs import OUTPUTS, ItemOutput, SharedOutput
+from mapreduce.clicks.output_kinds import ItemOutput, SharedOutput
+from mapreduce.clicks.outputs import OUTPUTS
 from mapreduce.clicks.passes import Passes, Tasks
 from mapreduce.clicks.stages import map_clicks
 from mapreduce.clicks.summary import InputSummary

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
@@ -56,25 +55,19 @@ def learn(
     for rows in links.rows():
         _write([(row_key(name), row) for row, name in zip(rows, names, strict=False) if row], sink)
         progress.advance(len(rows))
-    model = Model(
-        ids,
-        facts_of(events.once_a_day(), links, words),
-        sample.new,
-        sample.have_arrived,
-        fees,
-        rankers,
-    ).packed()
+    items = facts_of(events.once_a_day(), links, words)
+    model = Model(ids, items, sample.new, sample.have_arrived, fees, rankers).packed()
     starts = range(0, len(model), PAGE_BYTES)
     _write([(page_key(n), model[at : at + PAGE_BYTES]) for n, at in enumerate(starts)], sink)
     return [kept[goal][1] for goal in needed]
 
 
 def _with_data(goals: Sequence[Goal], events: Events) -> list[Goal]:
-    """Where hardly anybody chooses an item twice, repeats need no ranker of their own."""
-    repeats = 1 - len(number_pairs(events.user, events.item)[1]) / len(events.user)
-    has_data = dict.fromkeys([Goal.WITH_CART, Goal.CART, Goal.NEXT_ORDER], events.is_purchase.any())
-    has_data[Goal.ANY_ITEM] = np.bool_(repeats >= _LEAST_REPEATS)
-    return [goal for goal in goals if has_data.get(goal, True)]
+    """Those that need a ranker of their own. Repeats do not, if hardly anybody has any."""
+    idle = set() if events.is_purchase.any() else {Goal.WITH_CART, Goal.CART, Goal.NEXT_ORDER}
+    if len(number_pairs(events.user, events.item)[1]) > (1 - _LEAST_REPEATS) * len(events.user):
+        idle.add(Goal.ANY_ITEM)
+    return [goal for goal in goals if goal not in idle]
 
 
 def _train(
@@ -96,10 +89,8 @@ def _train(
         return {}
     progress.begin("Learning to rank", sum(len(requests) for _, requests in asked))
     links = Links(known, text, _most_dense(rules))
-    items, rows = (
-        facts_of(known.once_a_day(), links, words),
-        list(chain.from_iterable(links.rows())),
-    )
+    items = facts_of(known.once_a_day(), links, words)
+    rows = list(chain.from_iterable(links.rows()))
     del links
     trainer = Trainer(items, lambda numbers: [rows[n] for n in numbers], progress.advance)
     return {goal: kept for some in asked for goal, kept in trainer.train(*some).items()}

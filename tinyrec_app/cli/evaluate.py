@@ -36,7 +36,8 @@ from tinyrec_app.evaluation.page import report_page
 from tinyrec_app.evaluation.questions import TASKS, Task
 from tinyrec_app.evaluation.results import METRICS, Evaluation, TaskResult, figure
 from tinyrec_app.evaluation.rivals import SCORED
-from tinyrec_app.evaluation.trial import Round, Trial, by_time, leaving_one_out
+from tinyrec_app.evaluation.rounds import Round, by_time, leaving_one_out
+from tinyrec_app.evaluation.trial import Trial
 
 _HELP = """Score the strategies on your own data, and say which to use on each page.
 

@@ -25,39 +25,16 @@ from tinyrec.storage.stores.store import Store
 from tinyrec_app.evaluation import folds, rivals
 from tinyrec_app.evaluation.advice import FEW_USERS, advise
 from tinyrec_app.evaluation.folds import Fold
-from tinyrec_app.evaluation.questions import NEXT_CLICK, TASKS, Question, Task, people_in
+from tinyrec_app.evaluation.questions import TASKS, Question, Task, people_in
 from tinyrec_app.evaluation.replay import replaying
 from tinyrec_app.evaluation.results import Evaluation, FoldSize, TaskResult
 from tinyrec_app.evaluation.rivals import BEST_SELLERS, FAVOURITES, Data, Parameters
+from tinyrec_app.evaluation.rounds import Round
 from tinyrec_app.evaluation.scores import Sheet
 
 _ASKED_AT_ONCE = 128
 
-Round = tuple[Fold, Sequence[Task]]
 _Recommend = Callable[[Parameters], Awaitable[list[Item]]]
-
-
-def by_time(events: pa.Table, tasks: Sequence[Task], share: float, count: int) -> Iterator[Round]:
-    """Clicks and orders each have a cut of their own, since they may cover different times."""
-    was_cut = False
-    for is_of_orders, column in (False, "is_click"), (True, "is_purchase"):
-        own = [task for task in tasks if task.is_of_orders == is_of_orders]
-        for fold in folds.by_time(events, events.filter(events[column]), share, count):
-            was_cut = True
-            yield fold, own
-    if not was_cut:
-        raise InputError(
-            "the log has too few clicks, or too few different times, to be cut there; "
-            "change --split or --folds, or give --train and --test"
-        )
-
-
-def leaving_one_out(events: pa.Table, named: Sequence[Task]) -> Iterator[Round]:
-    """Clicks and orders each have a cut of their own. Papers do not ask for the next click."""
-    tasks = named or [task for task in TASKS.values() if task is not NEXT_CLICK]
-    for is_of_orders, cut in (False, folds.last_clicks), (True, folds.last_orders):
-        if own := [task for task in tasks if task.is_of_orders == is_of_orders]:
-            yield cut(events), own
 
 
 @dataclass
@@ -117,14 +94,8 @@ class Trial:
                 hints += warnings
                 fees = _fees_in(store)
                 own = [scorings.setdefault(one.name, self._scoring(one, fold)) for one in tasks]
-                asyncio.run(
-                    self._ask(
-                        store,
-                        fold._replace(train=_without(fold.train, fees)),
-                        _without(events, fees),
-                        own,
-                    )
-                )
+                fold = fold._replace(train=_without(fold.train, fees))
+                asyncio.run(self._ask(store, fold, _without(events, fees), own))
         scorings = {name: one for name, one in scorings.items() if one.sheets[BEST_SELLERS].users}
         lacking = [task for task in named if task.name not in scorings]
         if lacking:
