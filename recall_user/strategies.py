@@ -31,7 +31,6 @@ from tinyrec.ranking.lists import (
     VISIT_CLICKS,
 )
 from tinyrec.ranking.model import Goal
-from tinyrec.readers.event_names import fold_event
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.recall_service import (
     RecallService,
@@ -145,7 +144,7 @@ def _learned(query: StrategyQuery, snapshot: Snapshot, limit: int) -> learned.As
 def _kind_of(event: str, generation: Generation) -> Kind:
     for kind in (Kind.CART, Kind.PURCHASE) if event else ():
         names = kind.name, *generation.settings["log"][f"{kind.name.lower()}_events"]
-        if fold_event(event) in map(fold_event, names):
+        if event.casefold() in map(str.casefold, names):
             return kind
     return Kind.VIEW
 

@@ -70,13 +70,13 @@ class HeldOut:
 
     def carts(self) -> list[Request]:
         """Parts of the latest orders, whose answers are the other items."""
-        return [request for _, request in self._carts(_CARTS_OF_AN_ORDER, self._most_carts)]
+        return [request for _, request in self._carts(self._most_carts)]
 
     def carts_of_people(self) -> list[Request]:
         """Each cart comes after its person's past. Few logs have carts, but requests do."""
         return [
             request._replace(past=Past(*map(np.append, request.past, self._before(step))))
-            for step, request in self._carts(_CARTS_OF_AN_ORDER, self._most_carts // 2)
+            for step, request in self._carts(self._most_carts // 2)
         ]
 
     def _before(self, step: int) -> Past:
@@ -88,11 +88,11 @@ class HeldOut:
             rows = np.sort(np.concatenate(kept))[::-1]
         return Past(item[rows], time[rows], kind[rows])
 
-    def _carts(self, of_an_order: int, most: int) -> Iterator[tuple[int, Request]]:
+    def _carts(self, most: int) -> Iterator[tuple[int, Request]]:
         rng, events = np.random.default_rng(0), self._events
         sizes = np.diff(self._bounds)[self._late_orders]
         orders = self._late_orders[(sizes > 1) & (sizes <= LARGEST_ORDER)]
-        for step in np.tile(rng.permutation(orders), of_an_order)[:most].tolist():
+        for step in np.tile(rng.permutation(orders), _CARTS_OF_AN_ORDER)[:most].tolist():
             start, stop = self._bounds[step : step + 2]
             if len(items := rng.permutation(np.unique(events.item[start:stop]))) > 1:
                 size = rng.integers(1, min(_LARGEST_CART + 1, len(items)))

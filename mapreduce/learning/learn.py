@@ -26,7 +26,7 @@ from tinyrec.ranking.sorting import Ints, number_pairs
 from tinyrec.readers.progress import Progress
 
 _MOST_REQUESTS, _EVENTS_FOR_A_REQUEST = 24_000, 80
-_FEWEST_REQUESTS = 200
+_FEWEST_REQUESTS = 400
 _MOST_DENSE, _EVENTS_FOR_A_DENSE_ITEM = 3000, 200
 _LEAST_REPEATS = 0.01
 

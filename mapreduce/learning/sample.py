@@ -104,10 +104,10 @@ def _new_products(catalog: pa.Table, trails: Timeline, fees: list[str]) -> tuple
     is_new &= (people[item] < _DISCOVERED) & (first_chosen[item] >= added)
     is_new &= index_in(ids, pa.array(fees, pa.string())) < 0
     has_arrived = is_new & ~np.isin(added, added[first_chosen[item] < added])
-    rows = np.flatnonzero(has_arrived if has_arrived.any() else is_new)
-    return ids.take(rows[np.argsort(-added[rows], kind="stable")[:_MOST_NEW]]).unique(), bool(
-        has_arrived.any()
-    )
+    have_arrived = bool(has_arrived.any())
+    rows = np.flatnonzero(has_arrived if have_arrived else is_new)
+    newest = rows[np.argsort(-added[rows], kind="stable")[:_MOST_NEW]]
+    return ids.take(newest).unique(), have_arrived
 
 
 def _texts_of(ids: pa.Array, catalog: pa.Table) -> csr_array:

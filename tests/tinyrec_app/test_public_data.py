@@ -40,7 +40,7 @@ def _taobao_clicks(path):
 def test_a_thousand_answers_equal_brute_force(tmp_path, tinyrec, name, options, read):
     if not (DATA / name).exists():
         pytest.skip(f"{name} is not in {DATA}")
-    tinyrec("build", DATA / name, *options)
+    tinyrec("build", DATA / name, "--strategies=degree", *options)
     log = read(DATA / name)
     expected, rng = BruteForce(log), random.Random(0)
     filled = 0

@@ -12,7 +12,7 @@ from tinyrec.ranking.signals import SIGNALS
 from tinyrec.ranking.sorting import Floats, Ints
 
 _HIDDEN = 48
-_PASSES, _FEWEST_STEPS, _BATCH = 6, 150, 32
+_PASSES, _FEWEST_STEPS, _BATCH = 6, 200, 32
 _RATE, _DECAY = 0.01, 0.6
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.9, 0.99
 _LEAST_SPREAD = 0.05

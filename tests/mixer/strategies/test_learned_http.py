@@ -42,7 +42,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     run(folder, "items", "load", write_themed_items(folder / "items.csv"))
     said = run(folder, "build", write_events(folder / "log", _LOG)).stdout
-    assert "for_you: kept " in said
+    assert "for_you with repeats: kept " in said
     assert "and left out of the lists\n  s:postage" in said
     return folder
 

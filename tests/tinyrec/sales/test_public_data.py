@@ -59,12 +59,10 @@ def sql(paths):
         yield sql
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     "sale_id",
-    [
-        "id=InvoiceNo,order=none,user=none,",
-        pytest.param("order=none,user=none,", marks=pytest.mark.release),
-    ],
+    ["id=InvoiceNo,order=none,user=none,", "order=none,user=none,"],
     ids=["by id", "with no id"],
 )
 def test_online_retail_agrees_with_plain_sql(tmp_path, tinyrec, sql, paths, sale_id):
