@@ -167,7 +167,8 @@ def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "fit", lambda *_: Ranker.summing({"links": -1}))
     job = click_job(strategies=("degree", "for_you"))
     _, summary = run_raw(write_events(tmp_path / "log", themed_shop(seed=2)), job)
-    assert (checked := [check for check in summary.lessons.rankers if check.requests])
+    checked = [check for check in summary.lessons.rankers if check.requests]
+    assert checked
     for check in checked:
         assert check.kept == check.best_source != "the model"
         assert check.source_score > check.model_score
