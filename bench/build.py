@@ -18,6 +18,7 @@ from bench.measure import (
     ITEMS,
     LINES,
     TINYREC,
+    UNLEARNED,
     build,
     generate,
     peak_mib,
@@ -45,7 +46,7 @@ def peers(rounds: int) -> None:
     """The build beside two DuckDB self-joins that write the same lists."""
     with scratch() as folder:
         log = generate(folder, LINES, ITEMS)
-        _, summary = build(folder, log)
+        _, summary = build(folder, log, UNLEARNED)
         click.echo({name: summary[name] for name in ("records", "clicks", "items", "pairs")})
         commands = {name: [*_PEER, name, log] for name in ("plain", "tuned")}
         for command in commands.values():
@@ -73,7 +74,7 @@ def strategies(rounds: int, log: str | None) -> None:
     """A build of every strategy, taking turns with one of the degree alone."""
     with scratch() as folder:
         log = log or generate(folder, LINES, ITEMS)
-        options = {"degree": ["--strategies=degree"], "all": []}
+        options = {"degree": ["--strategies=degree"], "unlearned": [UNLEARNED], "all": []}
         times: dict[str, list[float]] = {name: [] for name in options}
         for _, name in product(range(rounds), options):
             times[name].append(_build_warm(folder, log, *options[name])[0])
@@ -91,14 +92,14 @@ def scale(rounds: int, items: int) -> None:
     """A day ten times as long: time per pair, and memory against the limit."""
     with scratch() as folder:
         logs = [generate(folder, LINES, ITEMS), generate(folder, 10 * LINES, items)]
-        turns = [[_build_warm(folder, log) for log in logs] for _ in range(rounds)]
+        turns = [[_build_warm(folder, log, UNLEARNED) for log in logs] for _ in range(rounds)]
         for index, log in enumerate(logs):
             seconds = median(turn[index][0] for turn in turns)
             click.echo(f"{log}: {seconds:.1f} s, {turns[0][index][1]['pairs']:,} pairs")
         per_pair = [[seconds / summary["pairs"] for seconds, summary in turn] for turn in turns]
         click.echo(f"time per pair: {median(large / small for small, large in per_pair):.2f} times")
         for limit in ("2GiB", "512MiB", "256MiB"):
-            peak = peak_mib([*TINYREC, "build", logs[1], f"--memory={limit}"], folder)
+            peak = peak_mib([*TINYREC, "build", logs[1], UNLEARNED, f"--memory={limit}"], folder)
             click.echo(f"--memory {limit}: peak {peak:,} MiB")
 
 
@@ -110,9 +111,10 @@ def skew() -> None:
             times = []
             for clicks in (1_000_000, 4_000_000):
                 pyarrow.csv.write_csv(_lopsided(shape, clicks), folder / "log.csv")
-                times.append(median(build(folder, "log.csv")[0] for _ in range(3)))
+                times.append(median(build(folder, "log.csv", UNLEARNED)[0] for _ in range(3)))
             peak = peak_mib(
-                [*TINYREC, "build", "log.csv", "--memory=512MiB", "--min-share=0"], folder
+                [*TINYREC, "build", "log.csv", UNLEARNED, "--memory=512MiB", "--min-share=0"],
+                folder,
             )
             click.echo(
                 f"{shape:20} {times[0]:.2f} s, then {times[1]:.2f} s: "

@@ -16,7 +16,7 @@ import click
 import numpy as np
 import psutil
 
-from bench.measure import ITEMS, LINES, TINYREC, build, generate, run, scratch
+from bench.measure import ITEMS, LINES, TINYREC, UNLEARNED, build, generate, run, scratch
 from bench.servers import Server, need_wrk, serving, wrk_paths
 from bench.turns import ROUTE, mean_ratio, reply
 from hbase_schema import rows
@@ -49,7 +49,7 @@ def main(sizes: list[int], rounds: int) -> None:
     """It has the standard day's items and more. A tenth are sold out, and a third grouped."""
     need_wrk()
     with scratch() as day:
-        build(day, generate(day, LINES, ITEMS))
+        build(day, generate(day, LINES, ITEMS), UNLEARNED)
         reader = open_live(f"sqlite:///{day}/tinyrec-data/store.db").reader
         clicked = [tuple(rows.ids_in(key)) for key in reader.keys(rows.ITEMS)]
         for size in sizes:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from bench import trials as simulated
-from bench.measure import ITEMS, LINES, TINYREC, build, generate, peak_mib, run, scratch
+from bench.measure import ITEMS, LINES, TINYREC, UNLEARNED, build, generate, peak_mib, run, scratch
 from bench.servers import need_wrk, serving
 from bench.turns import ROUTE, rate_against, reply
 from bench.workload import Workload
@@ -50,7 +50,7 @@ def requests(rounds: int) -> None:
     need_wrk()
     with scratch() as folder, ExitStack() as stack:
         click.echo("Making up a day and building it ...", err=True)
-        build(folder, generate(folder, LINES, ITEMS))
+        build(folder, generate(folder, LINES, ITEMS), UNLEARNED)
         load = Workload(folder, 10_000, 5_000)
         databases = [f"--database=sqlite:///{name}.db" for name in ("plain", "testing")]
         for database in databases:

@@ -19,7 +19,6 @@ import click
 
 from bench.measure import ENVIRONMENT, ITEMS, LINES, TINYREC, generate, scratch, warm
 from bench.servers import cluster, serving
-from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec_app.demo.logs import FIRST_USER
 
 _TEXTBOOK = Path(__file__).absolute().with_name("peers") / "textbook.py"
@@ -77,7 +76,7 @@ def textbook(rounds: int) -> None:
 @main.command()
 @click.option("--days", default=1, help="The log's length and items, in multiples of the usual.")
 @click.option("--reducers", default=[_REDUCERS], multiple=True, help="Repeat it for more runs.")
-@click.option("--strategies", default=[",".join(BUILT_STRATEGIES)], multiple=True, help="Likewise.")
+@click.option("--strategies", default=["degree,session,popular"], multiple=True, help="Likewise.")
 def path(days: int, reducers: tuple[int, ...], strategies: tuple[str, ...]) -> None:
     """From a log on disk to the first answer from HBase, with the servers already running."""
     with scratch() as folder, cluster(folder) as store:

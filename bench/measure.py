@@ -17,6 +17,8 @@ import psutil
 TINYREC = (sys.executable, "-m", "tinyrec_app")
 LINES, ITEMS = 2_000_000, 100_000
 """The usual day."""
+UNLEARNED = "--strategies=degree,session,popular"
+"""For a benchmark that would otherwise spend most of its time learning rankers."""
 
 # Programs are measured as installed: with cached bytecode, and with no settings of the user's.
 ENVIRONMENT = {

@@ -18,7 +18,7 @@ from urllib.request import Request, urlopen
 import click
 
 from bench.event_data import traffic
-from bench.measure import TINYREC, build, run, scratch, spread
+from bench.measure import TINYREC, UNLEARNED, build, run, scratch, spread
 from bench.servers import Server, need_wrk, serving, wrk_paths
 from bench.turns import ROUTE, mean_ratio, reply
 from hbase_schema.rows import CLICKS, VISITOR_PREFIX
@@ -125,7 +125,7 @@ def _regulars(now: float) -> Iterator[Event]:
 
 
 def _serve(folder: Path, rounds: int) -> None:
-    seconds, summary = build(folder)
+    seconds, summary = build(folder, UNLEARNED)
     click.echo(f"A build of {summary['records']:,} stored events and lines: {seconds:.1f} s")
     run([*TINYREC, "slots", "set", "next", "--strategy=session"], folder)
     with closing(sqlite3.connect(folder / _STATE)) as connection:

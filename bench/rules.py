@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from bench.measure import ITEMS, LINES, TINYREC, build, generate, run, scratch, spread
+from bench.measure import ITEMS, LINES, TINYREC, UNLEARNED, build, generate, run, scratch, spread
 from bench.servers import Server, need_wrk, serving
 from bench.turns import ROUTE, rate_against, reply
 from bench.workload import Workload
@@ -74,7 +74,7 @@ def delay(rounds: int, count: int) -> None:
 def _day() -> Iterator[tuple[Path, list[str]]]:
     with scratch() as folder:
         click.echo("Making up a day and building it ...", err=True)
-        build(folder, generate(folder, LINES, ITEMS))
+        build(folder, generate(folder, LINES, ITEMS), UNLEARNED)
         reader = open_live(f"sqlite:///{folder}/tinyrec-data/store.db").reader
         yield folder, [":".join(rows.ids_in(key)) for key in reader.keys(rows.ITEMS)]
 

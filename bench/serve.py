@@ -15,7 +15,7 @@ import psutil
 import uvloop
 
 from bench.grpc_client import call_flat_out
-from bench.measure import ITEMS, LINES, build, generate, scratch, spread
+from bench.measure import ITEMS, LINES, UNLEARNED, build, generate, scratch, spread
 from bench.servers import Server, cluster, fixed_body, need_wrk, serving
 from bench.workload import Workload
 
@@ -74,7 +74,12 @@ def session(rounds: int) -> None:
 def uncached() -> None:
     """With `--cache 0`, on a real HBase that a minute of the same load has warmed."""
     with _workload(10_000, 5_000) as load, cluster(load.folder) as store:
-        build(load.folder, *(log.name for log in load.folder.glob("*.jsonl")), f"--store={store}")
+        build(
+            load.folder,
+            *(log.name for log in load.folder.glob("*.jsonl")),
+            UNLEARNED,
+            f"--store={store}",
+        )
         options = ("--cache=0", f"--store={store}")
         with serving(load.folder, *options) as mixer:
             _show("warming Java", _wrk(load, mixer.address, 32, 60))
@@ -104,7 +109,7 @@ def memory(minutes: int) -> None:
 def _workload(items: int, users: int) -> Iterator[Workload]:
     with scratch() as folder:
         click.echo("Making up a day and building it ...", err=True)
-        build(folder, generate(folder, LINES, ITEMS))
+        build(folder, generate(folder, LINES, ITEMS), UNLEARNED)
         yield (load := Workload(folder, items, users))
         click.echo(f"{load.checked:,} answers were checked under load, and all were right.")
 
