@@ -11,11 +11,16 @@ from scipy.sparse import csr_array
 
 from hbase_schema.learned import LINK, LINK_KINDS
 from mapreduce.clicks.latest import join_latest, with_room_for_purchases
-from mapreduce.learning import links, matrices, training
+from mapreduce.learning import learn, links, matrices, training
 from mapreduce.learning.held_out import HeldOut
 from mapreduce.learning.sample import Events
 from tests.jobs import click_job, run_raw
+from tests.logs import awkward_logs
+from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import themed_shop, write_events, write_themed_items
+from tests.mixer.strategies.system import own_server
+from tinyrec.ranking import ranker
+from tinyrec.ranking.lists import BUILT_STRATEGIES
 from tinyrec.ranking.pools import DAY
 from tinyrec.ranking.ranker import Ranker
 from tinyrec_app.cli.inspect import open_live
@@ -172,3 +177,23 @@ def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
     for check in checked:
         assert check.kept == check.best_source != "the model"
         assert check.source_score > check.model_score
+
+
+@settings(max_examples=15)
+@given(awkward_logs, st.sampled_from([["click"], ["buy"], ["click", "cart", "buy"]]))
+def test_any_log_gives_each_person_only_what_is_new_and_all_their_purchases(
+    tmp_path_factory, monkeypatch, clicks, kinds
+):
+    monkeypatch.setattr(learn, "_FEWEST_REQUESTS", 1)
+    for name in "_FEWEST_CHOICES", "_FEWEST_CHECKS":
+        monkeypatch.setattr(training, name, 1)
+    monkeypatch.setattr(ranker, "_FEWEST_STEPS", 3)
+    log = [Event(*click, kinds[n % len(kinds)]) for n, click in enumerate(clicks[:45])]
+    folder, job = tmp_path_factory.mktemp("shop"), click_job(strategies=BUILT_STRATEGIES)
+    with own_server(folder, write_events(folder / "log", log), job) as ask:
+        for user in sorted({event.user for event in log})[:2]:
+            own = [event for event in log if event.user == user]
+            new = {event[1:3] for event in log} - {event[1:3] for event in own}
+            assert set(ask(strategy="for_you", userid=user)) == new
+            bought = {event[1:3] for event in own if event.event == "buy"}
+            assert sorted(ask(strategy="buy_again", userid=user)) == sorted(bought)

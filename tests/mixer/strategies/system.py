@@ -10,8 +10,8 @@ from tinyrec_app.evaluation.replay import replaying
 
 
 @contextmanager
-def own_server(folder, log):
-    build_into(url := f"sqlite:///{folder}/store.db", log)
+def own_server(folder, log, job=None):
+    build_into(url := f"sqlite:///{folder}/store.db", log, job)
 
     async def ask(query):
         pairs = [(k, one) for k, v in query.items() for one in (v if isinstance(v, list) else [v])]
