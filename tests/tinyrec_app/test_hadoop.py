@@ -218,7 +218,7 @@ def test_a_killed_build_leaves_the_live_one_and_the_next_tidies_up(
         build.send_signal(stop)
         assert "Traceback" not in build.communicate()[1]
     eventually(lambda: all(map(is_gone, java)))
-    assert len(cluster.tables(store)) == len(tables) + 5 * (stop == signal.SIGKILL)
+    assert len(cluster.tables(store)) == len(tables) + 9 * (stop == signal.SIGKILL)
     assert tinyrec("export").stdout == exported
 
     generation, _ = _built(

@@ -44,7 +44,7 @@ def test_the_demo_works_from_an_install(tmp_path, source):
 def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
     pip = _install(tmp_path, "wheel")
     packages = ["numpy", "pyarrow", "msgspec", "mrjob", "standard-distutils", "standard-pipes"]
-    packages += ["lark", "openpyxl", "defusedxml", "backports.zstd"]
+    packages += ["scipy", "lark", "openpyxl", "defusedxml", "backports.zstd"]
     into = ["--constraint", ROOT / "constraints.txt", "--target", tmp_path / "packages"]
     subprocess.run([*pip, "install", *into, *packages], check=True)
     subprocess.run(["tar", "-cf", "packages.tar", "-C", "packages", "."], cwd=tmp_path, check=True)
