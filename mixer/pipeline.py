@@ -113,7 +113,8 @@ def _selection(
 
 def _by_products(request: Request, catalog: "Catalog | None") -> Request:
     """With each SKU that it names changed for its product, as a build has them."""
-    if not (catalog and catalog.has_aliases):
+    names_items = request.itemid or request.recent or request.cart or request.history
+    if not (catalog and catalog.has_aliases and names_items):
         return request
     named = [request.item, *(item.with_shop for item, _ in request.recent)]
     named += (item.with_shop for item in request.cart)

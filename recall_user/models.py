@@ -53,7 +53,7 @@ class OpenModel:
 
     def popular_in(self, shopid: str) -> Ints:
         """An empty shop stands for all."""
-        if not shopid or list(self._shops) == [shopid]:
+        if not shopid or (len(self._shops) == 1 and shopid in self._shops):
             return self.model.items.popular
         return self._popular_by_shop.get(shopid, self.model.new[:0])
 
