@@ -1,13 +1,13 @@
 """The catalog's part in filtering: stock, variants, filters, boosts and caps."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
 
 import numpy as np
 
-from mixer.filters import ShopAndItem
+from mixer.filters import NOTHING_TAKEN, ShopAndItem, Taken
 from mixer.gather import SourceList
 from mixer.reply import Cause, Recommendation
 from mixer.request import Request
@@ -23,13 +23,15 @@ Judged = tuple[Recommendation, Cause | None]
 class CatalogFilters:
     """For one page. It remembers the variants and the capped values that the page has."""
 
-    def __init__(self, request: Request, selection: Selection) -> None:
+    def __init__(
+        self, request: Request, selection: Selection, taken: Taken = NOTHING_TAKEN
+    ) -> None:
         self.selection = selection
         self.rows: dict[ShopAndItem, int] = {}
         """Of the items that it has looked at."""
         self.factors: dict[tuple[str, ShopAndItem], float] = {}
         """By source and item, for those that are boosted."""
-        self._request = request
+        self._request, self._taken = request, taken
         self._catalog: Catalog = selection.catalog
         self._families = self._catalog.columns["family"].data
         self._listed: set[Family] = set()
@@ -65,6 +67,20 @@ class CatalogFilters:
         if size > first:
             yield from self._judged(found, first, size)
 
+    def judge_all(self, names: list[ShopAndItem]) -> tuple[list[Cause | None], list[float]]:
+        """For each of some products, what keeps it out of a list, and its boost."""
+        shopids, itemids = zip(*names, strict=True)
+        rows = self._catalog.rows_of(shopids, itemids)
+        self.rows.update(zip(names, rows.tolist(), strict=True))
+        named = self.selection.rows(rows, lambda: (shopids, itemids))
+        causes = self._causes(named, self.selection.passing(named))
+        return causes, self.selection.factors(named, len(rows)).tolist()
+
+    def name_products(self, found: SourceList) -> None:
+        """Change each SKU of a list for its product."""
+        if self._catalog.has_aliases and (size := len(found.result.items.itemids)):
+            self._name_products(found, 0, self._rows_of(found, 0, size))
+
     def ban_on_pin(self, name: ShopAndItem) -> Cause | None:
         rows = self._catalog.rows_of([name[0]], [name[1]])
         self.rows[name] = row = int(rows[0])
@@ -73,13 +89,13 @@ class CatalogFilters:
         named = self.selection.rows(rows, lambda: ([name[0]], [name[1]]))
         if not np.all(self.selection.pass_filters(named)):
             return Cause.FILTER
-        return Cause.VARIANT if self._is_variant(name, row, self._family(name, row)) else None
+        return self._ban_on_family(name, row, self._family(name, row))
 
     def admit(self, name: ShopAndItem, beats_caps: bool = False) -> Cause | None:
         """Count an item as listed, or else say why it cannot be."""
         family = self._family(name, row := self.rows[name])
-        if self._is_variant(name, row, family):
-            return Cause.VARIANT
+        if cause := self._ban_on_family(name, row, family):
+            return cause
         if self._capped:
             values = [self.selection.values_of(row, name, field) for _, field, _ in self._capped]
             caps = list(zip(self._capped, values, strict=True))
@@ -91,10 +107,17 @@ class CatalogFilters:
         self._listed.add(family)
         return None
 
+    def families_of(self, names: Iterable[ShopAndItem]) -> list[Family]:
+        """Of items that it has admitted."""
+        return [self._family(name, self.rows[name]) for name in names]
+
     def narrowed(self, selection: Selection, page: list[Recommendation]) -> Selection:
         """Less all that was looked at, and all that the page has no more room for."""
-        families = [*self._listed, *filter(None, [self._requested])]
-        selection = selection.without_rows(self.rows.values()).without_families(families)
+        families = [*self._listed, *self._taken.families, *filter(None, [self._requested])]
+        rows = list(self.rows.values())
+        if taken := self._taken.items:
+            rows += self._catalog.rows_of(*zip(*taken, strict=True)).tolist()
+        selection = selection.without_rows(rows).without_families(families)
         for most, field, counts in self._capped:
             selection = selection.without_values(field, (v for v in counts if counts[v] >= most))
         if cap := self._request.rules.cap:
@@ -145,7 +168,7 @@ class CatalogFilters:
     def _causes(self, rows: Rows, passing: Mask) -> list[Cause | None]:
         sold_out = rows.column("flags") & UNAVAILABLE
         in_category = np.broadcast_to(self.selection.in_category(rows), len(passing))
-        return list(map(_cause, passing, sold_out, in_category))
+        return list(map(_cause, passing.tolist(), sold_out.tolist(), in_category.tolist()))
 
     def _name_products(self, found: SourceList, start: int, rows: Ints) -> None:
         part = slice(start, start + len(rows))
@@ -162,13 +185,14 @@ class CatalogFilters:
     def _family(self, name: ShopAndItem, row: int) -> Family:
         return name[0], self._families[row] if row else id_hash(name[1])
 
-    def _is_variant(self, name: ShopAndItem, row: int, family: Family) -> bool:
+    def _ban_on_family(self, name: ShopAndItem, row: int, family: Family) -> Cause | None:
         """A requested item that has no group is left to the strategy, as without a catalog."""
-        if family in self._listed:
-            return True
-        return family == self._requested and (
-            name[1] != self._request.itemid or self.selection.is_grouped(row)
-        )
+        if family in self._listed or (
+            family == self._requested
+            and (name[1] != self._request.itemid or self.selection.is_grouped(row))
+        ):
+            return Cause.VARIANT
+        return Cause.TAKEN if family in self._taken.families else None
 
 
 def _cause(passes: bool, is_sold_out: bool, is_in_category: bool) -> Cause | None:

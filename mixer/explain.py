@@ -25,6 +25,7 @@ _LEFT_OUT = {
     Cause.REQUESTED: "A slot never lists the requested item.",
     Cause.HIDDEN: "The rules hide {items}.",
     Cause.CLICKED: "A rule dropped {items} that this person has viewed, put in a cart or bought.",
+    Cause.TAKEN: "Other lists have taken {items}.",
     Cause.CATEGORY: "A rule left out {items} of other categories.",
     Cause.UNAVAILABLE: "Stock left out {items}.",
     Cause.FILTER: "The filter left out {items}.",
@@ -80,12 +81,15 @@ def notes_on(
     ]
     if request.lacks_user_token:
         notes.append("The userid is not used, since it has no valid user_token.")
+    if request.items:
+        causes = Counter(left_out.values())
+        return notes + [f"{counted(n, 'item')} went down as `{why}`." for why, n in causes.items()]
     fills = {found.source.name for found in gathered.lists if found.is_fill}
     own = {(item.shopid, item.itemid) for item in items if item.source not in fills}
     if len(own) < request.limit:
         notes += [_why_short(request, found) for found in gathered.lists if not found.is_fill]
-        causes = {name: cause for (_, name), cause in left_out.items() if name not in own}
-        notes += _about_left_out(request, Counter(causes.values()))
+        by_item = {name: cause for (_, name), cause in left_out.items() if name not in own}
+        notes += _about_left_out(request, Counter(by_item.values()))
         notes += _about_fill(request, gathered.lists, len(items) - len(own), len(items))
     return notes
 

@@ -1,9 +1,11 @@
 """The second step: which items of a source's list a request may have, and why not the others."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Set
 from itertools import repeat
 from operator import attrgetter
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from hbase_schema.rows import NO_SHOP
 from mixer.gather import Gathered, SourceList
@@ -13,6 +15,7 @@ from tinyrec.serving.arguments import invalid
 
 if TYPE_CHECKING:
     from mixer.catalog_filters import CatalogFilters
+    from tinyrec.catalog.selection import Family
 
 ShopAndItem = tuple[str, str]
 LeftOut = dict[tuple[str, ShopAndItem], Cause]
@@ -21,17 +24,32 @@ LeftOut = dict[tuple[str, ShopAndItem], Cause]
 _name_of = attrgetter("shopid", "itemid")
 
 
+class Taken(Struct, frozen=True, gc=False):
+    """What other lists have used up."""
+
+    items: Set[ShopAndItem] = frozenset()
+    families: "Set[Family]" = frozenset()
+    """No variant in these may be listed either."""
+
+
+NOTHING_TAKEN = Taken()
+
+
 class Filters:
     """One request's filters. They look at an item only when the page has room for it."""
 
-    __slots__ = ("_request", "_unwanted", "catalog", "left_out")
+    __slots__ = ("_request", "_taken", "_unwanted", "catalog", "left_out")
 
     def __init__(
-        self, request: Request, gathered: Gathered, catalog: "CatalogFilters | None"
+        self,
+        request: Request,
+        gathered: Gathered,
+        catalog: "CatalogFilters | None",
+        taken: Taken = NOTHING_TAKEN,
     ) -> None:
         self.left_out: LeftOut = {}
         """It is whole only for a request that asks for an explanation."""
-        self._request = request
+        self._request, self._taken = request, taken.items
         self.catalog = catalog
         self._unwanted: dict[ShopAndItem, Cause] = {}
         if request.slot or request.exclude or request.cart or request.drops_clicked:
@@ -46,14 +64,14 @@ class Filters:
             skus = self.catalog.skus_of(name) if self.catalog else ()
             if hidden.holds(*name) or (skus and all(hidden.holds(name[0], sku) for sku in skus)):
                 return Cause.HIDDEN
-        return self._unwanted.get(name)
+        return self._unwanted.get(name) or (Cause.TAKEN if name in self._taken else None)
 
     def passing(
         self, found: SourceList, listed: Container[ShopAndItem]
     ) -> Iterator[Recommendation]:
         """The items that pass, in order, less those that are listed by the time they come up."""
         min_degree, catalog = self._request.min_degree, self.catalog
-        has_bans = self._unwanted or self._request.rules.hidden
+        has_bans = self._unwanted or self._taken or self._request.rules.hidden
         judged = catalog.judged(found) if catalog else zip(found.items(), repeat(None))
         for item, objection in judged:
             name = item.shopid, item.itemid
@@ -86,8 +104,9 @@ class Filters:
             del items[count:]
         else:
             items = list(found.items(count))
-        if self._unwanted and not self._unwanted.keys().isdisjoint(map(_name_of, items)):
-            return None
+        for banned in self._unwanted.keys(), self._taken:
+            if banned and not banned.isdisjoint(map(_name_of, items)):
+                return None
         return items
 
 

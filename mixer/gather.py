@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Outcome = ColumnResult | ServiceError
 _Pending = ColumnResult | asyncio.Future[Outcome]
-_Asked = tuple[Source, bool, str, _Pending]
+Asked = tuple[Source, bool, str, _Pending]
 """A source, whether it can be done without, the service that was asked, and the list."""
 
 _FAILURES = Counter("tinyrec_recall_failures", "Queries a recall service failed", ["service"])
@@ -72,17 +72,27 @@ class Gatherer:
             _FAILURES.labels(recall.name)
             DEGRADED.labels(recall.name)
 
-    async def gather(
+    def ask(
         self, request: Request, length: int, deadline: float, selection: "Selection | None" = None
-    ) -> Gathered:
+    ) -> list[Asked]:
+        """Set every source going. One that draws needs a `selection`."""
+        lookup, asked = Lookup(request, length, self._sales, selection), list[Asked]()
+        for source in request.strategy.sources:
+            if source.needs(request):
+                asked.append((source, False, *self._start(source.fetch(lookup), deadline)))
+        for source in request.strategy.fill if request.fill else ():
+            if source.needs(request) and (selection or not source.draw):
+                asked.append((source, True, *self._start(source.fetch(lookup), deadline)))
+        return asked
+
+    async def gather(self, request: Request, asked: list[Asked]) -> Gathered:
         """A service that fails is left out and named. If all that were asked fail, so does this.
 
-        A source that draws can do without what it fetches, and needs a `selection`.
+        A source that draws can do without what it fetches.
         """
         gathered, has_list = Gathered([], []), False
         failures: dict[str, ServiceError] = {}
-        lookup = Lookup(request, length, self._sales, selection)
-        for source, is_optional, service, pending in self._ask(lookup, deadline):
+        for source, is_optional, service, pending in asked:
             outcome = pending if isinstance(pending, ColumnResult) else await pending
             if source.draw:
                 if isinstance(outcome, ServiceError):
@@ -110,17 +120,6 @@ class Gatherer:
             DEGRADED.labels(service).inc()
             gathered.degraded.append(service)
         return gathered
-
-    def _ask(self, lookup: Lookup, deadline: float) -> list[_Asked]:
-        request, strategy = lookup.request, lookup.request.strategy
-        asked: list[_Asked] = []
-        for source in strategy.sources:
-            if source.needs(request):
-                asked.append((source, False, *self._start(source.fetch(lookup), deadline)))
-        for source in strategy.fill if request.fill else ():
-            if source.needs(request) and (lookup.selection or not source.draw):
-                asked.append((source, True, *self._start(source.fetch(lookup), deadline)))
-        return asked
 
     def _start(self, fetched: Query | ColumnResult, deadline: float) -> tuple[str, _Pending]:
         if isinstance(fetched, ColumnResult):

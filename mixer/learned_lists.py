@@ -5,8 +5,7 @@ from mixer.source import ListedItem, Lookup
 from protos.recall_pb2 import Reason, StrategyQuery
 from tinyrec.ranking.lists import CART_ITEMS
 
-_LARGEST_QUERY = 32_000
-"""In bytes, so that a whole batch of them fits in a message."""
+NO_OTHER_REASON = "Also in this range."
 
 _REASONS: dict[int, str] = {
     Reason.OFTEN_BOUGHT_WITH: "Often bought with {}.",
@@ -21,6 +20,7 @@ _REASONS: dict[int, str] = {
     Reason.BOUGHT: "You have bought it before.",
     Reason.PUT_IN_CART: "You put it in your cart.",
     Reason.VIEWED: "You looked at it.",
+    Reason.CANDIDATE: NO_OTHER_REASON,
 }
 
 
@@ -28,9 +28,9 @@ def reason(listed: ListedItem) -> str:
     return _REASONS[listed.link].format(listed.origin)
 
 
-def query_of(strategy: str, lookup: Lookup) -> StrategyQuery:
-    """It has the parameters that the request's strategy uses."""
-    request, uses = lookup.request, lookup.request.strategy.parameters
+def query_of(strategy: str, lookup: Lookup, uses: tuple[str, ...] = ()) -> StrategyQuery:
+    """It has the parameters in `uses`, or else those that the request's strategy uses."""
+    request, uses = lookup.request, uses or lookup.request.strategy.parameters
     query = StrategyQuery(
         strategy=strategy,
         shopid=request.shopid,
@@ -46,8 +46,5 @@ def query_of(strategy: str, lookup: Lookup) -> StrategyQuery:
         click = query.recent.add()
         (click.shopid, click.itemid), click.event = item, event
     if "userid" in uses:
-        history, query.userid = request.history, request.userid
-        query.history = pack_history(history)
-        while history and query.ByteSize() > _LARGEST_QUERY:
-            query.history = pack_history(history := history[: 3 * len(history) // 4])
+        query.userid, query.history = request.userid, pack_history(request.history)
     return query

@@ -1,16 +1,27 @@
 """The parameters of a recommendation request, and how they and a slot's options make one."""
 
 from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hbase_schema.rows import userid_of_visitor
+from mixer.given_items import for_ranking
 from mixer.request import Request
 from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
-from protos.constants import MAX_DEGREE, MAX_ID_BYTES
+from protos.constants import MAX_CANDIDATES, MAX_DEGREE, MAX_ID_BYTES
 from tinyrec.catalog.expressions import MAX_BOOSTS, MAX_CAPS, NO_CRITERIA, Criteria, criteria
 from tinyrec.catalog.schema import NO_SCHEMA, Schema
 from tinyrec.ids import Item
 from tinyrec.people import history as people
-from tinyrec.ranking.lists import CART_ITEMS, LIST_LENGTH, PERIODS, VISIT_CLICKS
+from tinyrec.ranking.lists import (
+    CART_ITEMS,
+    DEEPEST_LIST,
+    FOR_YOU,
+    LIST_LENGTH,
+    PERIODS,
+    VISIT_CLICKS,
+)
 from tinyrec.readers.filter_language import MAX_LENGTH
 from tinyrec.rules.active_rules import NO_RULES, ActiveRules
 from tinyrec.rules.kinds import SlotOptions
@@ -49,6 +60,9 @@ PARAMETERS = (
     _SLOT := Text("slot", "A place on the site, with its own strategy, options and rules."),
     _STRATEGY := Choice("strategy", "How to rank.", tuple(STRATEGIES)),
     _LIMIT := Number("limit", "The most items to list.", LIST_LENGTH, 1, LIST_LENGTH),
+    _OFFSET := Number(
+        "offset", f'Items to skip, for "show more". A list ends at {DEEPEST_LIST}.', 0, 0, 1 << 31
+    ),
     _MIN_DEGREE := Number("min_degree", "The lowest degree that `degree` lists.", 1, 0, MAX_DEGREE),
     _PERIOD := Choice("period", "Over which `bestsellers` counts.", PERIODS),
     _RECENT := Repeated(
@@ -83,22 +97,76 @@ PARAMETERS = (
     _EXPLAIN := Flag("explain", "Add a reason to each item, and notes on a short list."),
 )
 
+SLOT_PARAMETERS = tuple(one for one in PARAMETERS if one not in (_SLOT, _STRATEGY, _OFFSET))
+"""Those that the slots of a page take."""
+
+RANK_PARAMETERS = (
+    _ITEMS := Repeated("items", f"Up to {MAX_CANDIDATES:,} items, as SHOP:ITEM, in your order."),
+    _RANK_STRATEGY := Choice(
+        "strategy",
+        f"The items of its list go first, and {FOR_YOU} orders the rest.",
+        tuple(dict.fromkeys([FOR_YOU, *STRATEGIES])),
+    ),
+    _RANK_LIMIT := Number("limit", "The most items to give.", MAX_CANDIDATES, 1, MAX_CANDIDATES),
+    Number("offset", "Items to skip.", 0, 0, 1 << 31),
+    *(one for one in PARAMETERS if one not in (_STRATEGY, _LIMIT, _OFFSET, _REPEATS, _CAP, _FILL)),
+)
+_ITEMS.is_required = True
+
 _ADDED_TO_A_SLOT = frozenset({"filter", "boost", "cap"})
 _WITHOUT_SLOT = SlotOptions(strategy=DEFAULT_STRATEGY.name, limit=LIST_LENGTH, details=False)
 
 
-def parse_request(
-    arguments: Arguments,
-    request_id: str = "",
-    active: ActiveRules = NO_RULES,
-    is_user_token: UserTokenCheck | None = None,
-    schema: Schema = NO_SCHEMA,
-) -> Request:
-    """`is_user_token` is given for a page, which must prove its userid.
+class RequestContext(NamedTuple):
+    """What a request is read against."""
 
-    A request overrides the options of its slot, but not those that an experiment is testing.
+    request_id: str = ""
+    rules: ActiveRules = NO_RULES
+    is_user_token: UserTokenCheck | None = None
+    """It is given for a page, which must prove its userid."""
+    schema: Schema = NO_SCHEMA
+
+
+_NO_CONTEXT = RequestContext()
+
+
+def parse_request(arguments: Arguments, context: RequestContext = _NO_CONTEXT) -> Request:
+    """A request for a list."""
+    request = _request(arguments, context, _STRATEGY)
+    strategy, slot = request.strategy, request.slot
+    # A page cannot choose its visitors, so a slot that fills has a list for a stranger too.
+    needs_id = strategy.needs_id and not (slot and request.fill)
+    if needs_id and not (request.itemid or request.assignment.shows_nothing):
+        if "cart" in strategy.parameters:
+            if not (request.cart or slot):  # a cart page may have an empty cart
+                raise invalid(f"{strategy.name} needs an itemid or a cart")
+        elif "userid" not in strategy.parameters:
+            raise invalid(f"{strategy.name} needs an itemid")
+        elif not request.userid:
+            raise invalid("give itemid, userid or both")
+    return request
+
+
+def parse_ranking(arguments: Arguments, context: RequestContext = _NO_CONTEXT) -> Request:
+    """A request to put items in order. A slot's limit and fill do not apply."""
+    if _ITEMS.name not in arguments:
+        raise invalid("items is missing")
+    request = _request(arguments, context, _RANK_STRATEGY)
+    return replace(
+        request,
+        strategy=for_ranking(request.strategy),
+        items=list({item.with_shop: item for item in _items(_ITEMS, arguments)}.values()),
+        limit=_RANK_LIMIT.of(arguments),
+        fill=True,
+    )
+
+
+def _request(arguments: Arguments, context: RequestContext, strategies: Choice) -> Request:
+    """It overrides the options of its slot, but not those that an experiment is testing.
+
     Its filter, boosts and caps add to the slot's.
     """
+    request_id, active, is_user_token, schema = context
     userid, visitorid, lacks_user_token = _USERID.of(arguments), _VISITORID.of(arguments), False
     if userid and is_user_token and not is_user_token(userid, _USER_TOKEN.of(arguments)):
         userid, lacks_user_token = "", True
@@ -117,11 +185,11 @@ def parse_request(
             raise ServiceError(Code.NOT_BUILT, f"this release has no strategy {options.strategy}")
     else:
         rules, options, assignment = active.everywhere, _WITHOUT_SLOT, UNASSIGNED
-        strategy = STRATEGIES[_STRATEGY.of(arguments)]
+        strategy = STRATEGIES[strategies.of(arguments)]
     who = people.Person(userid, visitorid and userid_of_visitor(visitorid))
     if not userid and (visitorid or lacks_user_token):
         userid = userid_of_visitor(visitorid)
-    request = Request(
+    return Request(
         strategy,
         request_id,
         itemid=_ITEMID.of(arguments),
@@ -130,6 +198,7 @@ def parse_request(
         who=who,
         min_degree=_MIN_DEGREE.of(arguments, options.min_degree),
         limit=_LIMIT.of(arguments, options.limit),
+        offset=_OFFSET.of(arguments),
         recent=_recent(arguments) if "recent" in arguments or "recent_event" in arguments else (),
         exclude=_items(_EXCLUDE, arguments) if "exclude" in arguments else (),
         cart=_items(_CART, arguments) if "cart" in arguments else (),
@@ -146,17 +215,6 @@ def parse_request(
         is_from_page=is_user_token is not None,
         lacks_user_token=lacks_user_token,
     )
-    # A page cannot choose its visitors, so a slot that fills has a list for a stranger too.
-    needs_id = strategy.needs_id and not (slot and request.fill) and not assignment.shows_nothing
-    if needs_id and not request.itemid:
-        if "cart" in strategy.parameters:
-            if not (request.cart or slot):  # a cart page may have an empty cart
-                raise invalid(f"{strategy.name} needs an itemid or a cart")
-        elif "userid" not in strategy.parameters:
-            raise invalid(f"{strategy.name} needs an itemid")
-        elif not userid:
-            raise invalid("give itemid, userid or both")
-    return request
 
 
 def slot_criteria(slot: SlotOptions, schema: Schema) -> Criteria:

@@ -1,6 +1,8 @@
 """The step before the sources: the history of whoever asks, if a source or a filter needs it."""
 
+import asyncio
 import time
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -48,6 +50,23 @@ class PersonReader:
                 failed.append(self._recall.name)
             request = replace(request, history=tracked.history(built or {}))
         return request, failed
+
+    async def with_histories(
+        self, requests: Sequence[Request], deadline: float
+    ) -> list[tuple[Request, list[str]]]:
+        """As `with_history`, all at once, with one read for each person."""
+        readers: dict[Person, Request] = {}
+        for request in requests:
+            if request.needs_person and (request.needs_history or request.who not in readers):
+                readers[request.who] = request
+        reads = [self.with_history(request, deadline) for request in readers.values()]
+        done = await asyncio.gather(*reads) if len(reads) > 1 else [await one for one in reads]
+        by_person, found = dict(zip(readers, done, strict=True)), []
+        for request in requests:
+            read, failed = by_person[request.who] if request.needs_person else (request, [])
+            history = read.history if request.needs_history else ()
+            found.append((replace(request, userid=read.userid, history=history), failed))
+        return found
 
     async def _built(
         self, request: Request, tracked: Tracked, deadline: float

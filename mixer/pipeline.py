@@ -1,33 +1,44 @@
-"""The one way from a request to its reply. Pages, the trace and `evaluate` all take it."""
+"""The one way from a request to its reply. Pages, mailings, the trace and `evaluate` all take it.
+
+A list is made in five steps: read the person, gather the sources, filter, select and present.
+`arrived` is always on `time.monotonic`.
+"""
 
 import time
-from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
-from mixer.filters import Filters
-from mixer.gather import Gathered, Gatherer, Recall
+from mixer.draft import Chosen, Draft, by_products, filters_for, selection_for
+from mixer.filters import Taken
+from mixer.gather import Gatherer, Recall
+from mixer.given_items import as_given, in_order, within_items
 from mixer.person import PersonReader, TrackedHistories
 from mixer.present import present
 from mixer.reply import Reply
 from mixer.request import Request
-from mixer.select import select
 from mixer.source import Query, Strategy
 from protos.recall_pb2 import StrategyQuery
-from tinyrec.catalog.schema import NO_CATALOG
-from tinyrec.ids import Item
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.errors import Code, ServiceError
 
 if TYPE_CHECKING:
-    from mixer.catalog_filters import CatalogFilters
     from tinyrec.catalog.catalog import Catalog
-    from tinyrec.catalog.selection import Selection
 
 _PROBE_SECONDS = 10
+
+
+class Sharing(Protocol):
+    """How several lists share the items. A list is known by its place among them."""
+
+    def most_taken(self, place: int) -> int:
+        """A bound on the items that this list will find taken."""
+
+    def taken(self, place: int) -> Taken: ...
+
+    def add(self, chosen: Chosen) -> None: ...
 
 
 class Mixer:
@@ -45,48 +56,68 @@ class Mixer:
     async def recommend(
         self, request: Request, arrived: float, catalog: "Catalog | None" = None
     ) -> Reply:
-        """Read the history, gather, filter, select and present. `arrived` is on `time.monotonic`.
-
-        The sources are first asked for little more than the page holds. If the filters use up a
-        list that was cut short, they are asked again for all that they have.
-        """
-        if request.assignment.shows_nothing:
-            nothing = Gathered([], [])
-            return present(request, nothing, Filters(request, nothing, None), [], catalog)
-        deadline, rules = arrived + self._deadline_seconds, request.rules
-        selection, unread = _selection(request, catalog), list[str]()
+        """One list."""
+        deadline, unread = arrived + self._deadline_seconds, list[str]()
         if request.needs_person:
             request, unread = await self._people.with_history(request, deadline)
-        spare = 0 if rules.is_empty and not selection else rules.spare.items(request.limit)
-        length = request.limit + len(request.exclude) + len(request.cart) + bool(request.slot)
-        is_deep = request.trace or request.criteria.boosts
-        length = DEEPEST_LIST if is_deep else min(length + spare, DEEPEST_LIST)
-        as_asked, request = request, _by_products(request, catalog)
-        while True:
-            gathered = await self._gatherer.gather(request, length, deadline, selection)
-            if request is not as_asked and gathered.is_empty:  # a build from before the catalog
-                request = as_asked
+        if request.offset:
+            chosen = await self._from_offset(request, catalog, deadline)
+        else:
+            chosen = await Draft(self._gatherer, request, catalog, deadline).choose()
+        return _reply(chosen, unread, catalog)
+
+    async def recommend_all(
+        self,
+        requests: Sequence[Request],
+        arrived: float,
+        catalog: "Catalog | None",
+        sharing: Sharing,
+    ) -> list[Reply | ServiceError]:
+        """Several lists, which are asked for at once and choose in turn. Each may fail alone."""
+        deadline, drafts = arrived + self._deadline_seconds, list[Draft | ServiceError]()
+        read = await self._people.with_histories(requests, deadline)
+        for place, (request, _) in enumerate(read):
+            try:
+                most_taken = sharing.most_taken(place)
+                drafts.append(Draft(self._gatherer, request, catalog, deadline, most_taken))
+            except ServiceError as error:
+                drafts.append(error)
+        replies: list[Reply | ServiceError] = []
+        for place, draft in enumerate(drafts):
+            if isinstance(draft, ServiceError):
+                replies.append(draft)
                 continue
-            of_catalog = _catalog_classes()[1](request, selection) if selection else None
-            filters = Filters(request, gathered, of_catalog)
-            page = select(request, gathered.lists, filters)
-            if catalog and request.fill and not selection and len(page.items) < request.limit:
-                selection = _selection(request, catalog, is_needed=True)  # to fill from
-                continue
-            if not spare or length == DEEPEST_LIST or not page.used_up_one_cut_at(length):
-                break
-            rules.spare.ran_out(request.limit, spare)
-            length = DEEPEST_LIST
-        if spare and length < DEEPEST_LIST:
-            rules.spare.was_enough()
-        gathered.degraded += (name for name in unread if name not in gathered.degraded)
-        return present(request, gathered, filters, page.items, catalog)
+            try:
+                sharing.add(chosen := await draft.choose(sharing.taken(place)))
+                replies.append(_reply(chosen, read[place][1], catalog))
+            except ServiceError as error:
+                replies.append(error)
+        return replies
+
+    async def rank(self, request: Request, arrived: float, catalog: "Catalog | None") -> Reply:
+        """The request's own items, best first."""
+        deadline, unread, sent = arrived + self._deadline_seconds, list[str](), request.items
+        if request.needs_person:
+            request, unread = await self._people.with_history(request, deadline)
+        request = by_products(request, catalog)
+        selection = selection_for(request, catalog, is_needed=True)
+        asked = self._gatherer.ask(
+            as_given(request), DEEPEST_LIST, deadline, within_items(request, selection)
+        )
+        gathered = await self._gatherer.gather(request, asked)
+        filters = filters_for(request, gathered, selection)
+        places, items = in_order(request, gathered.lists, filters)
+        reply = _reply(Chosen(request, gathered, filters, items), unread, catalog)
+        for place, item in zip(places, items, strict=True):
+            item.itemid = sent[place].itemid  # which may be a SKU
+        return reply
 
     async def why_not_built(self, strategy: Strategy) -> str:
         """It is empty for one that is built. The sources are asked, as a mixer has no store."""
         request = Request(strategy, itemid="nothing", shopid="none", userid="nobody", limit=1)
         try:
-            await self._gatherer.gather(request, 1, time.monotonic() + _PROBE_SECONDS)
+            asked = self._gatherer.ask(request, 1, time.monotonic() + _PROBE_SECONDS)
+            await self._gatherer.gather(request, asked)
         except ServiceError as error:
             if error.code is Code.NOT_BUILT:
                 return str(error)
@@ -94,49 +125,22 @@ class Mixer:
             raise ServiceError(Code.UNAVAILABLE, message) from None
         return ""
 
-
-def _selection(
-    request: Request, catalog: "Catalog | None", is_needed: bool = False
-) -> "Selection | None":
-    """None where the catalog can drop no item, and none is drawn from it."""
-    categories = request.rules.categories
-    needs_catalog = request.strategy.needs_catalog or request.criteria or categories
-    if catalog is None:
-        if needs_catalog:
-            raise ServiceError(Code.NOT_BUILT, NO_CATALOG)
-        return None
-    if not (needs_catalog or catalog.restricts or is_needed):
-        return None
-    select_from, _ = _catalog_classes()
-    return select_from(catalog, request.criteria, categories, request.shopid, request.itemid)
+    async def _from_offset(
+        self, request: Request, catalog: "Catalog | None", deadline: float
+    ) -> Chosen:
+        """The longer list less the shorter. A slice could repeat an item that a later pin moves."""
+        drafts = [
+            Draft(self._gatherer, replace(request, limit=limit), catalog, deadline, DEEPEST_LIST)
+            for end in (request.offset, request.offset + request.limit)
+            for limit in [min(end, DEEPEST_LIST)]
+        ]
+        shorter, longer = [await draft.choose() for draft in drafts]
+        shown = {(item.shopid, item.itemid) for item in shorter.items}
+        rest = [item for item in longer.items if (item.shopid, item.itemid) not in shown]
+        return longer._replace(items=rest[: request.limit])
 
 
-def _by_products(request: Request, catalog: "Catalog | None") -> Request:
-    """With each SKU that it names changed for its product, as a build has them."""
-    names_items = request.itemid or request.recent or request.cart or request.history
-    if not (catalog and catalog.has_aliases and names_items):
-        return request
-    named = [request.item, *(item.with_shop for item, _ in request.recent)]
-    named += (item.with_shop for item in request.cart)
-    named += (Item(action.shopid, action.itemid) for action in request.history)
-    if (products := catalog.product_ids(*zip(*named, strict=True))) == [
-        one.itemid for one in named
-    ]:
-        return request
-    ids = iter(products)
-    return replace(
-        request,
-        itemid=next(ids),
-        recent=tuple((item._replace(itemid=next(ids)), event) for item, event in request.recent),
-        cart=tuple(item._replace(itemid=next(ids)) for item in request.cart),
-        history=[replace(action, itemid=next(ids)) for action in request.history],
-    )
-
-
-@cache
-def _catalog_classes() -> "tuple[type[Selection], type[CatalogFilters]]":
-    """They import numpy, which a mixer without a catalog never needs."""
-    from mixer.catalog_filters import CatalogFilters
-    from tinyrec.catalog.selection import Selection
-
-    return Selection, CatalogFilters
+def _reply(chosen: Chosen, unread: list[str], catalog: "Catalog | None") -> Reply:
+    degraded = chosen.gathered.degraded
+    degraded += (name for name in unread if name not in degraded)
+    return present(*chosen, catalog)

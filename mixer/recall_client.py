@@ -10,7 +10,13 @@ from prometheus_client import Counter
 from mixer.gather import Outcome
 from mixer.replicas import Replica, Replicas
 from mixer.source import Query
-from protos.constants import ITEM_SERVICE, MAX_BATCH, STRATEGY_SERVICE, USER_SERVICE
+from protos.constants import (
+    ITEM_SERVICE,
+    MAX_BATCH,
+    MAX_MESSAGE_BYTES,
+    STRATEGY_SERVICE,
+    USER_SERVICE,
+)
 from protos.recall_pb2 import ItemQueries, StrategyQueries, UserQueries
 from tinyrec.serving.batcher import Batcher
 from tinyrec.serving.errors import Code, ServiceError
@@ -19,7 +25,7 @@ from tinyrec.serving.grpc_host import STATUS_OF
 _CALLS = {
     ItemQueries: (ITEM_SERVICE, MAX_BATCH),
     UserQueries: (USER_SERVICE, MAX_BATCH),
-    # This many of the longest visits still fit in a message.
+    # Each takes long, so a larger batch would keep its first query waiting.
     StrategyQueries: (STRATEGY_SERVICE, 32),
 }
 _PROMPT_SECONDS = 0.05
@@ -78,6 +84,11 @@ class RecallClient:
     ) -> tuple[list[Outcome], bool]:
         """Also return whether the replica answered at all."""
         request = self._batch(queries=queries, allow_failures=True).SerializeToString()
+        if len(request) > MAX_MESSAGE_BYTES and (half := len(queries) // 2):
+            (first, answered), (second, _) = await asyncio.gather(
+                *(self._try(replica, some, seconds) for some in (queries[:half], queries[half:]))
+            )
+            return first + second, answered
         try:
             reply = await replica.recall(self._service, request, seconds)
         except grpc.aio.AioRpcError as error:

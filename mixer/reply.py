@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from tinyrec.serving.http_messages import ErrorBody
 from tinyrec.serving.routes import defined_as
 
 PINNED = "pinned"
@@ -71,6 +72,16 @@ class Reply(Struct, gc=False, omit_defaults=True):
     currency: Annotated[str | None, Meta(description="With details, if it is known.")] = None
 
 
+class SlotReply(Reply):
+    """One slot of a page. If it has an error, it has no items."""
+
+    error: ErrorBody | None = None
+
+
+class PageReply(Struct, gc=False):
+    slots: Annotated[dict[str, SlotReply], Meta(description="By key, or else by name.")]
+
+
 class Cause(StrEnum):
     """Why an item is left out. It is the first of these that applies."""
 
@@ -79,6 +90,7 @@ class Cause(StrEnum):
     CART = "cart"
     REQUESTED = "requested"
     CLICKED = "clicked"
+    TAKEN = "taken"
     MIN_DEGREE = "min_degree"
     UNAVAILABLE = "unavailable"
     CATEGORY = "category"

@@ -42,6 +42,9 @@ class Request(Struct, frozen=True):
     """Its slot's filters, boosts and caps, and then its own."""
     min_degree: int = 1
     limit: int = LIST_LENGTH
+    offset: int = 0
+    items: Sequence[Item] = ()
+    """Those to put in order, if that is what it asks for. They are distinct."""
     period: str = PERIODS[0]
     repeats: bool = False
     fill: bool = False
@@ -73,6 +76,8 @@ class Request(Struct, frozen=True):
     def needs_person(self) -> bool:
         """A browser's row in the build may be used only if nobody has signed in on it since."""
         userid, visitor = self.who
+        if self.assignment.shows_nothing:
+            return False
         is_by_visitor = visitor and not userid and self.strategy.reads_user_row
         return bool(is_by_visitor or ((userid or visitor) and self.needs_history))
 

@@ -6,18 +6,31 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from mixer.parameters import PARAMETERS, UserTokenCheck, parse_request
+from mixer.page_parameters import PAGE_BODY, PAGE_PARAMETERS, slots_in_body, slots_in_query
+from mixer.parameters import (
+    PARAMETERS,
+    RANK_PARAMETERS,
+    RequestContext,
+    parse_ranking,
+    parse_request,
+)
 from mixer.pipeline import Mixer
-from mixer.reply import Reply, Trace
+from mixer.reply import PageReply, Reply, SlotReply, Trace
 from mixer.request import Request
+from mixer.sharing import OnePage
 from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.rules.active_rules import ActiveRules
 from tinyrec.rules.rulebook import Record
 from tinyrec.serving.access import Access, Role
+from tinyrec.serving.arguments import Arguments
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.http_messages import HttpRequest, Response
+from tinyrec.serving.http_messages import ErrorBody, HttpRequest, Response, refusal
+from tinyrec.serving.json_arguments import arguments_in, body_type
 from tinyrec.serving.routes import route
 from tinyrec.storage.database.polled_document import PolledDocument
+
+_RECOMMEND_BODY = body_type("RecommendRequest", "The parameters of a list.", PARAMETERS)
+_RANK_BODY = body_type("RankRequest", "Items to put in order, and for whom.", RANK_PARAMETERS)
 
 
 @dataclass(frozen=True)
@@ -30,34 +43,85 @@ class MixerRoutes:
     @route("GET /api/v1/recommend", Role.PAGE, *PARAMETERS, reply=Reply)
     async def recommend(self, http: HttpRequest) -> Response:
         """Items to show beside an item, to a user, or both. An unknown id gets an empty list."""
-        access = self._access
-        request = self._parse(http, None if http.role.is_server else access.is_user_token)
-        if request.lacks_user_token and access.shows_other_key(http.headers):
-            # A backend with a wrong key must not get strangers' lists unawares.
-            raise access.refusal(Role.SERVER, http.headers, http.peer, "this userid")
-        reply = await self._answer(request, http)
-        trouble = f"answered without {reply.degraded[0]}" if reply.degraded else ""
-        body = msgspec.json.encode(reply)
-        del reply
-        # A batch's replies are all made before any is sent, while the processor's cache is warm.
-        await asyncio.sleep(0)
-        return Response(body, trouble=trouble)
+        return await self._list(http.arguments, http)
+
+    @route(
+        "POST /api/v1/recommend",
+        Role.PAGE,
+        body=_RECOMMEND_BODY,
+        reply=Reply,
+        takes_long_lists=True,
+    )
+    async def recommend_by_post(self, http: HttpRequest) -> Response:
+        """As the GET, with the parameters as a JSON object. It changes nothing."""
+        return await self._list(arguments_in(http.body, PARAMETERS), http)
+
+    @route("GET /api/v1/page", Role.PAGE, *PAGE_PARAMETERS, reply=PageReply)
+    async def page(self, http: HttpRequest) -> Response:
+        """The lists of several slots, with no item twice."""
+        return await self._page(slots_in_query(http.arguments), http)
+
+    @route("POST /api/v1/page", Role.PAGE, body=PAGE_BODY, reply=PageReply, takes_long_lists=True)
+    async def page_by_post(self, http: HttpRequest) -> Response:
+        """As the GET, and each slot may have parameters of its own. It changes nothing."""
+        return await self._page(slots_in_body(http.body), http)
+
+    @route("POST /api/v1/rank", Role.PAGE, body=_RANK_BODY, reply=Reply, takes_long_lists=True)
+    async def rank(self, http: HttpRequest) -> Response:
+        """The given items, each once, best first for this person. It changes nothing."""
+        request = parse_ranking(arguments_in(http.body, RANK_PARAMETERS), self._context(http))
+        self._check_key(request, http)
+        reply = await self._mixer.rank(request, http.arrived, self._catalog.value)
+        reply.degraded += self._stale()
+        return await _response(reply, _trouble_of(reply))
 
     @route("GET /admin/v1/trace", Role.ADMIN, *PARAMETERS, reply=Trace)
     async def trace(self, http: HttpRequest) -> Reply:
         """A recommendation with reasons, details, and the lists that it was made of."""
-        request = replace(self._parse(http, None), explain=True, details=True, trace=True)
-        return await self._answer(request, http)
-
-    async def _answer(self, request: Request, http: HttpRequest) -> Reply:
+        request = parse_request(http.arguments, self._context(http))
+        request = replace(request, explain=True, details=True, trace=True)
         reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
-        if self._rules.trouble:
-            reply.degraded.append("rules")
-        if self._catalog.value and self._catalog.trouble:
-            reply.degraded.append("catalog")
+        reply.degraded += self._stale()
         return reply
 
-    def _parse(self, http: HttpRequest, is_user_token: UserTokenCheck | None) -> Request:
+    async def _list(self, arguments: Arguments, http: HttpRequest) -> Response:
+        self._check_key(request := parse_request(arguments, self._context(http)), http)
+        reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
+        reply.degraded += self._stale()
+        return await _response(reply, _trouble_of(reply))
+
+    async def _page(self, slots: dict[str, Arguments], http: HttpRequest) -> Response:
+        """A slot that fails must not take the rest of the page with it."""
+        context, catalog = self._context(http), self._catalog.value
+        requests, outcomes = dict[str, Request](), dict[str, Reply | ServiceError]()
+        for key, arguments in slots.items():
+            try:
+                requests[key] = parse_request(arguments, context)
+            except ServiceError as error:
+                outcomes[key] = error
+        for request in (asked := list(requests.values())):
+            self._check_key(request, http)
+        found = await self._mixer.recommend_all(
+            asked, http.arrived, catalog, OnePage(asked, catalog)
+        )
+        outcomes.update(zip(requests, found, strict=True))
+        errors = [one for key in slots if isinstance(one := outcomes[key], ServiceError)]
+        if len(errors) == len(slots):
+            raise errors[0]
+        page, stale, trouble = PageReply({}), self._stale(), ""
+        for key in slots:
+            if isinstance(one := outcomes[key], ServiceError):
+                page.slots[key] = SlotReply([], [], error=ErrorBody(one.code, str(one)))
+                trouble = trouble or refusal(one).trouble
+            else:
+                degraded = one.degraded + stale
+                page.slots[key] = SlotReply(
+                    one.items, degraded, one.notes, one.tracking, one.currency
+                )
+                trouble = trouble or _trouble_of(page.slots[key])
+        return await _response(page, trouble)
+
+    def _context(self, http: HttpRequest) -> RequestContext:
         if (rules := self._rules.value) is None:
             message = f"the rules cannot be read, and they may hide any item: {self._rules.trouble}"
             raise ServiceError(Code.UNAVAILABLE, message)
@@ -66,4 +130,25 @@ class MixerRoutes:
                 f"the catalog is not known, and any item may be sold out: {self._catalog.trouble}"
             )
             raise ServiceError(Code.UNAVAILABLE, message)
-        return parse_request(http.arguments, http.id, rules, is_user_token, self._catalog.schema)
+        is_user_token = None if http.role.is_server else self._access.is_user_token
+        return RequestContext(http.id, rules, is_user_token, self._catalog.schema)
+
+    def _check_key(self, request: Request, http: HttpRequest) -> None:
+        """A backend with a wrong key must not get strangers' lists unawares."""
+        if request.lacks_user_token and self._access.shows_other_key(http.headers):
+            raise self._access.refusal(Role.SERVER, http.headers, http.peer, "this userid")
+
+    def _stale(self) -> list[str]:
+        stale = ["rules"] if self._rules.trouble else []
+        return [*stale, "catalog"] if self._catalog.value and self._catalog.trouble else stale
+
+
+def _trouble_of(reply: Reply) -> str:
+    return f"answered without {reply.degraded[0]}" if reply.degraded else ""
+
+
+async def _response(reply: Reply | PageReply, trouble: str) -> Response:
+    body = msgspec.json.encode(reply)
+    # A batch's replies are all made before any is sent, while the processor's cache is warm.
+    await asyncio.sleep(0)
+    return Response(body, trouble=trouble)

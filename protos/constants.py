@@ -1,6 +1,8 @@
 """The limits and service names that `recall.proto` states, for use without loading the stubs."""
 
 MAX_BATCH = 256
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_CANDIDATES = 1000
 MAX_ID_BYTES = 128
 MAX_DEGREE = 2**32 - 1
 

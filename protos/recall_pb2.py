@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13protos/recall.proto\x12\ntinyrec.v1\"e\n\tItemQuery\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x12\n\nmin_degree\x18\x03 \x01(\r\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x10\n\x08strategy\x18\x05 \x01(\t\"T\n\tUserQuery\x12\x0e\n\x06userid\x18\x01 \x01(\t\x12\x12\n\nmin_degree\x18\x02 \x01(\r\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\"F\n\x05\x43lick\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\r\n\x05\x65vent\x18\x03 \x01(\t\x12\x0e\n\x06weight\x18\x04 \x01(\r\"\x8c\x02\n\rStrategyQuery\x12\x10\n\x08strategy\x18\x01 \x01(\t\x12!\n\x06recent\x18\x02 \x03(\x0b\x32\x11.tinyrec.v1.Click\x12\x0e\n\x06userid\x18\x03 \x01(\t\x12\x0e\n\x06itemid\x18\x04 \x01(\t\x12\x0e\n\x06shopid\x18\x05 \x01(\t\x12\r\n\x05limit\x18\x06 \x01(\r\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x12\n\nrequest_id\x18\x08 \x01(\t\x12\x0e\n\x06people\x18\t \x03(\t\x12\x1f\n\x04\x63\x61rt\x18\n \x03(\x0b\x32\x11.tinyrec.v1.Click\x12\x0f\n\x07repeats\x18\x0b \x01(\x08\x12\x14\n\x07history\x18\x0c \x01(\x0cH\x00\x88\x01\x01\x42\n\n\x08_history\"M\n\x0bItemQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.ItemQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"M\n\x0bUserQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.UserQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"U\n\x0fStrategyQueries\x12*\n\x07queries\x18\x01 \x03(\x0b\x32\x19.tinyrec.v1.StrategyQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"\xf2\x02\n\x06Reason\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.tinyrec.v1.Reason.Kind\x12\x0e\n\x06itemid\x18\x02 \x01(\t\x12\x0e\n\x06shopid\x18\x03 \x01(\t\"\xa0\x02\n\x04Kind\x12\x10\n\x0c\x43LICKED_WITH\x10\x00\x12\x0c\n\x08IN_VISIT\x10\x01\x12\x11\n\rCLICKED_AFTER\x10\x02\x12\x12\n\x0e\x43LICKED_BEFORE\x10\x03\x12\x0f\n\x0bONE_STEP_ON\x10\x04\x12\x0c\n\x08TOGETHER\x10\x05\x12\x15\n\x11OFTEN_BOUGHT_WITH\x10\x06\x12\x0f\n\x0b\x42OUGHT_WITH\x10\x07\x12\x10\n\x0c\x43HOSEN_AFTER\x10\x08\x12\x0f\n\x0bSAME_PEOPLE\x10\t\x12\t\n\x05\x41LIKE\x10\n\x12\x0b\n\x07RELATED\x10\x0b\x12\x0b\n\x07POPULAR\x10\x0c\x12\x07\n\x03NEW\x10\r\x12\n\n\x06\x42OUGHT\x10\x0e\x12\x0f\n\x0bPUT_IN_CART\x10\x0f\x12\n\n\x06VIEWED\x10\x10\x12\x10\n\x0cUNDISCOVERED\x10\x11\"}\n\tNeighbour\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65gree\x18\x03 \x01(\r\x12\x12\n\x05score\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\"\n\x06reason\x18\x05 \x01(\x0b\x32\x12.tinyrec.v1.ReasonB\x08\n\x06_score\"\x8b\x01\n\x08Recalled\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.Neighbour\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tnot_built\x18\x04 \x01(\t\x12\x11\n\tmade_from\x18\x05 \x01(\r\x12\x11\n\thistories\x18\x06 \x03(\x0c\"J\n\rRecalledBatch\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.tinyrec.v1.Recalled\x12\x12\n\ngeneration\x18\x02 \x01(\t2\x86\x01\n\nRecallItem\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.ItemQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.ItemQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x86\x01\n\nRecallUser\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.UserQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.UserQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x92\x01\n\x0eRecallStrategy\x12\x39\n\x06Recall\x12\x19.tinyrec.v1.StrategyQuery\x1a\x14.tinyrec.v1.Recalled\x12\x45\n\x0b\x42\x61tchRecall\x12\x1b.tinyrec.v1.StrategyQueries\x1a\x19.tinyrec.v1.RecalledBatchb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13protos/recall.proto\x12\ntinyrec.v1\"e\n\tItemQuery\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x12\n\nmin_degree\x18\x03 \x01(\r\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x10\n\x08strategy\x18\x05 \x01(\t\"T\n\tUserQuery\x12\x0e\n\x06userid\x18\x01 \x01(\t\x12\x12\n\nmin_degree\x18\x02 \x01(\r\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\"F\n\x05\x43lick\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\r\n\x05\x65vent\x18\x03 \x01(\t\x12\x0e\n\x06weight\x18\x04 \x01(\r\"\xb8\x02\n\rStrategyQuery\x12\x10\n\x08strategy\x18\x01 \x01(\t\x12!\n\x06recent\x18\x02 \x03(\x0b\x32\x11.tinyrec.v1.Click\x12\x0e\n\x06userid\x18\x03 \x01(\t\x12\x0e\n\x06itemid\x18\x04 \x01(\t\x12\x0e\n\x06shopid\x18\x05 \x01(\t\x12\r\n\x05limit\x18\x06 \x01(\r\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x12\n\nrequest_id\x18\x08 \x01(\t\x12\x0e\n\x06people\x18\t \x03(\t\x12\x1f\n\x04\x63\x61rt\x18\n \x03(\x0b\x32\x11.tinyrec.v1.Click\x12\x0f\n\x07repeats\x18\x0b \x01(\x08\x12\x14\n\x07history\x18\x0c \x01(\x0cH\x00\x88\x01\x01\x12*\n\ncandidates\x18\r \x01(\x0b\x32\x16.tinyrec.v1.CandidatesB\n\n\x08_history\".\n\nCandidates\x12\x0f\n\x07itemids\x18\x01 \x03(\t\x12\x0f\n\x07shopids\x18\x02 \x03(\t\"M\n\x0bItemQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.ItemQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"M\n\x0bUserQueries\x12&\n\x07queries\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.UserQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"U\n\x0fStrategyQueries\x12*\n\x07queries\x18\x01 \x03(\x0b\x32\x19.tinyrec.v1.StrategyQuery\x12\x16\n\x0e\x61llow_failures\x18\x02 \x01(\x08\"\x81\x03\n\x06Reason\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.tinyrec.v1.Reason.Kind\x12\x0e\n\x06itemid\x18\x02 \x01(\t\x12\x0e\n\x06shopid\x18\x03 \x01(\t\"\xaf\x02\n\x04Kind\x12\x10\n\x0c\x43LICKED_WITH\x10\x00\x12\x0c\n\x08IN_VISIT\x10\x01\x12\x11\n\rCLICKED_AFTER\x10\x02\x12\x12\n\x0e\x43LICKED_BEFORE\x10\x03\x12\x0f\n\x0bONE_STEP_ON\x10\x04\x12\x0c\n\x08TOGETHER\x10\x05\x12\x15\n\x11OFTEN_BOUGHT_WITH\x10\x06\x12\x0f\n\x0b\x42OUGHT_WITH\x10\x07\x12\x10\n\x0c\x43HOSEN_AFTER\x10\x08\x12\x0f\n\x0bSAME_PEOPLE\x10\t\x12\t\n\x05\x41LIKE\x10\n\x12\x0b\n\x07RELATED\x10\x0b\x12\x0b\n\x07POPULAR\x10\x0c\x12\x07\n\x03NEW\x10\r\x12\n\n\x06\x42OUGHT\x10\x0e\x12\x0f\n\x0bPUT_IN_CART\x10\x0f\x12\n\n\x06VIEWED\x10\x10\x12\x10\n\x0cUNDISCOVERED\x10\x11\x12\r\n\tCANDIDATE\x10\x12\"}\n\tNeighbour\x12\x0e\n\x06itemid\x18\x01 \x01(\t\x12\x0e\n\x06shopid\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65gree\x18\x03 \x01(\r\x12\x12\n\x05score\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\"\n\x06reason\x18\x05 \x01(\x0b\x32\x12.tinyrec.v1.ReasonB\x08\n\x06_score\"\x8b\x01\n\x08Recalled\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.tinyrec.v1.Neighbour\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tnot_built\x18\x04 \x01(\t\x12\x11\n\tmade_from\x18\x05 \x01(\r\x12\x11\n\thistories\x18\x06 \x03(\x0c\"J\n\rRecalledBatch\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.tinyrec.v1.Recalled\x12\x12\n\ngeneration\x18\x02 \x01(\t2\x86\x01\n\nRecallItem\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.ItemQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.ItemQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x86\x01\n\nRecallUser\x12\x35\n\x06Recall\x12\x15.tinyrec.v1.UserQuery\x1a\x14.tinyrec.v1.Recalled\x12\x41\n\x0b\x42\x61tchRecall\x12\x17.tinyrec.v1.UserQueries\x1a\x19.tinyrec.v1.RecalledBatch2\x92\x01\n\x0eRecallStrategy\x12\x39\n\x06Recall\x12\x19.tinyrec.v1.StrategyQuery\x1a\x14.tinyrec.v1.Recalled\x12\x45\n\x0b\x42\x61tchRecall\x12\x1b.tinyrec.v1.StrategyQueries\x1a\x19.tinyrec.v1.RecalledBatchb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,27 +38,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLICK']._serialized_start=224
   _globals['_CLICK']._serialized_end=294
   _globals['_STRATEGYQUERY']._serialized_start=297
-  _globals['_STRATEGYQUERY']._serialized_end=565
-  _globals['_ITEMQUERIES']._serialized_start=567
-  _globals['_ITEMQUERIES']._serialized_end=644
-  _globals['_USERQUERIES']._serialized_start=646
-  _globals['_USERQUERIES']._serialized_end=723
-  _globals['_STRATEGYQUERIES']._serialized_start=725
-  _globals['_STRATEGYQUERIES']._serialized_end=810
-  _globals['_REASON']._serialized_start=813
-  _globals['_REASON']._serialized_end=1183
-  _globals['_REASON_KIND']._serialized_start=895
-  _globals['_REASON_KIND']._serialized_end=1183
-  _globals['_NEIGHBOUR']._serialized_start=1185
-  _globals['_NEIGHBOUR']._serialized_end=1310
-  _globals['_RECALLED']._serialized_start=1313
-  _globals['_RECALLED']._serialized_end=1452
-  _globals['_RECALLEDBATCH']._serialized_start=1454
-  _globals['_RECALLEDBATCH']._serialized_end=1528
-  _globals['_RECALLITEM']._serialized_start=1531
-  _globals['_RECALLITEM']._serialized_end=1665
-  _globals['_RECALLUSER']._serialized_start=1668
-  _globals['_RECALLUSER']._serialized_end=1802
-  _globals['_RECALLSTRATEGY']._serialized_start=1805
-  _globals['_RECALLSTRATEGY']._serialized_end=1951
+  _globals['_STRATEGYQUERY']._serialized_end=609
+  _globals['_CANDIDATES']._serialized_start=611
+  _globals['_CANDIDATES']._serialized_end=657
+  _globals['_ITEMQUERIES']._serialized_start=659
+  _globals['_ITEMQUERIES']._serialized_end=736
+  _globals['_USERQUERIES']._serialized_start=738
+  _globals['_USERQUERIES']._serialized_end=815
+  _globals['_STRATEGYQUERIES']._serialized_start=817
+  _globals['_STRATEGYQUERIES']._serialized_end=902
+  _globals['_REASON']._serialized_start=905
+  _globals['_REASON']._serialized_end=1290
+  _globals['_REASON_KIND']._serialized_start=987
+  _globals['_REASON_KIND']._serialized_end=1290
+  _globals['_NEIGHBOUR']._serialized_start=1292
+  _globals['_NEIGHBOUR']._serialized_end=1417
+  _globals['_RECALLED']._serialized_start=1420
+  _globals['_RECALLED']._serialized_end=1559
+  _globals['_RECALLEDBATCH']._serialized_start=1561
+  _globals['_RECALLEDBATCH']._serialized_end=1635
+  _globals['_RECALLITEM']._serialized_start=1638
+  _globals['_RECALLITEM']._serialized_end=1772
+  _globals['_RECALLUSER']._serialized_start=1775
+  _globals['_RECALLUSER']._serialized_end=1909
+  _globals['_RECALLSTRATEGY']._serialized_start=1912
+  _globals['_RECALLSTRATEGY']._serialized_end=2058
 # @@protoc_insertion_point(module_scope)

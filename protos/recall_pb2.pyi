@@ -140,6 +140,7 @@ class StrategyQuery(_message.Message):
     CART_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
     strategy: _builtins.str
     """"session", "popular", "for_you", "buy_again" or "bought_together". Or "clicked", for the items
     of `userid`'s history in the build. Or "history", for the rows of `people`.
@@ -174,6 +175,10 @@ class StrategyQuery(_message.Message):
     def cart(self) -> _containers.RepeatedCompositeFieldContainer[Global___Click]:
         """For bought_together and for_you. The last 40 count."""
 
+    @_builtins.property
+    def candidates(self) -> Global___Candidates:
+        """For for_you: list just these, as far as the build knows them. `limit` does not apply."""
+
     def __init__(
         self,
         *,
@@ -189,16 +194,45 @@ class StrategyQuery(_message.Message):
         cart: _abc.Iterable[Global___Click] | None = ...,
         repeats: _builtins.bool = ...,
         history: _builtins.bytes | None = ...,
+        candidates: Global___Candidates | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "history", b"history"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "candidates", b"candidates", "history", b"history"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "cart", b"cart", "explain", b"explain", "history", b"history", "itemid", b"itemid", "limit", b"limit", "people", b"people", "recent", b"recent", "repeats", b"repeats", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_history", b"_history", "candidates", b"candidates", "cart", b"cart", "explain", b"explain", "history", b"history", "itemid", b"itemid", "limit", b"limit", "people", b"people", "recent", b"recent", "repeats", b"repeats", "request_id", b"request_id", "shopid", b"shopid", "strategy", b"strategy", "userid", b"userid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__history: _TypeAlias = _typing.Literal["history"]  # noqa: Y015
     _WhichOneofArgType__history: _TypeAlias = _typing.Literal["_history", b"_history"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__history) -> _WhichOneofReturnType__history | None: ...
 
 Global___StrategyQuery: _TypeAlias = StrategyQuery  # noqa: Y015
+
+@_typing.final
+class Candidates(_message.Message):
+    """Up to 1,000 items. The two lists have the same length."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMIDS_FIELD_NUMBER: _builtins.int
+    SHOPIDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def itemids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def shopids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """They may be empty only for data without shops."""
+
+    def __init__(
+        self,
+        *,
+        itemids: _abc.Iterable[_builtins.str] | None = ...,
+        shopids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemids", b"itemids", "shopids", b"shopids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Candidates: _TypeAlias = Candidates  # noqa: Y015
 
 @_typing.final
 class ItemQueries(_message.Message):
@@ -311,6 +345,8 @@ class Reason(_message.Message):
         VIEWED: Reason._Kind.ValueType  # 16
         UNDISCOVERED: Reason._Kind.ValueType  # 17
         """It is in the catalog, and hardly anybody has chosen it."""
+        CANDIDATE: Reason._Kind.ValueType  # 18
+        """It is one of the query's candidates, and nothing else leads to it."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     CLICKED_WITH: Reason.Kind.ValueType  # 0
@@ -342,6 +378,8 @@ class Reason(_message.Message):
     VIEWED: Reason.Kind.ValueType  # 16
     UNDISCOVERED: Reason.Kind.ValueType  # 17
     """It is in the catalog, and hardly anybody has chosen it."""
+    CANDIDATE: Reason.Kind.ValueType  # 18
+    """It is one of the query's candidates, and nothing else leads to it."""
 
     KIND_FIELD_NUMBER: _builtins.int
     ITEMID_FIELD_NUMBER: _builtins.int

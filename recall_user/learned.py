@@ -17,9 +17,9 @@ from recall_user.pasts import NamedPast, Step, past_of
 from recall_user.reasons import reason_for
 from tinyrec.people.built_history import read_histories
 from tinyrec.ranking.model import Goal
-from tinyrec.ranking.pools import CART, LEADS, PURCHASE, Past, pool_of
+from tinyrec.ranking.pools import CART, LEADS, PURCHASE, Past, Pool, pool_among, pool_of
 from tinyrec.ranking.signals import signals_of
-from tinyrec.ranking.sorting import Floats
+from tinyrec.ranking.sorting import Floats, Ints
 from tinyrec.storage.stores.live_generation import Snapshot
 
 _RANKING = threading.Lock()
@@ -37,6 +37,8 @@ class Asked(msgspec.Struct, frozen=True, array_like=True, tag=4):
     """Whose items to list, or empty for every shop's."""
     limit: int
     explain: bool
+    candidates: Sequence[str] = ()
+    """If there are any, just these are listed."""
 
 
 def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Recalled]:
@@ -67,7 +69,9 @@ def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Rec
 
 def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
     recalled = Recalled()
-    if past := named.known:
+    if asked.candidates:
+        _add_candidates(recalled, asked, named.known, model)
+    elif past := named.known:
         _add_ranked(recalled, asked, past, model)
     elif asked.goal in _FOR_YOU:
         _add_popular(recalled, asked, model)
@@ -83,9 +87,7 @@ def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) 
     is_allowed = goal.allowed(pool) & model.are_in(asked.shopid, pool.item)
     if not len(allowed := is_allowed.nonzero()[0]):
         return
-    is_on_cart_page = goal in _FOR_YOU and asked.steps and asked.steps[0][1] == CART
-    ranker = model.model.rankers[Goal.WITH_CART if is_on_cart_page else goal]
-    scores = ranker.scores(signals_of(pool, past, items))[allowed]
+    scores = _scores(asked, pool, past, model)[allowed]
     order = (-scores).argsort(kind="stable")[: asked.limit]
     odds = np.exp(scores - scores[order[0]]).astype(float)
     ranked = pool.item[best := allowed[order]].tolist()
@@ -100,6 +102,35 @@ def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) 
                 entry.reason.CopyFrom(
                     reason_for(candidates[item], pool, past, goal, model.model.ids)
                 )
+
+
+def _scores(asked: Asked, pool: Pool, past: Past, model: OpenModel) -> Floats:
+    is_on_cart_page = asked.goal in _FOR_YOU and asked.steps and asked.steps[0][1] == CART
+    ranker = model.model.rankers[Goal.WITH_CART if is_on_cart_page else asked.goal]
+    return ranker.scores(signals_of(pool, past, model.model.items))
+
+
+def _add_candidates(recalled: Recalled, asked: Asked, past: Past | None, model: OpenModel) -> None:
+    """A stranger gets them by how much they are chosen lately."""
+    numbers, items = model.numbers(dict.fromkeys(asked.candidates)), model.model.items
+    known: Ints = numbers[numbers >= 0]
+    if not len(known):
+        return
+    if past:
+        pool = pool_among(past, model.links, len(items.pull), known)
+        scores = _scores(asked, pool, past, model).astype(float)
+        known, odds = pool.item, np.exp(scores - scores.max())
+    else:
+        odds = items.pull[known].astype(float)
+    order = (-odds).argsort(kind="stable")
+    _add(recalled, asked, known[order].tolist(), odds[order] / odds.sum(), [], model)
+    if asked.explain:
+        is_popular = np.isin(known, items.popular)
+        for entry, place in zip(recalled.items, order.tolist(), strict=True):
+            if past:
+                entry.reason.CopyFrom(reason_for(place, pool, past, asked.goal, model.model.ids))
+            if not past or entry.reason.kind == Reason.POPULAR:
+                entry.reason.kind = Reason.POPULAR if is_popular[place] else Reason.CANDIDATE
 
 
 def _add_popular(recalled: Recalled, asked: Asked, model: OpenModel) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 
 from hbase_schema.histories import Kind, is_history, unpack_history
-from hbase_schema.rows import SEPARATOR, entries, row_key
+from hbase_schema.rows import NO_SHOP, SEPARATOR, entries, row_key
 from hbase_schema.strategies import EVERYONE, PLAIN_WEIGHT, POPULAR_ITEMS
-from protos.recall_pb2 import Recalled, StrategyQuery
+from protos.constants import MAX_CANDIDATES
+from protos.recall_pb2 import Candidates, Recalled, StrategyQuery
 from protos.recall_pb2_grpc import add_RecallStrategyServicer_to_server
 from recall_user import learned
 from recall_user.models import Models
@@ -120,13 +121,14 @@ def _learned(query: StrategyQuery, snapshot: Snapshot, limit: int) -> learned.As
         raise ServiceError(Code.INVALID_ARGUMENT, "this data has shops, so cart must be SHOP:ITEM")
     cart = [_id(c.shopid, c.itemid, generation).decode() for c in query.cart[-CART_ITEMS:]]
     item = [_id(query.shopid, query.itemid, generation).decode()] if query.itemid else []
-    steps: list[Step] = []
     if strategy == BOUGHT_TOGETHER:
-        steps = [(sorted({*item, *cart}), Kind.CART)]
-        return learned.Asked(Goal.CART, "", b"", steps, "", limit, query.explain)
-    goal = Goal.NEXT_ORDER
+        whole_cart: Step = sorted({*item, *cart}), Kind.CART
+        return learned.Asked(Goal.CART, "", b"", [whole_cart], "", limit, query.explain)
+    goal, steps, candidates = Goal.NEXT_ORDER, list[Step](), list[str]()
     if strategy == FOR_YOU:
-        goal = Goal.ANY_ITEM if query.repeats else Goal.NEW_ITEM
+        if query.HasField("candidates"):
+            candidates = _candidates(query.candidates, generation)
+        goal = Goal.ANY_ITEM if query.repeats or candidates else Goal.NEW_ITEM
         steps = [
             ([_id(c.shopid, c.itemid, generation).decode()], _kind_of(c.event, generation))
             for c in reversed(query.recent[-VISIT_CLICKS:])
@@ -138,7 +140,17 @@ def _learned(query: StrategyQuery, snapshot: Snapshot, limit: int) -> learned.As
         raise ServiceError(Code.INVALID_ARGUMENT, "history is not in the form of a history's row")
     userid = query.userid and _user(query.userid, snapshot)
     shopid = "" if item else query.shopid and checked_id("shopid", query.shopid)
-    return learned.Asked(goal, userid, history, steps, shopid, limit, query.explain)
+    return learned.Asked(goal, userid, history, steps, shopid, limit, query.explain, candidates)
+
+
+def _candidates(given: Candidates, generation: Generation) -> list[str]:
+    shopids, itemids = given.shopids[:], given.itemids[:]
+    if not 0 < len(itemids) == len(shopids) <= MAX_CANDIDATES:
+        message = f"candidates must have 1 to {MAX_CANDIDATES} itemids, and as many shopids"
+        raise ServiceError(Code.INVALID_ARGUMENT, message)
+    if generation.summary["has_shops"] and not all(shopids):
+        raise ServiceError(Code.INVALID_ARGUMENT, "this data has shops, so items must be SHOP:ITEM")
+    return [f"{s or NO_SHOP}{SEPARATOR}{i}" for s, i in zip(shopids, itemids, strict=True)]
 
 
 def _kind_of(event: str, generation: Generation) -> Kind:

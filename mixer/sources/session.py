@@ -14,7 +14,7 @@ _REASONS: dict[int, str] = {
     Reason.CLICKED_AFTER: "Chosen by others soon after {}.",
     Reason.CLICKED_BEFORE: "Chosen by others shortly before {}.",
     Reason.TOGETHER: "Chosen by others together with {}.",
-    Reason.ONE_STEP_ON: "Chosen by others near {}, and that near something you chose.",
+    Reason.ONE_STEP_ON: "Related to {}, which goes with something you chose.",
 }
 
 

@@ -109,7 +109,7 @@ def test_a_bad_parameter_is_named(server, query, named):
 def test_wrong_routes_and_methods_get_the_same_error_shape(server):
     status, reply = server.get("/nowhere")
     assert (status, reply["error"]["code"]) == (404, "not_found")
-    response, body = server.request("/api/v1/recommend", "POST")
+    response, body = server.request("/api/v1/recommend", "PUT")
     assert (response.status, b"method_not_allowed" in body) == (405, True)
 
 
@@ -119,7 +119,8 @@ def test_every_route_in_the_openapi_document_answers(server, serve_log):
     assert paths.pop("/api/v1/items").keys() == {"put"}
     of_sales = {path for path in paths if re.match("/api/v1/(shops|categories|items)", path)}
     of_admins = {path for path in paths if re.match("/(admin|console)/", path)}
-    assert paths.pop("/api/v1/events").keys() == {"post"}
+    assert paths.pop("/api/v1/events").keys() == paths.pop("/api/v1/rank").keys() == {"post"}
+    assert paths.pop("/api/v1/page").keys() == {"get", "post"}
     assert paths.pop("/api/v1/experiments/{name}")
     assert "no experiment 'x'" in server.get("/api/v1/experiments/x")[1]["error"]["message"]
     others = set(paths) - of_sales - of_admins - (of_contacts := {"/q2", "/api/v1/contacts"})

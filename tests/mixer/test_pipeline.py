@@ -13,7 +13,7 @@ from tornado.escape import parse_qs_bytes
 
 from hbase_schema.rows import entries
 from mixer.filters import Filters
-from mixer.parameters import parse_request
+from mixer.parameters import RequestContext, parse_request
 from mixer.pipeline import Mixer
 from protos.columns_pb2 import ColumnResult, Columns
 from protos.recall_pb2 import ItemQuery, Recalled, StrategyQuery, UserQuery
@@ -60,7 +60,7 @@ def recommended(by_item, by_user, rules=NO_RULES, popular=(), **query):
     mixer = Mixer({**recalls, StrategyQuery: Answering(popular, "score")}, 1)
     query = {"itemid": "asked", "shopid": "3", "userid": "1"} | query
     arguments = parse_qs_bytes(urlencode(query, doseq=True))
-    reply = asyncio.run(mixer.recommend(parse_request(arguments, "", rules), 0))
+    reply = asyncio.run(mixer.recommend(parse_request(arguments, RequestContext("", rules)), 0))
     return msgspec.to_builtins(reply.items)
 
 

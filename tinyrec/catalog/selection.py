@@ -132,6 +132,11 @@ class Selection:
         """Less the items of every shop."""
         return self._with("own", lambda rows: rows.column("flags") & SHARED == 0)
 
+    def of_rows(self, wanted: Ints) -> "Selection":
+        is_wanted = np.zeros(len(self.catalog.flags), bool)
+        is_wanted[wanted] = True
+        return self._with(("of", hash(wanted.tobytes())), lambda rows: is_wanted[rows.rows])
+
     def without_rows(self, unwanted: Iterable[int]) -> "Selection":
         is_wanted = np.ones(len(self.catalog.flags), bool)
         is_wanted[list(numbers := frozenset(unwanted))] = False

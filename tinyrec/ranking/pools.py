@@ -122,46 +122,88 @@ class Pool(NamedTuple):
         return spread
 
 
+class _Reach(NamedTuple):
+    """What a past's links lead to. Each item is known by its last place in `named`."""
+
+    own: Own
+    by_weight: Ints
+    """The indexes of `own`, weightiest first."""
+    lead_weights: Floats
+    kinds: Ints
+    """Each link's stored bytes."""
+    lengths: Ints
+    """How many of the links each lead has."""
+    named: Ints
+    """The links' items, some others, and then the person's own."""
+    of_links: Ints
+    of_others: Ints
+    strength: Floats
+    """By place."""
+
+    @classmethod
+    def of(cls, past: Past, fetch: FetchLinks, item_count: int, others: Ints) -> "_Reach":
+        own = Own.of(past, scratch := np.empty(item_count, np.intp))
+        weight = _VIEW_SHARES.dot(own.weights)
+        by_weight = (-weight).argsort(kind="stable")
+        leads = by_weight[:LEADS]
+        rows, lead_weights = fetch(own.item[leads].tolist()), weight[leads]
+        links = np.frombuffer(b"".join(rows), LINK)
+        lengths = np.array([len(row) // LINK.itemsize for row in rows])
+        packed, kinds = links["number_and_strength"].astype(np.intp), links["kinds"]
+
+        named = np.concatenate([packed >> 8, others, own.item])
+        scratch[named] = np.arange(len(named))  # which takes no sort
+        places = scratch[named[: len(named) - len(own.item)]]
+        of_links, of_others = places[: len(links)], places[len(links) :]
+        strengths = _STRENGTHS[packed & 255] * lead_weights.repeat(lengths)
+        strength = np.bincount(of_links, strengths, len(named)).astype(float, copy=False)
+        return cls(
+            own, by_weight, lead_weights, kinds, lengths, named, of_links, of_others, strength
+        )
+
+    @property
+    def first_own(self) -> int:
+        return len(self.named) - len(self.own.item)
+
+    def pool(self, own_places: Ints, *places: Ints) -> Pool:
+        """Of some of the person's own items, and then the items at those places."""
+        chosen = np.concatenate([self.first_own + own_places, *places])
+        column = np.zeros(len(self.named), np.intp)  # links to all other items share a spare column
+        column[chosen] = np.arange(1, width := len(chosen) + 1)
+        columns, leads = column[self.of_links], self.by_weight[:LEADS]
+        table = np.zeros(len(leads) * width, np.uint64)
+        table[np.arange(0, len(table), width).repeat(self.lengths) + columns] = self.kinds
+        return Pool(
+            self.named[chosen],
+            self.own,
+            own_places,
+            leads,
+            self.lead_weights,
+            table.view(np.uint8).reshape(len(leads), width, len(LINK_KINDS))[:, 1:],
+            self.strength[chosen],
+            np.bincount(columns, minlength=width)[1:],
+        )
+
+
 def pool_of(past: Past, fetch: FetchLinks, pull: Floats, popular: Ints, with_had: bool) -> Pool:
     """`pull` favours items that people choose lately, and `popular` are the first of those.
 
     Without `with_had`, what the person has just seen or already bought is no candidate.
     """
-    own = Own.of(past, scratch := np.empty(len(pull), np.intp))
-    weight = _VIEW_SHARES.dot(own.weights)
-    by_weight = (-weight).argsort(kind="stable")
-    leads = by_weight[:LEADS]
-    rows, lead_weights = fetch(own.item[leads].tolist()), weight[leads]
-    links = np.frombuffer(b"".join(rows), LINK)
-    lengths = np.array([len(row) // LINK.itemsize for row in rows])
-    packed = links["number_and_strength"].astype(np.intp)
-
-    # Each item is known by its last place in `named`, which takes no sort.
-    named = np.concatenate([packed >> 8, popular, own.item])
-    first_own = len(named) - len(own.item)
-    scratch[named] = np.arange(len(named))
-    places = scratch[named[:first_own]]
-    of_links, of_popular = places[: len(links)], places[len(links) :]
-
-    strengths = _STRENGTHS[packed & 255] * lead_weights.repeat(lengths)
-    strength = np.bincount(of_links, strengths, len(named))
-    linked = (strength[:first_own] > 0).nonzero()[0]
+    reach = _Reach.of(past, fetch, len(pull), popular)
+    first_own, by_weight, of_popular = reach.first_own, reach.by_weight, reach.of_others
+    linked = (reach.strength[:first_own] > 0).nonzero()[0]
     if len(linked) > _LINKED:
-        promise = strength[linked] * pull[named[linked]]
+        promise = reach.strength[linked] * pull[reach.named[linked]]
         linked = linked[promise.argpartition(-_LINKED)[-_LINKED:]]
-    is_taken = np.zeros(len(named), bool)
+    is_taken = np.zeros(len(reach.named), bool)
     is_taken[linked] = is_taken[first_own:] = True
-    own_places = (by_weight if with_had else by_weight[~own.is_had[by_weight]])[:_OWN]
-    others = of_popular[~is_taken[of_popular]][: POOL - len(linked)]
-    chosen = np.concatenate([first_own + own_places, linked, others])
+    own_places = (by_weight if with_had else by_weight[~reach.own.is_had[by_weight]])[:_OWN]
+    return reach.pool(own_places, linked, of_popular[~is_taken[of_popular]][: POOL - len(linked)])
 
-    column = np.zeros(len(named), np.intp)  # links to all other items share a spare column
-    column[chosen] = np.arange(1, width := len(chosen) + 1)
-    columns = column[of_links]
-    table = np.zeros(len(rows) * width, np.uint64)
-    table[np.arange(0, len(table), width).repeat(lengths) + columns] = links["kinds"]
-    by_kind = table.view(np.uint8).reshape(len(rows), width, len(LINK_KINDS))[:, 1:]
-    counts = np.bincount(columns, minlength=width)[1:]
-    return Pool(
-        named[chosen], own, own_places, leads, lead_weights, by_kind, strength[chosen], counts
-    )
+
+def pool_among(past: Past, fetch: FetchLinks, item_count: int, candidates: Ints) -> Pool:
+    """Of just these candidates, which are distinct. The person's own come first."""
+    reach = _Reach.of(past, fetch, item_count, candidates)
+    is_own = reach.of_others >= reach.first_own
+    return reach.pool(reach.of_others[is_own] - reach.first_own, reach.of_others[~is_own])

@@ -4,7 +4,7 @@ A parameter that is empty counts as missing.
 """
 
 import difflib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TypeVar
 
 import msgspec
@@ -13,6 +13,8 @@ from protos.constants import MAX_ID_BYTES
 from tinyrec.serving.errors import Code, ServiceError
 
 Arguments = Mapping[str, Sequence[bytes]]
+MAX_VALUES = 1000
+"""In a URL, or in one array of a body that stands for a URL's parameters."""
 _Body = TypeVar("_Body")
 
 
@@ -118,12 +120,12 @@ class Repeated(Parameter):
         return arguments.get(self.name, ())
 
 
-def check_names(arguments: Arguments, known: Set[str]) -> None:
+def check_names(arguments: Iterable[str], known: Set[str]) -> None:
     """Refuse a parameter that the route would ignore. A name that starts with `_` is free."""
     for name in arguments:
         if name not in known and not name.startswith("_"):
             nearest = difflib.get_close_matches(name[:64].lower(), known, n=1, cutoff=0)
-            advice = f"The nearest is {nearest[0]}" if nearest else "It takes none"
+            advice = f"The nearest is {nearest[0]}" if nearest else "Its URL takes none"
             raise invalid(f"{name[:64]!r} is not a parameter of this route. {advice}")
 
 

@@ -10,6 +10,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from protos.constants import MAX_MESSAGE_BYTES
 from tinyrec.serving.errors import Code
 
 STATUS_OF = {
@@ -19,7 +20,6 @@ STATUS_OF = {
     Code.OVERLOADED: grpc.StatusCode.RESOURCE_EXHAUSTED,
 }
 _DRAIN_SECONDS = 2
-_MAX_REQUEST_BYTES = 1 << 20
 _MAX_CALLS = 1024
 
 SetHealth = Callable[[Sequence[str], bool], Awaitable[None]]
@@ -40,7 +40,7 @@ async def host_grpc(
     """
     logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_a_late_reply)
     server = grpc.aio.server(
-        options=[("grpc.max_receive_message_length", _MAX_REQUEST_BYTES)],
+        options=[("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
         maximum_concurrent_rpcs=_MAX_CALLS,
     )
     register(server)

@@ -16,7 +16,7 @@ from tornado.escape import parse_qs_bytes
 from tornado.httputil import HTTPHeaders, format_timestamp
 
 from tinyrec.serving.access import Access, Role, preflight_headers
-from tinyrec.serving.arguments import check_names
+from tinyrec.serving.arguments import MAX_VALUES, check_names
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.http_bodies import BodyBudget
 from tinyrec.serving.http_messages import HttpRequest, Response, as_response, refusal
@@ -27,7 +27,6 @@ from tinyrec.serving.status_routes import SECONDS_BUCKETS
 MAX_URL_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 10
 _MAX_ADMIN_REQUESTS = 32
-_MAX_PARAMETERS = 1000
 _REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
 _ADMIN = "/admin/"
 _PRIVATE = (_ADMIN, "/console/")
@@ -65,6 +64,8 @@ class _Endpoint(NamedTuple):
     route: Route
     handler: Handler
     room: _Room | None
+    parameters: frozenset[str] | None
+    """The names that its query may have, if it refuses any other."""
 
 
 class _Path(NamedTuple):
@@ -72,8 +73,6 @@ class _Path(NamedTuple):
     """As it was declared, and as the metrics have it."""
     endpoints: Mapping[str, _Endpoint] = {}
     """By method."""
-    parameters: frozenset[str] | None = None
-    """The names that its query may have, if it refuses any other."""
 
 
 _UNKNOWN_PATH = _Path("other")
@@ -87,7 +86,7 @@ class _Paths:
             by_path[name] |= dict.fromkeys(
                 [method, "HEAD"] if method == "GET" else [method], endpoint
             )
-        paths = [_Path(name, some, _names_taken(name, some)) for name, some in by_path.items()]
+        paths = [_Path(name, some) for name, some in by_path.items()]
         self._fixed = {path.name: path for path in paths if "{" not in path.name}
         self._templates = [
             (path, re.split("[{}]", path.name)) for path in paths if "{" in path.name
@@ -104,11 +103,10 @@ class _Paths:
         return _UNKNOWN_PATH, {}
 
 
-def _names_taken(path: str, endpoints: Mapping[str, _Endpoint]) -> frozenset[str] | None:
-    if not path.startswith(_STRICT):
+def _names_taken(route: Route) -> frozenset[str] | None:
+    if not route.path.startswith(_STRICT):
         return None
-    routes = [endpoint.route for endpoint in endpoints.values()]
-    return frozenset(p.name for one in routes for p in one.parameters if not one.is_in_path(p))
+    return frozenset(one.name for one in route.parameters if not route.is_in_path(one))
 
 
 class Site:
@@ -130,15 +128,18 @@ class Site:
                 route,
                 route.bound_to(owner),
                 for_events if route.collects_events else rooms.get(route.role, for_api),
+                _names_taken(route),
             )
             for owner in owners
             for route in routes_of(type(owner))
         ]
         self._paths = _Paths(endpoints)
         self._large_paths = {one.route.path for one in endpoints if one.route.takes_large_bodies}
+        self._list_paths = {one.route.path for one in endpoints if one.route.takes_long_lists}
         self._log = log
         self._access = access
         self._small_bodies = BodyBudget(each=MAX_BODY_BYTES, total=16 << 20)
+        self._list_bodies = BodyBudget(each=512 << 10, total=16 << 20)
         self._server_bodies = BodyBudget(each=2 << 20, total=32 << 20)
         self._admin_bodies = BodyBudget(each=64 << 20, total=128 << 20)
 
@@ -148,7 +149,7 @@ class Site:
         if path in self._large_paths and role.is_server:
             return self._server_bodies
         if not path.startswith(_ADMIN):
-            return self._small_bodies
+            return self._list_bodies if path in self._list_paths else self._small_bodies
         self._access.admin.check_site(method, headers)
         if role is not Role.ADMIN:
             raise self._access.refusal(Role.ADMIN, headers, peer, "this route")
@@ -178,12 +179,12 @@ class Site:
             if not (endpoint := path.endpoints.get(method)):
                 response = _without_route(method, path.endpoints)
             else:
-                route, handler, room = endpoint
+                route, handler, room, names = endpoint
                 if (role := self._access.role_of(headers, peer)) < route.role:
                     raise self._access.refusal(route.role, headers, peer, "this route")
                 arguments = _arguments(query)
-                if path.parameters is not None:
-                    check_names(arguments, path.parameters)
+                if names is not None:
+                    check_names(arguments, names)
                 arguments |= in_path
                 request = HttpRequest(request_id, arrived, arguments, headers, body, peer, role)
                 answer = await (room.call(handler, request) if room else handler(request))
@@ -236,7 +237,7 @@ def _request_id(headers: HTTPHeaders) -> str:
 
 def _arguments(query: str) -> dict[str, list[bytes]]:
     try:
-        return parse_qs_bytes(query, keep_blank_values=True, max_num_fields=_MAX_PARAMETERS)
+        return parse_qs_bytes(query, keep_blank_values=True, max_num_fields=MAX_VALUES)
     except ValueError:
-        message = f"a URL may have {_MAX_PARAMETERS} parameters"
+        message = f"a URL may have {MAX_VALUES} parameters"
         raise ServiceError(Code.INVALID_ARGUMENT, message) from None

@@ -51,6 +51,8 @@ class Route:
     """Such a route has its own room."""
     takes_large_bodies: bool
     """From the shop's server."""
+    takes_long_lists: bool
+    """From any caller. Such a body may have a thousand ids."""
 
     @property
     def summary(self) -> str:
@@ -77,6 +79,7 @@ def route(
     status: HTTPStatus = HTTPStatus.OK,
     collects_events: bool = False,
     takes_large_bodies: bool = False,
+    takes_long_lists: bool = False,
 ) -> Callable[[Callable[[Any, HttpRequest], Any]], Route]:
     """Make a method into the route `METHOD /path`. `reply` is by default its return type."""
     method, path = name.split()
@@ -95,6 +98,7 @@ def route(
             status,
             collects_events,
             takes_large_bodies or collects_events,
+            takes_long_lists,
         )
 
     return declare

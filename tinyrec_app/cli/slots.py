@@ -11,6 +11,8 @@ from mixer.sources import STRATEGIES
 from protos.constants import MAX_DEGREE
 from tinyrec.ranking.lists import LIST_LENGTH, PERIODS
 from tinyrec.rules.kinds import Slot, SlotOptions
+from tinyrec.rules.rulebook import Rulebook
+from tinyrec.rules.starter_slots import STARTER_SLOTS
 from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec_app.built_strategies import stored_strategies
 from tinyrec_app.cli.connection import open_database
@@ -23,6 +25,28 @@ from tinyrec_app.cli.values import TEXT, json_option
 @click.group()
 def slots() -> None:
     """Name the places on a site that show recommendations. A page then asks for `slot=NAME`."""
+
+
+@slots.command()
+@database_option
+@json_option
+def init(database_url: str, as_json: bool) -> None:
+    """Make the slots home, product, cart and category. One that exists stays as it is."""
+
+    def add_missing(rulebook: Rulebook) -> list[str]:
+        missing = [slot for slot in STARTER_SLOTS if slot.name not in rulebook.slots]
+        for slot in missing:
+            rulebook.set_slot(slot)
+        return [slot.name for slot in missing]
+
+    made, rulebook = edit(database_url, add_missing)
+    found = [rulebook.slots[slot.name] for slot in STARTER_SLOTS]
+    if as_json:
+        print_json({"slots": found, "made": made})
+        return
+    click.echo(_table(found))
+    if kept := [slot.name for slot in found if slot.name not in made]:
+        note(f"Left as they were: {', '.join(kept)}.")
 
 
 @slots.command("set")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mixer.given_items import GIVEN
 from mixer.reply import PINNED
 from mixer.routes import MixerRoutes
 from mixer.sources import SOURCES, STRATEGIES
@@ -49,4 +50,6 @@ ROUTES = tuple(
 
 
 def document() -> dict[str, Any]:
-    return openapi_document(ROUTES, {"StrategyName": STRATEGIES, "SourceName": [*SOURCES, PINNED]})
+    return openapi_document(
+        ROUTES, {"StrategyName": STRATEGIES, "SourceName": [*SOURCES, PINNED, GIVEN.name]}
+    )

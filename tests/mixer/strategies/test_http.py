@@ -178,7 +178,7 @@ def test_every_item_has_a_true_reason(server):
                 "soon after": link[0] + link[1] > 0,
                 "shortly before": link[2] > 0,
                 "together with": link[0] == 0 < link[1] == link[2],
-                "and that near": sum(link) > 0,
+                "which goes with": sum(link) > 0,
                 "chose it earlier": "userid" in query
                 or spelled(Event("", *name, 0)) in query.get("recent", []),
                 "Popular": item.get("score") == EXPECTED.visitors[name],

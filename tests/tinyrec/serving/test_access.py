@@ -21,7 +21,7 @@ from tinyrec_app.servers.api import ROUTES
 
 ORIGIN = "--allow-origin=https://shop.example"
 PAYMENT = {"type": "payment", "order_id": "1", "items": [{"itemid": 7, "amount": 99_999_999_999}]}
-FOR_PAGES = {"/api/v1/recommend", "/api/v1/events"}
+FOR_PAGES = {"/api/v1/recommend", "/api/v1/page", "/api/v1/rank", "/api/v1/events"}
 OPEN = {"/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/slot.js", "/tracker.js"}
 # Any other route, and so any new one, must refuse a page.
 FOR_THE_SHOP = [
@@ -154,7 +154,7 @@ def test_no_cache_may_keep_a_reply_but_the_two_scripts(server):
         ("/api/v1/reports?timzone=UTC", "timezone"),
         ("/api/v1/shops/3/top?limt=1", "limit"),
         ("/api/v1/contacts?userid=1", "user_id"),
-        ("/api/v1/reports/live?by=slot", "It takes none"),
+        ("/api/v1/reports/live?by=slot", "Its URL takes none"),
         ("/admin/v1/trace?itemid=a&expain=1", "explain"),
     ],
 )

@@ -1,0 +1,141 @@
+"""Putting a request's own items in order, as for a category or a search result. None is dropped."""
+
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from mixer import learned_lists
+from mixer.filters import Filters, ShopAndItem
+from mixer.gather import SourceList
+from mixer.reply import PINNED, Cause, Recommendation
+from mixer.request import Request
+from mixer.source import Drawing, Lookup, Source, Strategy
+from mixer.sources.for_you import STRATEGY as FOR_YOU
+from protos.columns_pb2 import ColumnResult
+from protos.recall_pb2 import StrategyQuery
+
+if TYPE_CHECKING:
+    from tinyrec.catalog.selection import Selection
+
+_LISTED, _LEFT_OUT, _UNKNOWN = range(3)
+"""The three parts of the order."""
+
+
+def _query(lookup: Lookup) -> StrategyQuery:
+    request = lookup.request
+    query = learned_lists.query_of(FOR_YOU.name, lookup, FOR_YOU.parameters)
+    shopids, itemids = zip(*request.items, strict=True)
+    query.candidates.shopids.extend(shopids)
+    query.candidates.itemids.extend(itemids)
+    return query
+
+
+_SCORED = replace(FOR_YOU.sources[0], needs=lambda request: request.items, fetch=_query)
+GIVEN = Source(
+    name="given",
+    title="As given",
+    measure="no score",
+    # It always answers, so that a page keeps the shop's order while a service is down.
+    fetch=lambda _: ColumnResult(),
+    reason=lambda _: learned_lists.NO_OTHER_REASON,
+    why_short=lambda *_: "",
+)
+
+
+@cache
+def for_ranking(strategy: Strategy) -> Strategy:
+    """Its own sources, and then a score from `for_you` for every item."""
+    strategy = replace(strategy, needs_history=FOR_YOU.needs_history, reads_user_row=True)
+    if strategy.name == FOR_YOU.name:
+        return replace(strategy, sources=(_SCORED,), fill=(GIVEN,))
+    return replace(strategy, fill=(_SCORED, GIVEN))
+
+
+def as_given(request: Request) -> Request:
+    """A slot that is off asks for no scores."""
+    if not request.assignment.shows_nothing:
+        return request
+    return structs.replace(request, strategy=replace(request.strategy, sources=(), fill=(GIVEN,)))
+
+
+def within_items(request: Request, selection: "Selection | None") -> "Selection | None":
+    """So that a list which is made from the catalog or the sales has room for all of them."""
+    strategy = request.strategy
+    if not (selection and request.items and (strategy.needs_catalog or strategy.needs_sales)):
+        return selection
+    names = [item.with_shop for item in request.items]
+    return selection.of_rows(selection.catalog.rows_of(*zip(*names, strict=True)))
+
+
+def in_order(
+    request: Request, lists: list[SourceList], filters: Filters
+) -> tuple[list[int], list[Recommendation]]:
+    """The wanted part of the order: each item's place in the request, and the item.
+
+    The sources' items come first, list by list. What a list would leave out comes after those that
+    it would show, and the items that neither a source nor the catalog knows come last.
+    """
+    names: list[ShopAndItem] = [item.with_shop for item in request.items]
+    items = [Recommendation(itemid, shopid, None, GIVEN.name) for shopid, itemid in names]
+    causes: list[Cause | None] = [None] * len(names)
+    factors = [1.0] * len(names)
+    if filters.catalog and names:
+        causes, factors = filters.catalog.judge_all(names)
+    order = list(range(len(names)))
+    if not request.assignment.shows_nothing:
+        listed, keys = _listed(request, lists, filters), []
+        for place, (name, item) in enumerate(zip(names, items, strict=True)):
+            if found := listed.get(name):
+                turn, rank, first = found
+                item.source, item.degree, item.score = first.source, first.degree, first.score
+            elif filters.catalog and filters.catalog.rows[name]:
+                turn, rank = len(lists), place
+            else:
+                keys.append((_UNKNOWN, 0, 0.0, place))
+                continue
+            if cause := filters.ban_on(name) or causes[place]:
+                filters.left_out[item.source, name] = cause
+            if (factor := factors[place]) != 1 and filters.catalog:
+                filters.catalog.factors[item.source, name] = factor
+            score = (item.degree or item.score or not found) * factor
+            keys.append((_LEFT_OUT if cause else _LISTED, turn, -score, rank))
+        order.sort(key=keys.__getitem__)
+        if not request.rules.only_hides:
+            _move_pins(order, items, request, filters)
+    order = order[request.offset : request.offset + request.limit]
+    return order, [items[place] for place in order]
+
+
+def _listed(
+    request: Request, lists: list[SourceList], filters: Filters
+) -> dict[ShopAndItem, tuple[int, int, Recommendation]]:
+    """For each item that a source has: the first such source's turn, its rank there, and itself."""
+    listed: dict[ShopAndItem, tuple[int, int, Recommendation]] = {}
+    for turn, found in enumerate(lists):
+        if catalog := filters.catalog:
+            if (draw := found.source.draw) and (within := within_items(request, catalog.selection)):
+                found.result = draw(Drawing(request, within, len(request.items), found.result))
+            if found.source is not _SCORED:
+                catalog.name_products(found)
+        for rank, item in enumerate(found.items()):
+            listed.setdefault((item.shopid, item.itemid), (turn, rank, item))
+    return listed
+
+
+def _move_pins(
+    order: list[int], items: list[Recommendation], request: Request, filters: Filters
+) -> None:
+    """A pin moves an item that is given, and adds none."""
+    places = {(items[place].shopid, items[place].itemid): place for place in reversed(order)}
+    left_out, moved = {name for _, name in filters.left_out}, dict[int, int]()
+    for pin in request.rules.pins(request.item):
+        name = pin.shopid, pin.itemid
+        name = filters.catalog.product_of(name) if filters.catalog else name
+        if name in places and name not in left_out:
+            position = next(n for n in range(pin.position, 1 << 30) if n not in moved)
+            order.remove(moved.setdefault(position, places.pop(name)))
+    for position, place in sorted(moved.items()):
+        order.insert(position - 1, place)
+        items[place] = Recommendation(items[place].itemid, items[place].shopid, None, PINNED)
