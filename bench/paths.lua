@@ -1,12 +1,15 @@
--- Requests for wrk, drawn from a file with a path on each line. A second argument takes them in
--- order.
+-- Requests for wrk, drawn from a file with a path on each line, and for a POST a tab and the body.
+-- A second argument takes them in order.
 --
 --   wrk -t1 -c64 -d5s -s bench/paths.lua http://127.0.0.1:8080 -- paths.txt
 
 local requests, turn = {}, nil
 
 function init(args)
-  for path in io.lines(args[1]) do requests[#requests + 1] = wrk.format("GET", path) end
+  for line in io.lines(args[1]) do
+    local path, body = line:match("^(.-)\t(.*)$")
+    requests[#requests + 1] = wrk.format(body and "POST" or "GET", path or line, nil, body)
+  end
   turn = args[2] and 0
 end
 

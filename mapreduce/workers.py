@@ -10,8 +10,9 @@ import secrets
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
@@ -37,6 +38,9 @@ class Workers(Protocol):
     def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
         """Run every task, and pass what they send to `listen`, in this process."""
 
+    def stream(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        """Each task's result, in order. Only a few tasks are taken ahead."""
+
 
 def keep_freed_memory() -> None:
     """glibc reuses blocks up to the largest it has freed, and faults larger ones in afresh."""
@@ -54,7 +58,7 @@ def start_workers(count: int) -> Iterator[Workers]:
     with receiver, sender, ProcessPoolExecutor(count, context, _start_worker, (sender,)) as pool:
         try:
             pool.submit(os.getpid).result()
-            yield _Pool(pool, receiver)
+            yield _Pool(pool, receiver, count)
         except BaseException as error:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
@@ -67,14 +71,17 @@ class _ThisProcess:
     def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
         return [task(listen) for task in tasks]
 
+    def stream(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        return (task() for task in tasks)
+
 
 class _TaskEnded:
     pass
 
 
 class _Pool:
-    def __init__(self, pool: ProcessPoolExecutor, receiver: Connection) -> None:
-        self._pool = pool
+    def __init__(self, pool: ProcessPoolExecutor, receiver: Connection, size: int) -> None:
+        self._pool, self._size = pool, size
         self._receiver = receiver
 
     def run(self, tasks: Iterable[Callable[[Notify], Result]], listen: Notify) -> list[Result]:
@@ -91,6 +98,15 @@ class _Pool:
                 if future.done():
                     future.result()  # a failure ends the job now, not after the other tasks
         return [future.result() for future in futures]
+
+    def stream(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        ahead = deque[Future[Result]]()
+        for task in tasks:
+            ahead.append(self._pool.submit(task))
+            if len(ahead) > 4 * self._size:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 def _start_worker(to_parent: Connection) -> None:

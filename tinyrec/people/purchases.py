@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -12,6 +13,7 @@ from tinyrec.storage.database.tables import sales_lines
 
 LATEST_LINES = ITEMS_OF_A_KIND
 """How many of a buyer's lines their history is made from."""
+_BUYERS_AT_ONCE, _LINES_AT_ONCE = 128, 4 * LATEST_LINES
 
 
 def without_returns(lines: Iterable[OrderLine]) -> list[OrderLine]:
@@ -47,21 +49,28 @@ def _purchase_name(line: OrderLine) -> bytes:
 
 
 def latest_lines(connection: sa.Connection, buyers: Collection[str]) -> dict[str, list[OrderLine]]:
-    """One query does for all, unless some have more lines than a history takes."""
-    most = 4 * LATEST_LINES
+    """A query does for many buyers. One with very many lines gets a query for only their latest."""
 
     def select(condition: str, ending: str) -> list[OrderLine]:
         query = f"SELECT * FROM sales_lines WHERE {condition} AND state = {LineState.COUNTED:d}"
-        return [OrderLine(*row) for row in connection.exec_driver_sql(f"{query} {ending}").all()]
+        return list(starmap(OrderLine, connection.exec_driver_sql(f"{query} {ending}").all()))
 
-    names, found = [buyer.encode() for buyer in buyers], defaultdict[str, list[OrderLine]](list)
-    conditions = bulk.conditions(sales_lines.c.buyer, names)
-    lines = [line for one in conditions for line in select(one, f"LIMIT {most}")]
-    if len(lines) >= most:
-        ending = f"ORDER BY time DESC, digest DESC LIMIT {LATEST_LINES}"
-        lines = [line for name in names for line in select(f"buyer = x'{name.hex()}'", ending)]
-    for line in lines:
-        found[line.buyer.decode()].append(line)
+    found, left = defaultdict[str, list[OrderLine]](list), sorted(map(str.encode, buyers))
+    at_once = _BUYERS_AT_ONCE
+    while left:
+        some, lines = left[:at_once], []
+        if len(some) > 1:
+            [condition] = bulk.conditions(sales_lines.c.buyer, some)
+            lines = select(condition, f"ORDER BY buyer LIMIT {_LINES_AT_ONCE}")
+        if len(some) == 1 or len(lines) == _LINES_AT_ONCE:  # the last buyer's were cut short
+            last = lines[-1].buyer if lines else some[0]
+            some, lines = some[: some.index(last) + 1], [one for one in lines if one.buyer != last]
+            newest = f"ORDER BY time DESC, digest DESC LIMIT {LATEST_LINES}"
+            lines += select(f"buyer = x'{last.hex()}'", newest)
+            at_once = at_once if len(some) > 2 else 1  # where most buyers are large, it is no gain
+        del left[: len(some)]
+        for line in lines:
+            found[line.buyer.decode()].append(line)
     for own in (own for own in found.values() if len(own) > LATEST_LINES):
         own[:] = sorted(own, key=lambda line: (line.time, line.key))[-LATEST_LINES:]
     return found

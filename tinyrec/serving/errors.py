@@ -31,3 +31,7 @@ class ServiceError(Exception):
         self.code = code
         self.retry_seconds = retry_seconds
         """How long to wait, if the same request may succeed later."""
+
+    def __reduce__(self) -> tuple[type["ServiceError"], tuple[Code, str, float]]:
+        """So that it can come from a worker process."""
+        return ServiceError, (self.code, str(self), self.retry_seconds)

@@ -13,7 +13,7 @@ from protos.constants import MAX_ID_BYTES
 from protos.recall_pb2 import ItemQuery, Recalled, RecalledBatch, StrategyQuery, UserQuery
 from tinyrec.serving.cache import Cache
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.store_reads import StoreReads, in_time, snapshot_of
+from tinyrec.serving.store_reads import StartRead, in_time, snapshot_of
 from tinyrec.storage.stores.generations import Generation
 from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
 
@@ -74,12 +74,16 @@ def by_degree(neighbours: Neighbours, generation: Generation) -> Recalled:
 
 class RecallLists(Generic[Query]):
     def __init__(
-        self, service: RecallService[Query], live: LiveGeneration, cache: Cache, reads: StoreReads
+        self,
+        service: RecallService[Query],
+        live: LiveGeneration,
+        cache: Cache,
+        start_read: StartRead,
     ) -> None:
         self._service: RecallService[Query] = service
         self._live = live
         self._cache = cache
-        self._reads = reads
+        self._start_read = start_read
 
     async def answer(
         self, queries: Sequence[Query], seconds: float
@@ -122,5 +126,5 @@ class RecallLists(Generic[Query]):
             found = self._service.find(snapshot, some)
             return {key: one.SerializeToString() for key, one in zip(some, found, strict=True)}
 
-        start = partial(self._reads.start, read, time.monotonic() + seconds)
+        start = partial(self._start_read, read, time.monotonic() + seconds)
         return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)

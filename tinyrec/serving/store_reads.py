@@ -40,6 +40,8 @@ _OPEN = Gauge(
 _log = logging.getLogger(__name__)
 
 Read = Callable[[list[bytes]], dict[bytes, bytes]]
+StartRead = Callable[[Read, float, list[bytes]], Loading]
+"""Takes a deadline and the keys too, as `StoreReads.start` does."""
 _Result = TypeVar("_Result")
 
 _AGE = Gauge(

@@ -48,6 +48,7 @@ _COMMANDS = {
     "load": ("load", "Load a job's output into the store, and make it live."),
     "loads": ("loads", "See what has been loaded, and take a load back."),
     "people": ("people", "Show or erase what is held about a person."),
+    "recommend": ("recommend", "Write a list for every customer, as for a mailing."),
     "rollback": ("generations", "Make the build before the live one live again."),
     "rules": ("rules", "Overrule the recommendations."),
     "sales": ("sales", "Take in sales and categories, for the best sellers."),

@@ -26,7 +26,7 @@ from tinyrec_app.evaluation import folds, rivals
 from tinyrec_app.evaluation.advice import FEW_USERS, advise
 from tinyrec_app.evaluation.folds import Fold
 from tinyrec_app.evaluation.questions import TASKS, Question, Task, people_in
-from tinyrec_app.evaluation.replay import replaying
+from tinyrec_app.evaluation.replay import replayer
 from tinyrec_app.evaluation.results import Evaluation, FoldSize, TaskResult
 from tinyrec_app.evaluation.rivals import BEST_SELLERS, FAVOURITES, Data, Parameters
 from tinyrec_app.evaluation.rounds import Round
@@ -135,16 +135,16 @@ class Trial:
         popularity, best_sellers = _counts_by_item(human), rivals.best_sellers(human)
         start = datetime.fromtimestamp(pc.min(fold.test["time"]).as_py() / SECOND, UTC)
         trained = _clicks_and_purchases(fold.train)
-        with replaying(store, self.catalog) as recommend:
-            for scoring in own:
-                scoring.popularity, predictions = popularity, 0
-                questions = self._questions(scoring.task, events)
-                while some := list(islice(questions, _ASKED_AT_ONCE)):
-                    await self._score(scoring, some, recommend, best_sellers)
-                    predictions += len(some)
-                tested = _clicks_and_purchases(events.filter(events["is_asked"]))
-                size = FoldSize(trained[0], tested[0], start, predictions, trained[1], tested[1])
-                scoring.sizes.append(size)
+        recommend = replayer(store, self.catalog)
+        for scoring in own:
+            scoring.popularity, predictions = popularity, 0
+            questions = self._questions(scoring.task, events)
+            while some := list(islice(questions, _ASKED_AT_ONCE)):
+                await self._score(scoring, some, recommend, best_sellers)
+                predictions += len(some)
+            tested = _clicks_and_purchases(events.filter(events["is_asked"]))
+            size = FoldSize(trained[0], tested[0], start, predictions, trained[1], tested[1])
+            scoring.sizes.append(size)
 
     def _questions(self, task: Task, events: pa.Table) -> Iterator[Question]:
         def of_each_user() -> Iterator[Iterator[Question]]:

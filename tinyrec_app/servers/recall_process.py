@@ -38,7 +38,7 @@ async def serve(settings: ChildSettings) -> None:
 
     def register(server: object) -> None:
         for label, (service, cache_bytes) in services.items():
-            lists = RecallLists(service, live, Cache(label, cache_bytes), reads)
+            lists = RecallLists(service, live, Cache(label, cache_bytes), reads.start)
             service.register(RecallFront(label, lists, RequestLog(options.log_requests)), server)
 
     async def unready() -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tests.jobs import build_into
 from tinyrec.ids import Item
 from tinyrec.storage.stores.urls import open_store
-from tinyrec_app.evaluation.replay import replaying
+from tinyrec_app.evaluation.replay import replayer
 
 
 @contextmanager
@@ -15,8 +15,7 @@ def own_server(folder, log, job=None):
 
     async def ask(query):
         pairs = [(k, one) for k, v in query.items() for one in (v if isinstance(v, list) else [v])]
-        with replaying(open_store(url), None) as recommend:
-            return await recommend(pairs)
+        return await replayer(open_store(url), None)(pairs)
 
     yield lambda **query: asyncio.run(ask(query))
 

@@ -90,6 +90,11 @@ class LiveGeneration:
             _log.info("serving generation %s", generation.id)
         return self
 
+    def stay_at(self, other: Snapshot) -> "LiveGeneration":
+        """Serve what another process has opened and checked, through a reader of its own."""
+        self._snapshot = replace(other, reader=self._store.open(other.generation))
+        return self
+
     def _refresh_in_time(self) -> None:
         with within(_REFRESH_SECONDS):
             self.refresh()

@@ -147,18 +147,23 @@ class SqliteReader:
                 self._directory = self._stored_directory(generation.id)
 
     def heads(self, table: str, keys: Sequence[bytes]) -> list[bytes]:
-        return [row.head if (row := self.row(table, key)) else b"" for key in keys]
+        return [row.head if row else b"" for row in self.rows(table, keys)]
 
     def row(self, table: str, key: bytes) -> Row | None:
-        blocks = self._directory[table]
-        if (number := bisect_left(blocks, key, key=_last_key)) == len(blocks):
-            return None
-        batch = self._read(table, blocks[number])
-        index = bisect_left(batch.keys, key)
-        return batch.row(index) if batch.keys[index] == key else None
+        return self.rows(table, [key])[0]
 
     def rows(self, table: str, keys: Sequence[bytes]) -> list[Row | None]:
-        return [self.row(table, key) for key in keys]
+        """In the order of the keys' bytes, so that no block is read twice."""
+        found, batch = dict[bytes, Row](), None
+        for key in sorted(keys):
+            if not batch or key > batch.keys[-1]:
+                blocks = self._directory[table]
+                if (number := bisect_left(blocks, key, key=_last_key)) == len(blocks):
+                    break
+                batch = self._read(table, blocks[number])
+            if batch.keys[index := bisect_left(batch.keys, key)] == key:
+                found[key] = batch.row(index)
+        return list(map(found.get, keys))
 
     def keys(self, table: str) -> Iterator[bytes]:
         for block in self._directory[table]:

@@ -1,0 +1,1 @@
+"""A list for every customer, written to a file with no server."""
