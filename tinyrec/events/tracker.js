@@ -3,13 +3,22 @@
   if (window.tinyrec) return;
   const { src, dataset: settings } = document.currentScript;
   const LIST = "[data-tinyrec-list]";
+  const ENTRY = "[data-itemid]:not([data-itemid=''])";
   const VISITOR = "tinyrec-visitor";
   const UNSENT = "tinyrec-unsent";
+  const MENU_NOTE = "tinyrec-menu-"; // and its id. With a key each, tabs cannot overwrite one another's
   const OF_HISTORY = ["view", "cart", "login"]; // these go at once, since the next page's lists use them
   const SEEN_MS = 1000;
   const BATCH_MS = 1000;
   const BATCH_BYTES = 30_000; // a page that is closing may send only 64 KiB
   const MOST_UNSENT = 200;
+  const MOST_NAMED = 50; // items in one impression, which is all that an experiment takes
+  const MENU_NOTE_MS = 600_000; // a phone may load a background tab only when it is looked at
+  const LONG_PRESS_MS = 400;
+  const MAILING_PARAMETER = /^tinyrec_(mailing|strategy|shopid|itemid)(=|$)/;
+
+  const loadedAt = Date.now();
+  const isRevisit = ["reload", "back_forward"].includes(performance.getEntriesByType("navigation")[0]?.type);
 
   let allowed = false;
   let userid = settings.userid || undefined;
@@ -116,6 +125,8 @@
     idIsStored = Boolean(storedId());
     for (const event of unsent) event.visitorid = visitorid;
     recall();
+    trackMailingClick();
+    trackMenuClick();
     send();
   }
 
@@ -138,7 +149,9 @@
     idToErase = !given && document.prerendering ? storedId() : undefined;
     if (given) return allowed ? undefined : start();
     stop();
-    if (!document.prerendering) stored("localStorage", (storage) => storage.removeItem(VISITOR));
+    if (document.prerendering) return;
+    stored("localStorage", (storage) => storage.removeItem(VISITOR));
+    for (const note of menuNotes()) dropNote(note);
   }
 
   /** A prerendered page has been opened, and what it has noted happens only now. */
@@ -156,13 +169,15 @@
     if (allowed) recall();
     if (lastView) track("view", lastView);
     reported = new WeakMap();
-    for (const list of inView.keys()) watchFor(list);
+    namedItems = new WeakMap();
+    for (const target of inView.keys()) watchFor(target);
   }
 
   const itemOf = ({ itemid, shopid }) => ({ itemid, shopid: shopid || undefined });
 
   function view(product) {
     lastView = { items: product?.itemid ? [itemOf(product)] : undefined };
+    trackMenuClick();
     track("view", lastView);
   }
 
@@ -180,8 +195,13 @@
     if (userid !== before) dispatchEvent(new Event("tinyrec:customer"));
   }
 
-  function entriesOf(list) {
-    return [...list.querySelectorAll("[data-itemid]:not([data-itemid=''])")];
+  // A ranked grid is the shop's own markup, whose tiles may repeat their id on a button, and leave the shop to the grid.
+  const isRanked = (list) => list.matches("[data-tinyrec-rank]");
+  const entriesOf = (list) => [...list.querySelectorAll(isRanked(list) ? `:scope > ${ENTRY}` : ENTRY)];
+  const listOf = (entry) => entry.parentElement?.closest(LIST);
+
+  function itemIn(list, { dataset: { itemid, shopid } }) {
+    return itemOf({ itemid, shopid: shopid || (isRanked(list) && list.dataset.shopid) });
   }
 
   const askers = new WeakMap();
@@ -197,32 +217,66 @@
     return asker ? {} : { request_id: requestId }; // which would else tie an erased id to a new one
   }
 
-  function trackList(type, list, entries) {
+  function fieldsOf(list, entries) {
     const { tinyrecList: slot, strategy } = list.dataset;
-    track(type, { slot, strategy, ...replyMarks(list), items: entries.map((entry) => itemOf(entry.dataset)) });
+    return { slot, strategy, ...replyMarks(list), items: entries.map((entry) => itemIn(list, entry)) };
   }
 
-  // A list is seen once half of it, or enough to fill half the window, has shown for a second.
-  let reported = new WeakMap();
-  const inView = new Map();
-  const contentOf = (list) => JSON.stringify([list.dataset.requestId, entriesOf(list).map((e) => e.dataset.itemid)]);
+  const trackList = (type, list, entries) => track(type, fieldsOf(list, entries));
 
-  function seen(list) {
+  // A list is seen once half of it, or enough to fill half the window, has shown for a second.
+  // A ranked or long list is seen in parts of 50 entries, each once one of its entries has shown in that way.
+  let reported = new WeakMap();
+  let namedItems = new WeakMap();
+  const inView = new Map();
+  const isSeenInParts = (list) => isRanked(list) || entriesOf(list).length > MOST_NAMED;
+
+  /** Of a list or of an entry. When it changes, the second starts again. */
+  function contentOf(target) {
+    const [list, entries] = target.matches(LIST) ? [target, entriesOf(target)] : [listOf(target), [target]];
+    return JSON.stringify([list?.dataset.requestId, entries.map((entry) => entry.dataset.itemid)]);
+  }
+
+  function seenWhole(list) {
     const entries = entriesOf(list);
     if (!entries.length || reported.get(list) === contentOf(list)) return;
     reported.set(list, contentOf(list));
     trackList("impression", list, entries);
   }
 
-  function watchFor(list) {
-    clearTimeout(inView.get(list)?.timer);
-    const content = contentOf(list);
-    inView.set(list, { content, timer: setTimeout(() => document.hidden || seen(list), SEEN_MS) });
+  /** Each item is named once, however the list grows or is rearranged. Entries that the page hides are left out. */
+  function seenPart(list, entry) {
+    const { requestId } = list.dataset;
+    const known = namedItems.get(list);
+    const names = known && known.requestId === requestId ? known.names : new Set();
+    namedItems.set(list, { requestId, names });
+    const nameOf = (one) => JSON.stringify(itemIn(list, one));
+    const entries = entriesOf(list);
+    if (!entries.includes(entry) || names.has(nameOf(entry))) return;
+    const first = entries.indexOf(entry) - (entries.indexOf(entry) % MOST_NAMED);
+    const part = entries.slice(first, first + MOST_NAMED).filter((one) => one === entry || one.getClientRects().length);
+    const unnamed = part.filter((one) => !names.has(nameOf(one)) && names.add(nameOf(one)));
+    trackList("impression", list, unnamed);
   }
 
-  function lostSight(list) {
-    clearTimeout(inView.get(list)?.timer);
-    inView.delete(list);
+  /** To open an entry is to have seen it. */
+  const seenByOpening = (list, entry) => (isSeenInParts(list) ? seenPart(list, entry) : seenWhole(list));
+
+  function seen(target) {
+    const list = target.matches(LIST) ? target : listOf(target);
+    if (list === target && !isSeenInParts(list)) seenWhole(list);
+    else if (list && list !== target && isSeenInParts(list)) seenPart(list, target);
+  }
+
+  function watchFor(target) {
+    clearTimeout(inView.get(target)?.timer);
+    const content = contentOf(target);
+    inView.set(target, { content, timer: setTimeout(() => document.hidden || seen(target), SEEN_MS) });
+  }
+
+  function lostSight(target) {
+    clearTimeout(inView.get(target)?.timer);
+    inView.delete(target);
   }
 
   const sight = new IntersectionObserver(
@@ -251,17 +305,135 @@
     for (const list of document.querySelectorAll(LIST)) {
       noteVariant(list);
       sight.observe(list);
+      if (isSeenInParts(list)) for (const entry of entriesOf(list)) sight.observe(entry);
     }
-    for (const [list, { content }] of inView) if (content !== contentOf(list)) watchFor(list);
+    for (const [target, { content }] of inView) if (content !== contentOf(target)) watchFor(target);
+  }
+
+  /** The list and the entry that an element is part of, if any. */
+  function listedAt(target) {
+    const nearest = target.closest?.(`${LIST} ${ENTRY}`);
+    if (!nearest || target.closest("[data-tinyrec-ignore]")) return {};
+    const list = listOf(nearest);
+    return { list, entry: entriesOf(list).reverse().find((entry) => entry.contains(target)) };
   }
 
   function clicked({ target, type, button }) {
-    const entry = target.closest?.(`${LIST} [data-itemid]:not([data-itemid=''])`);
-    if (!entry || target.closest("[data-tinyrec-ignore]") || (type === "auxclick" && button !== 1)) return;
-    const list = entry.parentElement.closest(LIST);
-    seen(list);
+    if (type === "auxclick" && button !== 1) return;
+    const { list, entry } = listedAt(target);
+    menuWasLeft(target, entry);
+    if (!entry) return;
+    seenByOpening(list, entry);
     trackList("click", list, [entry]);
     send();
+  }
+
+  // A page is not told what was chosen from a link's menu. So opening the menu only leaves a note, and the item's own
+  // page turns that note into a click.
+  const ownNotes = new Map(); // those that this page has left, by id, each with its list and entry
+  let hasClickedSinceMenu = false;
+  let pressTimer;
+
+  const isLive = (note) => note.visitorid === visitorid && Date.now() - note.time < MENU_NOTE_MS;
+  const withoutHash = (url) => url.split("#")[0];
+
+  function menuNotes() {
+    const keys = stored("localStorage", Object.keys)?.filter((key) => key.startsWith(MENU_NOTE)) ?? [];
+    return keys.map((key) => stored("localStorage", (storage) => JSON.parse(storage.getItem(key)))).filter(Boolean);
+  }
+
+  function dropNote({ id }) {
+    ownNotes.delete(id);
+    stored("localStorage", (storage) => storage.removeItem(MENU_NOTE + id));
+  }
+
+  const dropOwnNotes = (test) => [...ownNotes.values()].filter(test).forEach(dropNote);
+
+  function menuOpened({ target }) {
+    followOtherPages();
+    const { list, entry } = listedAt(target);
+    const link = entry && target.closest("a[href]");
+    if (!isActive() || link?.origin !== location.origin) return;
+    const [id, to, from] = [newId(), withoutHash(link.href), withoutHash(location.href)];
+    const note = { id, to, from, time: Date.now(), visitorid, fields: fieldsOf(list, [entry]) };
+    dropOwnNotes((earlier) => earlier.to === to);
+    ownNotes.set(id, { ...note, list, entry });
+    hasClickedSinceMenu = false;
+    stored("localStorage", (storage) => storage.setItem(MENU_NOTE + id, JSON.stringify(note)));
+  }
+
+  /** Safari on a phone opens a link's menu without a contextmenu event. */
+  function pressed(event) {
+    clearTimeout(pressTimer);
+    if (event.type === "pointerdown" && event.pointerType === "touch") pressTimer = setTimeout(menuOpened, LONG_PRESS_MS, event);
+  }
+
+  /** An ordinary click on the same item, or on any link to its page, shows that the menu was dismissed. */
+  function menuWasLeft(target, entry) {
+    const path = target.closest?.("a[href]")?.pathname;
+    hasClickedSinceMenu = true;
+    dropOwnNotes((note) => note.entry === entry || new URL(note.to).pathname === path);
+  }
+
+  /** A note that another tab has taken was followed, so its list was seen. */
+  function noteChanged({ key, newValue }) {
+    const note = key?.startsWith(MENU_NOTE) && !newValue && ownNotes.get(key.slice(MENU_NOTE.length));
+    if (!note) return;
+    ownNotes.delete(note.id);
+    if (isLive(note) && note.list.matches(LIST)) seenByOpening(note.list, note.entry);
+  }
+
+  /** The page is known by its address or, after a redirect, by its item. It must have been opened from the note's. */
+  function leadsHere({ to, from, time, fields }) {
+    const nameOf = (item) => item && JSON.stringify([`${item.shopid ?? "0"}`, `${item.itemid}`]);
+    const isThisPage = to === withoutHash(location.href) || nameOf(lastView?.items?.[0]) === nameOf(fields.items[0]);
+    const cameFromThere = document.referrer ? from.startsWith(document.referrer) : history.length === 1;
+    return isThisPage && cameFromThere && time <= loadedAt && !isRevisit;
+  }
+
+  function trackMenuClick() {
+    followOtherPages();
+    if (!isActive()) return;
+    const notes = menuNotes().sort((one, other) => other.time - one.time);
+    const followed = notes.find((note) => isLive(note) && leadsHere(note));
+    for (const note of notes) if (!isLive(note) || leadsHere(note)) dropNote(note);
+    if (followed) track("click", { id: followed.id, ...followed.fields });
+  }
+
+  // The link in a mailing names its click. That leaves the address at once, so that nobody shares or bookmarks it.
+  // Until there is consent it waits in the history entry, since a consent banner may reload the page.
+  let mailingClick;
+
+  function setAddress(url, tinyrecMailing) {
+    stored("history", (history) => {
+      const { state } = history;
+      if (state !== null && state.constructor !== Object) return history.replaceState(state, "", url); // the page's own
+      const { tinyrecMailing: _, ...own } = state ?? {};
+      const whole = tinyrecMailing ? { ...own, tinyrecMailing } : own;
+      history.replaceState(Object.keys(whole).length ? whole : null, "", url);
+    });
+  }
+
+  function readMailingLink() {
+    mailingClick = history.state?.tinyrecMailing;
+    const url = new URL(location.href);
+    const pairs = url.search.slice(1).split("&");
+    if (!pairs.some((pair) => MAILING_PARAMETER.test(pair))) return;
+    const [slot, strategy, shopid, itemid] = ["mailing", "strategy", "shopid", "itemid"].map(
+      (name) => url.searchParams.get(`tinyrec_${name}`) || undefined,
+    );
+    // A single-page app's router may have put the parameters back.
+    if (slot && itemid && !isRevisit) mailingClick = { platform: "email", slot, strategy, items: [{ itemid, shopid }] };
+    url.search = pairs.filter((pair) => !MAILING_PARAMETER.test(pair)).join("&"); // the others keep their spelling
+    setAddress(url, mailingClick);
+  }
+
+  function trackMailingClick() {
+    if (!mailingClick) return;
+    const fields = mailingClick;
+    mailingClick = undefined;
+    setAddress(location.href);
+    track("click", fields);
   }
 
   new MutationObserver(findLists).observe(document, {
@@ -270,9 +442,13 @@
     attributeFilter: ["data-tinyrec-list", "data-itemid", "data-request-id", "data-variant"],
   });
   for (const type of ["click", "auxclick"]) addEventListener(type, clicked, true);
+  addEventListener("contextmenu", menuOpened, true);
+  for (const type of ["pointerdown", "pointerup", "pointercancel"]) addEventListener(type, pressed, true);
+  addEventListener("pagehide", () => dropOwnNotes(() => hasClickedSinceMenu));
   addEventListener("pagehide", send);
   addEventListener("pageshow", ({ persisted }) => persisted && restored());
   addEventListener("storage", followOtherPages);
+  addEventListener("storage", noteChanged);
   document.addEventListener("prerenderingchange", opened);
   document.addEventListener("visibilitychange", () => (document.hidden ? send() : [...inView.keys()].map(watchFor)));
 
@@ -289,6 +465,7 @@
       return visitorid;
     },
   };
+  readMailingLink();
   if (settings.view !== "manual") view(settings);
   if ((settings.consent ?? "true") === "true") consent(true);
   findLists();

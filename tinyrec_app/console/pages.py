@@ -1,5 +1,6 @@
 """The console's files, signing in to it, and the script that puts a slot on a shop's page."""
 
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from importlib.resources import files
 from pathlib import PurePath
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from mixer.sources import SOURCES, STRATEGIES
+from tinyrec.rules.starter_slots import STARTER_SLOTS
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.admin import SESSION_SECONDS, SignInCode
 from tinyrec.serving.arguments import Text, json_body
@@ -30,6 +32,18 @@ _GUARDS = {
     ),
     "Referrer-Policy": "same-origin",
 }
+
+# The files of slot_script/, which share one scope. Each sets itself up from the earlier ones only.
+_SLOT_SCRIPT_PARTS = ("requests", "styles", "tiles", "slots", "grids", "main")
+_SLOT_SCRIPT = b"""\
+// Fills the slots of a shop's page, and puts its grids in order.
+(() => {
+"use strict";
+
+const SLOT_LIMITS = new Map(%b);
+
+%b})();
+"""
 
 _CODE = Text("code", "Of the link that `tinyrec serve` prints. It signs in, and redirects.", 100)
 _FILE = Text("file", "Its name.", 100)
@@ -61,10 +75,25 @@ def _strategies_module() -> bytes:
     return b"export const STRATEGIES = %b;\nexport const SOURCES = %b;\n" % tables
 
 
+def _starter_limits() -> Mapping[str, int]:
+    return {slot.name: slot.limit for slot in STARTER_SLOTS}
+
+
 class ConsoleRoutes:
-    def __init__(self, access: Access, code: SignInCode) -> None:
+    def __init__(
+        self,
+        access: Access,
+        code: SignInCode,
+        slot_limits: Callable[[], Mapping[str, int]] = _starter_limits,
+    ) -> None:
+        """`slot_limits` gives how many items each slot shows, so that slot.js can keep the room."""
         self._access = access
         self._code = code
+        self._slot_limits = slot_limits
+        parts = files(__package__).joinpath("slot_script")
+        self._slot_source = b"\n".join(
+            parts.joinpath(f"{name}.js").read_bytes() for name in _SLOT_SCRIPT_PARTS
+        )
         static = files(__package__).joinpath("static").iterdir()
         self._files = {file.name: file.read_bytes() for file in static}
         self._files["strategies.js"] = _strategies_module()
@@ -109,7 +138,9 @@ class ConsoleRoutes:
     @route("GET /slot.js", Role.STRANGER, reply=text_of("text/javascript"))
     async def slot_script(self, _: HttpRequest) -> Response:
         """The script that puts slots on a shop's page."""
-        return self._file("slot.js", HTTPStatus.OK, **{"Cache-Control": "max-age=300"})
+        limits = msgspec.json.encode(list(self._slot_limits().items()))
+        script = _SLOT_SCRIPT % (limits, self._slot_source)
+        return file_response("slot.js", script, HTTPStatus.OK, **{"Cache-Control": "max-age=300"})
 
     def _file(self, name: str, status: HTTPStatus = HTTPStatus.OK, **more: str) -> Response:
         return file_response(name, self._files[name], status, **more)

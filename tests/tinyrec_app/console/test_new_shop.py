@@ -17,7 +17,7 @@ PAGE = """<!doctype html>
 <script defer src="http://{mixer}/slot.js"></script>
 <button onclick="tinyrec.cart({{itemid: '{item}'}})">Add</button>
 <div id=next data-tinyrec-slot=next></div>
-<div id=seen data-tinyrec-slot=seen data-itemid="{item}"></div>
+<div id=seen data-tinyrec-slot=seen {about}></div>
 """
 
 
@@ -42,7 +42,8 @@ def test_lists_appear_by_themselves_and_follow_each_person(browser, page, tmp_pa
         }
         for kind, options in kinds.items():
             for item in [*ITEMS, ""]:
-                text = PAGE.format(mixer=server.address, item=item, options=options)
+                about = item and f"data-itemid={item}"
+                text = PAGE.format(mixer=server.address, item=item, options=options, about=about)
                 (tmp_path / f"{item or 'home'}{kind}.html").write_text(text)
 
         def visitor_of(tab):

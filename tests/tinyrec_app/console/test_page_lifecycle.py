@@ -6,7 +6,6 @@ import subprocess
 import time
 from contextlib import contextmanager
 from itertools import count
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -71,10 +70,10 @@ class Traffic:
         context.on("request", self._note)
 
     def _note(self, request):
-        if request.method == "POST":
+        if "/api/v1/events" in request.url:
             self.events += json.loads(request.post_data)
-        elif "/recommend" in request.url:
-            self.asks.append(dict(parse_qsl(urlsplit(request.url).query)))
+        elif request.url.endswith("/api/v1/page"):
+            self.asks += json.loads(request.post_data)["slots"]
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +163,7 @@ def test_a_page_restored_after_consent_was_withdrawn_sends_no_erased_id(cached_p
     evaluate = come_back(cached_page, shop, "tinyrec.consent(false)")
     evaluate(f"{CLICK}; {ADD_SLOT}; {WAIT}")
     sent = evaluate("sent.join()")
-    assert ("slot=plain" in sent, erased in sent, '"click"' in sent) == (True, False, False)
+    assert ('"plain"' in sent, erased in sent, '"click"' in sent) == (True, False, False)
     assert evaluate("localStorage.length + sessionStorage.length") == 0
     assert evaluate("tinyrec.visitorid") is None
 
@@ -177,7 +176,7 @@ def test_another_tab_stops_when_consent_is_withdrawn(page, shop):
     page.evaluate(SPY)
     page.evaluate(f"{CLICK}; {ADD_SLOT}; {WAIT}")
     sent = page.evaluate("sent.join()")
-    assert ("slot=plain" in sent, erased in sent, '"click"' in sent) == (True, False, False)
+    assert ('"plain"' in sent, erased in sent, '"click"' in sent) == (True, False, False)
     assert page.evaluate("localStorage.length + sessionStorage.length") == 0
 
 
@@ -200,9 +199,10 @@ def test_each_event_of_an_experiment_echoes_a_reply_to_its_own_visitor_id(page, 
     traffic, askers = Traffic(page), {}
 
     def note(response):
-        if "/recommend" in response.url:
-            asker = dict(parse_qsl(urlsplit(response.url).query)).get("visitorid")
-            askers[response.json()["tracking"]["request_id"]] = asker
+        if response.url.endswith("/api/v1/page"):
+            [asked] = json.loads(response.request.post_data)["slots"]
+            [reply] = response.json()["slots"].values()
+            askers[reply["tracking"]["request_id"]] = asked.get("visitorid")
 
     page.on("response", note)
     shown(page, shop.page(tracker='data-consent="wait"', body=OWN_LIST))

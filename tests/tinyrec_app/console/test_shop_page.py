@@ -33,13 +33,14 @@ def test_a_page_of_an_allowed_origin_shows_a_slot_and_another_does_not(page, fol
             page.goto(allowed)
             expect(page.locator("#one li")).to_have_text([MARKUP, "Camp stove", ODD])
             expect(page.locator("#one a")).to_have_attribute("href", "https://shop.example/stove")
-            expect(page.locator("#one img")).to_have_attribute("src", DOT)
+            expect(page.locator("#one img[src]")).to_have_attribute("src", DOT)
             assert has_no_markup(page)
             expect(page.locator("#empty")).to_be_hidden()
             expect(page.locator("#unknown")).to_be_hidden()
 
             added = """<p id=late data-tinyrec-slot=beside data-shopid=3 data-itemid=mug
                 data-exclude='["3:stove"]'></p>"""
+            page.locator("#one").evaluate("slot => slot.remove()")  # which frees its items
             page.evaluate("html => document.body.insertAdjacentHTML('beforeend', html)", added)
             expect(page.locator("#late li")).to_have_text(["Tent", ODD])
 
@@ -61,18 +62,19 @@ def test_prices_are_in_the_shop_s_currency_and_the_page_s_language(page, tmp_pat
     (tmp_path / "items.csv").write_text(
         "item,title,price,old_price,added\n"
         "a,Mug,1234.5,2000,2025-03-03\nb,Cup,0,,2025-03-02\nc,Pot,,,2025-03-01\n"
+        "d,Jug,9,,2025-02-01\n"
     )
     run(tmp_path, "items", "load", "items.csv", "--currency=EUR")
     run(tmp_path, "slots", "set", "new", "--strategy=new")
     with site(tmp_path) as origin, serving(tmp_path, f"--allow-origin={origin}") as server:
         (tmp_path / "index.html").write_text(
             f"""<!doctype html><script async src="http://{server.address}/slot.js"></script>
-            <div id=de lang=de data-tinyrec-slot=new></div>
+            <div id=cart data-tinyrec-slot=new data-cart='["a", "b"]' data-limit=1></div>
             <div id=cheap lang=en_GB data-tinyrec-slot=new data-filter="price < 5"></div>
-            <div id=cart data-tinyrec-slot=new data-cart='["a", "b"]'></div>"""
+            <div id=de lang=de data-tinyrec-slot=new></div>"""
         )
         page.goto(origin)
-        expect(page.locator("#de .tinyrec-price")).to_have_text(["1.234,50 € 2.000,00 €", "0,00 €"])
+        expect(page.locator("#de .tinyrec-price")).to_have_text(["1.234,50 € 2.000,00 €", "9,00 €"])
         expect(page.locator("#de s")).to_have_text("2.000,00 €")
         expect(page.locator("#cheap li")).to_have_text(["Cup€0.00"])
         expect(page.locator("#cart li")).to_have_text(["Pot"])
