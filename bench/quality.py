@@ -13,7 +13,6 @@ from math import log2
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
-from urllib.parse import urlencode
 
 import click
 import numpy as np
@@ -23,7 +22,6 @@ from bench.measure import TINYREC, build, run, scratch
 from bench.peers.recommenders import matrix_of, peers
 from bench.public_data import DAY, Event, Question, by_user, write_rows
 from bench.servers import serving
-from bench.turns import ROUTE
 
 Lists = list[list[str]]
 Ask = Callable[..., list[dict[str, Any]]]
@@ -122,6 +120,55 @@ def taobao(data: Path, validation: bool) -> None:
 
 @main.command()
 @_data
+@_validation
+def rank(data: Path, validation: bool) -> None:
+    """The category of the next review, and a search for a word of the next first purchase."""
+    rng, products = random.Random(0), data / "amazon-beauty/items.csv.gz"
+    built, questions = public_data.beauty(data, validation)
+    groups = {row["item_id"]: [row["category"]] for row in public_data.rows_in(products)}
+    with _shop([], built, products) as ask:
+        _report_order("A category", ask, built, rng.sample(questions, 5000), groups, 1)
+    built, titles, _, _, firsts = public_data.retail(data, validation)
+    with scratch() as folder:
+        items = Path(write_rows(folder / "items.csv", ["item", "title"], titles.items()))
+        with _shop(["--orders"], built, items) as ask:
+            words = {item: title.split() for item, title in titles.items()}
+            _report_order("A search", ask, built, firsts * 5, words, 0)
+
+
+def _report_order(
+    title: str,
+    ask: Ask,
+    built: list[Event],
+    questions: list[Question],
+    groups: dict[str, list[str]],
+    unbuilt: int,
+) -> None:
+    """Each question gets a group of an answer, with 20 to 1,000 items, less what the person has."""
+    rng, members = random.Random(0), defaultdict[str, list[str]](list)
+    for item, names in sorted(groups.items()):
+        for name in set(names):
+            members[name].append(item)
+    end, asked = max(event.time for event in built), list[tuple[Question, list[str]]]()
+    for user, answers, given in questions:
+        names = groups[rng.choice(sorted(answers))]
+        if usable := [name for name in names if 20 <= len(members[name]) <= 1000]:
+            items = _without(members[rng.choice(usable)], set(given))
+            asked.append((Question(user, answers & set(items), given), items))
+    best_sellers, questions = [], [question for question, _ in asked]
+    for days in 7, 30, 120, 365, 10_000:
+        counts = Counter(event.item for event in built if event.time > end - days * DAY)
+        best_sellers.append([sorted(own, key=lambda i: -counts[i])[:_K] for _, own in asked])
+    ranked = [
+        _ids(ask("for_you", items=own, userid=q.user, recent=q.given[len(q.given) - unbuilt :]))
+        for q, own in asked
+    ]
+    lists = {"rank": ranked, "best sellers": _best(questions, best_sellers)}
+    _report(title, questions, lists | {"by id": [own[:_K] for _, own in asked]})
+
+
+@main.command()
+@_data
 def read(data: Path) -> None:
     """Print the lists of 20 products and 10 customers of Online Retail, built from its files."""
     rows, rng = public_data.retail_rows(data), random.Random(0)
@@ -167,8 +214,9 @@ def _asking(folder: Path) -> Iterator[Ask]:
     with serving(folder) as server, closing(HTTPConnection(server.address[7:])) as connection:
 
         def ask(strategy: str, **more: object) -> list[dict[str, Any]]:
-            query = urlencode({"strategy": strategy, "limit": _K} | more, doseq=True)
-            connection.request("GET", ROUTE + query)
+            query = {"strategy": strategy, "limit": _K} | more
+            route = "/api/v1/rank" if "items" in query else "/api/v1/recommend"
+            connection.request("POST", route, json.dumps(query).encode())
             if (reply := json.load(connection.getresponse())).get("degraded") != []:
                 raise click.ClickException(f"{query}: {reply}")
             return list(reply["items"])

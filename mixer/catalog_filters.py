@@ -67,19 +67,25 @@ class CatalogFilters:
         if size > first:
             yield from self._judged(found, first, size)
 
-    def judge_all(self, names: list[ShopAndItem]) -> tuple[list[Cause | None], list[float]]:
+    def judge_all(self, names: list[ShopAndItem]) -> list[tuple[Cause | None, float]]:
         """For each of some products, what keeps it out of a list, and its boost."""
         shopids, itemids = zip(*names, strict=True)
         rows = self._catalog.rows_of(shopids, itemids)
         self.rows.update(zip(names, rows.tolist(), strict=True))
         named = self.selection.rows(rows, lambda: (shopids, itemids))
         causes = self._causes(named, self.selection.passing(named))
-        return causes, self.selection.factors(named, len(rows)).tolist()
+        return list(zip(causes, self.selection.factors(named, len(rows)).tolist(), strict=True))
 
-    def name_products(self, found: SourceList) -> None:
-        """Change each SKU of a list for its product."""
-        if self._catalog.has_aliases and (size := len(found.result.items.itemids)):
-            self._name_products(found, 0, self._rows_of(found, 0, size))
+    def name_as_judged(self, found: SourceList) -> None:
+        """Give a list the names that `judge_all` had: no SKUs, and a shop for a shared item."""
+        if not (size := len(found.result.items.itemids)):
+            return
+        rows = self._rows_of(found, 0, size)
+        if self._catalog.has_aliases:
+            self._name_products(found, 0, rows)
+        if found.source.draw:
+            shop_of = {row: shopid for (shopid, _), row in self.rows.items()}
+            found.result.items.shopids[:] = [shop_of.get(row, "") for row in rows.tolist()]
 
     def ban_on_pin(self, name: ShopAndItem) -> Cause | None:
         rows = self._catalog.rows_of([name[0]], [name[1]])

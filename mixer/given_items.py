@@ -1,5 +1,6 @@
 """Putting a request's own items in order, as for a category or a search result. None is dropped."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -19,8 +20,10 @@ from protos.recall_pb2 import StrategyQuery
 if TYPE_CHECKING:
     from tinyrec.catalog.selection import Selection
 
-_LISTED, _LEFT_OUT, _UNKNOWN = range(3)
+_SHOWN, _LEFT_OUT, _UNKNOWN = range(3)
 """The three parts of the order."""
+_Listed = tuple[int, int, Recommendation]
+"""The turn of the first source that has an item, its rank there, and the item."""
 
 
 def _query(lookup: Lookup) -> StrategyQuery:
@@ -72,35 +75,17 @@ def within_items(request: Request, selection: "Selection | None") -> "Selection 
 def in_order(
     request: Request, lists: list[SourceList], filters: Filters
 ) -> tuple[list[int], list[Recommendation]]:
-    """The wanted part of the order: each item's place in the request, and the item.
-
-    The sources' items come first, list by list. What a list would leave out comes after those that
-    it would show, and the items that neither a source nor the catalog knows come last.
-    """
+    """The wanted part of the order: each item's place in the request, and the item."""
     names: list[ShopAndItem] = [item.with_shop for item in request.items]
     items = [Recommendation(itemid, shopid, None, GIVEN.name) for shopid, itemid in names]
-    causes: list[Cause | None] = [None] * len(names)
-    factors = [1.0] * len(names)
-    if filters.catalog and names:
-        causes, factors = filters.catalog.judge_all(names)
-    order = list(range(len(names)))
+    order, catalog = list(range(len(names))), filters.catalog
+    verdicts = catalog.judge_all(names) if catalog and names else [(None, 1.0)] * len(names)
     if not request.assignment.shows_nothing:
-        listed, keys = _listed(request, lists, filters), []
-        for place, (name, item) in enumerate(zip(names, items, strict=True)):
-            if found := listed.get(name):
-                turn, rank, first = found
-                item.source, item.degree, item.score = first.source, first.degree, first.score
-            elif filters.catalog and filters.catalog.rows[name]:
-                turn, rank = len(lists), place
-            else:
-                keys.append((_UNKNOWN, 0, 0.0, place))
-                continue
-            if cause := filters.ban_on(name) or causes[place]:
-                filters.left_out[item.source, name] = cause
-            if (factor := factors[place]) != 1 and filters.catalog:
-                filters.catalog.factors[item.source, name] = factor
-            score = (item.degree or item.score or not found) * factor
-            keys.append((_LEFT_OUT if cause else _LISTED, turn, -score, rank))
+        listed = _listed(request, lists, filters)
+        keys = [
+            _key(item, listed.get(name), *verdict, filters)
+            for name, item, verdict in zip(names, items, verdicts, strict=True)
+        ]
         order.sort(key=keys.__getitem__)
         if not request.rules.only_hides:
             _move_pins(order, items, request, filters)
@@ -108,17 +93,43 @@ def in_order(
     return order, [items[place] for place in order]
 
 
+def _key(
+    item: Recommendation,
+    listed: _Listed | None,
+    objection: Cause | None,
+    factor: float,
+    filters: Filters,
+) -> tuple[float, ...]:
+    """Where an item goes. It also takes on its source and its score.
+
+    The sources' items come first, list by list, and then others of the catalog. What a list would
+    leave out follows, and the items that nothing knows come last. Ties keep the request's order.
+    """
+    name, catalog = (item.shopid, item.itemid), filters.catalog
+    if listed:
+        turn, rank, found = listed
+        item.source, item.degree, item.score = found.source, found.degree, found.score
+        key: tuple[float, ...] = turn, -factor * (found.degree or found.score or 0), rank
+    elif catalog and catalog.rows[name]:
+        key = math.inf, -factor
+    else:
+        return (_UNKNOWN,)
+    if catalog and factor != 1:
+        catalog.factors[item.source, name] = factor
+    if cause := filters.ban_on(name) or objection:
+        filters.left_out[item.source, name] = cause
+    return _LEFT_OUT if cause else _SHOWN, *key
+
+
 def _listed(
     request: Request, lists: list[SourceList], filters: Filters
-) -> dict[ShopAndItem, tuple[int, int, Recommendation]]:
-    """For each item that a source has: the first such source's turn, its rank there, and itself."""
-    listed: dict[ShopAndItem, tuple[int, int, Recommendation]] = {}
+) -> dict[ShopAndItem, _Listed]:
+    listed: dict[ShopAndItem, _Listed] = {}
     for turn, found in enumerate(lists):
-        if catalog := filters.catalog:
+        if (catalog := filters.catalog) and found.source is not _SCORED:
             if (draw := found.source.draw) and (within := within_items(request, catalog.selection)):
                 found.result = draw(Drawing(request, within, len(request.items), found.result))
-            if found.source is not _SCORED:
-                catalog.name_products(found)
+            catalog.name_as_judged(found)
         for rank, item in enumerate(found.items()):
             listed.setdefault((item.shopid, item.itemid), (turn, rank, item))
     return listed

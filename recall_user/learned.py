@@ -24,6 +24,7 @@ from tinyrec.storage.stores.live_generation import Snapshot
 
 _RANKING = threading.Lock()
 """NumPy lets go of the GIL in each call, so threads that rank at once only slow each other."""
+_NEVER_CHOSEN = 0.01
 _FOR_YOU = Goal.NEW_ITEM, Goal.ANY_ITEM
 
 
@@ -121,7 +122,7 @@ def _add_candidates(recalled: Recalled, asked: Asked, past: Past | None, model: 
         scores = _scores(asked, pool, past, model).astype(float)
         known, odds = pool.item, np.exp(scores - scores.max())
     else:
-        odds = items.pull[known].astype(float)
+        odds = items.popularity_of(known) + _NEVER_CHOSEN
     order = (-odds).argsort(kind="stable")
     _add(recalled, asked, known[order].tolist(), odds[order] / odds.sum(), [], model)
     if asked.explain:

@@ -8,13 +8,12 @@ from mapreduce.learning.links import Links
 from mapreduce.learning.matrices import short_vectors
 from mapreduce.learning.sample import Events
 from tinyrec.ranking.pools import POOL
-from tinyrec.ranking.signals import FACTS, UNIT, VECTORS, ItemFacts
+from tinyrec.ranking.signals import FACTS, JUST_NOW_COUNTS, UNIT, VECTORS, ItemFacts
 from tinyrec.ranking.sorting import Floats, Ints, number_pairs
 
 # Half-lives are counted in events, so that they suit a log of an hour and one of ten years.
 _LATELY, _JUST_NOW = 0.25, 0.03
 _SHORTEST_LATELY = 4000
-_JUST_NOW_COUNTS = 10
 _PULL = 0.35
 _DOUBT, _RIDGE = 5, 20
 
@@ -46,7 +45,7 @@ def facts_of(events: Events, links: Links, words: Ints) -> ItemFacts:
         "first_seen": first,
         "last_seen": last,
     }
-    popular = np.argsort(-lately - _JUST_NOW_COUNTS * just_now, kind="stable")[: 2 * POOL]
+    popular = np.argsort(-lately - JUST_NOW_COUNTS * just_now, kind="stable")[: 2 * POOL]
     return ItemFacts(
         np.column_stack([facts[name] for name in FACTS]).astype(np.float32),
         vectors := np.hstack([vectors_of(links.choosers, "taste"), words]),

@@ -22,6 +22,7 @@ from tinyrec.storage.database.tables import people_history
 
 FIRST_VERSION = 8
 KINDS = {"view": Kind.VIEW.value, "cart": Kind.CART.value}
+_PURCHASE = Kind.PURCHASE.value
 _DECODER, _ENCODER = msgspec.msgpack.Decoder(Record), msgspec.msgpack.Encoder()
 
 
@@ -55,7 +56,7 @@ def read_tracked(connection: sa.Connection, people: Sequence[Person]) -> list[Tr
         )
         for line in without_returns(theirs) if lines else ():
             item = line.shop.decode(), line.item.decode()
-            tracked.purchases.append(Action(line.time, Kind.PURCHASE.value, *item))
+            tracked.purchases.append(Action(line.time, _PURCHASE, *item))
         found.append(tracked)
     return found
 

@@ -23,6 +23,9 @@ FACTS = (
 )
 """What is known of each item. The last three are places in the sample, from 0 to 1."""
 _PEOPLE, _ERA, _LAST_SEEN = map(FACTS.index, ("people", "era", "last_seen"))
+_LATELY, _JUST_NOW = map(FACTS.index, ("lately", "just_now"))
+JUST_NOW_COUNTS = 10
+"""In an item's popularity, a choice made just now counts this many times more."""
 VECTORS = {"taste": slice(0, 64), "words": slice(64, 112)}
 """The parts of an item's vector: by who chose it, and by its text. Each has the length `UNIT`."""
 UNIT = 127
@@ -98,6 +101,11 @@ class ItemFacts(NamedTuple):
     """The most chosen lately, best first."""
     until: int
     """The time of the build's last event. It stands for now, so a list depends on no clock."""
+
+    def popularity_of(self, items: Ints) -> Floats:
+        """By which `popular` is ordered."""
+        choices: Floats = np.expm1(self.facts[items].astype(float))
+        return choices[:, _LATELY] + JUST_NOW_COUNTS * choices[:, _JUST_NOW]
 
 
 def signals_of(pool: Pool, past: Past, items: ItemFacts) -> Floats:

@@ -19,6 +19,7 @@ from tinyrec.people.stored_history import read_tracked
 from tinyrec.readers.progress import Progress
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.stores.errors import NotBuiltError
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.mailing.customers import Customers
@@ -78,8 +79,8 @@ class _ListMaker:
         for userid, reply in zip(userids, replies, strict=True):
             if isinstance(reply, ServiceError):
                 raise reply
-            if reply.degraded:
-                raise ServiceError(Code.NOT_BUILT, "nothing is built. Run `tinyrec build`")
+            if reply.degraded:  # here, only for want of a build
+                raise ServiceError(Code.NOT_BUILT, str(NotBuiltError(CLICKS)))
             rows.append(self._writer.rows(userid, reply))
             lengths.append(len(reply.items))
         return Block("".join(rows).encode(), lengths)
@@ -92,7 +93,7 @@ class _Process:
     """A process's loop and maker, made at its first block. Workers inherit it at the fork."""
 
     def __init__(self, mailing: Mailing) -> None:
-        self._mailing, self._loop = mailing, asyncio.Runner()
+        self._mailing, self._loop = mailing, asyncio.new_event_loop()
         self._maker: _ListMaker | None = None
 
     def block(self, userids: list[str]) -> Block:
@@ -100,7 +101,7 @@ class _Process:
             self._maker = self._maker or _ListMaker(self._mailing)
             return await self._maker.block(userids)
 
-        return self._loop.run(make())
+        return self._loop.run_until_complete(make())
 
     def close(self) -> None:
         self._loop.close()

@@ -95,12 +95,17 @@ def test_a_busy_browser_keeps_few_sign_ins_and_gives_nobody_another_s_views():
 
 
 def test_a_buyer_of_many_lines_has_the_latest_beside_others(new_database, monkeypatch):
-    monkeypatch.setattr(purchases, "LATEST_LINES", 3)
-    url = new_database()
+    for name, value in {"LATEST_LINES": 3, "_LINES_AT_ONCE": 12, "_BUYERS_AT_ONCE": 5}.items():
+        monkeypatch.setattr(purchases, name, value)
+    url, rng = new_database(), random.Random(0)
+    sizes = {f"buyer {n}": rng.choice([0, 1, 1, 2, 5, 12, 15]) for n in range(30)}
     orders = [
-        event(f"o{n}", "order", NOON + n, [str(n)], order_id=f"o{n}", userid="big")
-        for n in range(15)
+        event(f"{user}{n}", "order", NOON + n, [str(n)], order_id=f"{user}{n}", userid=user)
+        for user, size in sizes.items()
+        for n in range(size)
     ]
-    count(url, [*orders, event("s", "order", NOON, "S", order_id="s", userid="small")])
-    found = histories(url, [("big", ""), ("small", "")])
-    assert [[action[3] for action in one] for one in found] == [["14", "13", "12"], ["S"]]
+    count(url, orders)
+    for users in (rng.sample(list(sizes), number) for number in (1, 2, 7, 12, 30)):
+        found = histories(url, [(user, "") for user in users])
+        latest = [list(map(str, range(sizes[user])))[:-4:-1] for user in users]
+        assert [[action[3] for action in one] for one in found] == latest

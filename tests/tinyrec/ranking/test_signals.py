@@ -142,9 +142,12 @@ def test_a_pool_and_its_signals_equal_the_naive_ones(monkeypatch, seed, length, 
     items, links = _build(rng := np.random.default_rng(seed))
     times = np.sort(rng.integers(25, size=length) * 25 * DAY // 2)[::-1]
     past = Past(rng.integers(25, size=length), times, rng.integers(3, size=length))
-    pool = pool_of(
-        past, lambda some: [_packed(links[n]) for n in some], items.pull, items.popular, with_had
-    )
+
+    def fetch(some):
+        return [_packed(links[n]) for n in some]
+
+    pool = pool_of(past, fetch, items.pull, items.popular, with_had)
+    given = pools.pool_among(past, fetch, len(items.pull), asked := rng.permutation(25)[:6])
 
     views = _views(actions := list(zip(*(column.tolist() for column in past), strict=True)))
     weight = {
@@ -162,9 +165,11 @@ def test_a_pool_and_its_signals_equal_the_naive_ones(monkeypatch, seed, length, 
     expected = {*linked, *popular[: 10 - len(linked)], *weight} - (set() if with_had else had)
     assert sorted(pool.item) == sorted(expected)
     assert set(pool.item[Goal.NEW_ITEM.allowed(pool)]) == expected - had
-    for item, found in zip(pool.item, signals_of(pool, past, items).T, strict=True):
-        naive = _signals(item, actions, views, leads, weight, items, links)
-        assert dict(zip(SIGNALS, found, strict=True)) == pytest.approx(naive, abs=1e-3)
+    assert sorted(given.item) == sorted(asked)
+    for one in pool, given:
+        for item, found in zip(one.item, signals_of(one, past, items).T, strict=True):
+            naive = _signals(item, actions, views, leads, weight, items, links)
+            assert dict(zip(SIGNALS, found, strict=True)) == pytest.approx(naive, abs=1e-3)
 
 
 def test_the_slopes_are_those_of_the_surprise():
