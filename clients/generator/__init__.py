@@ -1,0 +1,1 @@
+"""Writes the clients' types and operations from the OpenAPI document. scripts/clients runs it."""
