@@ -78,7 +78,8 @@ class CatalogFilters:
 
     def name_as_judged(self, found: SourceList) -> None:
         """Give a list the names that `judge_all` had: no SKUs, and a shop for a shared item."""
-        if not (size := len(found.result.items.itemids)):
+        size = len(found.result.items.itemids)
+        if not (size and (self._catalog.has_aliases or found.source.draw)):
             return
         rows = self._rows_of(found, 0, size)
         if self._catalog.has_aliases:

@@ -126,7 +126,7 @@ def _listed(
 ) -> dict[ShopAndItem, _Listed]:
     listed: dict[ShopAndItem, _Listed] = {}
     for turn, found in enumerate(lists):
-        if (catalog := filters.catalog) and found.source is not _SCORED:
+        if catalog := filters.catalog:
             if (draw := found.source.draw) and (within := within_items(request, catalog.selection)):
                 found.result = draw(Drawing(request, within, len(request.items), found.result))
             catalog.name_as_judged(found)

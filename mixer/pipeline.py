@@ -96,20 +96,22 @@ class Mixer:
 
     async def rank(self, request: Request, arrived: float, catalog: "Catalog | None") -> Reply:
         """The request's own items, best first."""
-        deadline, unread, sent = arrived + self._deadline_seconds, list[str](), request.items
+        deadline, unread = arrived + self._deadline_seconds, list[str]()
         if request.needs_person:
             request, unread = await self._people.with_history(request, deadline)
-        request = by_products(request, catalog)
+        as_asked, request = request, by_products(request, catalog)
         selection = selection_for(request, catalog, is_needed=True)
-        asked = self._gatherer.ask(
-            as_given(request), DEEPEST_LIST, deadline, within_items(request, selection)
-        )
-        gathered = await self._gatherer.gather(request, asked)
+        for named in request, as_asked:  # a build from before the catalog knows only the SKUs
+            within = within_items(named, selection)
+            asked = self._gatherer.ask(as_given(named), DEEPEST_LIST, deadline, within)
+            gathered = await self._gatherer.gather(named, asked)
+            if named is as_asked or any(one.result.items.itemids for one in gathered.lists):
+                break
         filters = filters_for(request, gathered, selection)
         places, items = in_order(request, gathered.lists, filters)
         reply = _reply(Chosen(request, gathered, filters, items), unread, catalog)
         for place, item in zip(places, items, strict=True):
-            item.itemid = sent[place].itemid  # which may be a SKU
+            item.itemid = as_asked.items[place].itemid  # which may be a SKU
         return reply
 
     async def why_not_built(self, strategy: Strategy) -> str:

@@ -223,6 +223,13 @@ def test_a_sku_names_its_product_in_logs_orders_and_requests(any_shop, is_built_
         assert listed(server, itemid="MUG", exclude="CAP") == ["shirt"]
         best = server.recommend(strategy="bestsellers", details="true")["items"]
         assert [(one["title"], one["score"]) for one in best] == [("Shirt", 6), ("Mug", 5)]
+        body = {"items": ["odd", "DRAFT", "SH-M", "MUG"], "details": True}
+        ranked = server.send("POST", "/api/v1/rank", body)[1]["items"]
+        assert [one["itemid"] for one in ranked[2:]] == ["DRAFT", "odd"]
+        assert {(one["itemid"], one["title"], one["source"]) for one in ranked[:2]} == {
+            ("SH-M", "Shirt", "for_you"),
+            ("MUG", "Mug", "for_you"),
+        }
         if not is_built_first:
             assert server.recommend(itemid="mug")["items"][0]["degree"] == 2
         for hidden, left in (["SH-S", "CAP"], ["shirt"]), (["SH-M"], []):
