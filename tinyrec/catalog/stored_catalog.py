@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tinyrec.catalog.products import EVERY_SHOP, Key, Product, decode, encode
+from tinyrec.catalog.products import BLANK, EVERY_SHOP, Key, Product, decode, encode
 from tinyrec.catalog.state import STATE, CatalogState, Moment
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.progress import Progress
@@ -64,6 +64,18 @@ def read_items(connection: sa.Connection, itemids: Collection[str]) -> dict[Key,
     """With every shop's row of each."""
     rows = bulk.rows_with(connection, catalog_items.c.item, (one.encode() for one in itemids))
     return {product.key: product for *_, data in rows if data for product in [decode(data)]}
+
+
+def read_families(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, str]:
+    """For each item, an id that all the variants of its product share. By default it is its own."""
+    found = read_items(connection, {itemid for _, itemid in keys})
+    found |= read_items(connection, {one.alias_of for one in found.values() if one.alias_of})
+
+    def row_of(shopid: str, itemid: str) -> Product:
+        return found.get((shopid, itemid)) or found.get((EVERY_SHOP, itemid)) or BLANK
+
+    owners = {key: row_of(*key).alias_of or key[1] for key in keys}
+    return {key: row_of(key[0], owner).group or owner for key, owner in owners.items()}
 
 
 def read_all(connection: sa.Connection, *order: sa.Column[bytes]) -> Iterator[list[Product]]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from msgspec import Struct
 
+from tinyrec.catalog.stored_catalog import read_families
 from tinyrec.events import figures
 from tinyrec.readers.events import OF_MONEY, Event, EventItem, is_return, time_of
 from tinyrec.storage.database import bulk
@@ -107,7 +108,7 @@ class Line(Struct, gc=False):
         self.revenue += round(item.amount * figures.MILLION)
 
     def offer(self, click: Click) -> None:
-        """A click of the same person on this item. The last one in the window wins."""
+        """A click of the same person on this product. The last one in the window wins."""
         if self.time - WINDOW < click.time <= self.time:
             best = max((self.click_time, self.place), (click.time, click.place))
             self.click_time, self.place = best
@@ -142,19 +143,35 @@ def credit(
         times = [line.time for line in seekers]
         before = f"time BETWEEN {min(times) - WINDOW} AND {max(times)}"
         offers.update(_stored_clicks(connection, links.people(buyers), before))
-    _offer(offers, lines.by_key.values(), links)
+    _offer(connection, offers, lines.by_key.values(), links)
     lines.store(day, tally)
 
 
-def _offer(clicks: Iterable[Click], lines: Iterable[Line], links: IdentityLinks) -> None:
+def _offer(
+    connection: sa.Connection, clicks: Iterable[Click], lines: Iterable[Line], links: IdentityLinks
+) -> None:
+    """Offer each click to the same person's lines of the same product."""
+    wanted = [(name, line) for line in lines for name in links.names_of(line.actor)]
+    buyers = {name for name, _ in wanted}
+    offered = [(name, click) for click in clicks for name in links.names_of(click.actor) & buyers]
+    clickers = {name for name, _ in offered}
+    wanted = [(name, line) for name, line in wanted if name in clickers]
+    items = {line.item for _, line in wanted} | {click.item for _, click in offered}
+    product_of = _products_of(connection, items)
     waiting = defaultdict(list)
-    for line in lines:
-        for name in links.names_of(line.actor):
-            waiting[name, line.item].append(line)
-    for click in clicks:
-        for name in links.names_of(click.actor):
-            for line in waiting.get((name, click.item), ()):
-                line.offer(click)
+    for name, line in wanted:
+        waiting[name, product_of[line.item]].append(line)
+    for name, click in offered:
+        for line in waiting.get((name, product_of[click.item]), ()):
+            line.offer(click)
+
+
+def _products_of(connection: sa.Connection, items: set[bytes]) -> dict[bytes, tuple[str, str]]:
+    """A list shows a product or one variant, and the order names the variant that was chosen."""
+    parts = {item: item.decode().partition("\0") for item in items}
+    keys = {item: (shopid, itemid) for item, (shopid, _, itemid) in parts.items()}
+    families = read_families(connection, keys.values())
+    return {item: (key[0], families[key]) for item, key in keys.items()}
 
 
 def _stored_clicks(connection: sa.Connection, actors: set[bytes], when: str = "1") -> list[Click]:

@@ -19,7 +19,9 @@ RATES = {
 
 
 class BruteForce:
-    def __init__(self, events):
+    def __init__(self, events, products=None):
+        """`products` gives the product of each id that names a variant."""
+        self._products = products or {}
         self.events = list({event["id"]: event for event in reversed(events)}.values())
         self._users = defaultdict(set)
         for event in self.events:
@@ -54,9 +56,16 @@ class BruteForce:
         clicks = [event for event in self.events if event["type"] == "click"]
         for cart in (event for event in self.events if event["type"] == "cart" and actor_of(event)):
             for item in set(map(_item_of, cart["items"])):
-                on_item = [one for one in clicks if item in map(_item_of, one["items"])]
-                if click := self._last_before(cart, on_item):
+                on_product = [
+                    one
+                    for one in clicks
+                    if self._product_of(item) in map(self._product_of, map(_item_of, one["items"]))
+                ]
+                if click := self._last_before(cart, on_product):
                     yield click, "carts", 1
+
+    def _product_of(self, item):
+        return item[0], self._products.get(item[1], item[1])
 
     def _last_before(self, deed, clicks):
         clicks = [
@@ -70,12 +79,12 @@ class BruteForce:
 
     def lines(self):
         """Each ordered line: its order, any click that has the credit, and what was paid."""
-        of_item, of_line = defaultdict(list), defaultdict(list)
+        of_product, of_line = defaultdict(list), defaultdict(list)
         for event in self.events:
             for line in event.get("items", ()):
                 item = _item_of(line)
                 if event["type"] == "click":
-                    of_item[item].append(event)
+                    of_product[self._product_of(item)].append(event)
                 elif event["type"] in ("order", "payment"):
                     of_line[event["order_id"], item].append((event, line))
         for (_, item), told in of_line.items():
@@ -85,7 +94,7 @@ class BruteForce:
             if not orders:
                 continue
             order = min(orders, key=lambda event: (event["time"], actor_of(event)))
-            last = self._last_before(order, of_item[item])
+            last = self._last_before(order, of_product[self._product_of(item)])
             payments = [line for event, line in told if event["type"] == "payment"]
             revenue = sum(Decimal(str(line["amount"])) for line in payments)
             yield order, last, int(any(map(_is_sale, payments))), revenue

@@ -43,6 +43,23 @@ def test_the_figures_are_right_after_every_batch(new_database, seed):
             assert figures(url, by, first, end, zone) == expected.report(by, first, end, zone)
 
 
+CATALOGS = {
+    "a group": "item,title,group\ne,Small,tee\né,Large,tee\nE,Cap,cap\n",
+    "a handle and its SKU": "Handle,Title,Variant SKU,Variant Price\ne,Tee,é,5\nE,Cap,,5\n",
+}
+
+
+@pytest.mark.parametrize("catalog", CATALOGS)
+def test_a_click_on_one_variant_earns_an_order_of_another(new_database, tinyrec, tmp_path, catalog):
+    url, events, by = new_database(), tangle(2, count=200), ("minute", *DIMENSIONS)
+    (tmp_path / "items.csv").write_text(CATALOGS[catalog], "utf-8")
+    tinyrec("items", "load", "items.csv", f"--database={url}")
+    for first in range(0, len(events), 20):
+        count(url, events[first : first + 20])
+    expected = BruteForce(events, products={"é": "e"}).report(by)
+    assert figures(url, by) == expected != BruteForce(events).report(by)
+
+
 @pytest.mark.parametrize(
     ("clicker", "buyer", "seconds", "is_credited"),
     [
