@@ -39,7 +39,8 @@ _QUIET_FIREFOX = {
     "network.trr.mode": 5,
     "services.settings.server": "data:,#remote-settings-dummy/v1",
 }
-_NOT_FAULTS = ("Failed to load resource", "CORS policy", "Cross-Origin Request Blocked")
+# A request that fails is no fault of the script. The last is in Firefox's words.
+_NOT_FAULTS = ("Failed to load resource", "CORS policy", "The Same Origin Policy disallows")
 
 expect.set_options(timeout=30_000)
 
@@ -94,17 +95,17 @@ def checked_page(browser):
     """A page in a context of its own, which must end with no failed script and no dialog."""
     faults = []
 
-    def note(message):
-        if message.type == "error" and not any(text in message.text for text in _NOT_FAULTS):
-            faults.append(message.text)
+    def note(text):
+        if not any(words in text for words in _NOT_FAULTS):
+            faults.append(text)
 
     with browser.new_context(viewport=DESKTOP, locale="en-US") as context:
         page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
+        page.on("pageerror", lambda error: note(str(error)))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", note)
+        page.on("console", lambda message: message.type == "error" and note(message.text))
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 @pytest.fixture

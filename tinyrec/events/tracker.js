@@ -1,4 +1,4 @@
-// Reports page views, carts, the lists of recommendations that were really seen, and clicks on them.
+// Reports page views, carts, the lists of recommendations that were really seen, and clicks on them and in mailings.
 (() => {
   if (window.tinyrec) return;
   const { src, dataset: settings } = document.currentScript;
@@ -372,7 +372,8 @@
   function menuWasLeft(target, entry) {
     const path = target.closest?.("a[href]")?.pathname;
     hasClickedSinceMenu = true;
-    dropOwnNotes((note) => note.entry === entry || new URL(note.to).pathname === path);
+    dropOwnNotes((note) => note.entry === entry);
+    if (path && allowed) for (const note of menuNotes()) if (new URL(note.to).pathname === path) dropNote(note);
   }
 
   /** A note that another tab has taken was followed, so its list was seen. */

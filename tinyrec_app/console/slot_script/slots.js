@@ -8,7 +8,7 @@ const MOST_ITEMS = 50;
 
 /**
  * For each element: `question`, what it now asks; `isDue`, whether that still needs an answer; `shown`, the reply that
- * it shows and what for; and `timer`, which ends its wait for an item.
+ * it shows and what for; `timer`, which ends its wait for an item; and `frame`, in which its room will be measured.
  */
 const slotStates = new WeakMap();
 /** The request under way, and its elements. There is only one, so that each knows what the others show. */
@@ -75,8 +75,10 @@ function noticeSlots() {
 
 function reserveBeforePaint(place) {
   const state = slotStates.get(place);
-  cancelAnimationFrame(state.frame);
-  state.frame = requestAnimationFrame(() => keepsRoom(place) && reserveRoom(place));
+  state.frame ??= requestAnimationFrame(() => {
+    state.frame = undefined;
+    if (keepsRoom(place)) reserveRoom(place);
+  });
 }
 
 /** What the slot is about, whoever looks at it. */

@@ -10,7 +10,7 @@ const STYLE = `
   :where(.tinyrec-picture) { display: block }
   :where(.tinyrec-picture:not([width])) { width: 100%; aspect-ratio: 1; object-fit: contain }
   :where(.tinyrec-plain .tinyrec-picture) { border-radius: 0.5em }
-  :where(.tinyrec-no-picture) { background: rgba(128, 128, 128, 0.12) }
+  :where(.tinyrec-no-picture) { content: linear-gradient(#8882, #8882) }
   :where(.tinyrec-title) { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2;
     overflow: hidden; line-height: 1.3; min-height: 2.6em }
   :where(.tinyrec-price, .tinyrec-no-price) { font-weight: 600; line-height: 1.3; min-height: 1.3em }
