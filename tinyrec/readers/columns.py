@@ -173,6 +173,8 @@ class _Columns:
         elif may_grow and export.is_log and (any(present) or not self.usual(role, ENTRIES, True)):
             present = [name or unseen for name, unseen in zip(present, listed, strict=True)]
         is_shared = role.name in export.prefixes
+        if is_shared and self.usual(role, ENTRIES, is_waived=True):
+            return None  # a real address is better than one that is made from an id
         free = tuple(name for name in present if name and (is_shared or name not in self.taken))
         return Source(free) if free else None
 

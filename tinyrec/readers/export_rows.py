@@ -37,6 +37,7 @@ class ExportRows:
         self._unpacked = sorted(self._wanted - {*layout.shape.names}) if self._packed else []
         self._key = ""
         self._shared: dict[str, dict[bytes, bytes]] = {}
+        self._numbers: dict[bytes, bytes] = {}
         self._last_key = b""
 
     @property
@@ -52,12 +53,18 @@ class ExportRows:
             return
         key, parent = (self._names.get(fold(n)) for n in (shared.key, shared.parent or shared.key))
         names = self._wanted.intersection(self._present(shared.columns).values())
-        if not (key and parent and names):
+        number = self._present([shared.number]).get(shared.number) if shared.number else None
+        if not (key and parent and (names or number)):
             return
         self._key, self._shared = key, {name: {} for name in names}
         unused = PieceReport(path="", start=0)
-        for batch in read(ColumnRequest(dict.fromkeys([parent, *names], ""), unused)):
+        wanted = dict.fromkeys(filter(None, [parent, number, *names]), "")
+        for batch in read(ColumnRequest(wanted, unused)):
             keys = self._keys(batch.columns[parent])
+            if number:
+                numbers = as_bytes(batch.columns[number]).to_pylist()
+                keys = [name or b"id:" + own for name, own in zip(keys, numbers, strict=True)]
+                self._numbers.update(zip(keys, numbers, strict=True))
             for name, values in self._shared.items():
                 for owner, value in zip(
                     keys, as_bytes(batch.columns[name]).to_pylist(), strict=True
@@ -83,14 +90,18 @@ class ExportRows:
             if not shared.parent:
                 columns[self._key] = pa.array(keys, pa.binary())
             batch = RecordBatch(columns, batch.lines)
+        for known_as, name in self._present(self._export.parts).items():
+            if name in batch.columns and name not in self._layout.mapping.filtered.values():
+                part = _part_of(batch.columns[name], self._export.parts[known_as])
+                batch = RecordBatch(batch.columns | {name: part}, batch.lines)
         return self._unpack(batch) if self._unpacked else batch
 
     def refined(self, by_role: dict[str, pa.Array], named: RecordBatch) -> dict[str, pa.Array]:
         export, sources = self._export, self._layout.mapping.sources
         for role in by_role.keys() & export.prefixes.keys():
-            if not sources[role].is_given:
-                prefix = export.prefixes[role].encode()
-                by_role[role] = pc.binary_join_element_wise(prefix, as_bytes(by_role[role]), b"")
+            is_own = fold(sources[role].names[0]) == fold(export.columns[role])
+            if is_own and not sources[role].is_given:
+                by_role[role] = self._addresses(export.prefixes[role], by_role[role], named)
         if export.title and not export.is_log:  # the mark that keeps an id text in a spreadsheet
             for role in by_role.keys() & OF_IDS:
                 by_role[role] = pc.replace_substring_regex(as_bytes(by_role[role]), "^'", "")
@@ -113,6 +124,17 @@ class ExportRows:
         [first, *_] = self._layout.mapping.names_of("item")
         return batch.keeping(keep, f"{_NO_ITEM} in {first}", report)
 
+    def _addresses(self, prefix: str, ids: pa.Array, named: RecordBatch) -> pa.Array:
+        """A variation has no page of its own, so it gets its parent's."""
+        pages: list[bytes] = as_bytes(ids).to_pylist()
+        if self._numbers:
+            parents = self._keys(named.columns[self._key])
+            pages = [
+                self._numbers.get(parent, b"") if parent else own
+                for own, parent in zip(pages, parents, strict=True)
+            ]
+        return pa.array([page and prefix.encode() + page for page in pages], pa.binary())
+
     def _keys(self, column: pa.Array) -> list[bytes]:
         """Where a key is shared, a row without one goes on from the row above."""
         keys: list[bytes] = as_bytes(column).to_pylist()
@@ -132,6 +154,11 @@ class ExportRows:
             values = [spell(line.get(key)) for lines in orders for line in lines]
             rows.columns[name] = pa.array(values, pa.string())
         return rows
+
+
+def _part_of(column: pa.Array, pattern: str) -> pa.Array:
+    found = pc.extract_regex(as_bytes(column), pattern)
+    return pc.struct_field(found, "value").fill_null(b"")
 
 
 def _lines_in(cell: bytes) -> list[dict[str, Any]]:

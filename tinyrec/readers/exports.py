@@ -19,6 +19,8 @@ class SharedFields(Struct, frozen=True):
     columns: tuple[str, ...]
     parent: str = ""
     """The column in which that row has the name, if not `key`. Rows then keep their own values."""
+    number: str = ""
+    """The column by which that row is named as `id:12`, if it has no name."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Export:
     """A pattern for the columns whose cells hold the list of an order's lines."""
     prefixes: Mapping[str, str] = field(default_factory=dict)
     """By role, what goes before each value."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """By column, a pattern whose group `value` is all that is read of a cell."""
     is_log: bool = False
     """Whether its records are events, which differ in their keys and may be sent twice."""
     is_net: bool = False
@@ -142,8 +146,10 @@ EXPORTS = (
             (
                 *("Id", "Email", "Created at", "Paid at", "Cancelled at", "Canceled at"),
                 *("Financial Status", "Fulfillment Status", "Source", "Location", "Tags", "Total"),
+                "Note Attributes",
             ),
         ),
+        parts={"Note Attributes": r"(?m)^_tinyrec: *(?P<value>\S+)"},
     ),
     Export(
         "shopify",
@@ -186,6 +192,7 @@ EXPORTS = (
             "item": "SKU|ID",
             "title": "Name",
             "picture": "Images",
+            "link": "ID",
             "category": "Categories",
             "description": "Short description|Description",
             "brand": "Brands",
@@ -195,10 +202,13 @@ EXPORTS = (
             "sale_price": "Sale price",
             "count": "Stock",
         },
-        shared=SharedFields("Parent", ("Images", "Categories", "Brands", "Tags"), parent="SKU"),
+        shared=SharedFields(
+            "Parent", ("Images", "Categories", "Brands", "Tags"), parent="SKU", number="ID"
+        ),
         sold_out=f'"In stock?" = FALSE OR {_WOO_UNPUBLISHED}',
         unpublished=_WOO_UNPUBLISHED,
         stock_columns=("In stock?", "Published"),
+        prefixes={"link": "/?p="},
         lists_categories=True,
     ),
     Export(

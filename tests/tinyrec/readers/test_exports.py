@@ -192,6 +192,40 @@ def test_woocommerces_variations_take_what_they_lack_from_their_parent(write, ti
     assert products(url)["2"].category == ("Red, blue", "Tops > Tees")
 
 
+def test_woocommerces_products_link_to_their_pages_and_variations_to_their_parents(
+    write, tinyrec, url
+):
+    header = "ID,Type,SKU,Name,In stock?,Images,Parent"
+    rows = ["2,variation,tee-red,Red tee,1,,tee", "1,variable,tee,Tee,1,,"]
+    rows += ["3,variable,,Cap,1,/cap.jpg,", "4,variation,cap-s,Small cap,1,,id:3"]
+    rows += ["5,variation,stray,Of a product that is not in the file,1,,gone"]
+    tinyrec("items", "load", write("\n".join([header, *rows, ""])))
+    links = {item: one.link for item, one in products(url).items() if one.title}
+    assert links == {
+        "tee": "/?p=1",
+        "tee-red": "/?p=1",
+        "3": "/?p=3",
+        "cap-s": "/?p=3",
+        "stray": "",
+    }
+    assert products(url)["cap-s"].picture == "/cap.jpg"
+    tinyrec("items", "load", write(f"{header},Permalink\n{rows[1]},/product/tee\n"))
+    assert products(url)["tee"].link == "/product/tee"
+
+
+def test_shopifys_note_attributes_give_the_visitor_of_every_line(write, tinyrec):
+    path = write(
+        "Name,Email,Created at,Lineitem quantity,Lineitem sku,Note Attributes\n"
+        f'#1,,{NINE},1,MUG,"Gift: yes\n_tinyrec: v1\nWrap: red"\n'
+        f"#1,,{NINE},1,TRAY,\n"
+        f"#2,,{NINE},1,JUG,Gift: _tinyrec: v2\n"
+    )
+    tinyrec("events", "load", path, "--columns=visitor=Note Attributes")
+    exported = map(json.loads, tinyrec("events", "export").stdout.splitlines())
+    buyers = {line["itemid"]: line["userid"] for line in exported}
+    assert buyers == {"MUG": "visitor:v1", "TRAY": "visitor:v1"}
+
+
 FEEDS = {
     "RSS": """<rss xmlns:g="http://base.google.com/ns/1.0"><channel><title>Shop</title>
 <item><g:id>mug</g:id><title><![CDATA[Mug & co]]></title><link>/mug</link>
