@@ -1,5 +1,6 @@
 """The servers as processes: starting, failing, switching and stopping."""
 
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, write_csv
 from tests.processes import TINYREC, eventually, frozen, is_gone, serving
 from tinyrec_app.demo.products import NEW_ITEM
+from tinyrec_app.demo.slots import SLOTS
 
 QUERY = {"itemid": "A", "shopid": "3", "userid": "1"}
 EXPECTED = BruteForce(WORKED_EXAMPLE)
@@ -134,21 +136,41 @@ def test_the_demo_answers_what_it_suggests_and_touches_nothing(tmp_path):
     (tmp_path / "tinyrec.toml").write_text(
         'store = "sqlite:///a"\ndatabase = "sqlite:///b"\nclick = "x"'
     )
-    with serving(tmp_path, command=(*TINYREC, "demo")) as server:
+    with serving(tmp_path, "--shoppers=300", command=(*TINYREC, "demo")) as server:
         suggested = [line for line in server.output.splitlines() if "curl" in line]
         targets = [line.partition(server.address)[2].rstrip("'") for line in suggested]
-        assert len(targets) == 16
+        assert len(targets) == 18
         for target in targets:
             if target.startswith("/q2"):
                 assert b"\t" in server.request(target)[1]
             else:
                 reply = server.get(target)[1]
-                assert any(
-                    reply.get(name) for name in ("items", "ranks", "contacts", "rows", "history")
-                )
+                for part in reply.get("slots", {"": reply}).values():
+                    assert any(map(part.get, ("items", "ranks", "contacts", "rows", "history")))
         [new] = server.recommend(strategy="new", limit=1, details="true")["items"]
         assert (new["itemid"], new["price"] > 0, bool(new["brand"])) == (NEW_ITEM, True, True)
         about = {"itemid": NEW_ITEM, "shopid": new["shopid"]}
         assert server.recommend(**about)["items"] == []
-        assert len(server.recommend(slot="similar", **about)["items"]) == 6
+        assert len(server.recommend(slot="similar", **about)["items"]) == 4
+
+        known = server.recommend(strategy="popular", limit=1)["items"][0]
+        about = {"itemid": known["itemid"], "shopid": known["shopid"]}
+        for slot, query, source in [
+            ("home", {"userid": 10000001}, "for_you"),
+            ("product", about, "bought_together"),
+            ("cart", {"cart": "{shopid}:{itemid}".format(**about)}, "cart"),
+        ]:
+            assert server.recommend(slot=slot, **query)["items"][0]["source"] == source
+
+        rows = server.get("/api/v1/reports?by=slot")[1]["rows"]
+        assert {row["slot"] for row in rows if row["orders"]} == set(SLOTS)
+
+        def answered(route, status):
+            sample = rf'_count{{route="/api/v1/{route}",status="{status}"}} (\d+)'
+            found = re.search(sample, server.request("/metrics")[1].decode())
+            return int(found[1]) if found else 0
+
+        # This test has asked for one page. The rest are the live shoppers'.
+        eventually(lambda: answered("page", 200) > 1 and answered("rank", 200))
+        eventually(lambda: answered("events", 202))
     assert [path.name for path in tmp_path.iterdir()] == ["tinyrec.toml"]

@@ -15,7 +15,7 @@ from hbase_schema.rows import ITEMS, ids_in, unpack
 from tinyrec.events.raw_events import encode_lines
 from tinyrec.readers.events import EventItem
 from tinyrec.rules.experiments import Design, Experiment, VariantDesign
-from tinyrec.rules.kinds import Cap, Slot
+from tinyrec.rules.kinds import Cap
 from tinyrec.rules.rulebook import Rulebook
 from tinyrec.serving.admin import SignInCode
 from tinyrec_app.cli import values
@@ -31,20 +31,22 @@ from tinyrec_app.cli.sales import catalog, load
 from tinyrec_app.cli.serve import host_option
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.values import Parsed
-from tinyrec_app.demo.logs import FIRST_USER, generate_day, write_sales
+from tinyrec_app.demo.logs import FIRST_USER, generate_day, write_orders, write_sales
 from tinyrec_app.demo.products import NEW_ITEM, write_items
 from tinyrec_app.demo.shoppers import history, keep_shopping, on_sale
+from tinyrec_app.demo.slots import SLOTS
 from tinyrec_app.demo.tweets import FIRST_ACCOUNT
 from tinyrec_app.servers import parent
 from tinyrec_app.servers.credentials import SecretFiles, sign_in_link, with_credentials
 from tinyrec_app.servers.options import DEFAULT_PORTS, ServeOptions
 
 _DAY = date(2025, 3, 14)
-_DEMO_LINES = 60_000
-_DEMO_ITEMS = 2_000
+_DEMO_LINES = 30_000
+_DEMO_ITEMS = 1_200
+_DEMO_ORDERS = 1_500
 _DEMO_SALES = 50_000
 _DEMO_TWEETS = 5_000
-_DEMO_VISITS = 6_000
+_DEMO_VISITS = 4_000
 _DEMO_LINK_SECONDS = 7 * 86_400
 _DEMO_ITEM = "espresso-maker-1"
 _DEMO_EXPERIMENT = "try-session"
@@ -93,11 +95,17 @@ def demo(host: str, port: int, shoppers: int) -> None:
         log, store_url = f"{folder}/day.jsonl", f"sqlite:///{folder}/store.db"
         with create_file(log) as file:
             _write_day(file, _DEMO_LINES, _DEMO_ITEMS, _DAY, seed=0, named=True)
+        write_orders(orders := Path(folder, "orders.csv"), _DEMO_ORDERS, _DEMO_ITEMS, _DAY, seed=0)
+        database_url = _load_shop(Path(folder))  # first, since the build learns from its texts
+        click.echo()
         # Invoked directly, a command takes its plain defaults, not the user's own settings.
         click.Context(build).invoke(
-            build, paths=(log,), store_url=store_url, database_url=f"sqlite:///{folder}/state.db"
+            build,
+            paths=(log,),
+            orders=(str(orders),),
+            store_url=store_url,
+            database_url=database_url,
         )
-        database_url = _load_shop(Path(folder))
         _build_contacts(f"{folder}/tweets.jsonl", store_url)
         experiment, _ = edit(database_url, _make_slots)
         items = _load_events(f"{folder}/events.jsonl", database_url, experiment)
@@ -128,7 +136,6 @@ def _load_shop(folder: Path) -> str:
     names = write_sales(folder, _DEMO_SALES, _DEMO_ITEMS, now := int(time.time()), seed=0)
     url, tree = f"sqlite:///{folder}/state.db", f"{folder}/tree.csv"
     where = {"database_url": url, "store_url": f"sqlite:///{folder}/store.db"}
-    click.echo()
     click.Context(load).invoke(load, paths=(f"{folder}/sales.csv",), database_url=url)
     write_items(items := folder / "items.csv", names, now)
     click.echo()
@@ -139,11 +146,8 @@ def _load_shop(folder: Path) -> str:
 
 
 def _make_slots(rulebook: Rulebook) -> Experiment:
-    rulebook.set_slot(Slot("also-viewed", limit=6, fill=True))
-    rulebook.set_slot(Slot("best-sellers", strategy="bestsellers", period="week", limit=8))
-    rulebook.set_slot(Slot("similar", strategy="similar", limit=6, cap=("2:brand",)))
-    rulebook.set_slot(Slot("new-in", strategy="new", limit=6))
-    rulebook.set_slot(Slot("under-20", strategy="popular", limit=6, fill=True, filter="price < 20"))
+    for slot in SLOTS.values():
+        rulebook.set_slot(slot)
     rulebook.change(add=[Cap(2, slot="best-sellers")])
     variants = VariantDesign("control"), VariantDesign("session", options={"strategy": "session"})
     design = Design(_DEMO_EXPERIMENT, "also-viewed", variants, min_lift=0.15)
@@ -197,6 +201,8 @@ def _suggest(url: str, console: str, store_url: str, key_file: str | None) -> No
         f"  {curl} '{recommend}?{item}&userid={FIRST_USER}&min_degree=10'\n"
         f"  {curl} '{recommend}?strategy=session&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  {curl} '{recommend}?slot=also-viewed&{item}'\n"
+        f"  {curl} '{recommend}?slot=cart&cart={shop}:{_DEMO_ITEM}&explain=true'\n"
+        f"  {curl} '{url}/api/v1/page?slot=product&slot=similar&{item}'\n"
         f"  {curl} '{recommend}?{item}&limit=5&details=true&filter=price%3C20&cap=1:brand'\n"
         f"  {curl} '{recommend}?strategy=for_you&userid={FIRST_USER}&explain=true&limit=5'\n"
         f"  {curl} '{recommend}?strategy=similar&{item}&limit=5&details=true'\n"

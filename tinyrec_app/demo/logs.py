@@ -1,4 +1,4 @@
-"""The made-up marketplace's files: a day of visits, five weeks of sales, and its categories."""
+"""The made-up marketplace's files: a day of visits and orders, weeks of sales, and categories."""
 
 import base64
 import hashlib
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from tinyrec_app.demo.products import Catalogue, Ints
+from tinyrec_app.demo.products import ITEMS_PER_AISLE, KINDS_PER_AISLE, Catalogue, Ints
 
 FIRST_USER = 10_000_001
 
@@ -22,6 +22,9 @@ _LINES_PER_USER = 14
 _MEAN_SECONDS_BETWEEN_LINES = 35
 _OPERATIONS = {1: 0.45, 2: 0.5, 3: 0.05}  # shown, clicked, put in the cart
 _VISITS_BY_HOUR = (3, 2, 1, 1, 1, 1, 2, 4, 5, 6, 6, 7, 8, 7, 6, 6, 6, 7, 8, 10, 11, 10, 8, 5)
+
+_ORDER_SIZES = {1: 0.1, 2: 0.3, 3: 0.35, 4: 0.25}
+_OF_THE_SAME_MODEL = 0.7
 
 _SECONDS = 35 * 86_400
 _QUANTITIES = {1: 0.8, 2: 0.12, 3: 0.04, -1: 0.04}
@@ -79,6 +82,31 @@ def _opening(user: int, visit: int) -> str:
         f'{{"userid":{user},"sessionid":"{session}","deviceid":"{device}",'
         f'"client_ip":"203.0.113.{user % 250},192.0.2.{visit % 250}","platform":{user % 3 + 1}'
     )
+
+
+def write_orders(path: Path, orders: int, items: int, day: date, seed: int) -> None:
+    """Guests' orders, each of things that go together, such as a tent and a stove.
+
+    The items are those of the click log with the same seed.
+    """
+    random = np.random.default_rng(seed)
+    catalogue = Catalogue.make(items, True, random)
+    sizes = random.choice(list(_ORDER_SIZES), orders, p=list(_ORDER_SIZES.values()))
+    order = np.repeat(np.arange(orders), sizes)
+    first = random.integers(items, size=orders)[order]
+    kind = (first + np.arange(len(order))) % KINDS_PER_AISLE
+    aisle = first // ITEMS_PER_AISLE
+    is_same_model = random.random(len(order)) < _OF_THE_SAME_MODEL
+    near = np.where(is_same_model, first, catalogue.pick_in_aisles(aisle, random))
+    sold = np.minimum(near - near % KINDS_PER_AISLE + kind, items - 1)
+    midnight = (day - date(1970, 1, 1)).days * _DAY
+    columns = {
+        "order": order,
+        "time": midnight + random.integers(_DAY, size=orders)[order],
+        "shopid": np.array(catalogue.shopids)[sold],
+        "itemid": np.array([msgspec.json.decode(itemid) for itemid in catalogue.itemids])[sold],
+    }
+    csv.write_csv(pa.table(columns), path)
 
 
 def write_sales(folder: Path, sales: int, items: int, now: int, seed: int) -> list[tuple[str, str]]:

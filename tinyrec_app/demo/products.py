@@ -22,6 +22,7 @@ AISLES = (
 )
 AISLE_NAMES = ("camping", "coffee", "cycling", "photo", "running", "music", "garden", "cats")
 ITEMS_PER_AISLE = 50
+KINDS_PER_AISLE = len(AISLES[0])
 NEW_ITEM = "espresso-maker-new"
 """Nobody has clicked it."""
 
@@ -62,9 +63,13 @@ class Catalogue:
     def pick_aisles(self, count: int, random: np.random.Generator) -> Ints:
         return _skewed(-(-len(self.itemids) // ITEMS_PER_AISLE), 1.5, count, random)
 
+    def pick_in_aisles(self, aisles: Ints, random: np.random.Generator) -> Ints:
+        """An item of each. The last aisle may be too short to have it."""
+        return aisles * ITEMS_PER_AISLE + _skewed(ITEMS_PER_AISLE, 1.7, len(aisles), random)
+
     def pick_items(self, aisles: Ints, random: np.random.Generator) -> Ints:
         """Mostly from the aisle the visitor came for; now and then anything popular."""
-        in_aisle = aisles * ITEMS_PER_AISLE + _skewed(ITEMS_PER_AISLE, 1.7, len(aisles), random)
+        in_aisle = self.pick_in_aisles(aisles, random)
         anywhere = _skewed(len(self.itemids), 2.5, len(aisles), random)
         strays = (random.random(len(aisles)) < 0.3) | (in_aisle >= len(self.itemids))
         return np.where(strays, anywhere, in_aisle)

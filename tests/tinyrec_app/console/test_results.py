@@ -39,7 +39,7 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
     tinyrec("events", "configure", "--feed-sales", stored[0])
     with serving(tmp_path, "--demo-shop", "--deadline=20", *stored, *redis) as server:
         shop = page.context.new_page()
-        shop.goto(f"http://{server.address}/shop?shopid=3&itemid=lamp")
+        shop.goto(f"http://{server.address}/shop/product?shopid=3&itemid=lamp")
         page.goto(f"{server.sign_in_link}#/results")
         expect(_figure(page, "Live", "Views")).to_have_text("1")
         expect(page.get_by_text("from Redis" if redis else "from the database")).to_be_visible()
@@ -48,11 +48,13 @@ def test_a_click_in_the_shop_is_on_the_dashboard_and_its_views_become_recommenda
         clicked = time.monotonic()
         _figure(page, "Live", "Clicks").get_by_text("1").wait_for()
         print(f"The click showed after {time.monotonic() - clicked:.1f} s")
+        shop.get_by_role("button", name="Add to cart").click()
+        shop.get_by_role("link", name="Go to your cart").click()
         shop.get_by_role("button", name="Buy").click()
         expect(shop.get_by_role("status")).to_have_text("Ordered and paid.")
         expect(_figure(page, "Overview", "Revenue")).to_have_text("24.90")
         expect(page.get_by_role("row", name="also-viewed · degree")).to_contain_text("24.90")
-        expect(_figure(page, "Live", "Views")).to_have_text("2")
+        expect(_figure(page, "Live", "Views")).to_have_text("3")
         eventually(lambda: server.get("/api/v1/items/mug/sales")[1].get("day") == 1)
 
         def neighbours():
