@@ -10,9 +10,11 @@ from tinyrec_app.cli.output import note
 
 
 @contextmanager
-def open_database(url: str, may_be_lost: bool = False) -> Iterator[Database]:
+def open_database(
+    url: str, may_be_lost: bool = False, is_frugal: bool = False
+) -> Iterator[Database]:
     """A lost one is refused, or a command that only reads would take it for an empty one."""
-    with closing(Database(parse_url(url))) as database:
+    with closing(Database(parse_url(url), is_frugal=is_frugal)) as database:
         if not may_be_lost:
             raise_if_file_is_lost(database.url)
         yield database

@@ -104,7 +104,7 @@ def recommend(
         raise click.UsageError(f"{output} exists. Remove it, or give another --output")
     is_json = as_json if output == "-" else bool(_JSON_ENDINGS & {*Path(output).suffixes})
     layout = Layout(is_json, wide, explain, mailing or "", site or "")
-    with open_database(database_url) as database:
+    with open_database(database_url, is_frugal=True) as database:
         note("Reading the slot, the products and the customers ...")
         job = Mailing.of(
             slot, limit, layout, max_per_item or 0, database, store_url, read_now(now, "UTC")
