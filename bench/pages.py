@@ -38,7 +38,8 @@ def main() -> None:
 @main.command()
 @_data
 @click.option("--rounds", default=10, help="Of a second for each kind of request.")
-def serve(data: Path, rounds: int) -> None:
+@click.option("--connections", default=64, help="With 1, it compares a lone request's wait.")
+def serve(data: Path, rounds: int, connections: int) -> None:
     """Pages of three slots against their slots alone, and a ranking against a `for_you` list."""
     need_wrk()
     with scratch() as folder:
@@ -48,7 +49,8 @@ def serve(data: Path, rounds: int) -> None:
             seconds = {name: list[float]() for name in kinds}
             for number in range(-_WARMING, rounds):
                 for name in random.sample(list(kinds), len(kinds)):
-                    seconds[name] += [1 / _rate(folder, server, kinds[name])] * (number >= 0)
+                    rate = _rate(folder, server, kinds[name], connections)
+                    seconds[name] += [1 / rate] * (number >= 0)
     for name, own in seconds.items():
         click.echo(f"{name}: {1 / median(own):,.0f} a second")
     for page, slots in _PAGES.items():
@@ -156,9 +158,9 @@ def _requests(users: list[str], items: list[str]) -> dict[str, Iterator[str]]:
     return kinds
 
 
-def _rate(folder: Path, server: Server, requests: Iterator[str]) -> float:
+def _rate(folder: Path, server: Server, requests: Iterator[str], connections: int = 64) -> float:
     (file := folder / "requests").write_text("\n".join(islice(requests, _REQUESTS_A_TURN)))
-    if (figures := wrk_paths(file, server, 1, in_order=True))["failed"]:
+    if (figures := wrk_paths(file, server, 1, in_order=True, connections=connections))["failed"]:
         raise click.ClickException(f"requests failed: {figures}")
     return figures["per_second"]
 

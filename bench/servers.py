@@ -69,9 +69,9 @@ def fixed_body(folder: Path, body: bytes) -> AbstractContextManager[Server]:
 
 
 def wrk_paths(
-    paths: Path, server: Server, seconds: int, in_order: bool = False
+    paths: Path, server: Server, seconds: int, in_order: bool = False, connections: int = 64
 ) -> dict[str, float]:
-    """Ask on 64 connections for paths drawn from a file, which has one on each line."""
-    command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "-s", f"{_HERE}/paths.lua", server.address]
-    command += ["--", str(paths), *["in order"] * in_order]
+    """Ask for paths drawn from a file, which has one on each line."""
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", f"{_HERE}/paths.lua"]
+    command += [server.address, "--", str(paths), *["in order"] * in_order]
     return dict(json.loads(subprocess.check_output(command).splitlines()[-1]))
