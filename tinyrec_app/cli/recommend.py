@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from mixer.source import counted
 from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.rules.kinds import check_name
 from tinyrec_app.cli.connection import open_database
@@ -151,7 +152,7 @@ def _whole_or_nothing(output: str) -> Iterator[IO[bytes]]:
 
 def _lines_of(summary: Summary, output: str) -> Iterator[str]:
     place = "" if output == "-" else f" to {output}"
-    yield f"Wrote {summary.items:,} items for {summary.lists:,} customers{place}."
+    yield f"Wrote {counted(summary.items, 'item')} for {counted(summary.lists, 'customer')}{place}."
     counts = {
         "Customers with a short list": summary.short_lists,
         "Customers with no list, who have no row": summary.customers - summary.lists,

@@ -44,10 +44,15 @@ def known_ids(connection: sa.Connection, snapshot: Snapshot | None) -> Iterator[
 def _distinct(
     connection: sa.Connection, column: sa.Column[bytes], wanted: sa.ColumnElement[bool]
 ) -> Iterator[str]:
+    """The index gives the ids, so only each one's first wanted row is read."""
     query, last = sa.select(column).distinct().order_by(column).limit(_IDS_AT_ONCE), b""
-    while some := connection.scalars(query.where(wanted, column > last)).all():
-        yield from map(bytes.decode, some)
-        last = some[-1]
+    while True:
+        [ids] = query.where(column > last).subquery().c
+        flagged = sa.select(ids, sa.exists().where(column == ids, wanted)).order_by(ids)
+        if not (some := connection.execute(flagged).all()):
+            return
+        yield from (userid.decode() for userid, is_wanted in some if is_wanted)
+        last = some[-1][0]
 
 
 def _in_build(snapshot: Snapshot) -> Iterator[str]:
