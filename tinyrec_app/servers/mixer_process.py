@@ -53,7 +53,6 @@ from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
-from tinyrec_app.demo.shop import DemoShopRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
@@ -130,8 +129,11 @@ async def serve(settings: ChildSettings) -> None:
         ConsoleRoutes(access, options.sign_in_code),
         StatusRoutes(unready),
         OpenApiRoutes(),
-        *([DemoShopRoutes(catalog)] if options.demo_shop else []),
     ]
+    if options.demo_shop:
+        from tinyrec_app.demo.shop import DemoShopRoutes  # imports NumPy and Arrow
+
+        routes.append(DemoShopRoutes(catalog))
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
     with closing(reads), Rebuilds(store, options).watched():
         async with (
