@@ -12,7 +12,7 @@ from mixer.gather import SourceList
 from mixer.reply import Cause, Recommendation
 from mixer.request import Request
 from tinyrec.catalog.catalog import Catalog
-from tinyrec.catalog.columns import UNAVAILABLE, id_hash
+from tinyrec.catalog.columns import UNAVAILABLE, UNKNOWN, id_hash
 from tinyrec.catalog.matching import Rows
 from tinyrec.catalog.selection import Family, Selection
 from tinyrec.ranking.sorting import Ints, Mask
@@ -92,7 +92,7 @@ class CatalogFilters:
         rows = self._catalog.rows_of([name[0]], [name[1]])
         self.rows[name] = row = int(rows[0])
         if not self._catalog.is_available(row):
-            return Cause.UNAVAILABLE
+            return Cause.UNAVAILABLE if row else Cause.NOT_IN_CATALOG
         named = self.selection.rows(rows, lambda: ([name[0]], [name[1]]))
         if not np.all(self.selection.pass_filters(named)):
             return Cause.FILTER
@@ -173,9 +173,9 @@ class CatalogFilters:
         return catalog.until_text_change.get(hash(columns.SerializeToString()), look_up)
 
     def _causes(self, rows: Rows, passing: Mask) -> list[Cause | None]:
-        sold_out = rows.column("flags") & UNAVAILABLE
+        flags = rows.column("flags")
         in_category = np.broadcast_to(self.selection.in_category(rows), len(passing))
-        return list(map(_cause, passing.tolist(), sold_out.tolist(), in_category.tolist()))
+        return list(map(_cause, passing.tolist(), flags.tolist(), in_category.tolist()))
 
     def _name_products(self, found: SourceList, start: int, rows: Ints) -> None:
         part = slice(start, start + len(rows))
@@ -202,9 +202,9 @@ class CatalogFilters:
         return Cause.TAKEN if family in self._taken.families else None
 
 
-def _cause(passes: bool, is_sold_out: bool, is_in_category: bool) -> Cause | None:
+def _cause(passes: bool, flags: int, is_in_category: bool) -> Cause | None:
     if passes:
         return None
-    if is_sold_out:
-        return Cause.UNAVAILABLE
+    if flags & UNAVAILABLE:
+        return Cause.NOT_IN_CATALOG if flags & UNKNOWN else Cause.UNAVAILABLE
     return Cause.FILTER if is_in_category else Cause.CATEGORY

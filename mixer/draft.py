@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from mixer.filters import NOTHING_TAKEN, Filters, Taken
 from mixer.gather import Asked, Gathered, Gatherer
+from mixer.groups import with_variants_in_cart
 from mixer.reply import Recommendation
 from mixer.request import Request
 from mixer.select import select
@@ -58,7 +59,7 @@ class Draft:
         length += most_taken + self._spare
         is_deep = request.trace or request.criteria.boosts
         self._length = DEEPEST_LIST if is_deep else min(length, DEEPEST_LIST)
-        self._request = by_products(request, catalog)
+        self._request = with_variants_in_cart(by_products(request, catalog), catalog)
         self._asked = self._ask()
 
     async def choose(self, taken: Taken = NOTHING_TAKEN) -> Chosen:

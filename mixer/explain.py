@@ -28,6 +28,7 @@ _LEFT_OUT = {
     Cause.TAKEN: "Other lists have taken {items}.",
     Cause.CATEGORY: "A rule left out {items} of other categories.",
     Cause.UNAVAILABLE: "Stock left out {items}.",
+    Cause.NOT_IN_CATALOG: "The catalog lacks {items}, and hides such items.",
     Cause.FILTER: "The filter left out {items}.",
     Cause.VARIANT: "A list has one variant of a product, which left out {items}.",
     Cause.CAP: "{cap} left out {items}.",

@@ -10,6 +10,7 @@ from msgspec import structs
 from mixer import learned_lists
 from mixer.filters import Filters, ShopAndItem
 from mixer.gather import SourceList
+from mixer.groups import Groups
 from mixer.reply import PINNED, Cause, Recommendation
 from mixer.request import Request
 from mixer.source import Drawing, Lookup, Source, Strategy
@@ -73,15 +74,17 @@ def within_items(request: Request, selection: "Selection | None") -> "Selection 
 
 
 def in_order(
-    request: Request, lists: list[SourceList], filters: Filters
+    request: Request, groups: Groups, lists: list[SourceList], filters: Filters
 ) -> tuple[list[int], list[Recommendation]]:
     """The wanted part of the order: each item's place in the request, and the item."""
-    names: list[ShopAndItem] = [item.with_shop for item in request.items]
+    names = groups.given
     items = [Recommendation(itemid, shopid, None, GIVEN.name) for shopid, itemid in names]
     order, catalog = list(range(len(names))), filters.catalog
-    verdicts = catalog.judge_all(names) if catalog and names else [(None, 1.0)] * len(names)
+    verdicts: list[tuple[Cause | None, float]] = [(None, 1.0)] * len(names)
+    if catalog and names:
+        verdicts = catalog.judge_all([*names, *groups.heads])[: len(names)]
     if not request.assignment.shows_nothing:
-        listed = _listed(request, lists, filters)
+        listed = _listed(request, groups, lists, filters)
         keys = [
             _key(item, listed.get(name), *verdict, filters)
             for name, item, verdict in zip(names, items, verdicts, strict=True)
@@ -122,7 +125,7 @@ def _key(
 
 
 def _listed(
-    request: Request, lists: list[SourceList], filters: Filters
+    request: Request, groups: Groups, lists: list[SourceList], filters: Filters
 ) -> dict[ShopAndItem, _Listed]:
     listed: dict[ShopAndItem, _Listed] = {}
     for turn, found in enumerate(lists):
@@ -130,6 +133,9 @@ def _listed(
             if (draw := found.source.draw) and (within := within_items(request, catalog.selection)):
                 found.result = draw(Drawing(request, within, len(request.items), found.result))
             catalog.name_as_judged(found)
+        # Chances and units add up, and likeness does not.
+        adds_up = found.source is _SCORED or request.strategy.needs_sales
+        found.result = groups.in_place_of_variants(found.result, adds_up)
         for rank, item in enumerate(found.items()):
             listed.setdefault((item.shopid, item.itemid), (turn, rank, item))
     return listed

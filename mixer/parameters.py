@@ -9,7 +9,7 @@ from hbase_schema.rows import userid_of_visitor
 from mixer.given_items import for_ranking
 from mixer.request import Request
 from mixer.sources import DEFAULT_STRATEGY, STRATEGIES
-from protos.constants import MAX_CANDIDATES, MAX_DEGREE, MAX_ID_BYTES
+from protos.constants import MAX_DEGREE, MAX_GIVEN_ITEMS, MAX_ID_BYTES
 from tinyrec.catalog.expressions import MAX_BOOSTS, MAX_CAPS, NO_CRITERIA, Criteria, criteria
 from tinyrec.catalog.schema import NO_SCHEMA, Schema
 from tinyrec.ids import Item
@@ -101,13 +101,13 @@ SLOT_PARAMETERS = tuple(one for one in PARAMETERS if one not in (_SLOT, _STRATEG
 """Those that the slots of a page take."""
 
 RANK_PARAMETERS = (
-    _ITEMS := Repeated("items", f"Up to {MAX_CANDIDATES:,} items, as SHOP:ITEM, in your order."),
+    _ITEMS := Repeated("items", f"Up to {MAX_GIVEN_ITEMS:,} items, as SHOP:ITEM, in your order."),
     _RANK_STRATEGY := Choice(
         "strategy",
         f"The items of its list go first, and {FOR_YOU} orders the rest.",
         tuple(dict.fromkeys([FOR_YOU, *STRATEGIES])),
     ),
-    _RANK_LIMIT := Number("limit", "The most items to give.", MAX_CANDIDATES, 1, MAX_CANDIDATES),
+    _RANK_LIMIT := Number("limit", "The most items to give.", MAX_GIVEN_ITEMS, 1, MAX_GIVEN_ITEMS),
     Number("offset", "Items to skip.", 0, 0, 1 << 31),
     *(one for one in PARAMETERS if one not in (_STRATEGY, _LIMIT, _OFFSET, _REPEATS, _CAP, _FILL)),
 )

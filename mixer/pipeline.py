@@ -14,6 +14,7 @@ from mixer.draft import Chosen, Draft, by_products, filters_for, selection_for
 from mixer.filters import Taken
 from mixer.gather import Gatherer, Recall
 from mixer.given_items import as_given, in_order, within_items
+from mixer.groups import with_variants_to_rank
 from mixer.person import PersonReader, TrackedHistories
 from mixer.present import present
 from mixer.reply import Reply
@@ -99,7 +100,8 @@ class Mixer:
         deadline, unread = arrived + self._deadline_seconds, list[str]()
         if request.needs_person:
             request, unread = await self._people.with_history(request, deadline)
-        as_asked, request = request, by_products(request, catalog)
+        as_asked = request
+        request, groups = with_variants_to_rank(by_products(request, catalog), catalog)
         selection = selection_for(request, catalog, is_needed=True)
         for named in request, as_asked:  # a build from before the catalog knows only the SKUs
             within = within_items(named, selection)
@@ -108,7 +110,7 @@ class Mixer:
             if named is as_asked or any(one.result.items.itemids for one in gathered.lists):
                 break
         filters = filters_for(request, gathered, selection)
-        places, items = in_order(request, gathered.lists, filters)
+        places, items = in_order(request, groups, gathered.lists, filters)
         reply = _reply(Chosen(request, gathered, filters, items), unread, catalog)
         for place, item in zip(places, items, strict=True):
             item.itemid = as_asked.items[place].itemid  # which may be a SKU

@@ -93,6 +93,7 @@ class Cause(StrEnum):
     TAKEN = "taken"
     MIN_DEGREE = "min_degree"
     UNAVAILABLE = "unavailable"
+    NOT_IN_CATALOG = "not_in_catalog"
     CATEGORY = "category"
     FILTER = "filter"
     VARIANT = "variant"

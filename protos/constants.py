@@ -2,7 +2,9 @@
 
 MAX_BATCH = 256
 MAX_MESSAGE_BYTES = 1 << 20
-MAX_CANDIDATES = 1000
+MAX_GIVEN_ITEMS = 1000
+MAX_CANDIDATES = 3000
+"""Those and their variants, which must fit in one message."""
 MAX_ID_BYTES = 128
 MAX_DEGREE = 2**32 - 1
 

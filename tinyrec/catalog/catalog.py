@@ -120,6 +120,7 @@ class Catalog:
         self._names = {columns.id_hash(name): name for name in header.categories}
         self._keys = _Keys(file.array("keys"), file.array("key rows"))
         self._new_keys = _Keys(np.zeros(1, np.uint64), np.zeros(1, np.int32))
+        self._variants: _Keys | None = None
         self._details: dict[Key, Details] = {}
         self._shown: dict[int, bytes] = {}
         self._shown_start, self._shown_ends = file.start_of("shown"), file.array("shown ends").data
@@ -129,6 +130,7 @@ class Catalog:
         self._keep_newest(np.flatnonzero(recency >= self._oldest_of_newest))
         self._flags_seen, self._has_shops = 0, False
         self._note_flags(self.flags[1 : self.size])
+        self._mark_unknown_items()
         self._price_changes = file.array("price changes").view(columns.PRICE_CHANGE)
         self.make_due_price_changes()
 
@@ -183,6 +185,26 @@ class Catalog:
             self.shown(row).itemid if row and hashes[row] != columns.id_hash(itemid) else itemid
             for row, itemid in zip(rows.tolist(), itemids, strict=True)
         ]
+
+    def variants_of(self, names: Sequence[Key], most: int) -> dict[int, list[str]]:
+        """By the place of each name that is a group's, its other items, those on sale first.
+
+        The groups have equal shares of `most`.
+        """
+        if not self._flags_seen & GROUPED:
+            return {}
+        hashes, rows = self._variants = self._variants or self._rows_by_group()
+        wanted = np.array([columns.id_hash(itemid) for _, itemid in names], np.uint64)
+        starts, stops = (hashes.searchsorted(wanted, side) for side in ("left", "right"))
+        places, found = np.flatnonzero(starts < stops).tolist(), {}
+        for place in places:
+            own = rows[starts[place] : stops[place]]
+            shops = self.columns["shop"][own]
+            own = own[(shops == 0) | (shops == np.uint64(columns.id_hash(names[place][0])))]
+            own = own[np.argsort(self.flags[own] & UNAVAILABLE, kind="stable")]
+            if some := own[: most // len(places)].tolist():
+                found[place] = list(dict.fromkeys(self.shown(row).itemid for row in some))
+        return found
 
     def row_in_any_shop(self, itemid: str) -> int:
         if row := self.row_of(EVERY_SHOP, itemid):
@@ -285,6 +307,7 @@ class Catalog:
         self._note_change()
         if change.text:
             self.text.commit(change.text)
+            self._variants = None
         if change.text or len(redated) or reflagged.any():
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
 
@@ -317,7 +340,15 @@ class Catalog:
         if placements is not self.placements:
             self.text_version, self.until_text_change = self.text_version + 1, Cache()
         self.state, self.placements = state, placements
+        self._mark_unknown_items()
         self._note_change()
+
+    def _rows_by_group(self) -> _Keys:
+        """Less the item that has the group's own id."""
+        rows = np.flatnonzero(self.flags[: self.size] & (GROUPED | ALIAS) == GROUPED)
+        rows = rows[self.columns["family"][rows] != self.columns["item"][rows]]
+        rows = rows[np.argsort(self.columns["family"][rows], kind="stable")]
+        return _Keys(self.columns["family"][rows], rows.astype(np.int32))
 
     def _public_attributes(self, row: int, shown: Shown) -> dict[str, str | float | bool] | None:
         schema, stock = self.state.schema, self.columns["stock"].item(row)
@@ -341,6 +372,12 @@ class Catalog:
 
     def _note_change(self) -> None:
         self.version, self.until_change, self._details = self.version + 1, Cache(), {}
+
+    def _mark_unknown_items(self) -> None:
+        """Row 0 stands for every item that the catalog lacks."""
+        unlisted = UNAVAILABLE * (self.state.schema.unknown_items == "hide")
+        self.flags[0] = self.flags.item(0) & ~UNAVAILABLE | unlisted
+        self._flags_seen |= unlisted
 
     def _note_flags(self, flags: NDArray[np.uint8]) -> None:
         self._flags_seen |= int(np.bitwise_or.reduce(flags))

@@ -121,6 +121,8 @@ class Feed:
                 load.store(products, files.progress)
                 if is_whole:
                     load.updater.change_others(products, self._withdrawn)
+                    if products.has_shop_export:
+                        load.hide_unknown_items()
                 load.finish(str(load.writer.counts))
                 load_log.forget_changes(load.writer.connection, "feed", time.time() - _UNDO_SECONDS)
         except InputError as error:

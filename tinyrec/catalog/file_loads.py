@@ -92,6 +92,13 @@ class Load:
         schema = replace(schema, currency=_currency(schema, currency, products.currencies))
         self.writer.state = replace(self.writer.state, schema=schema)
 
+    def hide_unknown_items(self) -> None:
+        """For files with all that is on sale. Old orders also name what has since been deleted."""
+        if (schema := self.writer.state.schema).unknown_items is None:
+            schema = replace(schema, unknown_items="hide")
+            self.writer.state = replace(self.writer.state, schema=schema)
+            load_log.record_texts(self.writer.connection, self.begin(), [undo.HIDES_UNKNOWN_ITEMS])
+
     def finish(self, summary: str) -> None:
         if self.id:
             load_log.finish(self.writer.connection, self.id, summary)
@@ -141,6 +148,8 @@ def load_items(
         if is_whole:
             load.updater.change_others(products, forgotten)
             check_share(_described(load), had, min_share, "items with details", "the database")
+        if products.has_shop_export or (is_whole and products.has_prices):
+            load.hide_unknown_items()
         load.finish(str(load.writer.counts))
     return load.outcome(products.report, database)
 

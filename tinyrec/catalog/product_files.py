@@ -81,6 +81,8 @@ class ProductFiles(Mapping[Key, Update]):
         self._sum_up_variants()
         self._sum_up_groups()
         self.report = inputs.report
+        self.has_prices = any("price" in layout.roles for layout in inputs.layouts.values())
+        self.has_shop_export = any(map(_is_shop_export, inputs.layouts.values()))
         self.ends_within_line = any(map(ends_within_line, inputs.layouts.values()))
         self._numbers = next(iter(inputs.layouts.values())).cells.amounts
         self._kinds: dict[str, AttributeKind] = {}
@@ -239,6 +241,11 @@ class ProductFiles(Mapping[Key, Update]):
 
 
 _OF_A_VARIANT = ("sku", *sorted(VARIANT_FIELDS))
+
+
+def _is_shop_export(layout: Layout) -> bool:
+    """Whether it is a platform's list of the products on sale, and not that of one seller."""
+    return "link" in layout.mapping.export.columns and "shop" not in layout.roles
 
 
 def _merged(first: Update, later: Update) -> Update:

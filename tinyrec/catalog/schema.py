@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tinyrec.readers.errors import InputError
 
 AttributeKind = Literal["text", "number", "flag"]
+UnknownItems = Literal["show", "hide"]
 Kind = AttributeKind | Literal["id", "time", "category", "tags"]
 
 FIELDS: Mapping[str, Kind] = {
@@ -43,6 +44,8 @@ class Schema(Struct, frozen=True, cache_hash=True):
     attributes: tuple[tuple[str, AttributeKind], ...] = ()
     public: tuple[str, ...] = ()
     """The attributes that a page may see and filter on. `stock` may be among them."""
+    unknown_items: UnknownItems | None = None
+    """What lists do with an item that the catalog lacks. Until it is settled, they show it."""
 
     @property
     def kinds(self) -> dict[str, Kind]:

@@ -1,7 +1,7 @@
 """What a load of items tells the log of loads, and how that is taken back.
 
 Each field is a change of its own, so that one load's titles can be undone under another's prices.
-Its key is `shop NUL item NUL field`, and the tree's key is empty.
+Its key is `shop NUL item NUL field`, the tree's key is empty, and a setting's is its name.
 A price and its later prices are one change, `[price, later_prices]`. Otherwise an old sale could
 come back over a newer price.
 """
@@ -23,7 +23,9 @@ from tinyrec.readers.values import Mask
 from tinyrec.storage.database import arrow_blocks, load_log
 from tinyrec.storage.database.load_log import TextChange
 
-_TREE = ""
+_TREE, _UNKNOWN_ITEMS = "", "unknown_items"
+HIDES_UNKNOWN_ITEMS: TextChange = _UNKNOWN_ITEMS, None, "hide"
+
 _ATTRIBUTE = "attributes."
 _FIELDS = Product.__struct_fields__
 _UNSET = astuple(BLANK)
@@ -52,12 +54,17 @@ def revert(connection: sa.Connection, changes: pa.Table) -> Mask:
 
 def _revert(writer: stored_catalog.CatalogWriter, changes: pa.Table) -> Mask:
     names = changes["key"].to_pylist()
-    keys = {(shopid, itemid) for name in names if name for shopid, itemid, _ in [_parts(name)]}
+    of_items = [_parts(name) for name in names if name not in (_TREE, _UNKNOWN_ITEMS)]
+    keys = {(shopid, itemid) for shopid, itemid, _ in of_items}
     old = stored_catalog.read_items(writer.connection, {itemid for _, itemid in keys})
     held = {name: text for name, _, text in changes_between({}, old) if text is not None}
     if _TREE in names and (tree := stored_catalog.read_tree(writer.connection)):
         held[_TREE] = _json(tree)
+    if setting := (schema := writer.state.schema).unknown_items:
+        held[_UNKNOWN_ITEMS] = setting
     left = load_log.revert_texts(held, changes)
+    if held.pop(_UNKNOWN_ITEMS, None) != setting:
+        writer.state = replace(writer.state, schema=replace(schema, unknown_items=None))
     if _TREE in names:
         writer.write_tree(msgspec.json.decode(held.pop(_TREE, "[]"), type=list[Link]))
     fields = defaultdict[Key, dict[str, str]](dict)

@@ -121,7 +121,9 @@ def _shopify_products(
     )
 
 
-_WOO_UNPUBLISHED = "Published IN ('0', '-1', '''-1', '2')"
+_WOO_UNPUBLISHED = (
+    "Published IN ('0', '-1', '''-1', '2') OR \"Visibility in catalog\" IN ('hidden', 'search')"
+)
 _SNOWPLOW = "com_snowplowanalytics_snowplow_ecommerce"
 _SNOWPLOW_PRODUCT = f"contexts_{_SNOWPLOW}_product_1[]"
 

@@ -18,7 +18,7 @@ from tinyrec.catalog.feeds import Feed
 from tinyrec.catalog.file_loads import LoadedItems, load_items
 from tinyrec.catalog.item_records import ItemRecord
 from tinyrec.catalog.product_files import AskedAttributes, ProductFiles
-from tinyrec.catalog.schema import AttributeKind, Schema, attribute_name
+from tinyrec.catalog.schema import AttributeKind, Schema, UnknownItems, attribute_name
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.inputs import GivenFiles
@@ -255,25 +255,32 @@ def search(words: tuple[str, ...], limit: int, database_url: str, as_json: bool)
 @_currency_option
 @_public_option
 @click.option("--private", type=_NAMES, help="Keep these from pages, as all are at first.")
+@click.option(
+    "--unknown-items",
+    type=click.Choice(get_args(UnknownItems)),
+    help="Whether lists may have items that the catalog lacks.",
+)
 @database_option
 @json_option
 def settings(
     currency: str | None,
     public: tuple[str, ...] | None,
     private: tuple[str, ...] | None,
+    unknown_items: UnknownItems | None,
     database_url: str,
     as_json: bool,
 ) -> None:
-    """Show or change the catalog's currency, and which attributes pages may see.
+    """Show or change the catalog's currency, its public attributes, and whether it is complete.
 
     `stock` can be made public like an attribute.
     """
     with open_database(database_url) as database:
-        if currency or public or private:
+        if currency or public or private or unknown_items:
             migrate(database)
             with database.writing() as connection, stored_catalog.changing(connection) as writer:
                 schema = writer.state.schema.with_public(public or (), private or ())
                 schema = replace(schema, currency=currency or schema.currency)
+                schema = replace(schema, unknown_items=unknown_items or schema.unknown_items)
                 writer.state = replace(writer.state, schema=schema)
             update_copy(database)
         state = stored_catalog.read_state(database)
@@ -281,7 +288,8 @@ def settings(
         attributes = dict(state.schema.attributes)
         print_json(asdict(state.schema) | {"attributes": attributes, "items": state.items})
     else:
-        click.echo(f"Items: {state.items:,}\nCurrency: {state.schema.currency or 'not known'}\n")
+        click.echo(f"Items: {state.items:,}\nCurrency: {state.schema.currency or 'not known'}")
+        click.echo(f"Items that it lacks: {state.schema.unknown_items or 'show'}\n")
         click.echo(_attributes_table(state.schema))
 
 

@@ -238,6 +238,76 @@ def test_a_sku_names_its_product_in_logs_orders_and_requests(any_shop, is_built_
             assert listed(server, itemid="MUG") == left
 
 
+@pytest.mark.parametrize(
+    ("products", "options", "hides"),
+    [
+        (SHOPIFY, [], True),
+        ("item,title,price\nMUG,Mug,4\nCAP,Cap,9\n", ["--replace"], True),
+        ("item,title,price\nMUG,Mug,4\nCAP,Cap,9\n", [], False),
+        ("item,title\nMUG,Mug\nCAP,Cap\n", ["--replace"], False),
+    ],
+    ids=["export", "whole", "part", "no prices"],
+)
+def test_a_deleted_product_is_unlisted_once_the_catalog_has_all_that_is_sold(
+    shop, products, options, hides
+):
+    shop.load(f"time,sku,qty\n{NOON},GONE,9\n{NOON},MUG,5\n", command="sales load")
+    shop.load("user,item,time\n1,GONE,1\n1,MUG,2\n1,CAP,3\n", command="build")
+    shop.load("item,title\nnote,Note\n")
+    with shop.serving() as server:
+
+        def has_it():
+            asked = {"itemid": "MUG"}, {"strategy": "bestsellers"}, {"strategy": "for_you"}
+            return {"GONE" in listed(server, **query) for query in asked}
+
+        assert has_it() == {True}
+        loaded = shop.load(products, *options)
+        eventually(lambda: server.recommend(itemid="MUG", details="true")["items"][0]["title"])
+        assert has_it() == {not hides}
+        notes = server.recommend(itemid="MUG", explain="true")["notes"]
+        assert any("catalog lacks 1 item" in note for note in notes) == hides
+        shop.run("loads", "undo", loaded["load"])
+        eventually(lambda: has_it() == {True})
+        shop.run("items", "settings", "--unknown-items=hide")
+        eventually(lambda: has_it() == {False})
+        shop.run("items", "settings", "--unknown-items=show")
+        shop.load(products, *options)
+        eventually(lambda: has_it() == {True})
+
+
+@pytest.mark.parametrize("parent", ["tee,Tee,tee,\n", ""], ids=["an item", "no item"])
+def test_a_group_s_id_is_ranked_and_completed_by_its_variants(shop, parent):
+    sizes = "".join(f"{size},Tee {size},tee,20\n" for size in "sml")
+    shop.load(f"item,title,group,price\n{parent}{sizes}cap,Cap,,9\nmug,Mug,,4\n", "--replace")
+    orders = [[size, "mug"] for size in "sml"] + [["s"], ["m"], ["l"]] + [["cap"]] * 5
+    lines = [f"{n},u{n},{item},{NOON}\n" for n, order in enumerate(orders) for item in order]
+    shop.load("order,user,item,time\n" + "".join(lines), command="sales load")
+    shop.run("build")
+    with shop.serving() as server:
+
+        def ranked(items, **more):
+            body = {"items": items, "explain": True} | more
+            reply = server.send("POST", "/api/v1/rank", body)[1]
+            return {one["itemid"]: one["score"] for one in reply["items"]}
+
+        apart, summed = ranked(["cap", "mug", *"sml", "tee"]), ranked(["cap", "mug", "tee"])
+        assert apart["tee"] == pytest.approx(summed["tee"], rel=0.01)
+        assert summed["tee"] == pytest.approx(1 - summed["cap"] - summed["mug"])
+        assert list(summed).index("tee") < list(summed).index("mug")
+        by_sales = ranked(["mug", "cap", "tee"], strategy="bestsellers")
+        assert list(by_sales.items()) == [("tee", 6), ("cap", 5), ("mug", 3)]
+        assert listed(server, strategy="bought_together", itemid="tee") == ["mug"]
+        put(shop.url, [{"item": "cap", "group": "tee"}])
+        eventually(lambda: ranked(["tee"], strategy="bestsellers") == {"tee": 11})
+
+
+def test_woocommerce_s_products_that_no_shop_page_shows_are_off(shop):
+    kinds = "visible", "catalog", "search", "hidden"
+    rows = "".join(f"simple,{kind},Name,1,{kind},1,5\n" for kind in kinds)
+    shop.load(f"Type,SKU,Name,Published,Visibility in catalog,In stock?,Regular price\n{rows}")
+    assert shop.field("is_available") == dict(zip(kinds, [True, True, False, False], strict=True))
+
+
 def test_variants_can_be_items_and_then_stay_so(shop):
     shop.load(SHOPIFY, "--columns=item=Variant SKU")
     assert shop.load(SHOPIFY)["changed"] == 0

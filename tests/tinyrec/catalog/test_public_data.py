@@ -40,8 +40,12 @@ def _woocommerce(path):
         prices = filter(None, (one["Sale price"] or one["Regular price"] for one in family))
         return min(map(float, prices), default=None)
 
+    def is_on_sale(row):
+        is_shown = row["Published"] == "1" and row["Visibility in catalog"] == "visible"
+        return is_shown and row["In stock?"] == "1"
+
     rows = _rows(path)
-    return {r["SKU"]: (price(r), (r["Published"], r["In stock?"]) == ("1", "1")) for r in rows}
+    return {row["SKU"]: (price(row), is_on_sale(row)) for row in rows}
 
 
 def _merchant(path):

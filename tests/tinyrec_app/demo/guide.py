@@ -26,10 +26,9 @@ def blocks(language):
 
 
 def commands(block, platform):
-    """Each one's arguments. A comment that names a platform keeps the line to that one."""
-    lines = (re.fullmatch(r"tinyrec (.*?)(?: +# (.*))?", line) for line in block.splitlines())
-    others = {Shopify.name, WooCommerce.name} - {platform.name}
-    return [shlex.split(line[1]) for line in lines if line[2] not in others]
+    """Each one's arguments. A comment may give more of them for one platform."""
+    lines = block.replace(f"# for {platform.name}, add", "").splitlines()
+    return [shlex.split(line.removeprefix("tinyrec "), comments=True) for line in lines]
 
 
 class Platform:

@@ -14,7 +14,7 @@ LEARNED = "bought_together", "cart"
 def test_the_commands_lead_from_exports_to_four_slots_and_a_finished_test(tmp_path, kind):
     platform = kind(tmp_path)
     start, show, stop = commands(blocks("sh")[-1], platform)
-    _, item, *others = platform.together
+    with_variants, item, *others = platform.together
     with platform.set_up("https://shop.example") as server:
         for slot, query in ("home", {}), ("product", {"itemid": item}), ("cart", {"cart": item}):
             listed = server.recommend(slot=slot, **query)["items"]
@@ -25,6 +25,8 @@ def test_the_commands_lead_from_exports_to_four_slots_and_a_finished_test(tmp_pa
             if query:
                 learned = {one["itemid"] for one in listed if one["source"] in LEARNED}
                 assert learned > set(others)
+        beside = server.recommend(slot="product", itemid=with_variants)["items"]
+        assert {one["itemid"] for one in beside if one["source"] in LEARNED} == {item, *others}
         bought = server.shop.recommend(strategy="buy_again", userid=platform.customer(1))["items"]
         assert item in [one["itemid"] for one in bought]
 

@@ -16,6 +16,7 @@ const LEFT_OUT = {
   cap: "over a cap",
   cart: "in the cart",
   unavailable: "cannot be bought",
+  not_in_catalog: "not in the catalog",
   filter: "filtered out",
   variant: "another variant",
 };
