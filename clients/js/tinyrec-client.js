@@ -825,5 +825,6 @@ function checkedKey(/** @type {string | undefined} */ key) {
 function refuseUnknown(/** @type {object} */ options) {
   const [name] = Object.keys(options);
   if (name === "serverKey") throw new TypeError("Client takes no server key. On a server, use ServerClient");
+  if (name === "0") throw new TypeError("settings go in an object, such as {serverKey} or {timeout}");
   if (name) throw new TypeError(`there is no option ${name}`);
 }

@@ -112,7 +112,8 @@ class Access:
         if needed is Role.ADMIN:
             message = "sign in, or send the admin token: `Authorization: Bearer TOKEN`"
         elif needed.is_server:
-            message = f"{what} needs the server key: {_KEY_ADVICE}"
+            advice = "another key was sent" if shown else _KEY_ADVICE
+            message = f"{what} needs the server key: {advice}"
         else:
             message = f"send an API key: {_KEY_ADVICE}"
             message = "the API key is not one of this server's" if shown else message

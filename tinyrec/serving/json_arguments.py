@@ -61,4 +61,6 @@ def _text(value: object, name: str) -> bytes:
         return value.encode()
     if isinstance(value, int):
         return str(value).lower().encode()
-    raise invalid(f"{name} must be text, a whole number, true or false, or an array of texts")
+    if isinstance(value, float):
+        raise invalid(f"{name} cannot be {value}: write a whole number with no point, or give text")
+    raise invalid(f'{name} cannot hold objects or nested arrays. An item is written "SHOP:ITEM"')

@@ -227,7 +227,8 @@ def stop(name: str, promote: str | None, store_url: str, database_url: str, as_j
         outcome = f"now has the tested options of {promote}" if promote else "keeps its options"
         click.echo(f"{name} is stopped. The slot {experiment.slot} {outcome}.")
     if promote and rulebook.slots[experiment.slot].off:
-        note(f"So it shows nothing, until `tinyrec slots set {experiment.slot} --on`.")
+        until = f"until `tinyrec slots set {experiment.slot} --on`"
+        note(f"So it is off, {until}. It lists nothing, and leaves a grid in your own order.")
     if promote:
         with open_database(database_url) as database:
             results = fresh_results(database, experiment)

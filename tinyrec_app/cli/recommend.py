@@ -31,6 +31,7 @@ from tinyrec_app.mailing.mailing import Mailing
 from tinyrec_app.mailing.rows import Layout
 
 _JSON_ENDINGS = {".jsonl", ".ndjson", ".json"}
+_OTHER_ENDINGS = {".xlsx", ".xls", ".ods", ".parquet", ".xml", ".tsv", ".zip"}
 
 
 def _site(text: str) -> str:
@@ -103,7 +104,9 @@ def recommend(
         check_name(mailing, "mailing")
     if output != "-" and Path(output).exists():
         raise click.UsageError(f"{output} exists. Remove it, or give another --output")
-    is_json = as_json if output == "-" else bool(_JSON_ENDINGS & {*Path(output).suffixes})
+    if other := _OTHER_ENDINGS.intersection(Path(output.lower()).suffixes):
+        raise click.UsageError(f"it cannot write {other.pop()}. End --output in .csv or .jsonl")
+    is_json = as_json if output == "-" else bool(_JSON_ENDINGS & {*Path(output.lower()).suffixes})
     layout = Layout(is_json, wide, explain, mailing or "", site or "")
     with open_database(database_url, is_frugal=True) as database:
         note("Reading the slot, the products and the customers ...")

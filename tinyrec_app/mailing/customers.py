@@ -29,6 +29,11 @@ _BY_USER = FileKind("customer", "Reading the customers", ROLES)
 _BY_EMAIL = replace(_BY_USER, roles=(ColumnRole("user", ("email", "email_address"), True),))
 _GUESTS = VISITOR_PREFIX, SESSION_PREFIX, ORDER_PREFIX
 _IDS_AT_ONCE = 5000
+_AS_KNOWN = """SELECT coalesce(
+    (SELECT id FROM known WHERE id = ?1),
+    (SELECT id FROM known WHERE id = ?1 COLLATE NOCASE AND instr(?1, '@')),
+    ?1)"""
+"""Mail tools change the letter case of addresses."""
 
 
 def known_ids(connection: sa.Connection, snapshot: Snapshot | None) -> Iterator[str]:
@@ -78,10 +83,11 @@ class Customers:
                 by_email = InputFiles(files, _BY_EMAIL)
                 if by_email.layouts != choices["by_user"].layouts:
                     choices["by_email"] = by_email
+        self._scratch.execute("CREATE INDEX any_case ON known (id COLLATE NOCASE)")
         for table, inputs in choices.items():
             self._scratch.execute(f"CREATE TABLE {table} (id TEXT UNIQUE)")
             self._scratch.executemany(
-                f"INSERT OR IGNORE INTO {table} VALUES (?)", zip(_ids_in(inputs))
+                f"INSERT OR IGNORE INTO {table} {_AS_KNOWN}", zip(_ids_in(inputs))
             )
         self._table, self._order = max(choices, key=self._known_in), "rowid"
         (inputs := choices[self._table]).tell_columns()

@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -60,6 +60,8 @@ class Batching:
 
 def stamped(event: SentEvent) -> bytes:
     """The event's JSON, with the id and the time that make it count once however often it goes."""
+    if not isinstance(event, Mapping):
+        raise TypeError("an event must be a dict, and send_events takes a list of them")
     fields = given(event)
     if fields.get("id", "") == "":
         fields["id"] = secrets.token_hex(16)

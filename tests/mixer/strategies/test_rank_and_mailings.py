@@ -10,12 +10,15 @@ import json
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.mixer.strategies.customers import LOG, SOLD_OUT, TITLES, USERS, stock
 from tests.processes import eventually, frozen, run, serving
+from tinyrec.readers.inputs import GivenFiles
+from tinyrec_app.mailing.customers import Customers
 
 NOW = f"--now={max(event.time for event in LOG)}"
 CHOSEN = sorted({event.item for event in LOG} - {"postage", SOLD_OUT})
@@ -263,6 +266,13 @@ def test_a_customer_export_is_read_by_the_column_that_the_orders_use(folder, ser
     assert list(by_number) == ["701", "703", "704"]
 
 
+def test_an_e_mail_address_matches_in_any_case_and_another_id_does_not(tmp_path):
+    (users := tmp_path / "users.csv").write_text("user\nA@Shop.example\na@shop.example\nB@x\nU1\n")
+    with closing(Customers(["a@shop.example", "b@x", "B@x", "u1"])) as customers:
+        customers.keep_to(GivenFiles([str(users)]))
+        assert list(customers.in_blocks(9)) == [["a@shop.example", "B@x", "U1"]]
+
+
 def test_a_holdout_gets_no_mail_and_a_forgotten_customer_is_not_among_all(folder, server):
     _set_slot(server, "tested", strategy="for_you", fill=True)
     variants = [{"name": "control"}, {"name": "holdout", "options": {"off": True}}]
@@ -281,6 +291,7 @@ def test_a_holdout_gets_no_mail_and_a_forgotten_customer_is_not_among_all(folder
         (["--slot=none"], 1, "no slot"),
         (["--slot=product"], 2, "needs an item"),
         (["--slot=home", "--mailing=a&b"], 2, "cannot name a mailing"),
+        (["--slot=home", "--output=week.XLSX"], 2, "cannot write .xlsx"),
         (["--slot=home", "--site=shop.example"], 2, "such as https://"),
         (["--slot=home", "--users=items.csv"], 1, "no column for user"),
         (["--slot=home", "--store=sqlite:///elsewhere/store.db"], 1, "run `tinyrec build`"),
