@@ -208,7 +208,7 @@ Global___StrategyQuery: _TypeAlias = StrategyQuery  # noqa: Y015
 
 @_typing.final
 class Candidates(_message.Message):
-    """Up to 1,000 items. The two lists have the same length."""
+    """Up to 3,000 items. The two lists have the same length."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

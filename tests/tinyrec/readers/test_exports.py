@@ -312,7 +312,7 @@ def test_a_segment_table_has_its_products_in_one_cell(write, url):
     ("name", "items", "with_pictures", "out_of_stock"),
     [
         ("shopify-products.csv", 25, 25, 3),
-        ("woocommerce-products.csv", 24, 24, 0),
+        ("woocommerce-products.csv", 24, 24, 1),  # it is hidden from the shop's pages
         ("merchant-feed.xml", 6, 6, 1),
     ],
 )
