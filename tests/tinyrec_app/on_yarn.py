@@ -44,7 +44,8 @@ def main(folder):
 
         local = tinyrec("build", "logs", "--json", "--store=sqlite:///local.db").stdout
         local = local.replace(str(folder), cluster.call("hadoop", "fs", "-df").split()[5])
-        assert json.loads(done.stdout) | {"generation": 0} == json.loads(local) | {"generation": 0}
+        ours, theirs = (json.loads(text) | {"generation": 0} for text in (done.stdout, local))
+        assert ours == theirs, f"{ours}\n{theirs}"
         left = cluster.call("hadoop", "fs", "-ls", "-R", "/user", "/hbase-staging")
         assert not [line for line in left.splitlines() if line.startswith("-")], left
         started = list(map(psutil.Process, cluster.pids.values()))

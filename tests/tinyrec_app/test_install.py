@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.processes import serving
+from tinyrec.readers.progress import Unwatched
+from tinyrec_app.cluster.artifacts import fetch_jars
 
 ROOT = Path(__file__).parents[2]
 
@@ -48,6 +50,8 @@ def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
     into = ["--constraint", ROOT / "constraints.txt", "--target", tmp_path / "packages"]
     subprocess.run([*pip, "install", *into, *packages], check=True)
     subprocess.run(["tar", "-cf", "packages.tar", "-C", "packages", "."], cwd=tmp_path, check=True)
+    for name in "servers", "shell":  # Maven reaches nothing from inside the namespace
+        fetch_jars(name, Unwatched())
 
     inside = 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" -m tests.tinyrec_app.on_yarn "$1"'
     isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", inside]
