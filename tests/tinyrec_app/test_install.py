@@ -1,5 +1,6 @@
 """The project as installed outside its checkout. A plain `scripts/test` leaves these out."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -55,4 +56,6 @@ def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
 
     inside = 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" -m tests.tinyrec_app.on_yarn "$1"'
     isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", inside]
-    subprocess.run([*isolated, sys.executable, tmp_path], cwd=ROOT, check=True)
+    # YARN's tasks would not inherit these, and another kernel rounds a ranker's weights otherwise.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    subprocess.run([*isolated, sys.executable, tmp_path], cwd=ROOT, env=env, check=True)
