@@ -1,3 +1,4 @@
+import gc
 from functools import partial
 from itertools import count
 
@@ -22,14 +23,31 @@ def pytest_collection_modifyitems(items):
     """Share the tests among the workers: a file at a time, but all those on HBase to one worker."""
 
     def group_of(item):
-        given = item.callspec.params if hasattr(item, "callspec") else {}
-        is_on_hbase = "cluster" in item.fixturenames or given.get("any_store") == "hbase"
+        is_on_hbase = "cluster" in item.fixturenames or _given(item).get("any_store") == "hbase"
         return "hbase" if is_on_hbase else item.module.__name__
 
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    _leave_later_seeds_to_release(items)
     # The longest go first, so that no worker is left with one at the end.
     items.sort(key=lambda item: (group_of(item) != "hbase", "public_data" not in item.nodeid))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the modules and tests again
+
+
+def _given(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def _leave_later_seeds_to_release(items):
+    """On a real server, every change gets a seeded test's first seed, and a release gets all."""
+    first = {}
+    for item in items:
+        seed = _given(item).get("seed")
+        if item.get_closest_marker("servers") and first.setdefault(item.function, seed) != seed:
+            item.add_marker(pytest.mark.release)
 
 
 def _on_servers(*names):

@@ -1,5 +1,6 @@
 """What `forked.py` imports once, in the order in which the command itself would."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -19,3 +20,4 @@ for name in (
     "sqlalchemy.dialects.sqlite",
 ):
     import_module(name)
+gc.freeze()  # or each fork would copy the pages that its collector walks

@@ -11,6 +11,7 @@ from tests.brute_force import BruteForce, Click
 from tests.jobs import click_job, run_job, run_locally
 from tests.logs import MIDNIGHT, awkward_logs, dense_log, write_csv, write_tracking_log
 from tests.simulated import run_simulated
+from tests.slow import on_release
 from tinyrec.readers.errors import InputError
 
 
@@ -68,7 +69,7 @@ def test_long_lists_are_cut_in_the_right_place(tmp_path, monkeypatch, keep, bloc
     assert rows == BruteForce(log).rows(keep)
 
 
-@pytest.mark.parametrize("rules", [{}, {"days": 1, "max_items": 90, "keep": None}])
+@pytest.mark.parametrize("rules", [on_release({}), {"days": 1, "max_items": 90, "keep": None}])
 def test_mrjob_gives_the_same_rows_and_summary(tmp_path, rules):
     folder = tmp_path / "a log"
     folder.mkdir()

@@ -13,6 +13,7 @@ from mapreduce.budget import usable_cores
 from tests.brute_force import BruteForce
 from tests.logs import WORKED_EXAMPLE, dense_log, write_csv
 from tests.processes import ENVIRONMENT, TINYREC, eventually, is_gone, run
+from tests.slow import on_release
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def _files(folder):
     return sorted(path.name for path in (folder / "tinyrec-data").iterdir())
 
 
-@pytest.mark.parametrize("options", [[], ["--memory=256MiB"], ["--runner=mrjob-local"]])
+@pytest.mark.parametrize("options", [[], ["--memory=256MiB"], on_release(["--runner=mrjob-local"])])
 def test_export_equals_brute_force(tmp_path, tinyrec, options):
     log = dense_log(seed=6, clicks=45_000, users=3000)
     tinyrec(

@@ -12,6 +12,7 @@ import pytest
 from bench.public_data import DAY, Event, retail_lines, retail_rows, write_rows
 from tests.brute_force import BruteForce, Click
 from tests.processes import serving
+from tests.slow import on_release
 
 DATA = Path(os.environ.get("PUBLIC_DATA", "public-data")).absolute()
 
@@ -33,7 +34,7 @@ def _taobao_clicks(path):
     ("name", "options", "read"),
     [
         ("bol-clicks/train.txt", [], _bol_clicks),
-        ("taobao-events", ["--columns=user=1,item=2,event=4,time=5"], _taobao_clicks),
+        on_release("taobao-events", ["--columns=user=1,item=2,event=4,time=5"], _taobao_clicks),
     ],
     ids=["bol.com", "Taobao"],
 )

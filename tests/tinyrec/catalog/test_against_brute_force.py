@@ -8,6 +8,7 @@ import pytest
 from mixer import sources
 from tests.jobs import click_job
 from tests.processes import serving
+from tests.slow import on_release
 from tests.tinyrec.catalog import brute_force
 from tests.tinyrec.catalog.brute_force import DAY, random_filter, random_item
 from tests.tinyrec.rules.shop import LOG, NAMES, NOW, SALES, names, spelled, stock
@@ -85,7 +86,7 @@ def _fill(strategy, asked, items, lists, click):
     return [[entry for entry in some if entry[0] != asked] for some in (own, everyone)] + [new]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(4), *map(on_release, range(4, 8))])
 def test_every_strategy_keeps_to_stock_groups_filters_boosts_and_caps(shop, seed):
     server, items, lists = shop
     rng = random.Random(seed)

@@ -118,6 +118,7 @@ def test_the_options_of_a_build(tmp_path, tinyrec, store_url):
     assert ask(store_url, [QUERY]) == [f"{HEADER}INVALID".encode()]
 
 
+@pytest.mark.release
 def test_generated_tweets_build_alike_under_mrjob(tmp_path, tinyrec, store_url):
     tinyrec("contacts", "generate", "made-up.gz", "--tweets=1500")
     text = gzip.decompress((tmp_path / "made-up.gz").read_bytes()).decode()

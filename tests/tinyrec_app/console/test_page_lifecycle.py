@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.processes import eventually, run, serving
+from tests.slow import on_release
 from tests.tinyrec.events.pipeline import raw_events
 from tests.tinyrec_app.console.shop import site, stock
 
@@ -290,7 +291,9 @@ REPORT = """<script>document.addEventListener("prerenderingchange", () => tinyre
 KNOWN = "localStorage['tinyrec-visitor'] = 'known'"
 
 
-@pytest.mark.parametrize(("before", "meanwhile"), [("", ""), (KNOWN, ""), ("", KNOWN)])
+@pytest.mark.parametrize(
+    ("before", "meanwhile"), [("", ""), on_release(KNOWN, ""), on_release("", KNOWN)]
+)
 def test_a_prerendered_page_counts_only_once_it_is_opened(shop, tmp_path, before, meanwhile):
     url = shop.page(head=PRERENDERED, body=REPORT)
     opener = shop.file(OPENER.format(url=url, before=before, meanwhile=meanwhile))

@@ -5,12 +5,13 @@ import time
 import pytest
 
 from tests.processes import eventually
+from tests.slow import on_release
 from tests.tinyrec_app.demo.guide import Shopify, WooCommerce, blocks, commands
 
 LEARNED = "bought_together", "cart"
 
 
-@pytest.mark.parametrize("kind", [Shopify, WooCommerce])
+@pytest.mark.parametrize("kind", [Shopify, on_release(WooCommerce)])
 def test_the_commands_lead_from_exports_to_four_slots_and_a_finished_test(tmp_path, kind):
     platform = kind(tmp_path)
     start, show, stop = commands(blocks("sh")[-1], platform)

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, PHONE, firefox_on_release
 from tests.processes import eventually, run, serving
+from tests.slow import on_release
 from tests.tinyrec_app.demo.storefront import Storefront, hosted
 from tinyrec_app.demo.slots import SLOTS, SLOTS_OF_PAGES
 
@@ -113,7 +114,16 @@ def _order_lines(shop, page):
     return sorted((line["itemid"], line["quantity"]) for line in person.get("orders", []))
 
 
-@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@pytest.mark.parametrize(
+    ("any_browser", "size"),
+    [
+        pytest.param("chromium", DESKTOP, id="chromium-desktop"),
+        on_release("chromium", PHONE, id="chromium-phone"),
+        on_release("firefox", DESKTOP, id="firefox-desktop"),
+        pytest.param("firefox", PHONE, id="firefox-phone"),
+    ],
+    indirect=["any_browser"],
+)
 def test_each_page_has_its_slots_and_each_slot_earns_what_it_sold(any_page, shop, size):
     page, before = any_page, _credit(shop)
     page.set_viewport_size(size)
