@@ -21,6 +21,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.slow import on_release
+
 __all__ = ["any_browser", "any_page", "browser", "firefox", "page", "playwright"]
 
 DESKTOP = {"width": 1280, "height": 800}
@@ -45,7 +47,7 @@ _NOT_FAULTS = ("Failed to load resource", "CORS policy", "The Same Origin Policy
 expect.set_options(timeout=30_000)
 
 firefox_on_release = pytest.mark.parametrize(
-    "any_browser", ["chromium", pytest.param("firefox", marks=pytest.mark.release)], indirect=True
+    "any_browser", ["chromium", on_release("firefox")], indirect=True
 )
 
 

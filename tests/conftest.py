@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests import clusters, daemons, processes
 from tests.logs import WORKED_EXAMPLE, write_tracking_log
+from tests.slow import server_on_release
 
 settings.register_profile(
     "seeded",
@@ -23,7 +24,8 @@ def pytest_collection_modifyitems(items):
     """Share the tests among the workers: a file at a time, but all those on HBase to one worker."""
 
     def group_of(item):
-        is_on_hbase = "cluster" in item.fixturenames or _given(item).get("any_store") == "hbase"
+        store = _parameters_of(item).get("any_store")
+        is_on_hbase = "cluster" in item.fixturenames or store == "hbase"
         return "hbase" if is_on_hbase else item.module.__name__
 
     for item in items:
@@ -37,16 +39,17 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection would walk all the modules and tests again
 
 
-def _given(item):
+def _parameters_of(item):
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
 def _leave_later_seeds_to_release(items):
-    """On a real server, every change gets a seeded test's first seed, and a release gets all."""
-    first = {}
+    """CI runs only the first seed of a test on a real server. A release runs the others."""
+    first_seeds = {}
     for item in items:
-        seed = _given(item).get("seed")
-        if item.get_closest_marker("servers") and first.setdefault(item.function, seed) != seed:
+        seed = _parameters_of(item).get("seed")
+        is_on_server = item.get_closest_marker("servers") is not None
+        if is_on_server and first_seeds.setdefault(item.function, seed) != seed:
             item.add_marker(pytest.mark.release)
 
 
@@ -55,7 +58,7 @@ def _on_servers(*names):
 
 
 # What runs on any database runs on MariaDB for every change, and on Oracle's MySQL for a release.
-_ON_MYSQL = pytest.param("mysql", marks=[pytest.mark.servers, pytest.mark.release])
+_ON_MYSQL = server_on_release("mysql")
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,22 @@ import pytest
 
 
 def on_release(*values, **details):
+    """A case that only a release runs."""
     return pytest.param(*values, marks=pytest.mark.release, **details)
 
 
-def servers_on_release(fixture, quick, slow):
-    """Of a fixture's kinds of store, every change is tested on the quick ones only."""
-    marks = {name: [pytest.mark.servers] * (name != "sqlite") for name in [*quick, *slow]}
-    for name in slow:
-        marks[name].append(pytest.mark.release)
-    cases = [pytest.param(name, marks=own) for name, own in marks.items()]
-    return pytest.mark.parametrize(fixture, cases, indirect=True)
+def server_on_release(name):
+    """A case on a real server that only a release runs."""
+    return pytest.param(name, marks=[pytest.mark.servers, pytest.mark.release])
+
+
+_ON_MARIADB = pytest.param("mariadb", marks=pytest.mark.servers)
+
+mysql_on_release = pytest.mark.parametrize(
+    "sql_server", [_ON_MARIADB, server_on_release("mysql")], indirect=True
+)
+hbase_and_mysql_on_release = pytest.mark.parametrize(
+    "any_store",
+    ["sqlite", _ON_MARIADB, server_on_release("hbase"), server_on_release("mysql")],
+    indirect=True,
+)

@@ -13,6 +13,7 @@ from tests.browsers import firefox_on_release
 from tests.clients.faulty_proxy import DROP, STALL, Answer
 from tests.clients.shop import KEY, unique
 from tests.processes import ENVIRONMENT, eventually
+from tests.slow import on_release
 
 pytestmark = pytest.mark.servers
 
@@ -40,7 +41,7 @@ def with_client(proxy, program, batching="{}"):
     """)
 
 
-@pytest.mark.parametrize("source", ["archive", pytest.param("folder", marks=pytest.mark.release)])
+@pytest.mark.parametrize("source", ["archive", on_release("folder")])
 def test_it_installs_with_its_types_and_runs_the_manuals_example(shop, tmp_path, source):
     (tmp_path / "package.json").write_text('{"type": "module"}')
     npm = ("npm", "--offline", "--no-audit", "--silent")

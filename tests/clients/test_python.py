@@ -21,6 +21,7 @@ from tinyrec_client import Batching, Client, TinyrecError, types
 from tests.clients.faulty_proxy import HANG_UP, FaultyProxy
 from tests.clients.shop import ITEMS, KEY, unique
 from tests.processes import ENVIRONMENT
+from tests.slow import on_release
 
 PACKAGE = Path(__file__).parents[2] / "clients/python"
 
@@ -151,7 +152,7 @@ def test_a_client_shows_no_key_and_an_error_crosses_processes():
 
 
 @pytest.mark.servers
-@pytest.mark.parametrize("version", ["", pytest.param("3.10", marks=pytest.mark.release)])
+@pytest.mark.parametrize("version", ["", on_release("3.10")])
 def test_it_installs_alone_and_runs_the_manuals_example(shop, tmp_path, version):
     base, python = sys.executable, tmp_path / "env/bin/python"
     if version:

@@ -44,8 +44,8 @@ def main(folder):
 
         local = tinyrec("build", "logs", "--json", "--store=sqlite:///local.db").stdout
         local = local.replace(str(folder), cluster.call("hadoop", "fs", "-df").split()[5])
-        ours, theirs = (json.loads(text) | {"generation": 0} for text in (done.stdout, local))
-        assert ours == theirs, f"{ours}\n{theirs}"
+        on_yarn, locally = (json.loads(text) | {"generation": 0} for text in (done.stdout, local))
+        assert on_yarn == locally, f"{on_yarn}\n{locally}"
         left = cluster.call("hadoop", "fs", "-ls", "-R", "/user", "/hbase-staging")
         assert not [line for line in left.splitlines() if line.startswith("-")], left
         started = list(map(psutil.Process, cluster.pids.values()))

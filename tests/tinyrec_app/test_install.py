@@ -56,6 +56,7 @@ def test_a_wheel_builds_on_hdfs_and_yarn_with_tasks_that_run_twice(tmp_path):
 
     inside = 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" -m tests.tinyrec_app.on_yarn "$1"'
     isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", inside]
-    # YARN's tasks would not inherit these, and another kernel rounds a ranker's weights otherwise.
+    # YARN's tasks do not inherit OPENBLAS_ settings. The local build must go without them too,
+    # or the two would round a ranker's weights differently.
     env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     subprocess.run([*isolated, sys.executable, tmp_path], cwd=ROOT, env=env, check=True)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.logs import dense_log, write_csv, write_tracking_log
 from tests.processes import run
+from tests.slow import on_release
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 
@@ -17,9 +18,7 @@ def _summary(done):
     return {k: v for k, v in json.loads(done.stdout).items() if k not in ("generation", "output")}
 
 
-@pytest.mark.parametrize(
-    "runner", ["local", pytest.param("mrjob-local", marks=pytest.mark.release)]
-)
+@pytest.mark.parametrize("runner", ["local", on_release("mrjob-local")])
 def test_the_halves_make_what_the_whole_does(tmp_path, tinyrec, runner):
     build = ("build", write_csv(tmp_path / "log", dense_log(seed=8)), "--keep=all", "--json")
     written = tinyrec(*build, f"--runner={runner}", "--output=a b/rows")
@@ -31,7 +30,7 @@ def test_the_halves_make_what_the_whole_does(tmp_path, tinyrec, runner):
     assert (first["settings"], first["rows"]) == (second["settings"], second["rows"])
 
 
-@pytest.mark.parametrize("runner", ["inline", pytest.param("local", marks=pytest.mark.release)])
+@pytest.mark.parametrize("runner", ["inline", on_release("local")])
 def test_the_job_runs_as_a_plain_mrjob_script(tmp_path, tinyrec, runner):
     (tmp_path / "logs").mkdir()
     write_tracking_log(tmp_path / "logs/a.jsonl", dense_log(seed=9))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.brute_force import Click
 from tests.logs import MIDNIGHT, write_csv
-from tests.slow import servers_on_release
+from tests.slow import hbase_and_mysql_on_release
 
 
 def visits(users):
@@ -27,7 +27,7 @@ def sizes(tinyrec, *options):
     return [generation["summary"]["clicks"] for generation in listed]
 
 
-@servers_on_release("any_store", quick=["sqlite", "mariadb"], slow=["hbase", "mysql"])
+@hbase_and_mysql_on_release
 def test_small_builds_neither_go_live_nor_evict_the_good_one(tinyrec, build, any_store):
     store = f"--store={any_store}"
     build(visits(100), store)

@@ -11,6 +11,7 @@ from tests.mapreduce.test_strategy_rows import transitions_in
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import write_events
 from tests.processes import serving
+from tests.slow import on_release
 from tests.tinyrec.events.pipeline import count, event
 from tests.tinyrec.sales.shops import NOON, write_rows
 
@@ -76,9 +77,7 @@ def test_columns_are_for_the_orders_unless_there_is_a_log(tmp_path, tinyrec, exa
     assert "role of orders" in tinyrec("build", example_log, "--columns=price=x", status=2).stderr
 
 
-@pytest.mark.parametrize(
-    "runner", ["local", pytest.param("mrjob-local", marks=pytest.mark.release)]
-)
+@pytest.mark.parametrize("runner", ["local", on_release("mrjob-local")])
 def test_stored_and_given_orders_count_once_and_only_where_there_are_no_clicks(
     tmp_path, tinyrec, runner
 ):

@@ -13,7 +13,7 @@ from hbase_schema.rows import CLICKS
 from tests.brute_force import Click
 from tests.logs import write_tracking_log
 from tests.processes import ENVIRONMENT, TINYREC, eventually, serving
-from tests.slow import servers_on_release
+from tests.slow import hbase_and_mysql_on_release
 from tests.tinyrec.events.pipeline import count, event
 from tests.tinyrec.sales.shops import NOON
 from tinyrec.storage.stores.urls import open_store
@@ -77,7 +77,7 @@ def log(tmp_path):
     return write_tracking_log(tmp_path / "log", [Click("1", "3", item, NOON) for item in "XY"])
 
 
-@servers_on_release("any_store", quick=["sqlite", "mariadb"], slow=["hbase", "mysql"])
+@hbase_and_mysql_on_release
 def test_it_builds_only_when_it_is_time_and_there_is_enough_that_is_new(
     tmp_path, tinyrec, any_store
 ):
