@@ -25,7 +25,13 @@ TEMPLATE = """<template id="tile"><li class="card"><a data-tinyrec-field="link">
   <i data-tinyrec-field="brand"></i> <u data-tinyrec-field="category"></u>
   <small data-tinyrec-field="reason"></small> <a class="buy" data-tinyrec-field="link">Buy</a>
 </li></template>"""
+# A tile that is as tall for one item as for another.
+EVEN_TEMPLATE = """<template><li class="card"><img data-tinyrec-field="picture">
+  <h3 data-tinyrec-field="title"></h3></li></template>"""
+EVEN_STYLE = """<style>.card > * { display: block }
+  .card h3 { height: 2em; overflow: hidden }</style>"""
 FLEX = """<style>#a { display: flex } #b#b, h2 { display: flex !important }</style>"""
+TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 @pytest.fixture(scope="module")
@@ -213,26 +219,24 @@ def test_a_hanging_slot_shows_no_heading_and_gives_back_its_room(any_page, shop)
 @firefox_on_release
 @pytest.mark.parametrize("window", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_loading_moves_nothing_and_tiles_stay_in_line(any_page, shop, window):
-    head = """<style>.card > * { display: block } .card h3 { height: 2em; overflow: hidden }
-        body { display: flow-root } footer { margin-bottom: 100vh }</style>
+    head = EVEN_STYLE
+    head += """<style>body { display: flow-root } footer { margin-bottom: 100vh }</style>
         <script>window.shift = 0;
         if (PerformanceObserver.supportedEntryTypes.includes("layout-shift")) {
           const add = (list) => list.getEntries().forEach(({value}) => (shift += value));
           new PerformanceObserver(add).observe({type: "layout-shift", buffered: true});
         }</script>"""
-    own = """<template><li class="card"><img data-tinyrec-field="picture">
-        <h3 data-tinyrec-field="title"></h3></li></template>"""
-    body = slot("product", "id=a") + "<p>Between</p>" + slot("four", "id=b data-limit=9", own)
+    body = slot("product", "id=a") + "<p>Between</p>"
+    body += slot("four", "id=b data-limit=9", EVEN_TEMPLATE)
     (page := any_page).set_viewport_size(window)
     page.goto(shop.write(body + "<footer>End</footer>", head=head, held=True, loading=""))
-    frames = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
     tops = "[...document.querySelectorAll('p, footer')].map((one) => one.offsetTop)"
-    page.evaluate(frames)
+    page.evaluate(TWO_FRAMES)
     before = page.evaluate(tops)
     release(page)
     expect(page.locator("#a .tinyrec-no-picture")).to_have_count(2)
     until(page, "document.querySelector('#a img').naturalWidth")
-    page.evaluate(frames)
+    page.evaluate(TWO_FRAMES)
     assert (page.evaluate(tops), page.evaluate("shift")) == (before, 0)
     sizes = """[...document.querySelectorAll("#a li")].map((tile) =>
         [tile.offsetHeight, tile.querySelector("span").offsetTop - tile.offsetTop].join())"""
@@ -241,6 +245,25 @@ def test_loading_moves_nothing_and_tiles_stay_in_line(any_page, shop, window):
     if not is_firefox(page):  # and the observer does see a shift when there is one
         page.locator("#a h2").evaluate("heading => heading.remove()")
         until(page, "shift > 0")
+
+
+@firefox_on_release
+@pytest.mark.parametrize("cut", ["<template", "<li", "<img", "<h3"])
+def test_the_room_is_right_wherever_the_page_s_download_pauses(any_page, shop, cut):
+    body = slot(attributes="id=a", content=EVEN_TEMPLATE) + "<footer>End</footer>"
+    shop.write(body, "whole.html", head=EVEN_STYLE, held=True, loading="")
+    whole = (shop.folder / "whole.html").read_text()
+    pause = whole.index(cut, whole.index("<body>"))
+    (shop.folder / "blank.html").write_text("<!doctype html>")
+    (page := any_page).goto(f"{shop.address}/blank.html")
+    page.evaluate("text => { document.open(); document.write(text) }", whole[:pause])
+    until(page, "!!document.querySelector('#a .tinyrec-items')")
+    page.evaluate("text => { document.write(text); document.close() }", whole[pause:])
+    page.evaluate(TWO_FRAMES)
+    before = page.locator("footer").bounding_box()
+    release(page)
+    expect(page.locator("#a li.card")).to_have_count(4)
+    assert page.locator("footer").bounding_box() == before
 
 
 @firefox_on_release

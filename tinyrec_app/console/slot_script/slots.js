@@ -8,7 +8,8 @@ const MOST_ITEMS = 50;
 
 /**
  * For each element: `question`, what it now asks; `isDue`, whether that still needs an answer; `shown`, the reply that
- * it shows and what for; `timer`, which ends its wait for an item; and `frame`, in which its room will be measured.
+ * it shows and what for; `timer`, which ends its wait for an item; `frame`, in which its room will be measured; and
+ * `templateObserver`, which has the room measured again.
  */
 const slotStates = new WeakMap();
 /** The request under way, and its elements. There is only one, so that each knows what the others show. */
@@ -42,6 +43,15 @@ function reserveRoom(place) {
   setList(place, list);
   list.style.minHeight = getComputedStyle(list).height;
   list.replaceChildren();
+  watchTemplate(place);
+}
+
+/** The parser may be halfway through the template, whose content the page's observer cannot see. */
+function watchTemplate(place) {
+  const [state, template] = [slotStates.get(place), templateOf(place)];
+  if (!template) return;
+  state.templateObserver ??= new MutationObserver(() => reserveBeforePaint(place));
+  state.templateObserver.observe(template.content, { childList: true, subtree: true, characterData: true });
 }
 
 /** A list stays while its successor loads, unless it was another customer's or the slot's item is gone. */
