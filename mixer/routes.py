@@ -18,6 +18,7 @@ from mixer.pipeline import Mixer
 from mixer.reply import PageReply, Reply, SlotReply, Trace
 from mixer.request import Request
 from mixer.sharing import OnePage
+from mixer.slot_fills import SlotFills
 from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.rules.active_rules import ActiveRules
 from tinyrec.rules.rulebook import Record
@@ -39,6 +40,7 @@ class MixerRoutes:
     _rules: PolledDocument[Record, ActiveRules]
     _catalog: LiveCatalog
     _access: Access
+    _fills: SlotFills
 
     @route("GET /api/v1/recommend", Role.PAGE, *PARAMETERS, reply=Reply)
     async def recommend(self, http: HttpRequest) -> Response:
@@ -86,7 +88,12 @@ class MixerRoutes:
 
     async def _list(self, arguments: Arguments, http: HttpRequest) -> Response:
         self._check_key(request := parse_request(arguments, self._context(http)), http)
-        reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
+        try:
+            reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
+        except ServiceError:
+            self._fills.count(request, None)
+            raise
+        self._fills.count(request, reply)
         reply.degraded += self._stale()
         return await _response(reply, _trouble_of(reply))
 
@@ -105,6 +112,8 @@ class MixerRoutes:
             asked, http.arrived, catalog, OnePage(asked, catalog)
         )
         outcomes.update(zip(requests, found, strict=True))
+        for request, one in zip(asked, found, strict=True):
+            self._fills.count(request, None if isinstance(one, ServiceError) else one)
         errors = [one for key in slots if isinstance(one := outcomes[key], ServiceError)]
         if len(errors) == len(slots):
             raise errors[0]

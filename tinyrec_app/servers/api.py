@@ -19,7 +19,9 @@ from tinyrec.serving.openapi import openapi_document
 from tinyrec.serving.routes import route, routes_of
 from tinyrec.serving.status_routes import StatusRoutes
 from tinyrec_app.console.generations import GenerationRoutes
+from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
+from tinyrec_app.console.quality import QualityRoutes
 
 
 class OpenApiRoutes:
@@ -42,6 +44,8 @@ ROUTES = tuple(
         EventRoutes,
         PeopleRoutes,
         GenerationRoutes,
+        QualityRoutes,
+        LookupRoutes,
         ConsoleRoutes,
         StatusRoutes,
         OpenApiRoutes,

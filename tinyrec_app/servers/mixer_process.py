@@ -14,6 +14,7 @@ from mixer.pipeline import Mixer
 from mixer.recall_client import RecallClient
 from mixer.replicas import Replicas
 from mixer.routes import MixerRoutes
+from mixer.slot_fills import SlotFills
 from mixer.sources import STRATEGIES
 from protos import recall_pb2
 from tinyrec.background import Deferred
@@ -52,7 +53,9 @@ from tinyrec.storage.database.urls import parse_url
 from tinyrec.storage.stores.live_generation import LiveGeneration
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.console.generations import GenerationRoutes
+from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
+from tinyrec_app.console.quality import QualityRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
@@ -89,7 +92,7 @@ async def serve(settings: ChildSettings) -> None:
     store = open_store(options.store_url)
     live, reads = LiveGeneration(store, CONTACTS, FORMAT), StoreReads(CONTACTS)
     contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
-    access = _access(options)
+    access, fills = _access(options), SlotFills(database)
     events = Deferred(partial(_event_service, options, access, lambda: rules.value))
     kafka = _KafkaReadiness(events, is_used=bool(options.kafka))
 
@@ -111,7 +114,7 @@ async def serve(settings: ChildSettings) -> None:
         return down + sales.unready() + await kafka.unready() + lost
 
     routes = [
-        MixerRoutes(mixer, rules, catalog, access),
+        MixerRoutes(mixer, rules, catalog, access, fills),
         CatalogRoutes(database, catalog, access, catalog.poller.poll),
         RuleRoutes(
             database,
@@ -126,6 +129,8 @@ async def serve(settings: ChildSettings) -> None:
         ContactRoutes(contacts, options.q2_header),
         EventRoutes(events),
         GenerationRoutes(store),
+        QualityRoutes(database, store, catalog, fills),
+        LookupRoutes(database, store, catalog, sales),
         ConsoleRoutes(access, options.sign_in_code),
         StatusRoutes(unready),
         OpenApiRoutes(),
@@ -135,7 +140,7 @@ async def serve(settings: ChildSettings) -> None:
 
         routes.append(DemoShopRoutes(catalog))
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
-    with closing(reads), Rebuilds(store, options).watched():
+    with closing(reads), Rebuilds(store, options).watched(), fills.kept():
         async with (
             live.poller.followed(),
             items.followed(),
