@@ -22,6 +22,7 @@ from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.console.quality import QualityRoutes
+from tinyrec_app.console.uploads import UploadRoutes
 
 
 class OpenApiRoutes:
@@ -46,6 +47,7 @@ ROUTES = tuple(
         GenerationRoutes,
         QualityRoutes,
         LookupRoutes,
+        UploadRoutes,
         ConsoleRoutes,
         StatusRoutes,
         OpenApiRoutes,

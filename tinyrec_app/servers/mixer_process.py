@@ -56,6 +56,7 @@ from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.console.quality import QualityRoutes
+from tinyrec_app.console.uploads import UploadRoutes
 from tinyrec_app.servers.api import OpenApiRoutes
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
@@ -101,6 +102,10 @@ async def serve(settings: ChildSettings) -> None:
 
         return stand_for_every_shop(store, database, shops)
 
+    def take_up_load() -> None:
+        catalog.poller.poll()
+        sales.wake()
+
     async def unready() -> list[str]:
         # A mixer that has never served contacts needs no way to the store.
         lost = [CONTACTS] if reads.breaker.is_open else []
@@ -131,6 +136,7 @@ async def serve(settings: ChildSettings) -> None:
         GenerationRoutes(store),
         QualityRoutes(database, store, catalog, fills),
         LookupRoutes(database, store, catalog, sales),
+        UploadRoutes(options, take_up_load),
         ConsoleRoutes(access, options.sign_in_code),
         StatusRoutes(unready),
         OpenApiRoutes(),

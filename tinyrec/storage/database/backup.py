@@ -10,9 +10,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.documents import make_row
 from tinyrec.storage.database.errors import DatabaseError, LostError
 from tinyrec.storage.database.records import overruling_stamp
 from tinyrec.storage.database.tables import (
+    document_parts,
     documents,
     event_log_ends,
     event_state,
@@ -34,6 +36,9 @@ Begin = Callable[[int], Advance]
 _ROWS_AT_ONCE = 20_000
 _BLOCKS_AT_ONCE = 100
 _MADE_BY_MIGRATIONS = (event_state.name, sales_state.name, documents.name, event_log_ends.name)
+_COUNTED_BY_SERVERS = ("slot_fills", "refused_origins")
+"""Documents that any running server fills, so they do not make a database one that holds data."""
+_ALLOWED_ORIGINS = "allowed_origins"
 _VERSIONS = sa.table(VERSION_TABLE, sa.column("version_num"))
 
 
@@ -67,7 +72,13 @@ def start_afresh(database: Database) -> None:
     with database.replacing_what_was_lost():
         migrate(database)
     with database.writing() as connection:
-        connection.execute(documents.update().values(stamp=overruling_stamp()))
+        _overrule_copies(connection)
+
+
+def _overrule_copies(connection: sa.Connection) -> None:
+    """Have mixers take these documents, whatever they knew. One with no row would seem lost."""
+    make_row(connection, _ALLOWED_ORIGINS)
+    connection.execute(documents.update().values(stamp=overruling_stamp()))
 
 
 @contextmanager
@@ -108,6 +119,9 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
         for name in _MADE_BY_MIGRATIONS:
             if name in tables:
                 new.execute(tables[name].delete())  # which also waits for any writer
+        if document_parts.name in tables:
+            is_counted = document_parts.c.name.in_(_COUNTED_BY_SERVERS)
+            new.execute(document_parts.delete().where(is_counted))
         with_data = [table for name, table in tables.items() if name not in _MADE_BY_MIGRATIONS]
         if any(new.scalar(sa.select(1).select_from(table).limit(1)) for table in with_data):
             raise DatabaseError(f"{target}: holds data already. Restore into a new database")
@@ -122,7 +136,7 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
         if documents.name in tables:
-            new.execute(documents.update().values(stamp=overruling_stamp()))
+            _overrule_copies(new)
         if not new.scalar(sa.select(_VERSIONS)):
             new.execute(_VERSIONS.insert().values(version_num=str(VERSION)))
     return rows

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, sqlite
 
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.records import Document, Packed, Record, next_stamp
@@ -40,9 +41,13 @@ def read_in(connection: sa.Connection, document: Document[Record]) -> tuple[str,
 
 @contextmanager
 def changing(connection: sa.Connection, document: Document[Record]) -> Iterator[list[Record]]:
-    """Change the list in place, as the first thing that a transaction does. Writers take turns."""
+    """Change the list in place, as the first thing that a transaction does. Writers take turns.
+
+    A new kind of document needs no migration, since its first change makes its row.
+    """
     name, columns = document.name, document_parts.c
     # First, since this takes the lock, and MySQL's snapshot begins with the next read.
+    make_row(connection, name)
     ours = documents.c.name == name
     stamp = connection.scalar(sa.select(documents.c.stamp).where(ours).with_for_update())
     connection.execute(documents.update().where(ours).values(stamp=next_stamp(stamp or "")))
@@ -59,6 +64,15 @@ def changing(connection: sa.Connection, document: Document[Record]) -> Iterator[
         if part < len(new):
             row = {"name": name, "part": part, "data": new[part]}
             connection.execute(document_parts.insert(), row)
+
+
+def make_row(connection: sa.Connection, name: str) -> None:
+    """Give the document its row if it has none. Either way, the row is then locked."""
+    row = {"name": name, "stamp": ""}
+    if connection.dialect.name == "sqlite":
+        connection.execute(sqlite.insert(documents).values(row).on_conflict_do_nothing())
+    else:  # INSERT IGNORE would take a shared lock, with which two writers deadlock
+        connection.execute(mysql.insert(documents).values(row).on_duplicate_key_update(name=name))
 
 
 def _stamp(connection: sa.Connection, name: str) -> str:

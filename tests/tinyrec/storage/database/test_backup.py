@@ -18,8 +18,11 @@ from tinyrec.rules.kinds import Hide
 from tinyrec.rules.stored_rules import editing
 from tinyrec.sales.verification import verify
 from tinyrec.storage.database.backup import back_up, restore
+from tinyrec.storage.database.documents import changing
 from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.records import Document
 from tinyrec.storage.database.tables import METADATA
+from tinyrec.storage.database.versions import migrate
 
 SALES = [Sale(str(n), NOON - 500 * n, "é ", f"i{n % 7}", n % 5 - 1) for n in range(300)]
 
@@ -41,7 +44,15 @@ def filled(url, folder):
     with opened(url) as database:
         refresh(database, [PLAN])
         append(open_log(database, None), [event("waiting")])
+    put_in_document(url, "allowed_origins")
     return url
+
+
+def put_in_document(url, name):
+    with opened(url) as database:
+        migrate(database)
+        with database.writing() as connection, changing(connection, Document(name, int)) as records:
+            records.append(1)
 
 
 def everything(url):
@@ -57,6 +68,8 @@ def test_a_restored_database_has_every_row(tmp_path, tinyrec, new_database):
     source, target = filled(new_database(), tmp_path), new_database()
     tinyrec("database", "backup", "backups/today", f"--database={source}")
     assert [path.name for path in (tmp_path / "backups").iterdir()] == ["today"]
+    for name in ("slot_fills", "refused_origins"):  # which a server counts by itself
+        put_in_document(target, name)
     tinyrec("database", "restore", "backups/today", f"--database={target}")
     assert everything(target) == everything(source)
     assert all(everything(target).values())
