@@ -87,6 +87,8 @@ class Strategy:
     """Sources, in the order of their use."""
 
     name: str
+    title: str
+    """Its name in the console."""
     description: str
     sources: tuple[Source, ...]
     fill: tuple[Source, ...]

@@ -34,6 +34,7 @@ def _why_short(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=_NAME,
+    title="Best sellers",
     description="The items that sold the most units in the last day, week or month.",
     sources=(
         Source(

@@ -9,6 +9,7 @@ from tinyrec.ranking.lists import BOUGHT_TOGETHER
 
 STRATEGY = Strategy(
     name=BOUGHT_TOGETHER,
+    title="Bought together",
     description="What completes an order that has the item, or the cart.",
     sources=(
         Source(

@@ -18,6 +18,7 @@ def _why_short(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=BUY_AGAIN,
+    title="Buy again",
     description="The person's own purchases, by how likely each is in their next order.",
     sources=(
         Source(

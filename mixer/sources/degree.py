@@ -52,6 +52,7 @@ def _about_user(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=DEGREE,
+    title="Clicked together",
     description="What the same people clicked near the item, and then near the user's own items.",
     sources=(
         Source(

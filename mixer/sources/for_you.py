@@ -9,6 +9,7 @@ from tinyrec.ranking.lists import FOR_YOU
 
 STRATEGY = Strategy(
     name=FOR_YOU,
+    title="For you",
     description="What this person is likeliest to want next, by a ranker that each build learns.",
     sources=(
         Source(

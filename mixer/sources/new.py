@@ -47,6 +47,7 @@ NEWEST = Source(
 
 STRATEGY = Strategy(
     name=_NAME,
+    title="New arrivals",
     description="The items that were added to the catalog last, in the shop or in all shops.",
     sources=(replace(NEWEST, draw=_newest_of_shop, skips_looked_at=False),),
     fill=(replace(NEWEST, name="new_elsewhere", needs=lambda request: request.shopid),),

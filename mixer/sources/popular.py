@@ -71,6 +71,7 @@ FILL = (
 
 STRATEGY = Strategy(
     name=POPULAR,
+    title="Most visited",
     description="The most visited items of the shop, or of all shops.",
     sources=(_OF_SHOP, replace(_OF_ALL, needs=lambda request: not request.shopid)),
     fill=(replace(_OF_ALL, needs=_OF_SHOP.needs), NEWEST),

@@ -28,6 +28,7 @@ def _why_short(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=_NAME,
+    title="Recently viewed",
     description="The person's own views, latest first, without the requested item.",
     sources=(
         Source(

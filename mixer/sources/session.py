@@ -55,6 +55,7 @@ def _why_short(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=SESSION,
+    title="Next in the visit",
     description="What is likeliest to be clicked next, given the visit so far.",
     sources=(
         Source(

@@ -35,6 +35,7 @@ def _why_short(request: Request, result: ColumnResult) -> str:
 
 STRATEGY = Strategy(
     name=_NAME,
+    title="Similar",
     description="Alternatives to the item, by its text and by who clicked both. It needs no build.",
     sources=(
         Source(

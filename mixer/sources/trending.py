@@ -7,6 +7,7 @@ from tinyrec.ranking.lists import TRENDING
 
 STRATEGY = Strategy(
     name=TRENDING,
+    title="Trending",
     description="What is rising fastest, in the shop or in all shops.",
     sources=(
         Source(

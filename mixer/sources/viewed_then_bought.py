@@ -8,6 +8,7 @@ from tinyrec.ranking.lists import VIEWED_THEN_BOUGHT
 
 STRATEGY = Strategy(
     name=VIEWED_THEN_BOUGHT,
+    title="Viewed, then bought",
     description="What those who viewed the item went on to buy, within a week.",
     sources=(
         Source(

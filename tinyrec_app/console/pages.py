@@ -66,7 +66,10 @@ def file_response(
 
 def _strategies_module() -> bytes:
     """The table of strategies and sources, as the console's pages import it."""
-    strategies = {name: {"parameters": one.parameters} for name, one in STRATEGIES.items()}
+    strategies = {
+        name: {"title": one.title, "description": one.description, "parameters": one.parameters}
+        for name, one in STRATEGIES.items()
+    }
     sources = {
         name: {"title": one.title, "measure": one.measure, "isChance": one.scores_are_chances}
         for name, one in SOURCES.items()

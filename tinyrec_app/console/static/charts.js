@@ -1,6 +1,7 @@
-// Figures, bars and tables.
+// Figures, bars and column charts.
 
 import { h, number } from "./dom.js";
+import { table } from "./tables.js";
 
 const MOST_TICKS = 8;
 
@@ -12,21 +13,6 @@ export function figures(values) {
 
 export function bar(value, most) {
   return h("span.bar", { "--share": most > 0 ? value / most : 0, "aria-hidden": "true" });
-}
-
-/** The rows are stacked on a phone, where each cell shows its own heading. */
-export function table(headings, rows) {
-  const head = h(
-    "tr",
-    headings.map((text) => h("th", { scope: "col" }, text)),
-  );
-  const body = rows.map((cells) =>
-    h(
-      "tr",
-      cells.map((cell, n) => h("td", { "data-label": headings[n] }, cell)),
-    ),
-  );
-  return h("table", h("thead", head), h("tbody", body));
 }
 
 /** A column for each `{ label, value, height }`, of which `height` is optional. It may be negative. */

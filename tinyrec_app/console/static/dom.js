@@ -27,6 +27,38 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** As `fill`, for a new drawing of the same thing. What was open stays open, and the focus stays where it was. */
+export function refill(element, ...children) {
+  const wasOpen = new Map([...byName(element, "details")].map(([name, details]) => [name, details.open]));
+  const hadFocus = element.contains(document.activeElement);
+  const [focused] = [...byName(element, FOCUSABLE)].find(([, one]) => one === document.activeElement) ?? [];
+  fill(element, children);
+  for (const [name, details] of byName(element, "details")) details.open = wasOpen.get(name) ?? details.open;
+  if (hadFocus) focus(byName(element, FOCUSABLE).get(focused) ?? element, { preventScroll: true });
+  return element;
+}
+
+const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
+
+/** Elements by their id, or else by their words and their place among those with the same words. */
+function byName(element, selector) {
+  const words = (one) => one.id || one.ariaLabel || (one.querySelector("summary") ?? one).textContent;
+  const groups = Map.groupBy(element.querySelectorAll(selector), words);
+  return new Map([...groups].flatMap(([name, alike]) => alike.map((one, n) => [`${n} ${name}`, one])));
+}
+
+/** Also for a heading or a box, which Tab still passes over. */
+export function focus(element, options) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus(options);
+}
+
+/** Scrolls just far enough that its start is well in sight. On a phone, a result is often below the screen. */
+export function reveal(element) {
+  const below = element.getBoundingClientRect().top - 0.6 * innerHeight;
+  if (below > 0) scrollBy(0, below);
+}
+
 function isShown(value) {
   return value !== undefined && value !== null && value !== false;
 }
@@ -39,12 +71,16 @@ export function money(value) {
   return number(value, 2);
 }
 
+export function price(value, currency) {
+  return currency ? value.toLocaleString("en", { style: "currency", currency }) : money(value);
+}
+
 export function percent(share) {
   return share === null ? "–" : `${number(100 * share, share < 0.1 ? 2 : 1)}%`;
 }
 
-export function count(value, noun) {
-  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export function count(value, noun, plural = `${noun}s`) {
+  return `${number(value)} ${value === 1 ? noun : plural}`;
 }
 
 export function time(iso) {

@@ -1,11 +1,12 @@
 // The form that starts an experiment.
 
+import { toast } from "./actions.js";
 import { send } from "./api.js";
 import { h } from "./dom.js";
 import { METRICS } from "./experiment-results.js";
-import { check, choice, field, form, numberField, showIf, STRATEGY_CHOICES } from "./forms.js";
+import { check, choice, field, form, numberField, showIf } from "./forms.js";
+import { STRATEGY_CHOICES } from "./labels.js";
 import { go } from "./place.js";
-import { toast } from "./states.js";
 
 const MOST_VARIANTS = 10;
 const MAIN_METRICS = ["all_orders", "all_revenue", "conversion", "clicks", "item_ctr", "impression_ctr"];

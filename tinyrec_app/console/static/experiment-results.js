@@ -1,8 +1,9 @@
 // What an experiment has shown so far.
 
-import { figures, table } from "./charts.js";
+import { figures } from "./charts.js";
 import { h, number, percent, time } from "./dom.js";
 import { intervalChart, range, signed } from "./intervals.js";
+import { table } from "./tables.js";
 
 export const METRICS = {
   all_orders: "All orders per person",

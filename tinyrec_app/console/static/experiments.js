@@ -1,12 +1,13 @@
 // The experiments: one's results, the list of them all, and the way to start and stop one.
 
+import { action, confirmed, toast } from "./actions.js";
 import { get, orElse, path, send } from "./api.js";
-import { table } from "./charts.js";
 import { h, time } from "./dom.js";
 import { designForm } from "./experiment-design.js";
 import { experimentResults } from "./experiment-results.js";
-import { link, refresh } from "./place.js";
-import { action, confirmed, empty, later, polled, toast } from "./states.js";
+import { link } from "./place.js";
+import { empty, later, polled } from "./states.js";
+import { table } from "./tables.js";
 
 const REFRESH_MS = 5000;
 
@@ -88,5 +89,4 @@ async function stop({ name, slot, stopped_at }, promote) {
     return;
   await send("POST", path`admin/v1/experiments/${name}/stop`, { promote });
   toast(promote ? `Promoted ${promote}.` : `Stopped ${name}.`);
-  refresh();
 }

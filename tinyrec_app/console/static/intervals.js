@@ -1,7 +1,7 @@
 // A lift and its interval: in words, and as a band over time.
 
-import { table } from "./charts.js";
 import { h, number, svg } from "./dom.js";
+import { table } from "./tables.js";
 
 const STEPS = [1, 2, 5, 10];
 

@@ -1,4 +1,4 @@
-// How an item is shown. Its details are the shop's text, and its addresses are checked again here.
+// How a product is shown. Its details are the shop's text, and its addresses are checked again here.
 
 import { get, orElse } from "./api.js";
 import { bar } from "./charts.js";
@@ -6,45 +6,48 @@ import { h, number } from "./dom.js";
 import { link } from "./place.js";
 import { SOURCES } from "./strategies.js";
 
-const LEFT_OUT = {
-  hidden: "hidden",
-  exclude: "excluded",
-  requested: "the requested item",
-  clicked: "already clicked",
-  min_degree: "degree too low",
-  category: "other category",
-  cap: "over a cap",
-  cart: "in the cart",
-  unavailable: "cannot be bought",
-  not_in_catalog: "not in the catalog",
-  filter: "filtered out",
-  variant: "another variant",
-};
+/** The shop of every item in data without shops. */
+export const NO_SHOP = "0";
+const DETAILS_AT_ONCE = 100;
 
-/** `SHOP:ITEM`, as a request or a command takes it. Without a shop it is for people only. */
+/** `SHOP:ITEM`, as the routes take it. An empty shop stands for every shop. */
 export function spelled({ shopid, itemid }) {
-  return shopid ? `${shopid.replace(/[:\\]/g, "\\$&")}:${itemid}` : itemid;
+  return `${(shopid ?? "").replace(/[:\\]/g, "\\$&")}:${itemid}`;
 }
 
-/** From a form, whose Item may have been given as `SHOP:ITEM`, the way that it is shown. */
-export function typed(shopid, itemid) {
-  const [, shop, item] = (!shopid && itemid?.match(/^((?:[^:\\]|\\.)*):(.+)$/s)) || [];
-  return item ? { shopid: shop.replace(/\\([:\\])/g, "$1"), itemid: item } : { shopid, itemid };
+/** The reverse of `spelled`. */
+export function itemIn(text) {
+  const [, shop = "", itemid = text] = text.match(/^((?:[^:\\]|\\.)*):(.+)$/s) ?? [];
+  return { shopid: shop.replace(/\\([:\\])/g, "$1"), itemid };
 }
 
+/** For people, who need no shop where there are none. */
+export function shownId({ shopid, itemid }) {
+  return shopid && shopid !== NO_SHOP ? spelled({ shopid, itemid }) : itemid;
+}
+
+export function titleOf(item) {
+  return item.title ?? item.itemid;
+}
+
+/** Each with its title, picture, price and so on, as far as the catalog has them. */
 export async function withDetails(items) {
-  const asked = get("admin/v1/details", { item: items.map((item) => (item.shopid ? "" : ":") + spelled(item)) });
-  const found = await orElse(asked, { items: [] });
-  return items.map((item, n) => ({ ...item, ...found.items[n] }));
+  const lookUp = async (start) => {
+    const some = items.slice(start, start + DETAILS_AT_ONCE);
+    const found = await orElse(get("admin/v1/details", { item: some.map(spelled) }), { items: [] });
+    return some.map((item, n) => ({ ...found.items[n], currency: found.currency, ...item }));
+  };
+  const starts = Array.from({ length: Math.ceil(items.length / DETAILS_AT_ONCE) }, (_, n) => n * DETAILS_AT_ONCE);
+  return (await Promise.all(starts.map(lookUp))).flat();
 }
 
-export function neighboursOf({ shopid, itemid }, more) {
-  return link("item", { shopid, itemid, ...more });
+export function pageOf(item) {
+  return link("products", { item: spelled(item) });
 }
 
 /** An address that starts with one `/` is of the shop's site, which this is not. */
 export function picture(item) {
-  const blank = h("span.picture", { "aria-hidden": "true" }, [...(item.title ?? item.itemid)][0].toUpperCase());
+  const blank = h("span.picture", { "aria-hidden": "true", "data-letter": [...titleOf(item)][0]?.toUpperCase() });
   if (!/^(https?:\/\/|\/\/|data:image\/)/i.test(item.picture ?? "")) return blank;
   const onerror = (event) => event.target.replaceWith(blank);
   return h("img.picture", { src: item.picture, alt: "", loading: "lazy", onerror });
@@ -55,8 +58,13 @@ export function shopLink(item) {
   return isUsable && h("a.button", { href: item.link, target: "_blank", rel: "noreferrer" }, "Open in the shop");
 }
 
-export function names(item, href, attributes = {}) {
-  return h("span.names", h("a", { href, ...attributes }, item.title ?? item.itemid), h("code", spelled(item)));
+/** Its title, which leads to its page or to `href`, above its id. */
+export function names(item, href = pageOf(item)) {
+  return h("span.names", h("a", { href }, titleOf(item)), h("code", shownId(item)));
+}
+
+export function named(item) {
+  return h("div.with-picture", picture(item), names(item));
 }
 
 export function strength(item) {
@@ -70,6 +78,10 @@ export function measure(item, most) {
   return h("span.measure", text, bar(strength(item), most));
 }
 
-export function leftOut(cause) {
-  return cause && h("span.tag.bad", LEFT_OUT[cause] ?? cause);
+/** `under` gives what a tile has below its name. */
+export function tiles(items, under = () => null) {
+  return h(
+    "ol.tiles",
+    items.map((item) => h("li.card", picture(item), names(item), under(item))),
+  );
 }

@@ -11,12 +11,9 @@ export function link(page, parameters = {}) {
   return `#/${page}${query(parameters)}`;
 }
 
+/** Draws that page anew, with its forms, even if it is the present one. */
 export function go(page, parameters) {
   const target = link(page, parameters);
-  if (target === location.hash) refresh();
+  if (target === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
   else location.hash = target;
-}
-
-export function refresh() {
-  dispatchEvent(new HashChangeEvent("hashchange"));
 }

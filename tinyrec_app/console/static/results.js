@@ -1,13 +1,14 @@
 // Whether the recommendations are seen, clicked and bought: now, and over a range of dates.
 
 import { get, query } from "./api.js";
-import { bar, columns, figures, table } from "./charts.js";
+import { bar, columns, figures } from "./charts.js";
 import { h, money, number, percent } from "./dom.js";
 import { choice, field, form, showIf } from "./forms.js";
 import { livePanel } from "./live.js";
 import { addDays, everyPeriod, today } from "./periods.js";
 import { go, link } from "./place.js";
 import { empty, later, polled } from "./states.js";
+import { table } from "./tables.js";
 
 const REFRESH_MS = 3000;
 const MOST_ROWS = 200;

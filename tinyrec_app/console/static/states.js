@@ -1,97 +1,127 @@
-// What a page shows while it waits, when it has no data, and when something fails.
+// What a page shows while it waits, when it has no data, when something fails, and when it is out of date.
+//
+// Buttons, questions and toasts are in actions.js.
 
 import { ApiError } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fill, h, refill } from "./dom.js";
+import { link } from "./place.js";
+
+const REFRESH_MS = 3000;
+const SLOW_MS = 5000;
 
 const pending = new WeakMap();
+const reloads = new WeakMap();
+const outOfDate = new WeakMap();
 
-/** A box that gets what `load` gives. `ifNotBuilt` is shown for data that was never made. */
-export function later(load, ifNotBuilt) {
-  const box = h("div.later", { "aria-busy": "true" }, h("p.loading", "Loading…"));
-  const loading = load()
-    .catch((error) => {
-      if (!(error instanceof ApiError)) reportError(error);
-      return error.code === "not_built" && ifNotBuilt ? ifNotBuilt(error) : failure(error.message);
-    })
-    .then((content) => fill(box, content).removeAttribute("aria-busy"));
-  pending.set(box, loading);
+/** A box that gets what `load` gives, once. */
+export function later(load) {
+  const box = waitingBox();
+  const drawn = load().catch(failureOf);
+  pending.set(
+    box,
+    drawn.then((content) => fill(box, content).removeAttribute("aria-busy")),
+  );
   return box;
 }
 
-/** Like `later`, but it loads again and again, and draws what has changed, until it is done or the page is left. */
-export function polled(load, draw, everyMs, isDone = () => false) {
-  let shown;
-  let isLeft = false;
-  addEventListener("hashchange", () => (isLeft = true), { once: true });
+/**
+ * A box that keeps itself current, until it leaves the page or `isDone` says so.
+ *
+ * `load` gives plain data, and `draw` is called whenever that differs. Keep forms out of it, since a new drawing would
+ * lose their input. While the server fails or is slow, the last drawing stays, and the page says how old it is.
+ */
+export function polled(load, draw, everyMs = REFRESH_MS, isDone = () => false) {
+  const box = waitingBox();
+  const firstDrawing = Promise.withResolvers();
+  let shown, loadedAt, timer, latestTurn;
 
-  async function again() {
-    // Not under someone who is reading the numbers, or has the focus in it.
-    if (!document.hidden && !box.querySelector("details[open], :focus-visible")) {
-      const found = await load().catch((error) => error);
-      const now = found instanceof Error ? found.message : JSON.stringify(found);
-      if (now !== shown) fill(box, found instanceof Error ? failure(found.message) : draw(found));
-      shown = now;
-      if (isDone(found)) return;
-    }
-    if (!isLeft) setTimeout(again, everyMs);
+  async function reload() {
+    clearTimeout(timer);
+    const turn = (latestTurn = Symbol());
+    const warn = (cause) => loadedAt && markOutOfDate(box, { loadedAt, cause });
+    const slow = setTimeout(() => turn === latestTurn && warn("The server is slow to answer."), SLOW_MS);
+    const found = await load().catch((error) => error);
+    clearTimeout(slow);
+    if (turn !== latestTurn) return;
+    if (found?.mayPass && loadedAt) warn(found.message);
+    else show(found);
+    if (found instanceof Error || !isDone(found)) timer = setTimeout(tick, everyMs);
   }
 
-  const box = later(async () => {
+  function show(found) {
+    const isFailure = found instanceof Error;
+    const now = isFailure ? found.message : JSON.stringify([found]);
     try {
-      const found = await load();
-      shown = JSON.stringify(found);
-      return draw(found);
-    } finally {
-      setTimeout(again, everyMs);
+      if (now !== shown) refill(box, isFailure ? failureOf(found) : draw(found));
+    } catch (error) {
+      fill(box, failureOf(error));
     }
-  });
+    [shown, loadedAt] = [now, isFailure ? undefined : new Date()];
+    markOutOfDate(box, null);
+    box.removeAttribute("aria-busy");
+    firstDrawing.resolve();
+  }
+
+  function tick() {
+    // A box that is not in the document has been left, unless its view is still being put together.
+    if (box.isConnected && !document.hidden) reload();
+    else if (box.isConnected || document.querySelector("[aria-busy]")) timer = setTimeout(tick, everyMs);
+  }
+
+  pending.set(box, firstDrawing.promise);
+  reloads.set(box, reload);
+  reload();
   return box;
 }
 
+/** After a change: every polled box loads again at once. Forms stay as they are. */
+export function changed() {
+  for (const box of document.querySelectorAll(".later")) reloads.get(box)?.();
+}
+
+document.addEventListener("visibilitychange", () => document.hidden || changed());
+
+function waitingBox() {
+  return h("div.later", { "aria-busy": "true" }, h("p.loading", "Loading…"));
+}
+
+/** Waits until every box in the view has been drawn. */
 export async function settled(view) {
   let box;
   while ((box = view.querySelector(".later[aria-busy]"))) await pending.get(box);
+}
+
+function markOutOfDate(box, state) {
+  outOfDate.set(box, state);
+  box.classList.toggle("out-of-date", Boolean(state));
+  showWhatIsOutOfDate();
+}
+
+export function showWhatIsOutOfDate() {
+  const states = [...document.querySelectorAll(".out-of-date")].map((box) => outOfDate.get(box));
+  const [oldest] = states.sort((a, b) => a.loadedAt - b.loadedAt);
+  const text = oldest ? `Not current: what is faded is from ${oldest.loadedAt.toLocaleTimeString()}. ${oldest.cause}` : "";
+  const banner = document.querySelector("#out-of-date");
+  if (banner.textContent !== text) banner.textContent = text;
+}
+
+/** A message for the reader, such as one about a bad address. Any other plain Error is a fault of the script. */
+export class Refusal extends Error {}
+
+function failureOf(error) {
+  if (!(error instanceof ApiError || error instanceof Refusal)) reportError(error);
+  return error.code === "not_built" ? toSetUp("Not ready yet", error.message) : failure(error.message);
 }
 
 export function failure(message) {
   return h("p.notice.bad", { role: "alert" }, message);
 }
 
-export function empty(title, advice, command) {
-  return h("div.empty", h("h2", title), h("p", advice), command && h("pre", command));
+/** `next` is what helps, such as a link. */
+export function empty(title, advice, next) {
+  return h("div.empty", h("h2", title), h("p", advice), next);
 }
 
-export function noClicks() {
-  const advice = "Build them from a click log. Running servers pick the build up by themselves, so just reload.";
-  return empty("No recommendations yet", advice, "tinyrec build clicks.csv");
-}
-
-/** It stays until it is closed or replaced, so there is time to reach its button by keyboard. */
-export function toast(message, undo) {
-  const box = document.querySelector("#toast");
-  const close = h("button", { type: "button", "aria-label": "Close", onclick: () => fill(box) }, "×");
-  fill(box, h("span", message), undo && action("Undo", undo), close);
-}
-
-export function action(label, work, attributes = {}) {
-  const onclick = () => work().catch((error) => toast(error.message));
-  return h("button", { type: "button", onclick, ...attributes }, label);
-}
-
-export function confirmed(question, detail, verb) {
-  const dialog = h(
-    "dialog.card",
-    { "aria-label": question },
-    h("h2", question),
-    h("p", detail),
-    h("form.buttons", { method: "dialog" }, h("button", "Cancel"), h("button.primary", { value: "yes" }, verb)),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    }),
-  );
+export function toSetUp(title, advice) {
+  return empty(title, advice, h("a.button", { href: link("setup") }, "Go to Set-up"));
 }
