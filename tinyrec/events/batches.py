@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from tinyrec.events import counts, exclusions, raw_events
+from tinyrec.events import counts, exclusions, raw_events, simulated
 from tinyrec.events.credit import actor_of, credit
 from tinyrec.events.figures import DAY, tally_traffic
 from tinyrec.events.log import positions
@@ -139,6 +139,7 @@ def _store(connection: sa.Connection, new: Sequence[Event], day: int) -> None:
         exposures = aside.submit(_exposure_rows, new, day)
         credit(connection, new, day, tally)
         counts.add_tally(connection, tally)
+        simulated.mark_minutes(connection, new)
         rows = exposures.result()
         bulk.add_up(connection, event_exposures, rows, least="first_time", latest="day")
         raw_events.store(connection, new, blocks.result(), day)

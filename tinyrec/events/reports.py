@@ -88,9 +88,14 @@ def report(connection: sa.Connection | None, question: ReportQuery) -> list[Row]
     ]
 
 
-def live_rows(connection: sa.Connection | None, now: float) -> list[Row]:
+def last_hour(now: float) -> tuple[int, int]:
+    """The first minute of the live figures, and the one after the last."""
     end = int(now // 60) + 1
-    return report(connection, ReportQuery(("minute", "platform"), end - LIVE_MINUTES, end))
+    return end - LIVE_MINUTES, end
+
+
+def live_rows(connection: sa.Connection | None, now: float) -> list[Row]:
+    return report(connection, ReportQuery(("minute", "platform"), *last_hour(now)))
 
 
 def _sums(

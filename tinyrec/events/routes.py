@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Struct
 
 from tinyrec.background import Deferred
+from tinyrec.events.zones import zone_names
 from tinyrec.serving.access import SHOP_SERVER, Role
 from tinyrec.serving.arguments import Choice, Text
 from tinyrec.serving.http_messages import HttpRequest, Response
@@ -107,11 +108,17 @@ class ReportRow(Struct):
 
 class TrafficReport(Struct):
     rows: list[ReportRow]
+    simulated: Annotated[bool, Meta(description="Whether they include the demo's made-up shoppers")]
 
 
-class LiveReport(TrafficReport):
+class LiveReport(Struct):
+    rows: list[ReportRow]
     now: float
     source: Literal["redis", "database"]
+
+
+class TimeZones(Struct):
+    zones: list[str]
 
 
 class EventRoutes:
@@ -170,6 +177,11 @@ class EventRoutes:
     async def pipeline(self, _: HttpRequest) -> Response:
         """The event pipeline's lag, totals and latest actions."""
         return Response(await (await self._service.get()).status())
+
+    @route("GET /admin/v1/timezones", Role.ADMIN)
+    def time_zones(self, _: HttpRequest) -> TimeZones:
+        """The zones that a report can be in, by their present names."""
+        return TimeZones(zone_names())
 
     @route("GET /tracker.js", Role.STRANGER, reply=text_of("text/javascript"))
     async def tracker(self, _: HttpRequest) -> Response:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from tinyrec.events.collector import Collector
 from tinyrec.events.log.contract import EventLog
 from tinyrec.events.reports import ReportQuery, as_csv, encode, live_rows, report
+from tinyrec.events.simulated import any_simulated
 from tinyrec.events.state import reading_if_any
 from tinyrec.events.status import status
 from tinyrec.experiments.metrics import Plans
@@ -48,7 +49,10 @@ class EventService:
         def answer() -> bytes:
             with reading_if_any(self._database) as connection:
                 rows = report(connection, query)
-            return as_csv(query.by, rows) if is_csv else encode({"rows": rows})
+                simulated = any_simulated(connection, query.first, query.end)
+            if is_csv:
+                return as_csv(query.by, rows)
+            return encode({"rows": rows, "simulated": simulated})
 
         return await self._read(answer)
 

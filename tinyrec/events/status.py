@@ -1,5 +1,6 @@
 """How the pipeline is doing."""
 
+import time
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -8,13 +9,12 @@ from tinyrec.events import exclusions, raw_events
 from tinyrec.events.log.contract import EventLog
 from tinyrec.events.log.positions import waiting
 from tinyrec.events.log.sql import SqlLog
+from tinyrec.events.reports import last_hour
+from tinyrec.events.simulated import any_simulated, is_simulated
 from tinyrec.events.state import PipelineState, has_tables, read_state
 from tinyrec.readers.events import OF_MONEY, Reason
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import UnreachableError
-
-SIMULATED = "simulated-"
-"""How the visitor ids of made-up shoppers begin."""
 
 _LATEST = 8
 _REJECTS = 5
@@ -61,10 +61,13 @@ class Pipeline(Struct):
     latest: list[Action]
     latest_set_aside: list[SetAside]
     from_pages: list[Excluded]
+    simulated_lately: bool
+    """Whether the figures of the last hour include simulated shoppers."""
 
 
 def status(database: Database, log: EventLog) -> Pipeline:
     state, events, rejects, excluded = PipelineState(), [], [], {}
+    simulated_lately = False
     logs = [log] if isinstance(log, SqlLog) else [log, SqlLog(database)]  # workers read both
     try:
         left, trouble = sum(waiting(database, one) for one in logs), None
@@ -77,6 +80,7 @@ def status(database: Database, log: EventLog) -> Pipeline:
                 raw_events.newest_events(connection),
                 raw_events.newest_rejects(connection, _REJECTS),
             )
+            simulated_lately = any_simulated(connection, *last_hour(time.time()))
     acts = [event for event in events if event.type in ("click", *OF_MONEY)]
     return Pipeline(
         waiting=left,
@@ -96,7 +100,7 @@ def status(database: Database, log: EventLog) -> Pipeline:
                 event.items[0].itemid,
                 event.platform,
                 event.slot,
-                event.visitorid.startswith(SIMULATED),
+                is_simulated(event),
             )
             for event in sorted(acts, key=lambda event: -event.time)[:_LATEST]
         ],
@@ -105,4 +109,5 @@ def status(database: Database, log: EventLog) -> Pipeline:
             for origin, reason, data in rejects
         ],
         from_pages=[Excluded(why, n, exclusions.MEANINGS[why]) for why, n in excluded.items()],
+        simulated_lately=simulated_lately,
     )

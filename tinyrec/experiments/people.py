@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from tinyrec.events import exclusions
-from tinyrec.events.credit import CART
+from tinyrec.events.credit import CART, VISITOR
 from tinyrec.events.figures import DAY, DIMENSIONS, MILLION
+from tinyrec.events.simulated import SIMULATED
 from tinyrec.experiments.inference import Values
 from tinyrec.experiments.metrics import OF_LINES, OF_LISTS, AnalysisPlan
 from tinyrec.storage.database.tables import event_exposures, event_lines, event_links
@@ -46,6 +47,8 @@ class People:
     """Those with events in it that are dated before it began."""
     set_aside: int
     """Events of pages that the collector kept out of it."""
+    simulated: bool
+    """Whether any of its people is a made-up shopper."""
 
 
 def read_people(connection: sa.Connection, plan: AnalysisPlan) -> People:
@@ -84,6 +87,7 @@ def read_people(connection: sa.Connection, plan: AnalysisPlan) -> People:
         other_lines=int((person < 0).sum()),
         too_early=too_early,
         set_aside=sum(exclusions.totals(connection, plan.name).values()),
+        simulated=bool((person_of[_simulated(connection, plan, numbering)] >= 0).any()),
     )
 
 
@@ -130,6 +134,15 @@ def _read_exposures(
         own = list(map(numbering.give, actors)), [variants.get(name, -1) for name in names]
         parts.append(np.array([*own, *numbers], np.int64))
     return np.hstack(parts)
+
+
+def _simulated(connection: sa.Connection, plan: AnalysisPlan, numbering: _Numbering) -> list[int]:
+    """The numbers of made-up shoppers. Their keys adjoin, so a real shop reads no row."""
+    actor, first = event_exposures.c.actor, VISITOR + SIMULATED.encode()
+    query = sa.select(actor).where(
+        actor.between(first, first + b"\xff"), event_exposures.c.experiment == plan.name.encode()
+    )
+    return list(map(numbering.find, connection.scalars(query)))
 
 
 def _read_lines(

@@ -61,6 +61,8 @@ class LiveResults(Results, frozen=True, kw_only=True):
     as_of: datetime | None
     notes: list[str]
     history: list[ExperimentDay]
+    simulated: bool
+    """Whether its people include the demo's made-up shoppers."""
 
 
 def results_of(analysis: Analysis, verdict: Verdict) -> Results:
@@ -100,6 +102,7 @@ def live_results(plan: AnalysisPlan, summary: ExperimentSummary, is_final: bool)
     return LiveResults(
         **fields,
         as_of=summary.as_of,
+        simulated=summary.simulated,
         notes=_notes(plan, summary, is_final),
         history=[
             ExperimentDay(look.day, _standings(analysis(look.estimates))) for look in summary.looks

@@ -50,6 +50,7 @@ class ExperimentSummary(Struct, frozen=True):
     other_lines: int = 0
     too_early: int = 0
     set_aside: int = 0
+    simulated: bool = False
 
     @classmethod
     def empty(cls, plan: AnalysisPlan) -> "ExperimentSummary":
@@ -86,6 +87,7 @@ def summarise(people: People, plan: AnalysisPlan, now: datetime) -> ExperimentSu
         people.other_lines,
         people.too_early,
         people.set_aside,
+        people.simulated,
     )
 
 

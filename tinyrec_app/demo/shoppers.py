@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from tinyrec.events.status import SIMULATED
+from tinyrec.events.simulated import SIMULATED
 from tinyrec.ids import Item
 from tinyrec.readers.events import Event, EventItem, EventType
 from tinyrec.rules.experiments import Experiment
