@@ -44,6 +44,11 @@ class RankerCheck(Struct, frozen=True):
     model_score: float | None = None
     best_source: str | None = None
     source_score: float | None = None
+    best_sellers_score: float | None = None
+    """That of recent best sellers on the same requests. Older builds lack this and the rates."""
+    hit_rate: float | None = None
+    """The share of the requests for which the kept ranker had an answer among its first ten."""
+    best_sellers_hit_rate: float | None = None
 
 
 class Lessons(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """What a build learns: its links, what it holds out, and which ranker it keeps."""
 
+import math
 import random
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from hbase_schema.histories import LATEST_ACTIONS
 from hbase_schema.learned import LINK, LINK_KINDS
 from mapreduce.clicks.latest import join_latest, with_room_for_purchases
-from mapreduce.learning import learn, links, matrices, training
+from mapreduce.learning import facts, learn, links, matrices, training
 from mapreduce.learning.held_out import HeldOut
 from mapreduce.learning.sample import Events
 from tests.jobs import click_job, run_raw
@@ -19,10 +21,12 @@ from tests.logs import awkward_logs
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import themed_shop, write_events, write_themed_items
 from tests.mixer.strategies.system import own_server
-from tinyrec.ranking import ranker
+from tinyrec.ranking import pools, ranker
 from tinyrec.ranking.lists import BUILT_STRATEGIES
-from tinyrec.ranking.pools import DAY
+from tinyrec.ranking.model import Goal
+from tinyrec.ranking.pools import DAY, PURCHASE, pool_of
 from tinyrec.ranking.ranker import Ranker
+from tinyrec.ranking.signals import signals_of
 from tinyrec_app.cli.inspect import open_live
 
 _ITEMS = 12
@@ -177,6 +181,94 @@ def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
     for check in checked:
         assert check.kept == check.best_source != "the model"
         assert check.source_score > check.model_score
+
+
+def _naive_best_sellers(events):
+    rows = list(zip(*(column.tolist() for column in events), strict=True))
+
+    def people(item):
+        for own in [row for row in rows if row[4] == PURCHASE], rows:
+            last_day = max((day for _, _, day, _, _ in own), default=0)
+            yield -len({user for user, i, day, _, _ in own if i == item and last_day - day < 30})
+            yield -len({user for user, i, _, _, _ in own if i == item})
+
+    return sorted({row[1] for row in rows}, key=lambda item: (*people(item), item))
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 0.05, 1]))
+def test_best_sellers_go_by_recent_buyers_and_then_by_visitors(seed, share_bought):
+    rng, events = np.random.default_rng(seed), _events(seed, count=40, users=6)
+    kind = PURCHASE * (rng.random(40) < share_bought)
+    events = events._replace(day=15 * events.day, kind=kind)
+    assert facts.best_sellers(events, _ITEMS + 3).tolist() == _naive_best_sellers(events)
+
+
+def _naive_figures(goal, requests, ranked_for):
+    """NDCG@10 and the hit rate, over every request that has an answer."""
+    scores = []
+    for request in requests:
+        actions = list(zip(*(column.tolist() for column in request.past), strict=True))
+        is_of_cart, left_out = goal in (Goal.CART, Goal.WITH_CART), set()
+        if is_of_cart:
+            left_out = {item for item, time, _ in actions if time == actions[0][1]}
+        elif goal is Goal.NEW_ITEM:
+            left_out = {item for item, _, kind in actions if kind == PURCHASE}
+            left_out |= {item for item, _, _ in actions[:LATEST_ACTIONS]}
+        answers = set(request.answers.tolist()) - left_out
+        if answers and (request.is_order or goal is not Goal.NEXT_ORDER):
+            listed = [item for item in ranked_for(request) if item not in left_out][:10]
+            gain = sum(1 / math.log2(n) for n, item in enumerate(listed, 2) if item in answers)
+            best = sum(1 / math.log2(n + 2) for n in range(min(len(answers), 10)))
+            scores.append(gain / (len(answers) if is_of_cart else best))
+    return len(scores), np.mean(scores), np.mean(np.array(scores) > 0)
+
+
+def test_the_kept_ranker_and_best_sellers_are_scored_on_every_checked_request(
+    tmp_path, monkeypatch
+):
+    """With so few candidates, many answers and most best sellers are not among them."""
+    monkeypatch.setattr(pools, "POOL", 4)
+    monkeypatch.setattr(pools, "_LINKED", 3)
+    monkeypatch.setattr(training, "_FEWEST_CHOICES", 50)
+    monkeypatch.setattr(ranker, "_FEWEST_STEPS", 3)
+    known, trained, train = [], {}, training.Trainer.train
+
+    class Recorded(HeldOut):
+        def __init__(self, events, most):
+            super().__init__(events, most)
+            known.append(events.take(self.is_known))
+
+    def recorded_train(trainer, goals, requests):
+        kept = train(trainer, goals, requests)
+        checked = [request for request in requests if request.user % 6 == 0]
+        trained.update({goal: (trainer, checked, *kept[goal]) for goal in goals})
+        return kept
+
+    monkeypatch.setattr(learn, "HeldOut", Recorded)
+    monkeypatch.setattr(training.Trainer, "train", recorded_train)
+    run_raw(write_events(tmp_path / "log", themed_shop(2)), click_job(strategies=BUILT_STRATEGIES))
+    assert set(trained) == set(Goal)
+    sellers, missed = _naive_best_sellers(*known), []
+    for goal, (trainer, requests, kept, check) in trained.items():
+
+        def ranked(request, goal=goal, trainer=trainer, kept=kept):
+            items, with_had = trainer.items, goal is not Goal.CART
+            pool = pool_of(request.past, trainer.fetch, items.pull, items.popular, with_had)
+            allowed = goal.allowed(pool)
+            missed.append(not np.isin(request.answers, pool.item[allowed]).any())
+            scores = kept.scores(signals_of(pool, request.past, items)[:, allowed])
+            return pool.item[allowed][np.argsort(-scores, kind="stable")].tolist()
+
+        score = check.model_score if check.kept == check.MODEL else check.source_score
+        assert (check.requests, score, check.hit_rate) == pytest.approx(
+            _naive_figures(goal, requests, ranked), abs=1e-4
+        )
+        assert (
+            check.requests,
+            check.best_sellers_score,
+            check.best_sellers_hit_rate,
+        ) == pytest.approx(_naive_figures(goal, requests, lambda _: sellers), abs=1e-4)
+    assert np.mean(missed) > 0.1
 
 
 @settings(max_examples=15)

@@ -107,7 +107,10 @@ def _outcome(check: RankerCheck) -> str:
     model = f"the model ({check.model_score:.4f})"
     source = f"{check.best_source} ({check.source_score:.4f})"
     kept, other = (model, source) if check.kept == check.MODEL else (source, model)
-    return f"kept {kept} over {other}, on {check.requests:,} requests"
+    outcome = f"kept {kept} over {other}, on {check.requests:,} requests"
+    if check.best_sellers_score is None:  # a job's output from an earlier release
+        return outcome
+    return f"{outcome}; best sellers score {check.best_sellers_score:.4f}"
 
 
 def _fees(lessons: Lessons | None) -> list[str]:
