@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from hbase_schema.rows import CLICKS, ITEMS, NO_SHOP, ids_in, row_key
 from hbase_schema.strategies import POPULAR_ITEMS
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.items import NamedShops
 from tinyrec.sales import ledger
@@ -39,7 +40,7 @@ def stand_for_every_shop(store: Store, url: Url, named: NamedShops) -> bool:
     if sold & wanted or not (known := built | sold):
         return False
     if known == {NO_SHOP}:
-        way_out = "Name the item alone" if named.are_typed else "Give --columns shop=none"
+        way_out = "Name the item alone" if named.are_typed else advice.IGNORE_SHOP()
         cause = f"the live build and the sales have no shops. {way_out}"
     elif named.are_typed:
         return False
@@ -47,7 +48,7 @@ def stand_for_every_shop(store: Store, url: Url, named: NamedShops) -> bool:
         cause = f"the live build and the sales have only {_some(known)}"
     raise InputError(
         f"nothing can match the shop {_some(wanted)}, so nothing has changed: {cause}. "
-        "For shops that are still to come, give --new-shops"
+        + advice.ACCEPT_NEW_SHOPS()
     )
 
 

@@ -11,6 +11,7 @@ from tests.tinyrec.sales.shops import NOON, opened, sold
 from tinyrec.sales import recording
 from tinyrec.sales.retention import purge
 from tinyrec.storage.database import load_log
+from tinyrec.storage.database.past_loads import read_loads
 
 
 class Shop:
@@ -108,7 +109,7 @@ def test_an_undo_that_was_cut_short_is_finished_by_running_it_again(shop):
         raise KeyboardInterrupt
 
     with opened(shop.url) as database, pytest.raises(KeyboardInterrupt):
-        load_log.undo(database, *load_log.read_loads(database), recording.revert, 1, lambda _: stop)
+        load_log.undo(database, *read_loads(database), recording.revert, 1, lambda _: stop)
     assert (0 < sold(shop.url)["a"] < 20_000, shop.listed()[0]["state"]) == (True, "partly undone")
     shop.run("loads", "undo", load)
     assert sold(shop.url) == {}

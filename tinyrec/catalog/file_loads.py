@@ -13,7 +13,7 @@ from tinyrec.catalog.product_files import OF_PLACEMENTS, ProductFiles
 from tinyrec.catalog.products import forgotten
 from tinyrec.catalog.schema import Schema
 from tinyrec.catalog.updates import Rows, Updater
-from tinyrec.readers import trees
+from tinyrec.readers import advice, trees
 from tinyrec.readers.errors import BadValueError, InputError, check_share
 from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.items import ShopCheck
@@ -22,6 +22,7 @@ from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import Finding, Report
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.past_loads import Kind
 from tinyrec.storage.database.versions import migrate
 
 _STRAYS_SHOWN = 5
@@ -60,7 +61,7 @@ class Load:
     """One load's transaction. It enters the log of loads at its first change."""
 
     def __init__(
-        self, writer: stored_catalog.CatalogWriter, kind: load_log.Kind, names: Sequence[str]
+        self, writer: stored_catalog.CatalogWriter, kind: Kind, names: Sequence[str]
     ) -> None:
         self.writer = writer
         self.updater = Updater(
@@ -123,7 +124,7 @@ class Load:
 
 
 @contextmanager
-def loading(database: Database, kind: load_log.Kind, names: Sequence[str]) -> Iterator[Load]:
+def loading(database: Database, kind: Kind, names: Sequence[str]) -> Iterator[Load]:
     migrate(database)
     with database.writing() as connection, stored_catalog.changing(connection) as writer:
         yield Load(writer, kind, names)
@@ -140,7 +141,7 @@ def load_items(
     public: Sequence[str] = (),
 ) -> LoadedItems:
     """With `is_whole`, the catalog forgets what the files do not have."""
-    with loading(database, "items", files.patterns) as load:
+    with loading(database, "items", files.logged_names) as load:
         load.begin()
         load.settle(products, currency, public)
         had = _described(load) if is_whole else 0
@@ -224,8 +225,7 @@ def _currency(schema: Schema, given: str, in_files: set[str]) -> str:
         return one_currency(given or schema.currency, in_files)
     except BadValueError as error:
         raise InputError(
-            f"the prices are {error}. Nothing has changed. Choose the rows of one currency with "
-            "--where, or give --currency if the shop has changed its own"
+            f"the prices are {error}. Nothing has changed. {advice.CHANGE_CURRENCY()}"
         ) from None
 
 

@@ -21,6 +21,7 @@ from tinyrec.catalog.products import (
 )
 from tinyrec.catalog.schema import AttributeKind, Schema, attribute_name
 from tinyrec.catalog.stored_catalog import MAX_ROWS
+from tinyrec.readers import advice
 from tinyrec.readers import products as reader
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.inputs import GivenFiles, InputFiles
@@ -39,6 +40,7 @@ OF_PRODUCTS = FileKind(
     (*reader.ROLES, *reader.ROLES_OF_EXPORTS),
     _EVERYWHERE,
     asks_about=("available",),
+    may_be_orders=True,
     needs_every_key=True,  # a feed's first sale price may come late
 )
 OF_PLACEMENTS = FileKind("item", "Reading the items", (*reader.PLACEMENT_ROLES, reader.SKU))
@@ -75,6 +77,8 @@ class ProductFiles(Mapping[Key, Update]):
         self._groups: set[Key] = set()
         extra = [ColumnRole(reader.ATTRIBUTE + name, (name,)) for name in self._asked]
         inputs = InputFiles(files, replace(kind, roles=(*kind.roles, *extra)))
+        if files.on_columns:  # before the check, whose cure is to choose other columns
+            files.on_columns(inputs)
         self._check_columns(inputs.layouts, extra)
         for batch, piece, layout, _ in inputs.usable_rows():
             self._add(reader.read_products(batch, piece, layout), layout)
@@ -110,7 +114,7 @@ class ProductFiles(Mapping[Key, Update]):
             except BadValueError as error:
                 raise InputError(
                     f"the {name} of item {key[1]}, {text[:60]!r}, {error}. Nothing has changed. "
-                    f"To keep it as text, give --attributes '{name}:text'"
+                    + advice.KEEP_AS_TEXT(name=name)
                 ) from None
         return update if "alias_of" in update else update | self.also
 
@@ -130,14 +134,13 @@ class ProductFiles(Mapping[Key, Update]):
         for role in extra if layouts else ():
             if not any(role.name in layout.roles for layout in layouts.values()):
                 raise InputError(
-                    f"--attributes names {role.usual_names[0]!r}, and no file has such a column "
-                    "that plays no other role"
+                    f"{advice.ATTRIBUTE_IS_MISSING(name=repr(role.usual_names[0]))} no file has "
+                    "such a column that plays no other role"
                 )
         for path, layout in layouts.items():
             if layout.roles <= {"shop", "item", "sku"} and not layout.export_tells_stock:
                 raise InputError(
-                    f"{path}: has no title, price, stock or other field. Map them, as in "
-                    "--columns title=NAME"
+                    f"{path}: has no title, price, stock or other field. {advice.MAP_FIELDS()}"
                 )
 
     def _add(self, rows: reader.ProductRows, layout: Layout) -> None:

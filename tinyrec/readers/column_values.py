@@ -11,7 +11,7 @@ from itertools import chain, islice
 
 from msgspec import structs
 
-from tinyrec.readers import event_names, roles, statuses, stock
+from tinyrec.readers import advice, event_names, roles, statuses, stock
 from tinyrec.readers.batch import RecordBatch
 from tinyrec.readers.columns import NONE, MissingColumnError, Source
 from tinyrec.readers.event_names import folded
@@ -43,6 +43,8 @@ def fitted(name: str, layout: Layout, kind: FileKind, options: ReadOptions) -> L
         return layout
     file = _FileValues(layout, options)
     file.join_date_and_time()
+    if kind.may_be_orders:
+        file.ignore_units_sold()
     if not layout.mapping.export_title and kind.asks_only_with in {"", *layout.roles}:
         for role in kind.asks_about:
             if role not in options.columns:
@@ -62,8 +64,7 @@ def unused_column_error(place: str, role: str, name: str, values: list[str]) -> 
     what = {"available": "stock", "event": "an event"}.get(role, f"a {role}")
     return MissingColumnError(
         f"{place}: the column {name!r} looks like {what}{shown}, and would not be used. "
-        f"Give --columns '{_likeliest_role(role, name, values)}={name}' to use it, "
-        f"or --columns {role}={NONE} to ignore it"
+        + advice.MAP_OR_IGNORE(other_role=_likeliest_role(role, name, values), name=name, role=role)
     )
 
 
@@ -80,6 +81,7 @@ def _likeliest_role(role: str, name: str, values: list[str]) -> str:
 class _FileValues:
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.layout, self._options = layout, options
+        self._ignored: list[str] = []
         request = request_for(layout, PieceReport(path="", start=0))
         names = [name for name in layout.shape.names if self._is_at_hand(name, request.entries)]
         self._request = replace(request, needs_entries=False, any_case=False, is_sample=True)
@@ -97,7 +99,7 @@ class _FileValues:
 
     @property
     def _unused(self) -> list[str]:
-        used = self.layout.mapping.names_of(*self.layout.roles)
+        used = self.layout.mapping.names_of(*self.layout.roles) + self._ignored
         return [name for name in self.layout.shape.names if name not in used]
 
     def _use(self, role: str, *names: str) -> None:
@@ -122,6 +124,23 @@ class _FileValues:
             partners = (others[time] for time in times if time in others)
             if time := next(filter(self._holds_times_of_day, partners), None):
                 self._use("time", name, time)
+
+    def ignore_units_sold(self) -> None:
+        """Where products are read from order lines, `Quantity` is not their stock."""
+        layout, mapping = self.layout, self.layout.mapping
+        source = mapping.sources.get("stock")
+        if not source or source.is_given or not roles.QUANTITY.is_called(source.names[0]):
+            return
+        # A product's own `order` is its place in a list.
+        if any(roles.RECEIPT.is_called(name) and fold(name) != "order" for name in self._unused):
+            self._ignored += source.names
+            sources = {role: one for role, one in mapping.sources.items() if role != "stock"}
+            note = f"these are order lines, so {source.names[0]} is not taken for the stock"
+            self.layout = structs.replace(
+                layout,
+                mapping=structs.replace(mapping, sources=sources),
+                notes=(*layout.notes, note),
+            )
 
     def _holds_times_of_day(self, name: str) -> bool:
         sample = self._sample(name)[:20]
@@ -152,7 +171,9 @@ class _FileValues:
                 if is_vacant
                 else any(map(statuses.is_cancellation, values))
             ):
-                raise unused_column_error(place, role, name, values)
+                error = unused_column_error(place, role, name, values)
+                error.names, error.found = layout.shape.names, self.layout.mapping
+                raise error
 
     def _is_plainly(self, role: str, name: str, values: list[str], kind: FileKind) -> bool:
         if role == "event":
@@ -193,7 +214,9 @@ class _FileValues:
         options, layout = self._options, self.layout
         in_utc = set(map(fold, layout.mapping.export.in_utc))
         is_utc = any(fold(name) in in_utc for name in layout.mapping.names_of("time"))
-        times = TimeReader("UTC" if is_utc else options.timezone, options.time_format)
+        times = TimeReader(
+            "UTC" if is_utc else options.timezone, options.time_format, options.date_order
+        )
         times = times.fitted(self._stretches(*_TIME_ROLES))
         if options.decimal_mark:
             numbers = NumberReader.with_decimal_mark(DECIMAL_MARKS[options.decimal_mark])

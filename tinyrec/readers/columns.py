@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import Struct
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.exports import BY_TITLE, PLAIN, Export, export_of
 from tinyrec.readers.roles import OF_AN_ENTRY, ColumnRole, fold
@@ -16,9 +17,20 @@ _LONGEST_NAME_SHOWN = 120
 
 
 class MissingColumnError(InputError):
-    def __init__(self, message: str, roles_found: int = 0) -> None:
+    """It has the file's columns and the roles that were found, so that a form can ask the rest."""
+
+    def __init__(
+        self, message: str, names: Sequence[str] = (), found: "ColumnMapping | None" = None
+    ) -> None:
         super().__init__(message)
-        self.roles_found = roles_found
+        self.names, self.found = names, found or ColumnMapping({})
+
+    @property
+    def roles_found(self) -> int:
+        return len(self.found.sources)
+
+    def after(self, place: str) -> "MissingColumnError":
+        return MissingColumnError(f"{place}{self}", self.names, self.found)
 
 
 class Source(Struct, frozen=True):
@@ -82,7 +94,7 @@ class ColumnChoice:
         found = {role: s for role, text in self.given.items() if (s := columns.given(role, text))}
         taken = [name for source in found.values() for name in source.names]
         if len(set(taken)) < len(taken):
-            raise InputError("--columns gives one column two roles")
+            raise InputError(advice.ONE_ROLE_A_COLUMN())
         columns.taken.update(taken)
         if "item" in found and [*found["item"].names] != export.names_of("item"):
             export = replace(export, columns={**export.columns, **export.of_variants})
@@ -108,7 +120,7 @@ class ColumnChoice:
         return ColumnMapping(sources, export.title, filtered)
 
     def _check(
-        self, found: Collection[str], unknown: list[str], names: Sequence[str], export: Export
+        self, found: dict[str, Source], unknown: list[str], names: Sequence[str], export: Export
     ) -> None:
         missing = {}
         for role in self.roles:
@@ -119,18 +131,14 @@ class ColumnChoice:
         if not missing and not unknown:
             return
         shown = ", ".join(repr(name[:_LONGEST_NAME_SHOWN]) for name in names) or "nothing"
-        among = f"among {shown}" + (f" ({export.title})" if export.title else "")
-        if not missing:
-            raise MissingColumnError(
-                f"--where names {unknown[0]!r}, which is not {among}. Put text in single quotes",
-                len(found),
-            )
-        example = ",".join(f"{role}=NAME" for role in missing)
-        raise MissingColumnError(
-            f"no column for {', '.join(missing.values())} {among}. "
-            f"Map columns by name or position, as in --columns {example}",
-            len(found),
-        )
+        shown += f" ({export.title})" if export.title else ""
+        if missing:
+            pairs = ",".join(f"{role}=NAME" for role in missing)
+            fault = advice.MAP_MISSING(roles=", ".join(missing.values()), names=shown, pairs=pairs)
+        else:
+            fault = f"--where names {unknown[0]!r}, which is not among {shown}"
+            fault += ". Put text in single quotes"
+        raise MissingColumnError(fault, names, ColumnMapping(found, export.title))
 
 
 class _Columns:

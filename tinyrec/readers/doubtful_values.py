@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tinyrec.readers.advice import GIVE_TIME_FORMAT
 from tinyrec.readers.batch import Sieve
 from tinyrec.readers.times import QUARTER_HOUR, YEAR_1990
 from tinyrec.readers.values import as_bytes, as_mask
@@ -23,7 +24,7 @@ def doubt_ids(sieve: Sieve, role: str, ids: pa.Array) -> None:
 def doubt_times(sieve: Sieve, written: pa.Array, times: pa.Array, if_bare: str) -> None:
     """`if_bare` is what follows from a date with no time of day."""
     known = (times.fill_null(YEAR_1990) if times.null_count else times).to_numpy()
-    sieve.doubt("time", "falls before 1990; if misread, pass --time-format", known < YEAR_1990)
+    sieve.doubt("time", f"falls before 1990; if misread, {GIVE_TIME_FORMAT()}", known < YEAR_1990)
     if not pa.types.is_integer(written.type) and (bare := known % QUARTER_HOUR == 0).any():
         dates = as_bytes(written.filter(bare))
         bare[bare] = as_mask(pc.match_substring_regex(dates, r"^\d+[-/.]\d+[-/.]\d+$"))

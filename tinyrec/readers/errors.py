@@ -3,7 +3,10 @@
 A file that was cut off reads as well as a whole one, so its size is the only sign.
 """
 
+from tinyrec.readers import advice
+
 DEFAULT_MIN_SHARE = 0.5
+DEFAULT_MAX_BAD = 0.05
 
 
 class InputError(Exception):
@@ -22,7 +25,7 @@ class BadValueError(ValueError):
 def refusal(problem: str) -> InputError:
     return InputError(
         f"{problem}. Nothing has changed. Check that the input is whole and is read as you "
-        "mean. If it is, run this again with --min-share 0."
+        f"mean. {advice.ALLOW_SHRINKING()}"
     )
 
 

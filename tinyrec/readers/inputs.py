@@ -106,6 +106,14 @@ class GivenFiles:
     max_bad: float = 0
     progress: Progress = field(default_factory=Unwatched)
     note: Callable[[str], None] = lambda _: None
+    names: Sequence[str] = ()
+    """What the log of loads calls them, if not by their patterns."""
+    on_columns: Callable[["InputFiles"], None] | None = None
+    """Called once their columns are settled, in place of the notes that describe those."""
+
+    @property
+    def logged_names(self) -> Sequence[str]:
+        return self.names or self.patterns
 
     def with_columns(self, columns: dict[str, str]) -> "GivenFiles":
         return replace(self, options=structs.replace(self.options, columns=columns))
@@ -152,6 +160,9 @@ class InputFiles:
         self.report.check_bad_share(self.given.max_bad)
 
     def tell_columns(self) -> None:
+        if self.given.on_columns:
+            self.given.on_columns(self)
+            return
         for line in describe_mappings(self.layouts, self._kind.without):
             self.given.note(line)
 

@@ -27,6 +27,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     timezone: str = "UTC"
     time_format: str | None = None
+    date_order: str = ""
+    """`dmy`, `mdy` or `ymd`. By default the dates themselves must show it."""
     decimal_mark: str | None = None
     click_events: tuple[str, ...] = event_names.CLICKS
     cart_events: tuple[str, ...] = event_names.CARTS
@@ -51,6 +53,8 @@ class FileKind:
     """A role without which those do not matter."""
     needs_every_key: bool = False
     """Whether all of a file of JSON or XML is searched for keys, and not only its start."""
+    may_be_orders: bool = False
+    """Whether it may be given order lines, for the titles and prices in them."""
     is_of_clicks: bool = False
     """Any log can be built, so only a clear mix of events is asked about."""
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.values import Converted, as_bytes, convert_distinct
 
@@ -62,8 +63,7 @@ class NumberReader(Struct, frozen=True):
         name = "comma" if "," in text else "point"
         if (meaning := getattr(self, name)) == "unknown":
             raise BadValueError(
-                f"has a {name} that may mark thousands or decimals; pass --decimal-mark "
-                "point or --decimal-mark comma",
+                f"has a {name} that may mark thousands or decimals; {advice.GIVE_DECIMAL_MARK()}",
                 f"is {readings['.']:f} with point, and {readings[',']:f} with comma",
             )
         return max(values, key=abs) if meaning == "thousands" else min(values, key=abs)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 
 EXAMPLES_PER_REASON = 3
@@ -70,7 +71,9 @@ class Report(Struct, kw_only=True):
             share = self.bad_records / self.records
             raise InputError(
                 f"{self.bad_records:,} of {self.records:,} records ({share:.1%}) are bad, "
-                f"more than --max-bad {max_bad * 100:g}%:\n" + "\n".join(describe(self.bad))
+                + "\n".join(
+                    [advice.ALLOW_MANY_BAD(share=f"{max_bad * 100:g}"), *describe(self.bad)]
+                )
             )
 
 

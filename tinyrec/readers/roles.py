@@ -133,3 +133,36 @@ OF_AN_ENTRY = ("item", "shop", "quantity", "returned", "amount", "price")
 """The roles that each entry of a record's list of items has for itself."""
 OF_STOCK = (AVAILABLE.name, STOCK.name, SOLD_OUT.name)
 OF_IDS = frozenset({"id", "item", "shop", "user", "visitor", "session", "order", "request"})
+
+LABELS = {
+    "item": "Product id",
+    "shop": "Shop",
+    "title": "Title",
+    "picture": "Picture",
+    "link": "Link",
+    "description": "Description",
+    "brand": "Brand",
+    "tags": "Tags",
+    "category": "Category",
+    "group": "Variant of",
+    "price": "Price",
+    "old_price": "Price before a sale",
+    "added": "First on sale",
+    "sale_price": "Sale price",
+    "sale_start": "Sale starts",
+    "sale_end": "Sale ends",
+    "available": "Can be bought",
+    "stock": "Units in stock",
+    "sold_out": "Sold out",
+    "id": "Id of the sale",
+    "time": "Date",
+    "quantity": "Quantity",
+    "event": "Kind of event",
+    "status": "Order status",
+    "cancelled": "Cancelled",
+    "order": "Order number",
+    "user": "Customer",
+    "amount": "Total of the line",
+    "returned": "Units returned",
+}
+"""What a page calls the roles of products and of sales."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hbase_schema.rows import NO_SHOP
-from tinyrec.readers import roles, statuses
+from tinyrec.readers import advice, roles, statuses
 from tinyrec.readers.batch import RECORD, RecordBatch, Sieve
 from tinyrec.readers.doubtful_values import doubt_ids, doubt_times
 from tinyrec.readers.errors import InputError
@@ -144,8 +144,8 @@ class SaleReader:
             cell = as_bytes(row[role := "cancelled" if is_flag else "status"])[0].as_py()
             raise InputError(
                 f"{report.path}:{batch.lines[unknown[0]]}: {role} is "
-                f"{cell.decode(errors='replace')[:60]!r}, which may or may not be a sale. Choose "
-                f"the rows to read with --where, or count them all with --columns {role}=none"
+                f"{cell.decode(errors='replace')[:60]!r}, which may or may not be a sale. "
+                + advice.IGNORE_STATUS(role=role)
             )
         return found
 

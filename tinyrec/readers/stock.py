@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tinyrec.readers import roles
+from tinyrec.readers import advice, roles
 from tinyrec.readers.batch import RecordBatch, Sieve
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.event_names import fold_event
@@ -58,8 +58,7 @@ def _says_available(text: str) -> bool | None:
         return NumberReader("decimals", "decimals").amount(FLAG_WORDS.get(word, text)) > 0
     except BadValueError:
         raise BadValueError(
-            "says neither in stock nor out of stock; choose the rows with --where, or ignore the "
-            "column with --columns available=none"
+            f"says neither in stock nor out of stock; {advice.IGNORE_AVAILABILITY()}"
         ) from None
 
 

@@ -9,6 +9,7 @@ from typing import IO
 
 import numpy as np
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import DataFile, open_bytes
 from tinyrec.readers.report import PieceReport
@@ -111,7 +112,7 @@ def _recoded_stretches(
             yield from _stretches(io.BufferedReader(_Utf8Bytes(text)), size, None)
         except UnicodeError as error:
             raise InputError(
-                f"{file.name}: is not {file.recode_from} text ({error}); check --encoding"
+                f"{file.name}: is not {file.recode_from} text ({error}); {advice.CHECK_ENCODING()}"
             ) from None
 
 

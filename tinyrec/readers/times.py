@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import BadValueError
 from tinyrec.readers.values import (
     EXPONENT_NOTATION,
@@ -105,7 +106,7 @@ class TimeReader:
                 return replace(self, only_epochs=True)
             if not small and (not dates or len(orders) < 2):
                 break
-        return replace(self, order=orders.pop()) if len(orders) == 1 else self
+        return replace(self, order=orders.pop()) if len(orders) == 1 and not self.order else self
 
     def _read_any(self, text: str) -> float:
         if not (text := text.strip()):
@@ -151,7 +152,7 @@ class TimeReader:
             return datetime.fromisoformat(text)
         clock = _CLOCK.search(text)
         if not (written := text[: clock.start()] if clock else text):
-            raise BadValueError("has no date; join two columns with --columns time=DATE+TIME")
+            raise BadValueError(f"has no date; {advice.JOIN_DATE_AND_TIME()}")
         day = self._day(written, text)
         try:
             return _at(day, clock)
@@ -160,7 +161,7 @@ class TimeReader:
 
     def _day(self, written: str, whole: str) -> date:
         if not (days := _days(written)):
-            raise BadValueError("is neither an epoch number nor a date; pass --time-format")
+            raise BadValueError(advice.NOT_A_TIME())
         if self.order in days:
             return days[self.order]
         if self.order and "" not in days:
@@ -169,7 +170,7 @@ class TimeReader:
             formats = " or ".join(repr(_pattern(order, written, whole)) for order in days)
             raise BadValueError(
                 f"may be {' or '.join(map(_ORDERS.__getitem__, days))}; "
-                f"pass --time-format {formats}",
+                + advice.GIVE_DATE_ORDER(formats=formats),
                 "is " + " or ".join(f"{day.day} {day:%B %Y}" for day in days.values()),
             )
         return next(iter(days.values()))

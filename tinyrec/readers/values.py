@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import BadValueError
 
 Mask = NDArray[np.bool_]
@@ -120,7 +121,7 @@ def decode_cell(value: bytes) -> str:
     try:
         return value.decode()
     except UnicodeDecodeError:
-        raise BadValueError("is not UTF-8 text; pass --encoding") from None
+        raise BadValueError(f"is not UTF-8 text; {advice.GIVE_ENCODING()}") from None
 
 
 def read_id(text: str, max_bytes: int = MAX_ID_BYTES) -> str:

@@ -12,6 +12,7 @@ from tinyrec.rules.rulebook import Change
 from tinyrec.rules.stored_rules import editing_in, writing_rules
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.past_loads import Load
 from tinyrec.storage.database.polled_document import DiskCopy
 
 _HIDDEN = "hidden"
@@ -38,7 +39,7 @@ def load_list(
     return load, name, change
 
 
-def revert(load: load_log.Load, connection: sa.Connection, changes: pa.Table) -> Mask:
+def revert(load: Load, connection: sa.Connection, changes: pa.Table) -> Mask:
     """For the log of loads."""
     with editing_in(connection) as rulebook:
         place = load.list, load.slot

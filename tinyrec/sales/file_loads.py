@@ -2,13 +2,14 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pyarrow as pa
 from msgspec import Struct, field
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.event_names import WELL_KNOWN, EventChoice
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
@@ -24,6 +25,7 @@ from tinyrec.sales.keys import FIRST_VERSION_WITH_FACTS
 from tinyrec.sales.older_sales import NO_OLDER_SALES
 from tinyrec.sales.order_lines import OrderLine
 from tinyrec.sales.recording import Recorder, WrongGuessError
+from tinyrec.sales.retention import Retention
 from tinyrec.sales.staging import Staging
 from tinyrec.sales.windows import DAY, HOUR
 from tinyrec.storage.database import load_log
@@ -31,7 +33,7 @@ from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _LINE_BITS = 40
-_NAME_EVENTS = "Say which are sales with --purchase, and which are returns with --refund."
+_NAME_EVENTS = advice.NAME_EVENTS()
 
 
 class LoadedSales(Struct, kw_only=True):
@@ -75,16 +77,28 @@ def load_sales(
     id_prefix: str = "",
     on_conflict: OnConflict = OnConflict.KEEP,
     dry_run: bool = False,
+    on_read: Callable[[pa.Table], None] = lambda _: None,
 ) -> LoadedSales:
-    """A load that is cut short is finished by running it again."""
+    """A load that is cut short is finished by running it again.
+
+    `on_read` is shown the rows as `SaleReader` gives them, some at a time.
+    """
     with tempfile.TemporaryFile(prefix="tinyrec-sales-") as file, ThreadPoolExecutor(1) as thread:
-        load = _Load(InputFiles(files, KIND), id_prefix, Staging(file, thread))
+        load = _Load(InputFiles(files, KIND), id_prefix, Staging(file, thread), on_read)
         load.read()
         recorder = Recorder(*load.minutes, on_conflict)
         (load.compare if dry_run else load.store)(database, recorder)
     load.loaded.dry_run, load.loaded.database = dry_run, database.place
     load.loaded.hints += load.hints()
     return load.loaded
+
+
+def purge_after(
+    loaded: LoadedSales, database: Database, retain_days: int | None, note: Callable[[str], None]
+) -> None:
+    newest_sale = loaded.last.timestamp() if loaded.last else 0
+    if not loaded.dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
+        note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
 
 
 def read_order_lines(files: GivenFiles) -> Iterator[list[OrderLine]]:
@@ -111,7 +125,14 @@ def _id_is_order(layout: Layout) -> bool:
 
 
 class _Load:
-    def __init__(self, inputs: InputFiles, id_prefix: str, staging: Staging) -> None:
+    def __init__(
+        self,
+        inputs: InputFiles,
+        id_prefix: str,
+        staging: Staging,
+        on_read: Callable[[pa.Table], None] = lambda _: None,
+    ) -> None:
+        self._on_read = on_read
         self.loaded = LoadedSales()
         self.minutes = 1 << 40, 0
         """The first and the last."""
@@ -163,7 +184,7 @@ class _Load:
         migrate(database)
         with database.writing() as connection:
             self.loaded.load = load = load_log.begin(
-                connection, "sales", self._inputs.given.patterns
+                connection, "sales", self._inputs.given.logged_names
             )
 
         def write(lines: pa.Table, may_guess: bool) -> list[Changes]:
@@ -188,30 +209,29 @@ class _Load:
         if loaded.conflicts.count:
             hints.append(
                 "The stored sales were kept where a line says otherwise, which is right if the "
-                "file is older. If the file is right, load it again with --conflicts replace, or "
-                "if those are other sales, with --conflicts add."
+                f"file is older. {advice.SETTLE_CONFLICTS()}"
             )
         if self._without_id and loaded.known:
             hints.append(
                 "With no id, a row is known already if a stored sale has its time, shop, item and "
-                "quantity. If these are other sales, as of a second till, give an --id-prefix."
+                "quantity. If these are other sales, as of a second till, "
+                + advice.GIVE_ID_PREFIX()
             )
         if self._purged:
             hints.append(
                 f"{self._purged:,} rows are as old as purged sales that an earlier release stored, "
-                "and were taken for those. If they are other sales, give --conflicts add."
+                f"and were taken for those. {advice.ADD_CONFLICTS()}"
             )
         if not loaded.last:
             return hints
         minutes_ago, last = (time.time() - loaded.last.timestamp()) / 60, f"{loaded.last:%FT%RZ}"
         if minutes_ago < -HOUR / 4:
             hints.append(
-                f"Sales run until {last}, and count only once their time comes. Check --timezone."
+                f"Sales run until {last}, and count only once their time comes. "
+                + advice.CHECK_TIMEZONE()
             )
         elif minutes_ago > DAY:
-            hints.append(
-                f"All are over a day old. To see ranks as they were: tinyrec serve --now {last}"
-            )
+            hints.append(advice.SEE_OLD_RANKS(time=last))
         return hints
 
     def _events_of(self, layout: Layout) -> EventChoice:
@@ -240,6 +260,7 @@ class _Load:
                 id_is_order=_id_is_order(layout),
             )
             self._tally(sales := reader.read(batch, report))
+            self._on_read(sales)
             # A page that is loaded again sends its purchase again, so each event is a source.
             is_event = (sales["traits"].to_numpy() & Traits.BY_CONTENT == 0) & export.is_log
             self._staging.add(

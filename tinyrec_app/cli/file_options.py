@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tinyrec.readers import event_names
-from tinyrec.readers.errors import DEFAULT_MIN_SHARE
+from tinyrec.readers.errors import DEFAULT_MAX_BAD, DEFAULT_MIN_SHARE
 from tinyrec.readers.exports import AUTO, FORMATS
 from tinyrec.readers.filter_language import parse_filter
 from tinyrec.readers.inputs import GivenFiles
@@ -57,7 +57,7 @@ reading_options = all_of(format_option, where_option, encoding_option)
 max_bad_option = option(
     "--max-bad",
     type=Parsed("SHARE", values.share),
-    default="5%",
+    default=f"{DEFAULT_MAX_BAD:.0%}",
     help="Fail if more of the records than this are bad.",
 )
 min_share_option = option(

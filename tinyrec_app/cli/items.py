@@ -1,8 +1,6 @@
 """`tinyrec items`."""
 
-import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
@@ -10,35 +8,28 @@ from typing import Any, get_args
 import click
 from msgspec.structs import asdict, replace
 
-from mixer.parameters import slot_criteria
 from tinyrec.catalog import search as catalog_search
 from tinyrec.catalog import stored_catalog
-from tinyrec.catalog.disk_copy import CatalogCopy
 from tinyrec.catalog.feeds import Feed
-from tinyrec.catalog.file_loads import LoadedItems, load_items
+from tinyrec.catalog.file_loads import LoadedItems
 from tinyrec.catalog.item_records import ItemRecord
-from tinyrec.catalog.product_files import AskedAttributes, ProductFiles
-from tinyrec.catalog.schema import AttributeKind, Schema, UnknownItems, attribute_name
+from tinyrec.catalog.product_files import AskedAttributes
+from tinyrec.catalog.schema import AttributeKind, Schema, UnknownItems
 from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
-from tinyrec.readers.inputs import GivenFiles
 from tinyrec.readers.products import ROLES
-from tinyrec.readers.progress import Progress
 from tinyrec.readers.report import count_line
-from tinyrec.rules.stored_rules import read_rulebook
-from tinyrec.serving.errors import ServiceError
-from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.versions import migrate
 from tinyrec_app.cli import file_options, values
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.database_options import database_option
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
-from tinyrec_app.cli.id_checks import as_in_catalog, shop_check
 from tinyrec_app.cli.output import note, print_json, printable, table
 from tinyrec_app.cli.rules import ITEM
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import TEXT, Parsed, json_option, store_option
+from tinyrec_app.product_loads import ProductLoad, update_copy
 
 _SECONDS_AFTER_A_FAILURE = 60
 _TITLE_SHOWN = 60
@@ -52,16 +43,10 @@ def _attributes(text: str) -> AskedAttributes:
     return asked
 
 
-def _currency(text: str) -> str:
-    if not re.fullmatch("[A-Za-z]{3}", text):
-        raise ValueError(f"{text!r} is not a currency's code, such as GBP")
-    return text.upper()
-
-
 _NAMES = Parsed("NAME,...", values.words)
 _currency_option = option(
     "--currency",
-    type=Parsed("CODE", _currency),
+    type=Parsed("CODE", values.currency),
     help="That of the prices, such as GBP. Prices that name theirs need none.",
 )
 _public_option = option(
@@ -97,30 +82,14 @@ def items() -> None:
 @_load_options
 @file_options.min_share_option
 @json_option
-def load(
-    is_whole: bool,
-    database_url: str,
-    min_share: float,
-    currency: str | None,
-    public: tuple[str, ...] | None,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def load(is_whole: bool, database_url: str, min_share: float, as_json: bool, **given: Any) -> None:
     """Read a row for each item, or a shop's export. Running servers follow within seconds.
 
     Other items stay as they are, and so does a field that PATH has no column for.
     """
-    read = _reader(given, database_url, is_whole)
+    how = _product_load(given, is_whole=is_whole, min_share=min_share)
     with open_database(database_url) as database, file_options.given_files(**given) as files:
-        loaded = load_items(
-            files,
-            read(files),
-            database,
-            is_whole=is_whole,
-            min_share=min_share,
-            currency=currency or "",
-            public=public or (),
-        )
+        loaded = how.store(files, how.read(files, database), database)
         update_copy(database, files.progress)
     if as_json:
         print_json(loaded)
@@ -165,8 +134,6 @@ def follow(
     forget: bool,
     database_url: str,
     min_share: float,
-    currency: str | None,
-    public: tuple[str, ...] | None,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -175,7 +142,7 @@ def follow(
     A feed that is cut off or is an error page changes nothing, and `tinyrec doctor` says so. Other
     users can see an argument, so put a URL that has a secret in TINYREC_FEED.
     """
-    read = _reader(given, database_url, is_whole=not is_partial)
+    how = _product_load(given, is_whole=not is_partial, min_share=min_share)
     if every < 1:
         raise click.BadParameter("must be a second or more", param_hint="'--every'")
     with open_database(database_url) as database, suppress(KeyboardInterrupt):
@@ -186,13 +153,14 @@ def follow(
             note(f"{feed.name} is forgotten. Its items stay as they are.")
             return
         pull = partial(feed.pull, is_whole=not is_partial, min_share=min_share)
+        read = partial(how.read, database=database)
         if not once:
             note(f"Following {feed.name}. Ctrl-C stops.")
         while True:
             started, pause = time.monotonic(), every
             try:
                 with file_options.given_files([], **given) as files:
-                    loaded = pull(files, read, currency=currency or "", public=public or ())
+                    loaded = pull(files, read, currency=how.currency, public=how.public)
                     update_copy(database, files.progress)
                 _print_pull(loaded, as_json)
             except (InputError, UnreachableError) as error:
@@ -293,49 +261,16 @@ def settings(
         click.echo(_attributes_table(state.schema))
 
 
-def update_copy(database: Database, progress: Progress | None = None) -> None:
-    """That of the mixers that run in this folder, which may not be running now."""
-
-    def begin(rows: int) -> Callable[[int], None]:
-        if progress is None:
-            return lambda _: None
-        progress.begin("Indexing them", rows)
-        return progress.advance
-
-    CatalogCopy(database.url).bring_up_to_date(database, begin)
-
-
-def _reader(
-    given: dict[str, Any], database_url: str, is_whole: bool
-) -> Callable[[GivenFiles], ProductFiles]:
+def _product_load(given: dict[str, Any], **known: Any) -> ProductLoad:
     """It takes its options out of `given`."""
-    store_url, asked = given.pop("store_url"), given.pop("attributes")
-    check_shops = shop_check(store_url, database_url, given.pop("new_shops"))
-
-    def read(files: GivenFiles) -> ProductFiles:
-        _check_slots_fit(asked or {}, database_url)
-        files = as_in_catalog(files, database_url)
-        products = ProductFiles(files, asked=asked, are_whole=is_whole)
-        if check_shops(products.shops):
-            products.hold_in_every_shop()
-        return products
-
-    return read
-
-
-def _check_slots_fit(asked: AskedAttributes, database_url: str) -> None:
-    """To change an attribute's kind must not break a slot that uses it."""
-    if not (kinds := {attribute_name(name): kind for name, kind in asked.items() if kind}):
-        return
-    with open_database(database_url) as database:
-        schema = stored_catalog.read_state(database).schema.with_attributes(kinds)
-        served = read_rulebook(database).served
-    for slot, options in served:
-        try:
-            slot_criteria(options, schema)
-        except ServiceError as error:
-            message = f"--attributes would give the slot {slot} a wrong {error}. Change it first"
-            raise InputError(message) from None
+    return ProductLoad(
+        store_url=given.pop("store_url"),
+        attributes=given.pop("attributes") or {},
+        new_shops=given.pop("new_shops"),
+        currency=given.pop("currency") or "",
+        public=given.pop("public") or (),
+        **known,
+    )
 
 
 def _with_findings(lines: list[str], loaded: LoadedItems) -> str:

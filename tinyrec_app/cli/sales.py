@@ -18,7 +18,7 @@ from tinyrec.readers.trees import ROLES as TREE_ROLES
 from tinyrec.sales import verification
 from tinyrec.sales.conflicts import CONFLICT
 from tinyrec.sales.families import OnConflict
-from tinyrec.sales.file_loads import LoadedSales, load_sales
+from tinyrec.sales.file_loads import LoadedSales, load_sales, purge_after
 from tinyrec.sales.retention import Retention
 from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.sales.verification import check_sorted_sets
@@ -26,11 +26,11 @@ from tinyrec_app.cli import database_options, file_options, values
 from tinyrec_app.cli.connection import open_database
 from tinyrec_app.cli.findings import finding_sections, in_sections, records_left_out, where_stored
 from tinyrec_app.cli.follow_options import Pulls, pull_options
-from tinyrec_app.cli.id_checks import as_in_catalog, shop_check
-from tinyrec_app.cli.items import update_copy
+from tinyrec_app.cli.id_checks import shop_check
 from tinyrec_app.cli.output import ProgressDisplay, note, print_json, table
 from tinyrec_app.cli.settings import all_of, option
 from tinyrec_app.cli.values import Parsed, json_option, timezone_option
+from tinyrec_app.product_loads import as_in_catalog, update_copy
 
 _LOAD_HELP = f"""Add the sales in files. A sale that is already stored is not counted again.
 
@@ -115,9 +115,7 @@ def load(
 
     with open_database(database_url) as database, file_options.given_files(**given) as files:
         loaded = load_sales(files, database, id_prefix, OnConflict(conflicts), dry_run)
-        newest_sale = loaded.last.timestamp() if loaded.last else 0
-        if not dry_run and (purged := Retention(database, retain_days).purge(newest_sale)):
-            note(f"Purged the detail of {purged:,} sales older than {retain_days} days.")
+        purge_after(loaded, database, retain_days, note)
     if as_json:
         print_json(loaded)
     else:
@@ -265,7 +263,7 @@ def catalog(
     ):
         options = ReadOptions(columns=tree_columns or shared, encoding=files.options.encoding)
         trees = dataclasses.replace(files, patterns=[tree] if tree else [], options=options)
-        files = as_in_catalog(files, database_url)
+        files = as_in_catalog(files, database)
         check_shops = shop_check(store_url, database_url, new_shops)
         stored = load_categories(files, trees, replace, min_share, database, check_shops)
         update_copy(database, files.progress)

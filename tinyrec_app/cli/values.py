@@ -113,6 +113,12 @@ def encoding(text: str) -> str:
         raise ValueError(f"{text!r} is not an encoding such as utf-16 or cp1252") from None
 
 
+def currency(text: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", text):
+        raise ValueError(f"{text!r} is not a currency's code, such as GBP")
+    return text.upper()
+
+
 def time_format(text: str) -> str:
     """Refuse the codes that `strptime` matches and then ignores."""
     if "%Z" in text:

@@ -15,6 +15,7 @@ from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import load_sales
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.past_loads import read_loads
 from tinyrec.storage.database.urls import parse_url
 
 NOON = 1_700_049_600
@@ -44,7 +45,7 @@ def load(url, *paths, max_bad=0.05, conflicts="keep", options=None, **columns):
 
 def undo(url, load_id):
     with opened(url) as database:
-        one = load_log.read_loads(database, since=load_id)[-1]
+        one = read_loads(database, since=load_id)[-1]
         return load_log.undo(database, one, recording.revert, 2, lambda _: lambda _: None)
 
 

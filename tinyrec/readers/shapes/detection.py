@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from tinyrec.readers import advice
 from tinyrec.readers.columns import ColumnChoice, ColumnMapping, MissingColumnError, Source
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.exports import AUTO
@@ -61,7 +62,7 @@ def find_shapes(file: DataFile, choice: ColumnChoice, encoding: str | None) -> l
         found = _in_text(file, head, choice, encoding)
         return [Found(file.name, *found)] if found else []
     except MissingColumnError as error:
-        raise MissingColumnError(f"{file.name}: {error}") from None
+        raise error.after(f"{file.name}: ") from None
 
 
 def as_lines(file: DataFile, encoding: str | None) -> tuple[DataFile, LineBlock | None]:
@@ -88,7 +89,7 @@ def _check_is_text(file: DataFile, head: bytes, encoding: str | None) -> None:
         if re.match(start, head):
             raise InputError(f"{file.name}: {cause}")
     if not encoding and (head.startswith((b"\xff\xfe", b"\xfe\xff")) or head[:32].count(0) > 2):
-        raise InputError(f"{file.name}: is not UTF-8 text. For UTF-16, pass --encoding utf-16")
+        raise InputError(f"{file.name}: is not UTF-8 text. {advice.GIVE_UTF16()}")
 
 
 def _sheets(file: DataFile, choice: ColumnChoice) -> list[Found]:
@@ -102,7 +103,7 @@ def _sheets(file: DataFile, choice: ColumnChoice) -> list[Found]:
             break
     if misses and not found:
         sheet = max(misses, key=lambda name: misses[name].roles_found)
-        raise MissingColumnError(f"the workbook's sheet {sheet!r} has {misses[sheet]}")
+        raise misses[sheet].after(f"the workbook's sheet {sheet!r} has ")
     return [one._replace(passed_over=tuple(misses)) for one in found]
 
 

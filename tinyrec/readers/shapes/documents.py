@@ -13,6 +13,7 @@ from xml.parsers import expat
 
 import msgspec
 
+from tinyrec.readers import advice
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.files import DataFile, open_bytes
 from tinyrec.readers.text import MAX_LINE_BYTES, Advance, without_marks
@@ -77,7 +78,9 @@ def _as_text(file: DataFile, stream: IO[bytes]) -> Iterator[IO[str]]:
         with io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
     except UnicodeError:
-        raise InputError(f"{file.name}: is not {encoding} text; pass its --encoding") from None
+        raise InputError(
+            f"{file.name}: is not {encoding} text; {advice.GIVE_ITS_ENCODING()}"
+        ) from None
 
 
 def _json_records(file: DataFile, stream: IO[bytes], is_wrapped: bool) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from tinyrec.readers.advice import GIVE_ENCODING, MAP_LATE_KEY
 from tinyrec.readers.batch import BATCH_ROWS, RECORD, RecordBatch
 from tinyrec.readers.event_names import fold_event
 from tinyrec.readers.roles import OF_IDS, fold
@@ -290,11 +291,11 @@ def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "line is nested too deeply"
     if str(error).startswith("Expected `null`"):
-        return "record has a key that the first records lack, such as a shop; map it with --columns"
+        return f"record has a key that the first records lack, such as a shop; {MAP_LATE_KEY()}"
     if isinstance(error, msgspec.ValidationError):
         return "field has the wrong type"
     if "truncated" in str(error):
         return "line is cut short"
     if "UTF-8" in str(error):
-        return "line is not UTF-8 text; pass --encoding"
+        return f"line is not UTF-8 text; {GIVE_ENCODING()}"
     return "line is not valid JSON"

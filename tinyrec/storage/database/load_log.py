@@ -6,9 +6,7 @@ before, unless the key has changed again since. The load that did that then take
 
 import time
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
-from datetime import UTC, datetime
 from itertools import islice
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -20,30 +18,16 @@ from numpy.typing import NDArray
 from tinyrec.storage.database import arrow_blocks, bulk
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.past_loads import OF_CATALOG, Kind, Load
 from tinyrec.storage.database.tables import load_changes, loads
-from tinyrec.storage.database.versions import migrate, stored_version
+from tinyrec.storage.database.versions import migrate
 
-Kind = Literal["sales", "items", "feed", "categories", "list"]
-OF_CATALOG: tuple[Kind, ...] = ("items", "feed", "categories")
-State = Literal["unfinished", "done", "purged", "partly undone", "undone"]
 Revert = Callable[[sa.Connection, pa.Table], NDArray[np.bool_]]
 """Takes its lock, undoes changes, and says which it left because their key has changed since."""
 TextChange = tuple[str, str | None, str | None]
 
-_FIRST_VERSION = 6
 _PATHS_KEPT = 20
 _TEXT_CHANGES = pa.schema(dict.fromkeys(("key", "before", "after"), pa.string()))
-
-
-class Load(msgspec.Struct, frozen=True):
-    id: int
-    time: datetime
-    kind: Kind
-    list: str
-    slot: str
-    files: Sequence[str]
-    summary: str
-    state: State
 
 
 def begin(
@@ -99,25 +83,6 @@ def revert_texts(values: MutableMapping[str, str], changes: pa.Table) -> NDArray
         else:
             values[key] = before
     return left
-
-
-def read_loads(database: Database, since: int = 0, limit: int | None = None) -> list[Load]:
-    """The newest first, down to the id `since`."""
-    if stored_version(database) < _FIRST_VERSION:
-        return []
-    query = sa.select(loads).where(loads.c.id >= since).order_by(loads.c.id.desc()).limit(limit)
-    with database.reading() as connection:
-        return [
-            Load(
-                id=row.id,
-                time=datetime.fromtimestamp(row.time, UTC),
-                kind=row.kind,
-                summary=row.summary,
-                state=row.state,
-                **msgspec.json.decode(row.about),
-            )
-            for row in connection.execute(query)
-        ]
 
 
 def undo(
