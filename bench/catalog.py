@@ -62,7 +62,7 @@ def main(sizes: list[int], rounds: int) -> None:
 def _measure(folder: Path, clicked: list[Name], size: int, rounds: int) -> None:
     names = clicked + [(clicked[n % len(clicked)][0], f"x{n}") for n in range(size - len(clicked))]
     with (folder / "feed.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(_feed(names))
+        csv.writer(file).writerows(feed(names))
     load = [*TINYREC, "items", "load", "feed.csv", "--attributes=margin"]
     with serving(folder) as server, serving(folder) as other:
         _say("feed", f"{(folder / 'feed.csv').stat().st_size / size:.0f} bytes an item")
@@ -88,7 +88,7 @@ def _measure(folder: Path, clicked: list[Name], size: int, rounds: int) -> None:
     _say("index file", f"{sum(p.stat().st_size for p in copy.folder.iterdir()) >> 20} MiB")
 
 
-def _feed(names: list[Name]) -> Iterator[list[object]]:
+def feed(names: list[Name]) -> Iterator[list[object]]:
     """Words follow Zipf's law, and each category has words of its own."""
     rng = np.random.default_rng(0)
     letters = rng.integers(ord("a"), ord("z"), (_WORDS, 9), np.uint8)

@@ -7,8 +7,9 @@ then committed in the thread that answers requests, so that no request sees half
 import tempfile
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import repeat
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,7 +26,8 @@ from tinyrec.catalog.placements import Placements
 from tinyrec.catalog.products import EVERY_SHOP, Key, Product
 from tinyrec.catalog.state import CatalogState
 from tinyrec.catalog.text_index import TextChange, TextIndex
-from tinyrec.ranking.sorting import Ints
+from tinyrec.catalog.word_index import NewTexts, WordIndex
+from tinyrec.ranking.sorting import Ints, Mask
 from tinyrec.readers.trees import Link
 
 Details = tuple[
@@ -78,6 +80,8 @@ class Change(NamedTuple):
     shown: dict[int, bytes]
     text: TextChange | None
     new_keys: _Keys
+    searched: NewTexts
+    shops: Counter[str]
 
 
 class Cache:
@@ -114,6 +118,9 @@ class Catalog:
         }
         self.placements = Placements(header.tree, set(header.categories), self.sets["category"])
         self.text = TextIndex(file, self.flags)
+        self.words = WordIndex(file)
+        self.shops = Counter(header.shops)
+        """How many rows each has. Those of every shop count under the empty name."""
         self.version = self.text_version = 0
         """They rise with any change, and with one of more than prices and stock."""
         self.until_change, self.until_text_change = Cache(), Cache()
@@ -209,8 +216,12 @@ class Catalog:
     def row_in_any_shop(self, itemid: str) -> int:
         if row := self.row_of(EVERY_SHOP, itemid):
             return row
-        is_it = self.columns["item"][: self.size] == np.uint64(columns.id_hash(itemid))
-        return int(is_it.argmax())
+        return next(iter(self.rows_with("item", columns.id_hash(itemid), 1)), 0)
+
+    def rows_with(self, column: str, value: int, most: int) -> list[int]:
+        """The first rows that have that hash in a column."""
+        rows = np.flatnonzero(self.columns[column][: self.size] == np.uint64(value))
+        return list(rows[self.flags[rows] & UNKNOWN == 0][:most].tolist())
 
     def is_available(self, row: int) -> bool:
         return not self.flags[row] & UNAVAILABLE
@@ -275,6 +286,7 @@ class Catalog:
         new = new[np.argsort(keys[new])]
         at = self._new_keys.hashes.searchsorted(keys[new])
         of_others = self._price_changes[~np.isin(self._price_changes["row"], rows)]
+        exist = values["flags"][differs] & UNKNOWN == 0
         return Change(
             rows,
             values,
@@ -287,18 +299,21 @@ class Catalog:
                 np.insert(self._new_keys.hashes, at, keys[new]),
                 np.insert(self._new_keys.rows, at, rows[new]),
             ),
+            self.words.prepare(rewritten, rows[differs], exist),
+            self._shops_after(rewritten, rows[differs], exist),
         )
 
     def commit(self, change: Change) -> None:
         redated = change.rows[self.columns["recency"][change.rows] != change.values["recency"]]
         reflagged = (self.flags[change.rows] ^ change.values["flags"]) & ~np.uint8(UNAVAILABLE)
+        self._shown |= change.shown  # first, since a search reads from another thread
         for rows, given in (change.rows, change.values), (change.rewritten, change.text_values):
             for name, values in given.items():
                 # A page of the file that is written to takes memory of its own.
                 if (column := self.columns[name])[rows].tobytes() != values.tobytes():
                     column[rows] = values
         self.size = max(self.size, int(change.rows.max()) + 1)
-        self._shown |= change.shown
+        self.words.new_texts, self.shops = change.searched, change.shops
         self._new_keys, self._price_changes = change.new_keys, change.price_changes
         self.make_due_price_changes()
         self._note_flags(change.values["flags"])
@@ -342,6 +357,13 @@ class Catalog:
         self.state, self.placements = state, placements
         self._mark_unknown_items()
         self._note_change()
+
+    def _shops_after(self, products: list[Product], rows: Ints, exist: Mask) -> Counter[str]:
+        existed = (rows < self.size) & (self.flags[rows] & UNKNOWN == 0)
+        if np.array_equal(existed, exist):
+            return self.shops
+        shopids = [one.shopid for one in products]
+        return self.shops + Counter(compress(shopids, exist)) - Counter(compress(shopids, existed))
 
     def _rows_by_group(self) -> _Keys:
         """Less the item that has the group's own id."""
@@ -393,5 +415,6 @@ def read_catalog(connection: sa.Connection) -> Catalog:
     """As it is in that transaction, for a command. Its file is gone once it is no longer used."""
     moment, tree = stored_catalog.read_moment(connection), stored_catalog.read_tree(connection)
     with tempfile.NamedTemporaryFile(prefix="tinyrec-catalog-") as file:
-        write_index(file, moment, tree, stored_catalog.read_all(connection), lambda _: None)
+        products = stored_catalog.read_all(connection, by_id=True)
+        write_index(file, moment, tree, products, lambda _: None)
         return Catalog(IndexFile(Path(file.name)))

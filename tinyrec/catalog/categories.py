@@ -1,9 +1,11 @@
 """The tree of categories, with those that items are placed in and the tree lacks."""
 
+import heapq
 from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
+from tinyrec.catalog.words import Words, searchable
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.trees import Link, join_path, links_along, split_path
 
@@ -53,6 +55,38 @@ class Categories:
                 unvisited += self.children.get(category, ())
         return found
 
+    def way_to(self, category: str) -> list[str]:
+        """From the top down to it. Of several parents, it takes the one with the least id."""
+        way = [category]
+        while parents := self._parents[way[-1]]:
+            way.append(min(parents))
+        return way[::-1]
+
+    def path_of(self, category: str) -> str:
+        return " > ".join(self.labels[step] for step in self.way_to(category))
+
+    def named_by(self, typed: str) -> frozenset[str]:
+        """All that have this id, label or path, in any case."""
+        return self.matching(typed).union(
+            self._by_folded_name.get(_folded(typed), ()),
+            self._by_folded_path.get(_folded(typed), ()),
+        )
+
+    def search(self, typed: str, limit: int) -> list[str]:
+        """Those that it names, then those whose id and path have its words, best label first.
+
+        With nothing typed, those at the top.
+        """
+        if not typed:
+            return self.children.get(TOP, [])[:limit]
+        words, named = Words(typed), self.named_by(typed)
+        ranked = [
+            (category not in named, words.misfit(label), words.misfit(text), len(text), category)
+            for category, label, text in self._searched_texts
+            if category in named or words.are_in(text)
+        ]
+        return [rank[-1] for rank in heapq.nsmallest(limit, ranked)]
+
     def narrowest(self, categories: Iterable[str]) -> frozenset[str]:
         every = frozenset(categories)
         return every.difference(*(self.lineages[name][:-1] for name in every))
@@ -69,6 +103,20 @@ class Categories:
             for name in (category, label):
                 found.setdefault(_folded(name), set()).add(category)
         return found
+
+    @cached_property
+    def _by_folded_path(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for category in self.labels:
+            found.setdefault(_folded(self.path_of(category)), set()).add(category)
+        return found
+
+    @cached_property
+    def _searched_texts(self) -> list[tuple[str, bytes, bytes]]:
+        return [
+            (category, searchable(label), searchable(f"{category} {self.path_of(category)}"))
+            for category, label in self.labels.items()
+        ]
 
     def _walk(self, names: list[str]) -> str | None:
         category = TOP

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 Begin = Callable[[int], Callable[[int], None]]
 """Told how many rows there are to index, it gives what is told of each few that are done."""
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise it with any change to the layout or to the terms. A copy of another is made anew."""
 _MOST_TO_CATCH_UP = 100_000
 """More rows than this are quicker to index anew."""
@@ -184,7 +184,8 @@ class CatalogCopy:
         try:
             with path.open("w+b") as file, database.reading() as connection:
                 moment, tree = read_moment(connection), read_tree(connection)
-                write_index(file, moment, tree, read_all(connection), begin(moment.state.rows))
+                products = read_all(connection, by_id=True)
+                write_index(file, moment, tree, products, begin(moment.state.rows))
         except BaseException:
             path.unlink(missing_ok=True)
             raise

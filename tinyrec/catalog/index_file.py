@@ -8,13 +8,15 @@ Row 0 is the item of which nothing is known, and the columns have room for `ROOM
 
 import mmap
 import os
+import shutil
 import struct
-import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import msgspec
@@ -27,6 +29,7 @@ from tinyrec.catalog import columns, terms
 from tinyrec.catalog.disk_copy import DamagedCopyError
 from tinyrec.catalog.products import Product
 from tinyrec.catalog.state import ROOM, Moment
+from tinyrec.catalog.word_index import Segment, WordIndexWriter
 from tinyrec.ranking.sorting import Ints
 from tinyrec.ranking.texts import UNIT
 from tinyrec.readers.trees import Link
@@ -49,6 +52,9 @@ class Header(Struct):
     """How many products have any terms."""
     categories: list[str] = []
     """The names that items are placed under."""
+    shops: dict[str, int] = {}
+    """How many rows each has."""
+    word_segments: list[Segment] = []
     sections: dict[str, tuple[int, int, str]] = {}
     """Where each starts, its size in bytes, and its numpy type."""
 
@@ -83,7 +89,10 @@ def write_index(
     products: Iterable[list[Product]],
     advance: Callable[[int], None],
 ) -> None:
-    """Texts go straight to the file, and counts of terms wait on disk for their frequencies."""
+    """Texts go straight to the file, and counts of terms wait on disk for their frequencies.
+
+    `products` come in the order of their ids, on which a search's ties rely.
+    """
     writer, schema = _Sections(file, Header(moment, tree)), moment.state.schema
     header, types = writer.header, columns.types_of(schema)
     capacity = 1 + moment.state.rows + ROOM
@@ -92,7 +101,9 @@ def write_index(
     keys, sizes = np.zeros(capacity, np.uint64), np.zeros(capacity, np.int64)
     categories, tags, names = columns.ValueSets(), columns.ValueSets(), set[str]()
     price_changes = [np.empty(0, columns.PRICE_CHANGE)]
-    with tempfile.TemporaryFile(dir=Path(file.name).parent) as spill:
+    folder, shops = Path(file.name).parent, Counter[str]()
+    with TemporaryFile(dir=folder) as spill, TemporaryFile(dir=folder) as word_spill:
+        words = WordIndexWriter(word_spill)
         counts, counter = _SpilledCounts(spill), terms.TermCounter()
         with writer.section("shown"):
             for some in filter(None, products):
@@ -109,7 +120,15 @@ def write_index(
                 file.write(b"".join(shown))
                 names.update(*(one.category for one in some))
                 counts.add(counter.count(some), len(some))
+                words.add(some)
+                shops.update(one.shopid for one in some)
                 advance(len(some))
+        words.end_segment()
+        with writer.section("words"):
+            word_spill.seek(0)
+            shutil.copyfileobj(word_spill, file)
+        word_spill.truncate(0)
+        filled["text lengths"] = np.concatenate(words.lengths)
         order = np.argsort(keys[: header.rows])
         filled |= {"keys": keys[order], "key rows": order.astype(np.int32)}
         filled["shown ends"] = np.cumsum(sizes[: header.rows])
@@ -119,7 +138,7 @@ def write_index(
         while filled:
             writer.add(*filled.popitem())
         _write_terms(writer, counts)
-    header.categories = sorted(names)
+    header.categories, header.shops, header.word_segments = sorted(names), shops, words.segments
     writer.finish()
 
 

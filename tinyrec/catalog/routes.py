@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 ITEMS_TO_LOOK_UP = Repeated("item", "SHOP:ITEM, or :ITEM for any shop's.")
 
 _TIMEOUT_SECONDS = 30
-_WORDS = Text("q", "Words, or parts of words, of an id, a title or a brand.", 512, is_required=True)
+_WORDS = Text(
+    "q", "Words, or parts of words, of an id, SKU, title or brand.", 512, is_required=True
+)
 _LIMIT = Number("limit", "The most items to give.", 20, 1, 1000)
 
 
@@ -83,10 +85,9 @@ class CatalogRoutes:
         """The items that have all of some words, best first, with every field."""
         from tinyrec.catalog.search import search
 
+        words, limit = _WORDS.of(http.arguments), _LIMIT.of(http.arguments)
         with self._opened() as database:
-            return FoundItems(
-                search(database, _WORDS.of(http.arguments), _LIMIT.of(http.arguments))
-            )
+            return FoundItems(search(database, words, limit, self._catalog.value))
 
     @route("GET /admin/v1/details", Role.ADMIN, ITEMS_TO_LOOK_UP)
     async def details(self, http: HttpRequest) -> DetailsReply:

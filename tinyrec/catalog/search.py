@@ -1,41 +1,72 @@
-"""Find items in the database by their words or their id, for a person."""
+"""Find items by their words or their id, for a person. `words.py` says what matches, and how well.
 
-import re
+A mixer asks its index. A command has none, and reads through the database for the same answer.
+"""
+
+import heapq
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
+import numpy as np
 import sqlalchemy as sa
 
 from tinyrec.catalog.attributes import value_of
+from tinyrec.catalog.catalog import Catalog
+from tinyrec.catalog.columns import ALIAS, SHARED, UNAVAILABLE, UNKNOWN, id_hash
 from tinyrec.catalog.item_records import ItemRecord
 from tinyrec.catalog.prices import prices_at
-from tinyrec.catalog.products import EVERY_SHOP, Product, decode
+from tinyrec.catalog.products import EVERY_SHOP, Key, Product, decode
 from tinyrec.catalog.schema import Schema
-from tinyrec.catalog.stored_catalog import read_items, read_state, searchable
+from tinyrec.catalog.stored_catalog import read_items, read_state
+from tinyrec.catalog.words import LONGEST_TEXT, Rank, Words, searched_text
+from tinyrec.ranking.sorting import Mask
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.tables import catalog_items
 
-_MOST_WORDS = 16
-_RANKED = 2000
-"""Of more matches than this, those with the shortest titles are ranked."""
+_READ_AT_ONCE = 5_000
 
 
-def search(database: Database, text: str, limit: int) -> list[ItemRecord]:
-    """An item with that very id comes first, then whole words, then starts of words."""
-    words = list(dict.fromkeys(searchable(text).split()))[:_MOST_WORDS]
-    if not ((state := read_state(database)).rows and words):
+def search(
+    database: Database, text: str, limit: int, catalog: Catalog | None = None
+) -> list[ItemRecord]:
+    """An item with that very id comes first. `catalog` is used if it has the latest texts."""
+    if not ((state := read_state(database)).rows and (words := Words(text)).each):
         return []
-    columns = catalog_items.c
-    has_all = [sa.func.instr(columns.words, sa.literal(word, sa.LargeBinary)) > 0 for word in words]
-    query = sa.select(columns.words, columns.data).where(*has_all)
-    query = query.order_by(sa.func.length(columns.words), columns.item, columns.shop)
     with database.reading() as connection:
-        rows = sorted(
-            connection.execute(query.limit(_RANKED)), key=lambda row: _misfit(row[0], words)
-        )
-        found = [*read_items(connection, [text.strip()]).values(), *(decode(r[1]) for r in rows)]
-        products = _with_products(connection, found)
+        if catalog and catalog.state.texts_written == state.texts_written:
+            shown = map(catalog.shown, best_rows(catalog, words, limit))
+            keys: list[Key] = [(one.shopid, one.itemid) for one in shown]
+        else:
+            best = heapq.nsmallest(limit, _stored_matches(connection, words))
+            keys = [(shopid, itemid) for *_, itemid, shopid in best]
+        stored = read_items(connection, {itemid for _, itemid in keys})
+        with_that_id = read_items(connection, [text.strip()])
+        found = [with_that_id[key] for key in sorted(with_that_id)]
+        products = _with_products(connection, found + [stored[k] for k in keys if k in stored])
     return [_record(one, state.schema) for one in products[:limit]]
+
+
+def best_rows(catalog: Catalog, words: Words, limit: int, shopid: str = "") -> list[int]:
+    """With a shop, only its own rows and those of every shop."""
+    allowed = _hold_in(catalog, shopid) if shopid else None
+    return catalog.words.best(words, limit, catalog.shown, allowed)
+
+
+def newest_rows(catalog: Catalog, limit: int, shopid: str = "") -> list[int]:
+    """Those on sale come before the others."""
+    flags = catalog.flags[: catalog.size]
+    is_product = flags & (ALIAS | UNKNOWN) == 0
+    if shopid:
+        is_product &= _hold_in(catalog, shopid)[: len(flags)]
+    is_on_sale, found = flags & UNAVAILABLE == 0, list[int]()
+    for wanted in is_product & is_on_sale, is_product & ~is_on_sale:
+        if len(found) < limit:
+            rows = np.flatnonzero(wanted)
+            age = ~catalog.columns["recency"][rows]
+            kept = np.argpartition(age, limit)[:limit] if len(rows) > limit else slice(None)
+            found += rows[kept][np.argsort(age[kept])].tolist()
+    return found[:limit]
 
 
 def look_up(database: Database, shopid: str, itemid: str) -> list[ItemRecord]:
@@ -49,9 +80,29 @@ def look_up(database: Database, shopid: str, itemid: str) -> list[ItemRecord]:
         return [_record(one, state.schema) for one in _with_products(connection, found)]
 
 
-def _misfit(text: bytes, words: list[bytes]) -> int:
-    spaced = b" %b " % re.sub(rb"[^\w\x80-\xff]", b" ", text)
-    return sum((b" %b " % word not in spaced) + (b" %b" % word not in spaced) for word in words)
+def _hold_in(catalog: Catalog, shopid: str) -> Mask:
+    is_own = catalog.columns["shop"] == np.uint64(id_hash(shopid))
+    holds: Mask = is_own | (catalog.flags & SHARED != 0)
+    return holds
+
+
+def _stored_matches(connection: sa.Connection, words: Words) -> Iterator[Rank]:
+    """The column `words` is an item's whole text, unless the item has SKUs or is one."""
+
+    def has(column: sa.Column[bytes], part: bytes) -> sa.ColumnElement[bool]:
+        return sa.func.instr(column, sa.literal(part, sa.LargeBinary)) > 0
+
+    columns = catalog_items.c
+    has_skus, is_sku = has(columns.data, b'"skus":'), has(columns.data, b'"alias_of":')
+    data = sa.case((has_skus | is_sku, columns.data))
+    query = sa.select(columns.words, columns.item, columns.shop, data)
+    query = query.where(sa.and_(*(has(columns.words, word) for word in words.each)) | has_skus)
+    with connection.execute(query.execution_options(yield_per=_READ_AT_ONCE)) as rows:
+        for own, item, shop, packed in rows:
+            if words.are_in(
+                text := searched_text(decode(packed)) if packed else own[:LONGEST_TEXT]
+            ):
+                yield words.rank(text, item.decode(), shop.decode())
 
 
 def _with_products(connection: sa.Connection, found: list[Product]) -> list[Product]:

@@ -3,7 +3,6 @@
 So a change writes only its own rows, and a mixer asks for those past the revision that it has.
 """
 
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 
 from tinyrec.catalog.products import BLANK, EVERY_SHOP, Key, Product, decode, encode
 from tinyrec.catalog.state import STATE, CatalogState, Moment
+from tinyrec.catalog.words import own_words
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.progress import Progress
 from tinyrec.readers.trees import Link
@@ -78,12 +78,10 @@ def read_families(connection: sa.Connection, keys: Collection[Key]) -> dict[Key,
     return {key: row_of(key[0], owner).group or owner for key, owner in owners.items()}
 
 
-def read_all(connection: sa.Connection, *order: sa.Column[bytes]) -> Iterator[list[Product]]:
-    """Some at a time."""
-    query = (
-        sa.select(catalog_items.c.data).order_by(*order).execution_options(yield_per=_READ_AT_ONCE)
-    )
-    with connection.scalars(query) as rows:
+def read_all(connection: sa.Connection, by_id: bool = False) -> Iterator[list[Product]]:
+    """Some at a time. `by_id` puts them in the order of their items, and then of their shops."""
+    query = sa.select(catalog_items.c.data).order_by(*(catalog_items.primary_key if by_id else ()))
+    with connection.scalars(query.execution_options(yield_per=_READ_AT_ONCE)) as rows:
         for some in rows.partitions():
             yield [decode(data) for data in some if data]
 
@@ -116,15 +114,7 @@ def products_as_they_are(database: Database, progress: Progress) -> Iterator[lis
         return
     with database.reading() as connection:
         progress.begin("Reading the catalog", read_moment(connection).state.rows)
-        yield from read_all(connection, catalog_items.c.item, catalog_items.c.shop)
-
-
-def searchable(text: str) -> bytes:
-    """Without letter case or accents. This is how the column `words` is stored."""
-    if not text.isascii():
-        parts = unicodedata.normalize("NFKD", text)
-        text = "".join(part for part in parts if not "\u0300" <= part <= "\u036f")
-    return text.casefold().encode()
+        yield from read_all(connection, by_id=True)
 
 
 class CatalogWriter:
@@ -179,7 +169,7 @@ class CatalogWriter:
                 )
 
     def _row(self, product: Product, exists: bool) -> bulk.Row:
-        words = searchable(f"{product.itemid} {product.title} {product.brand}") if exists else b""
+        words = own_words(product) if exists else b""
         ids = product.itemid.encode(), product.shopid.encode()
         return *ids, self._revision, words, encode(product) if exists else b""
 

@@ -35,5 +35,5 @@ class ContactRoutes:
     @route("GET /api/v1/contacts", SHOP_SERVER, *PARAMETERS, reply=Contacts)
     async def contacts(self, http: HttpRequest) -> Response:
         """A user's contacts, best first, with each part of the score."""
-        objects = await self._ranks.rank(Query.parse(http.arguments), OBJECTS)
+        objects = await self._ranks.rank(Query.parse(http.arguments).with_bare_hashtag(), OBJECTS)
         return Response(b'{"contacts":[%b]}' % (objects or b""))

@@ -19,7 +19,7 @@ PARAMETERS = tuple(
         "user_id": "A whole number of 64 bits.",
         "type": "The tweets that are searched and shown: reply, retweet or both.",
         "phrase": "It is matched in its own letter case. Matches may overlap.",
-        "hashtag": "Without its #. It is matched whole, in any letter case.",
+        "hashtag": "It is matched whole, in any letter case. /q2 takes it without its #.",
     }.items()
 )
 _KINDS = {"reply": REPLY, "retweet": RETWEET, "both": b""}
@@ -77,6 +77,12 @@ class Query(Struct, frozen=True, gc=False):
         if kind not in _KINDS:
             raise invalid("type must be reply, retweet or both")
         return cls(int(user), _KINDS[kind], phrase.encode(), hashtag.lower().encode())
+
+    def with_bare_hashtag(self) -> "Query":
+        """` #tent ` becomes `tent`."""
+        if not (bare := self.hashtag.decode().strip().removeprefix("#").strip()):
+            raise invalid("hashtag needs a word after its #")
+        return Query(self.user, self.kind, self.phrase, bare.encode())
 
 
 Match = tuple[float, Shown, Score, int, int]

@@ -9,13 +9,12 @@ from cachetools import LRUCache
 from tinyrec.catalog.selection import Selection
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.ranks import Ranks
-from tinyrec.sales.totals import LOW_HALF, SHIFT
+from tinyrec.sales.totals import LOW_HALF, PAST_EVERY_KEY, SHIFT
 from tinyrec.sales.windows import LENGTHS, Ints
 
 Seller = tuple[str, str, int]
 """Shop, item and units."""
 
-_PAST_EVERY_KEY = (1 << 63) - 1
 _LISTS_KEPT = 1024
 _LEADERS = 4 * DEEPEST_LIST
 """Most filters find enough among so many."""
@@ -56,8 +55,21 @@ class BestSellers:
         listings, units = best.take(slice(min(length, DEEPEST_LIST)))
         return list(zip(*self._totals.names_of(listings), units.tolist(), strict=True))
 
+    def page(
+        self, shopid: str, category: str, period: str, offset: int, limit: int
+    ) -> tuple[list[Seller], int]:
+        """Some of all that sold, on sale or not, and how many those are. Any thread may ask."""
+        sold = self._sold(shopid, period)
+        if category:
+            sold = sold.take(np.flatnonzero(self._members.are_in(category, sold.listings)))
+        listings, units = self._first(sold, offset + limit).take(slice(offset, None))
+        shopids, itemids = self._totals.names_of(listings)
+        if catalog := self._members.catalog:
+            itemids = catalog.product_ids(shopids, itemids)
+        return list(zip(shopids, itemids, units.tolist(), strict=True)), len(sold.units)
+
     def _sold(self, shopid: str, period: str) -> _Sold:
-        first, end = 0, _PAST_EVERY_KEY
+        first, end = 0, PAST_EVERY_KEY
         if shopid:
             shop = self._totals.shops.numbers.get(shopid, -1)
             first, end = shop << SHIFT, (shop + 1) << SHIFT

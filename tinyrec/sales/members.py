@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tinyrec.catalog.catalog import Catalog
 from tinyrec.catalog.categories import Categories
 from tinyrec.catalog.columns import ALIAS, SHADOWED, UNKNOWN
-from tinyrec.ranking.sorting import Ints, ranges
+from tinyrec.ranking.sorting import Ints, Mask, ranges
 from tinyrec.sales.totals import LOW_HALF, SHIFT, Totals
 
 Longs = NDArray[np.int64]
@@ -69,6 +69,13 @@ class Members:
         """In the catalog."""
         rows: Ints = self._rows[self.listings.searchsorted(listings)]
         return rows
+
+    def are_in(self, category: str, listings: Ints) -> Mask:
+        """For each listing, whether it is in the category or one below it."""
+        if self.catalog is None:
+            return np.zeros(len(listings), bool)
+        sets = self.catalog.columns["category"][self.rows_of(listings)]
+        return self._placements.sets_in([category]).take(sets)
 
     def in_category(self, category: str) -> tuple[Ints, Longs]:
         """Its items that are not split, and its listings of those that are."""

@@ -84,9 +84,9 @@ class Ranks:
         item = self._number_of(itemid)
         if item is None:
             return []
-        place = int(self.totals.order.places[item])
+        place, labels = int(self.totals.order.places[item]), self.members.categories.labels
         return [
-            Place(name, self._board_of(name).rank_of(-sold << SHIFT | place))
+            Place(name, self._board_of(name).rank_of(-sold << SHIFT | place), labels[name])
             for name, sold in self.sold_by_category(item).items()
             if sold > 0
         ]

@@ -92,7 +92,8 @@ class Mirror:
     async def places(self, standings: "Standings", itemid: str) -> list[Place] | None:
         categories, layout = standings.ranks.categories_of(itemid), self._layout(standings)
         found = await self._read(standings, [(layout.category(c), itemid, 0) for c in categories])
-        return list(map(Place, categories, found)) if found else None
+        labels = map(standings.ranks.members.categories.labels.__getitem__, categories)
+        return list(map(Place, categories, found, labels)) if found else None
 
     def _layout(self, standings: "Standings") -> RedisKeys:
         return RedisKeys(standings.state.ledger, self._pinned)

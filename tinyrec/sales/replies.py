@@ -20,9 +20,17 @@ class RankedShopItem(RankedItem, frozen=True, gc=False):
     shopid: str
 
 
-class TopOfAll(Struct, frozen=True, gc=False):
+class CategoryStep(Struct, frozen=True, gc=False):
+    category: str
+    label: str
+
+
+class TopOfAll(Struct, frozen=True, gc=False, omit_defaults=True):
     items: list[RankedShopItem]
     as_of: datetime
+    total: int
+    way: list[CategoryStep] = []
+    """From the top down to the category, if one was asked for."""
 
 
 class RankPage(Top, frozen=True, gc=False):
@@ -32,6 +40,7 @@ class RankPage(Top, frozen=True, gc=False):
 class Place(Struct, frozen=True, gc=False):
     category: str
     rank: int
+    label: str
 
 
 class ItemSales(Struct, frozen=True, gc=False):

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.sales.replies import CategoryList, ItemSales, RankPage, SalesHistory, Top, TopOfAll
 from tinyrec.sales.service import SalesRanks
 from tinyrec.serving.access import SHOP_SERVER, Role
-from tinyrec.serving.arguments import Number, Text
+from tinyrec.serving.arguments import Choice, Number, Text
 from tinyrec.serving.http_messages import HttpRequest
 from tinyrec.serving.routes import route
 
@@ -20,7 +19,9 @@ def _limit(default: int) -> Number:
 
 
 _TOP_LIMIT, _RANK_LIMIT, _CATEGORIES_LIMIT = _limit(10), _limit(50), _limit(MAX_LIMIT)
-_ALL_LIMIT = Number("limit", f"At most {DEEPEST_LIST} are given.", 10, 1, DEEPEST_LIST)
+_ALL_LIMIT = Number("limit", f"At most {MAX_LIMIT:,} are given.", 10, 1, MAX_LIMIT)
+_PERIOD = Choice("period", "The last 24 hours, 7 days or 30 days.", ("day", "week", "month"))
+_IN_SHOP = Text("shopid", "With none, every shop.")
 _OFFSET = Number("offset", "How many to skip.", 0, 0, 1 << 32)
 _SHOP = Text("shopid", "The shop, which is 0 in data without shops.")
 _ITEM = Text("itemid", "The item.")
@@ -57,10 +58,12 @@ class SalesRoutes:
         """An item's units sold, less returns, and its rank in each category."""
         return await self._ranks.sales(_ITEM.of(http.arguments), _ONLY_SHOP.of(http.arguments))
 
-    @route("GET /admin/v1/top", Role.ADMIN, _ALL_LIMIT)
-    async def top_of_all(self, http: HttpRequest) -> TopOfAll:
-        """The best sellers of every shop, in the last 24 hours."""
-        return self._ranks.top_of_all(_ALL_LIMIT.of(http.arguments))
+    @route("GET /admin/v1/top", Role.ADMIN, _IN_SHOP, _CATEGORY, _PERIOD, _OFFSET, _ALL_LIMIT)
+    def top_of_all(self, http: HttpRequest) -> TopOfAll:
+        """All that sold in a period, on sale or not, most first. A product counts its SKUs."""
+        given = http.arguments
+        within = _IN_SHOP.of(given), _CATEGORY.of(given), _PERIOD.of(given)
+        return self._ranks.top_of_all(*within, _OFFSET.of(given), _ALL_LIMIT.of(given))
 
     @route("GET /admin/v1/sales/{itemid}", Role.ADMIN, _ITEM, _ONLY_SHOP)
     async def daily_sales(self, http: HttpRequest) -> SalesHistory:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 
+from tinyrec.catalog.schema import NO_CATEGORIES
 from tinyrec.sales import replies
 from tinyrec.sales.live_standings import LiveStandings
 from tinyrec.serving.errors import Code, ServiceError
@@ -40,6 +41,11 @@ class SalesRanks:
             await stack.enter_async_context(self._live.poller.followed())
             yield
 
+    @property
+    def standings(self) -> "Standings | None":
+        """The last that were read, if any were."""
+        return self._live.standings
+
     def unready(self) -> list[str]:
         return [] if self._live.was_read else ["database"]
 
@@ -49,11 +55,24 @@ class SalesRanks:
         self._count(found)
         return replies.Top(found or standings.ranks.top(shopid, limit), standings.as_of)
 
-    def top_of_all(self, limit: int) -> replies.TopOfAll:
+    def top_of_all(
+        self, shopid: str, name: str, period: str, offset: int, limit: int
+    ) -> replies.TopOfAll:
+        """`name` is a category's, or empty. It may take a while, so it is for a thread."""
         standings = self._standings()
-        best = enumerate(standings.best_sellers.listed("", "day", limit), 1)
-        entries = [replies.RankedShopItem(n, item, sold, shop) for n, (shop, item, sold) in best]
-        return replies.TopOfAll(entries, standings.as_of)
+        members, category = standings.ranks.members, ""
+        if name and not members.placed_at:
+            raise ServiceError(Code.NOT_BUILT, NO_CATEGORIES)
+        if name and not (category := members.categories.find(name) or ""):
+            raise ServiceError(Code.NOT_FOUND, f"there is no category {name!r}")
+        best, total = standings.best_sellers.page(shopid, category, period, offset, limit)
+        entries = [
+            replies.RankedShopItem(rank, item, sold, shop)
+            for rank, (shop, item, sold) in enumerate(best, offset + 1)
+        ]
+        steps = members.categories.way_to(category) if category else []
+        way = [replies.CategoryStep(step, members.categories.labels[step]) for step in steps]
+        return replies.TopOfAll(entries, standings.as_of, total, way)
 
     async def page(self, name: str, offset: int, limit: int) -> replies.RankPage:
         standings = self._standings(needs_catalog=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from tinyrec.sales.windows import LENGTHS, Ints, Moment, holds
 SHIFT = 32
 LOW_HALF = (1 << SHIFT) - 1
 """Two numbers are packed in one, which sorts by the first and then by the second."""
+PAST_EVERY_KEY = (1 << 63) - 1
 
+_EVER = list(LENGTHS).index("lifetime")
 _FEWEST_TO_MERGE = 1 << 15
 
 
@@ -107,6 +110,21 @@ class Totals:
         """The shops and the items of keys of `by_shop`."""
         shops, items = (keys >> SHIFT).tolist(), (keys & LOW_HALF).tolist()
         return [self.shops.ids[n] for n in shops], [self.items.ids[n] for n in items]
+
+    @cached_property
+    def units_by_shop(self) -> dict[str, int]:
+        """What each shop has ever sold. One whose sales were all taken back is left out."""
+        keys, units = self.by_shop.above_zero(0, PAST_EVERY_KEY, _EVER)
+        sums = np.bincount(keys >> SHIFT, units)
+        return {self.shops.ids[shop]: int(sums[shop]) for shop in np.flatnonzero(sums).tolist()}
+
+    def shops_that_sold(self, itemid: str) -> list[str]:
+        """The shop that sold most of it comes first."""
+        if (item := self.items.numbers.get(itemid)) is None:
+            return []
+        units = self.by_shop.at(np.arange(len(self.shops.ids)) << SHIFT | item)[:, _EVER]
+        shops = np.flatnonzero(units)
+        return [self.shops.ids[n] for n in shops[np.argsort(-units[shops], kind="stable")].tolist()]
 
     def moved(self, old: Moment, new: Moment, sales: Iterable[pa.Table]) -> "Totals":
         """Add the sales that have entered each window, and take out those that have left it."""

@@ -4,6 +4,7 @@ import json
 
 from tests.tinyrec.sales.shops import opened
 from tinyrec.catalog import stored_catalog
+from tinyrec.catalog.catalog import read_catalog
 from tinyrec.catalog.json_updates import store_updates
 
 
@@ -22,3 +23,14 @@ def products(url):
 def tree(url):
     with opened(url) as database, database.reading() as connection:
         return stored_catalog.read_tree(connection)
+
+
+def current(live):
+    live.poller.poll()
+    assert not live.trouble
+    return live.value
+
+
+def afresh(url):
+    with opened(url) as database, database.reading() as connection:
+        return read_catalog(connection)

@@ -9,47 +9,18 @@ import pytest
 
 from tests.processes import run
 from tests.tinyrec.catalog.brute_force import WORDS, random_item
-from tests.tinyrec.catalog.shop import put
+from tests.tinyrec.catalog.shop import afresh, current, put
 from tests.tinyrec.sales import shops
-from tinyrec.catalog import disk_copy, text_index
-from tinyrec.catalog.catalog import read_catalog
-from tinyrec.catalog.disk_copy import CatalogCopy
+from tinyrec.catalog import text_index
 from tinyrec.catalog.expressions import NO_CRITERIA
 from tinyrec.catalog.file_loads import load_items
-from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.catalog.matching import Rows
 from tinyrec.catalog.product_files import ProductFiles
 from tinyrec.catalog.selection import Selection
 from tinyrec.catalog.similarity import most_similar
 from tinyrec.readers.inputs import GivenFiles
-from tinyrec.storage.database.urls import parse_url
 
 NAMES = [(shop, f"i{n}") for shop in ("", "1", "2") for n in range(25)]
-
-
-@pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path}/state.db"
-
-
-@pytest.fixture
-def live(url, tmp_path, monkeypatch):
-    """It indexes only once, so that every later change is made in place."""
-    monkeypatch.setattr(disk_copy, "_STALE_SHARE", 10_000)
-    live = LiveCatalog(CatalogCopy(parse_url(url), str(tmp_path)))
-    yield live
-    live.close()
-
-
-def current(live):
-    live.poller.poll()
-    assert not live.trouble
-    return live.value
-
-
-def afresh(url):
-    with shops.opened(url) as database, database.reading() as connection:
-        return read_catalog(connection)
 
 
 def contents(catalog):
