@@ -88,8 +88,12 @@ class Poller:
     async def followed(self) -> AsyncIterator[None]:
         """As `running`, but it is entered only once the first poll has worked or failed."""
         with self.running():
-            await asyncio.to_thread(self._has_polled.wait)
+            await self.first_poll()
             yield
+
+    async def first_poll(self) -> None:
+        """Wait until it has worked or failed."""
+        await asyncio.to_thread(self._has_polled.wait)
 
     def _keep_polling(self, stop: threading.Event) -> None:
         last_fault = ""

@@ -1,7 +1,7 @@
 """What a build reads: logs, order files and the database, and the record that it keeps of them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -96,7 +96,7 @@ class BuildInputs:
             return None
         on_cluster = (GivenFile(uri, size) for uri, size in remote.items())
         given = (*map(_as_found, logs), *on_cluster), tuple(map(_as_found, orders))
-        return Inputs(*given, self.order_options, position)
+        return Inputs(*given, self.order_options, position, catalog_revision(self.catalog))
 
     @property
     def _why_empty(self) -> str:
@@ -106,6 +106,19 @@ class BuildInputs:
             f"{self.stored} holds no product view, cart or order. Give a PATH or --orders, track "
             "some visits, or load sales that have an order or a user"
         )
+
+
+def catalog_revision(url: Url | None) -> int:
+    """It rises with each change. It is 0 if there is no catalog, or none that can be read."""
+    if not url or is_absent(url):
+        return 0
+    from tinyrec.catalog.state import STATE  # SQL is slow to import
+    from tinyrec.storage.database.connections import Database
+    from tinyrec.storage.database.documents import read
+
+    with suppress(DatabaseError), closing(Database(url)) as database:
+        return max((state.revision for state in read(database, STATE)), default=0)
+    return 0
 
 
 def _if_it_has_tables(url: Url, stack: ExitStack) -> "Database | None":

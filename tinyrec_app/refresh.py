@@ -24,7 +24,13 @@ from tinyrec.storage.database.urls import Url
 from tinyrec.storage.stores.errors import StoreError
 from tinyrec.storage.stores.generations import Generation, Generations, Outcome, Refresh
 from tinyrec_app.build import Build, OvertakenError
-from tinyrec_app.build_inputs import MOST_FILES_RECORDED, BuildInputs, informed, what_became_of
+from tinyrec_app.build_inputs import (
+    MOST_FILES_RECORDED,
+    BuildInputs,
+    catalog_revision,
+    informed,
+    what_became_of,
+)
 
 _WAY_OUT = (
     "Run `tinyrec build --stored` with the files that you want, or `tinyrec build --min-share 0` "
@@ -50,14 +56,18 @@ class Refresher:
     every: int
     has_own_settings: bool
     """Otherwise, those of the live generation are used."""
+    keeps_running: bool
     progress: Progress
     note: Callable[[str], None]
 
     def run(self, at_once: bool = False) -> Refresh | None:
         """Nothing, if it is not time yet, as when another process has just had its turn."""
-        ours, earlier = (
-            Refresh(started_at=datetime.now(UTC), outcome="running", every=self.every),
-            None,
+        earlier = None
+        ours = Refresh(
+            started_at=datetime.now(UTC),
+            outcome="running",
+            every=self.every,
+            has_own_schedule=self.keeps_running,
         )
 
         def claim(catalog: Generations) -> Generations:
@@ -69,22 +79,34 @@ class Refresher:
         if (catalog := self.build.store.update_catalog(CLICKS, claim)).refresh != ours:
             return None
         try:
-            outcome, message = self._attempt(catalog)
+            return self._finish(ours, catalog)
         except KeyboardInterrupt:  # which is no failure, and leaves it due
             with suppress(StoreError):
                 self._record(earlier)
             raise
-        ended = structs.replace(ours, outcome=outcome, message=message[:_LONGEST_MESSAGE])
+
+    def run_claimed(self) -> Refresh | None:
+        """Do the round that a mixer has claimed for this process."""
+        catalog = self.build.store.catalog(CLICKS)
+        if not (catalog.refresh and catalog.refresh.outcome == "running"):
+            return None
+        return self._finish(catalog.refresh, catalog)
+
+    def _finish(self, ours: Refresh, catalog: Generations) -> Refresh:
+        outcome, message = self._attempt(catalog, ours.is_asked_for)
+        ended = structs.replace(
+            ours, outcome=outcome, message=message[:_LONGEST_MESSAGE], ended_at=datetime.now(UTC)
+        )
         self._record(ended)
         return ended
 
     def _record(self, refresh: Refresh | None) -> None:
         self.build.store.update_catalog(CLICKS, lambda c: structs.replace(c, refresh=refresh))
 
-    def _attempt(self, catalog: Generations) -> tuple[Outcome, str]:
+    def _attempt(self, catalog: Generations, is_asked_for: bool) -> tuple[Outcome, str]:
         live, names_files = catalog.live, bool(self.given.logs or self.given.orders)
         try:
-            if not self._has_news(catalog):
+            if not (self._has_news(catalog) or (is_asked_for and self._is_worth_asking(catalog))):
                 return "nothing new", ""
             build, inputs = self.build, self.given
             if live and not names_files and (is_from_files(live) or not self.has_own_settings):
@@ -118,6 +140,16 @@ class Refresher:
                 return True
         has_come_further = any(position) and position != inputs.stored
         return has_come_further or bool(catalog.forgotten_in(newest))
+
+    def _is_worth_asking(self, catalog: Generations) -> bool:
+        """An admin also gets a build for a changed catalog, and learns why there is no first one.
+
+        A schedule does not, or each change of stock would cost a whole build.
+        """
+        if not catalog.generations:
+            return True
+        inputs = inputs_of(catalog.generations[0])
+        return catalog_revision(self.database) != (inputs.catalog_revision if inputs else 0)
 
     def _inputs_again(self, live: Generation) -> BuildInputs:
         if not (inputs := inputs_of(live)):

@@ -64,6 +64,8 @@ class Inputs(Struct, frozen=True):
     order_options: ReadOptions = ReadOptions()
     stored: tuple[int, ...] = ()
     """How far the database had come, if its events and orders were used."""
+    catalog_revision: int = 0
+    """That of the catalog, whose texts and SKUs a build uses."""
 
 
 class ClickJob(Struct, frozen=True):

@@ -5,6 +5,7 @@ import hmac
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import islice
 
@@ -69,27 +70,42 @@ SHOP_SERVER = Role.TRUSTED_NETWORK
 """The least role that counts as the shop's server."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class AccessPolicy:
+    """The keys that a server takes, and the sites whose pages it lets in."""
+
+    page_keys: tuple[str, ...] = field(default=(), repr=False)
+    """They may stand in a page. If there are any, a request for a list needs one."""
+    server_keys: tuple[str, ...] = field(default=(), repr=False)
+    """They stay on the shop's own servers."""
+    origins: frozenset[str] = frozenset()
+    trusts_network: bool = False
+    is_provisional: bool = False
+    """Whether it is the strictest of the policies that may hold, until the database tells which."""
+
+
 class Access:
     def __init__(
         self,
         admin: Admin | None = None,
-        page_keys: Iterable[str] = (),
-        server_keys: Iterable[str] = (),
-        origins: Iterable[str] = (),
-        *,
-        needs_key: bool = False,
-        trusts_network: bool = False,
+        policy: AccessPolicy | None = None,
+        on_refused_origin: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """A page key may stand in a page. A server key stays on the shop's own servers."""
         self.admin = admin or Admin()
-        self._server_keys = [key.encode() for key in server_keys]
-        self._origins = frozenset(origins)
-        self._keyless = Role.STRANGER if needs_key else Role.PAGE
-        self._trusts_network = trusts_network
+        self._on_refused_origin = on_refused_origin
         self._guesses = WrongGuesses()
+        self.follow(policy or AccessPolicy())
+
+    def follow(self, policy: AccessPolicy) -> None:
+        """Call it in the server's loop, so that no request sees half of a change."""
+        self.policy = policy
+        self._server_keys = [key.encode() for key in policy.server_keys]
+        self._origins = policy.origins
+        self._keyless = Role.STRANGER if policy.page_keys else Role.PAGE
+        self._trusts_network = policy.trusts_network
         secrets = {
-            **dict.fromkeys(page_keys, Role.PAGE),
-            **dict.fromkeys(server_keys, Role.SERVER),
+            **dict.fromkeys(policy.page_keys, Role.PAGE),
+            **dict.fromkeys(policy.server_keys, Role.SERVER),
             self.admin.token: Role.ADMIN,
         }
         # How long it takes to compare digests says nothing about a key.
@@ -111,6 +127,9 @@ class Access:
             return slow_down
         if needed is Role.ADMIN:
             message = "sign in, or send the admin token: `Authorization: Bearer TOKEN`"
+        elif needed.is_server and self.policy.is_provisional:
+            message = "who may do this depends on the database, which cannot be read; try again"
+            return ServiceError(Code.UNAVAILABLE, message)
         elif needed.is_server:
             advice = "another key was sent" if shown else _KEY_ADVICE
             message = f"{what} needs the server key: {advice}"
@@ -141,16 +160,20 @@ class Access:
             origin = headers.get("Origin", "")[:100]
             raise ServiceError(
                 Code.FORBIDDEN,
-                f"pages of {origin!r} are not allowed. If it is your site, start `tinyrec serve` "
-                "with --allow-origin ORIGIN",
+                f"pages of {origin!r} are not allowed. If it is your site, allow it on the "
+                "console's Set-up page, or start `tinyrec serve` with --allow-origin ORIGIN",
             )
 
     def cross_origin_headers(self, headers: Headers) -> dict[str, str]:
-        if not self._origins:
-            return {}
-        origin = "*" if "*" in self._origins else headers.get("Origin", "")
-        if origin not in self._origins:
-            return {"Vary": "Origin"}
+        """Without them, a browser keeps the reply from the page, which counts as a refusal."""
+        if "*" in self._origins:
+            origin = "*"
+        elif "Origin" not in headers:
+            return {"Vary": "Origin"} if self._origins else {}
+        elif (origin := headers["Origin"]) not in self._origins:
+            if is_cross_site(headers):
+                self._on_refused_origin(origin)
+            return {"Vary": "Origin"} if self._origins else {}
         return {
             "Vary": "Origin",
             "Access-Control-Allow-Origin": origin,

@@ -169,6 +169,8 @@ class Site:
         asked, _, query = url.partition("?")
         path, in_path = self._paths.find(asked)
         is_private = asked == "/" or asked.startswith(_PRIVATE)
+        # Now, so that a site that is allowed meanwhile gets no reply that was made for the trusted.
+        cross_origin = None if is_private else self._access.cross_origin_headers(headers)
         try:
             if refused:
                 raise refused
@@ -196,7 +198,7 @@ class Site:
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))
         self._record(request_id, path.name, response, time.monotonic() - arrived)
         sent = _headers(request_id, response)
-        return response, sent if is_private else sent | self._access.cross_origin_headers(headers)
+        return response, sent | cross_origin if cross_origin else sent
 
     def _record(self, request_id: str, route: str, response: Response, seconds: float) -> None:
         """The query is never logged: it names people, and a client may put its key there."""

@@ -45,6 +45,7 @@ from tinyrec_app.cli.runner_options import runner_from, runner_options
 from tinyrec_app.cli.settings import option
 from tinyrec_app.cli.summaries import describe_click_build, print_live, print_summary
 from tinyrec_app.cli.values import Parsed, json_option, store_option
+from tinyrec_app.servers.options import REBUILD_NICENESS
 
 _HELP = f"""Build recommendations from click logs and orders, and make them live.
 
@@ -64,7 +65,6 @@ Examples:
   tinyrec build events.csv.gz --columns user=1,item=2,event=4,time=5
   tinyrec build hdfs:///logs/2021-09-30 --runner hadoop --store hbase://gateway:9090
 """
-_NICENESS = 10
 _SETTINGS = (
     "window",
     "timezone",
@@ -87,6 +87,7 @@ _SETTINGS = (
     "adds the database to the files, which by default are those of the live generation.",
 )
 @click.option("--once", is_flag=True, help="With --every: build if that is due, and stop.")
+@click.option("--claimed", is_flag=True, hidden=True, help="With --once: a mixer says it is due.")
 @store_option
 @database_option
 @job_options(*SALE_ROLES)
@@ -115,6 +116,7 @@ def build(
     stored: bool,
     every: int | None,
     once: bool,
+    claimed: bool,
     store_url: str,
     database_url: str,
     days: int | None,
@@ -130,7 +132,7 @@ def build(
 ) -> None:
     if write_job and (paths or orders or stored or every):
         raise click.UsageError("--write-job takes no PATH, --orders, --stored or --every")
-    if once and not every:
+    if (once and not every) or (claimed and not once):
         raise click.UsageError("--once needs --every")
     if every and output:
         raise click.UsageError("--every makes each build live, so it takes no --output")
@@ -167,7 +169,7 @@ def build(
         puts=puts,
     )
     if every:
-        _keep_fresh(plan, inputs, database, every, once, as_json)
+        _keep_fresh(plan, inputs, database, every, once, claimed, as_json)
     elif output:
         with ProgressDisplay() as progress:
             summary = plan.write(inputs, output, progress, note)
@@ -203,11 +205,17 @@ def _check_stored_alone(plan: Build, database: Url) -> None:
 
 
 def _keep_fresh(
-    plan: Build, inputs: BuildInputs, database: Url, every: int, once: bool, as_json: bool
+    plan: Build,
+    inputs: BuildInputs,
+    database: Url,
+    every: int,
+    once: bool,
+    claimed: bool,
+    as_json: bool,
 ) -> None:
     from tinyrec_app.refresh import Refresher  # SQL is slow to import
 
-    os.setpriority(os.PRIO_PROCESS, 0, max(os.getpriority(os.PRIO_PROCESS, 0), _NICENESS))
+    os.setpriority(os.PRIO_PROCESS, 0, max(os.getpriority(os.PRIO_PROCESS, 0), REBUILD_NICENESS))
     source_of = click.get_current_context().get_parameter_source
     refresher = Refresher(
         build=plan,
@@ -215,13 +223,15 @@ def _keep_fresh(
         database=database,
         every=every,
         has_own_settings=any(source_of(name) is not ParameterSource.DEFAULT for name in _SETTINGS),
+        keeps_running=not once,
         progress=Unwatched(),
         note=note,
     )
 
     def run(at_once: bool) -> Refresh | None:
         with ProgressDisplay() as progress:
-            ended = replace(refresher, progress=progress).run(at_once)
+            watched = replace(refresher, progress=progress)
+            ended = watched.run_claimed() if claimed else watched.run(at_once)
         if ended and as_json:
             print_json(ended)
         elif ended:

@@ -37,7 +37,12 @@ from tinyrec_app.demo.shoppers import history, keep_shopping, on_sale
 from tinyrec_app.demo.slots import SLOTS
 from tinyrec_app.demo.tweets import FIRST_ACCOUNT
 from tinyrec_app.servers import parent
-from tinyrec_app.servers.credentials import SecretFiles, sign_in_link, with_credentials
+from tinyrec_app.servers.credentials import (
+    SecretFiles,
+    keys_with_pages,
+    sign_in_link,
+    with_credentials,
+)
 from tinyrec_app.servers.options import DEFAULT_PORTS, ServeOptions
 
 _DAY = date(2025, 3, 14)
@@ -122,10 +127,12 @@ def demo(host: str, port: int, shoppers: int) -> None:
         options = replace(options, sign_in_code=SignInCode(ends=time.time() + _DEMO_LINK_SECONDS))
 
         def on_ready(url: str) -> None:
-            keep_shopping(url, items, shoppers, options.server_keys)
+            # The shoppers go on buying once a site is allowed, and the server wants a key.
+            later_keys = keys_with_pages(options.with_pages) if options.with_pages else ()
+            keep_shopping(url, items, shoppers, options.server_keys or later_keys)
             key_file = None if options.trusts_network else f"{folder}/server-key"
             _suggest(url, sign_in_link(url, options), store_url, key_file)
-            for line in notes:
+            for line in notes():
                 note(line)
             note(f"Serving the demo at {url}. Ctrl-C stops.")
 

@@ -108,7 +108,8 @@ log_format_option = option(
     "origins",
     type=Parsed("ORIGIN", values.origins),
     multiple=True,
-    help="Let this site's pages call the API, as https://shop.example, or * for any. Repeatable.",
+    help="Let this site's pages call the API, as https://shop.example, or * for any. Repeatable. "
+    "The console's Set-up page adds more.",
 )
 @option(
     "--api-key",
@@ -236,13 +237,13 @@ def serve(
     say = logging.info if options.log_format == "json" else note
     name = options.service or "recommendations"
 
-    has_console, notes = options.service in (None, "mixer"), list[str]()
+    has_console = options.service in (None, "mixer")
     if has_console:
         files = SecretFiles(admin_token_file, server_key_file)
         options, notes = with_credentials(options, files, published_host)
 
     def announce(address: str) -> None:
-        for line in notes:
+        for line in notes() if has_console else ():
             say(line)
         if has_console and options.log_format == "json":  # which programs collect and keep
             say(f"The console is {address}/")

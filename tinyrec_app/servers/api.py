@@ -22,6 +22,8 @@ from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.console.quality import QualityRoutes
+from tinyrec_app.console.rebuilds import RebuildRoutes
+from tinyrec_app.console.setup import SetupRoutes
 from tinyrec_app.console.uploads import UploadRoutes
 
 
@@ -45,6 +47,8 @@ ROUTES = tuple(
         EventRoutes,
         PeopleRoutes,
         GenerationRoutes,
+        RebuildRoutes,
+        SetupRoutes,
         QualityRoutes,
         LookupRoutes,
         UploadRoutes,

@@ -3,9 +3,10 @@
 import asyncio
 import socket
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbase_schema.contacts import CONTACTS, FORMAT
@@ -56,10 +57,15 @@ from tinyrec_app.console.generations import GenerationRoutes
 from tinyrec_app.console.lookups import LookupRoutes
 from tinyrec_app.console.pages import ConsoleRoutes
 from tinyrec_app.console.quality import QualityRoutes
+from tinyrec_app.console.rebuilds import RebuildRoutes
+from tinyrec_app.console.setup import SetupRoutes
 from tinyrec_app.console.uploads import UploadRoutes
+from tinyrec_app.servers.allowed_origins import AllowedOrigins
 from tinyrec_app.servers.api import OpenApiRoutes
+from tinyrec_app.servers.credentials import policy_of
 from tinyrec_app.servers.options import GRPC_NAMES, ChildSettings, ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
+from tinyrec_app.servers.refused_origins import RefusedOrigins
 
 if TYPE_CHECKING:
     from tinyrec.events.service import EventService
@@ -93,7 +99,9 @@ async def serve(settings: ChildSettings) -> None:
     store = open_store(options.store_url)
     live, reads = LiveGeneration(store, CONTACTS, FORMAT), StoreReads(CONTACTS)
     contacts = ContactRanks(Pages(live, Cache(CONTACTS, options.cache_bytes), reads, seconds))
-    access, fills = _access(options), SlotFills(database)
+    refused = RefusedOrigins(database, Path(settings.shared_folder))
+    access, origins = _access(options, refused)
+    fills, rebuilds = SlotFills(database), Rebuilds(store, options, settings.keeps_schedule)
     events = Deferred(partial(_event_service, options, access, lambda: rules.value))
     kafka = _KafkaReadiness(events, is_used=bool(options.kafka))
 
@@ -101,6 +109,13 @@ async def serve(settings: ChildSettings) -> None:
         from tinyrec_app.known_ids import stand_for_every_shop  # imports SQL and Arrow
 
         return stand_for_every_shop(store, database, shops)
+
+    def has_shops() -> bool:
+        if not (catalog.value or sales.standings):
+            return False
+        from tinyrec_app.console.item_finder import ItemFinder  # imports NumPy
+
+        return ItemFinder(catalog.value, None, sales.standings).has_shops
 
     def take_up_load() -> None:
         catalog.poller.poll()
@@ -134,6 +149,8 @@ async def serve(settings: ChildSettings) -> None:
         ContactRoutes(contacts, options.q2_header),
         EventRoutes(events),
         GenerationRoutes(store),
+        RebuildRoutes(rebuilds),
+        SetupRoutes(options, access, origins, refused, rebuilds, has_shops, rules.poller.poll),
         QualityRoutes(database, store, catalog, fills),
         LookupRoutes(database, store, catalog, sales),
         UploadRoutes(options, take_up_load),
@@ -146,28 +163,35 @@ async def serve(settings: ChildSettings) -> None:
 
         routes.append(DemoShopRoutes(catalog))
     site = Site(routes, RequestLog(options.log_requests), access, options.max_requests)
-    with closing(reads), Rebuilds(store, options).watched(), fills.kept():
+    with closing(reads), rebuilds.watched(), fills.kept(), refused.kept(), origins.poller.running():
         async with (
             live.poller.followed(),
             items.followed(),
             users.followed(),
             rules.poller.followed(),  # before any request, which might else list what is hidden
             catalog.followed(),
-            host_http(socket.socket(fileno=settings.listener), site),
+            _hosted(settings, site, origins),
             sales.followed(),
             watching_store(CONTACTS, live, reads),
         ):
             await until_told_to_stop()
 
 
-def _access(options: ServeOptions) -> Access:
-    return Access(
-        Admin(options.admin_token, [options.host, *options.allowed_hosts]),
-        options.api_keys,
-        options.server_keys,
-        options.allowed_origins,
-        needs_key=bool(options.api_keys),
-        trusts_network=options.trusts_network,
+@asynccontextmanager
+async def _hosted(
+    settings: ChildSettings, site: Site, origins: AllowedOrigins
+) -> AsyncIterator[None]:
+    await origins.poller.first_poll()  # or the first pages would be refused
+    async with host_http(socket.socket(fileno=settings.listener), site):
+        yield
+
+
+def _access(options: ServeOptions, refused: RefusedOrigins) -> tuple[Access, AllowedOrigins]:
+    """The access rules, and what keeps them up with the sites that the console allows."""
+    admin = Admin(options.admin_token, [options.host, *options.allowed_hosts])
+    access, in_loop = Access(admin, policy_of(options, None), refused.count), _in_this_loop()
+    return access, AllowedOrigins(
+        options, lambda stored: in_loop(partial(access.follow, policy_of(options, stored)))
     )
 
 

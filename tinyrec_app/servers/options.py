@@ -12,6 +12,18 @@ from tinyrec.storage.database.urls import DEFAULT_FOLDER, DEFAULT_URL
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORTS = {"mixer": 8080, "recall_item": 50051, "recall_user": 50052}
 GRPC_NAMES = {"recall_item": ITEM_SERVICE, "recall_user": USER_SERVICE}
+REBUILD_NICENESS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrustWithPages:
+    """Whom a server trusts once a site is allowed in the console, where that changes it."""
+
+    key_file: str
+    """Where its server key is then kept. It is empty if the server then has none."""
+    new_key: str = field(repr=False)
+    """What a missing file is made with. All workers have it, in case none may write there."""
+    trusts_network: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +47,7 @@ class ServeOptions:
     sign_in_code: SignInCode = field(default_factory=SignInCode)
     trusts_network: bool = False
     """Whether a caller with no key counts as the shop's server."""
+    with_pages: TrustWithPages | None = None
     allowed_hosts: tuple[str, ...] = ()
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False
@@ -62,3 +75,7 @@ class ChildSettings(Struct, frozen=True):
     listener: int | None
     """An inherited socket, for HTTP."""
     grpc_address: str = ""
+    shared_folder: str = ""
+    """A temporary folder that all processes of this server have."""
+    keeps_schedule: bool = False
+    """Whether it is the one of the server's mixers that starts the scheduled rebuilds."""

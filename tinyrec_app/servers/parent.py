@@ -39,9 +39,9 @@ class _Plan:
         self._stack = stack
         self._slots = itertools.count()
         # With every process writing its metrics here, any of them can report them all.
-        metrics = stack.enter_context(tempfile.TemporaryDirectory(prefix="tinyrec-metrics-"))
+        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tinyrec-metrics-"))
         # gRPC's core writes notes of its own, in neither of the log's formats.
-        self._environment = {"GRPC_VERBOSITY": "ERROR", **os.environ, FOLDER_VARIABLE: metrics}
+        self._environment = {"GRPC_VERBOSITY": "ERROR", **os.environ, FOLDER_VARIABLE: self._folder}
 
     def make(self) -> tuple[str, list[list[ChildProcess]]]:
         options = self._options
@@ -62,9 +62,9 @@ class _Plan:
             options = replace(
                 options, recall_item=(at["recall_item"],), recall_user=(at["recall_user"],)
             )
-        others = replace(options, rebuild_seconds=0)
         mixers = [
-            self._child("mixer", others if n else options, one) for n, one in enumerate(listeners)
+            self._child("mixer", options, one, keeps_schedule=one is listeners[0])
+            for one in listeners
         ]
         waves.append(
             mixers + [self._child("events", options, None) for _ in range(options.event_workers)]
@@ -83,10 +83,17 @@ class _Plan:
             ) from None
 
     def _child(
-        self, name: str, options: ServeOptions, http: socket.socket | None, grpc_address: str = ""
+        self,
+        name: str,
+        options: ServeOptions,
+        http: socket.socket | None,
+        grpc_address: str = "",
+        keeps_schedule: bool = False,
     ) -> ChildProcess:
         listener = http.fileno() if http else None
-        settings = ChildSettings(name, next(self._slots), options, listener, grpc_address)
+        settings = ChildSettings(
+            name, next(self._slots), options, listener, grpc_address, self._folder, keeps_schedule
+        )
         command = [sys.executable, "-P", "-m", "tinyrec_app.servers.child", name]
         shared = [] if listener is None else [listener]
         return ChildProcess(name, command, msgspec.json.encode(settings), self._environment, shared)

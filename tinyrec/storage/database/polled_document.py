@@ -1,5 +1,6 @@
 """A stored document that a server keeps up with, and its copy on the server's own disk."""
 
+import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from tinyrec.storage.database.connections import Database
 
 _FORMAT = 1
-
+_RULES = "rules"
 
 Value = TypeVar("Value")
 
@@ -27,20 +28,26 @@ _TIMEOUT_SECONDS = 4
 
 READ_AT = Gauge(
     "tinyrec_document_read_timestamp_seconds",
-    "When the rules or the catalog were last read, by the process that is furthest behind",
+    "When each stored document was last read, by the process that is furthest behind",
     ["document"],
     multiprocess_mode="min",
 )
 
 
-class DiskCopy:
-    """The last known rules on a mixer's own disk, for a start while the database is away."""
+def _outage(name: str, warning: str, recovery: str) -> Outage:
+    """All documents share a database and a disk, so only the rules tell the log of an outage."""
+    return Outage(warning, recovery, None if name == _RULES else logging.getLogger(__name__).debug)
 
-    def __init__(self, of: Url, folder: str = DEFAULT_FOLDER) -> None:
-        self.path = Path(folder, f"rules-{short_name(of)}.v{_FORMAT}")
-        self._outage = Outage(
-            "cannot keep a copy of the rules; set --rules-copy: {}",
-            "keeping a copy of the rules again",
+
+class DiskCopy:
+    """A document as last known, on a mixer's own disk, for a start while the database is away."""
+
+    def __init__(self, of: Url, folder: str = DEFAULT_FOLDER, name: str = _RULES) -> None:
+        self.path = Path(folder, f"{name}-{short_name(of)}.v{_FORMAT}")
+        self._outage = _outage(
+            name,
+            f"cannot keep a copy of the {name}; set --rules-copy: {{}}",
+            f"keeping a copy of the {name} again",
         )
 
     def exists(self) -> bool:
@@ -93,7 +100,8 @@ class PolledDocument(Generic[Record, Value]):
         self._packed = Packed("")
         self._was_read = False
         self._database: Database | None = None
-        outage = Outage(
+        outage = _outage(
+            document.name,
             f"cannot read the {document.name}; the last known stay: {{}}",
             f"reading the {document.name} again",
         )

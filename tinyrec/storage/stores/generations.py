@@ -1,5 +1,6 @@
 """A data set's generations and the pointer to the live one. Every change makes a new catalog."""
 
+import time
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ LAYOUT = 2
 """That of the generations that this release writes."""
 _VERSION = 2
 _FIRST_BUILD_SECONDS = 60
+_LONGEST_SILENCE_SECONDS = 30
 
 
 class Generation(Struct, frozen=True, kw_only=True):
@@ -45,7 +47,23 @@ class Refresh(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     message: str = ""
     every: int
-    """Seconds."""
+    """Seconds. 0 if nothing builds by itself."""
+    ended_at: datetime | None = None
+    alive_at: datetime | None = None
+    """When the mixer that started it last saw it running."""
+    is_asked_for: bool = False
+    """Whether an admin started it, and not a schedule."""
+    has_own_schedule: bool = False
+    """Whether `every` is that of a `build --every` that keeps running beside the servers."""
+
+    @property
+    def is_running(self) -> bool:
+        """One that was cut off, as by a power cut, says "running" for ever."""
+        if self.outcome != "running":
+            return False
+        if self.alive_at:
+            return _age(self.alive_at) < _LONGEST_SILENCE_SECONDS
+        return _age(self.started_at) < max(self.every, _LONGEST_SILENCE_SECONDS)
 
     @property
     def has_failed(self) -> bool:
@@ -84,11 +102,14 @@ class Generations(Struct, frozen=True):
         return every if self.live else min(every, _FIRST_BUILD_SECONDS)
 
     def seconds_until_refresh(self, every: int) -> float:
-        """Counted from the last build or try. One that is dated far ahead had a wrong clock."""
+        """Counted from the last build or try. With neither, it is long overdue."""
         times = [generation.built_at for generation in self.generations[:1]]
         times += [self.refresh.started_at] if self.refresh else []
-        ages = [abs((datetime.now(UTC) - time).total_seconds()) for time in times]
-        return self.refresh_pause(every) - min(ages) if ages else 0
+        return self.refresh_pause(every) - min(map(_age, times), default=time.time())
+
+    def seconds_until_next_look(self, every: int) -> float:
+        """A look that finds nothing new leaves no record, so looks keep to a beat that all know."""
+        return self.seconds_until_refresh(every) % self.refresh_pause(every)
 
     def find(self, generation_id: str | None) -> Generation | None:
         return next((found for found in self.generations if found.id == generation_id), None)
@@ -112,7 +133,7 @@ class Generations(Struct, frozen=True):
     def forgotten_in(self, generation: Generation) -> frozenset[str]:
         """The digests of those whose rows it may still have."""
         known_until = generation.settings.get("forgotten_until", 0)
-        return frozenset(digest for digest, time in self.forgotten.items() if time > known_until)
+        return frozenset(digest for digest, when in self.forgotten.items() if when > known_until)
 
     def rolled_back(self, to: str | None = None) -> "Generations":
         return replace(self, live_id=self.rollback_target(to).id)
@@ -135,6 +156,11 @@ class Generations(Struct, frozen=True):
             return msgspec.json.decode(document, type=cls)
         except msgspec.DecodeError as error:
             raise StoreError(f"the store's list of generations is damaged: {error}") from None
+
+
+def _age(moment: datetime) -> float:
+    """In seconds. A moment that is dated far ahead had a wrong clock."""
+    return abs((datetime.now(UTC) - moment).total_seconds())
 
 
 class _Versioned(Struct):
