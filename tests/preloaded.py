@@ -17,7 +17,16 @@ for name in (
     "alembic.command",
     "mapreduce.learning.learn",
     "pyarrow.parquet",
+    "pymysql",
+    "redis.asyncio",
+    "sqlalchemy.dialects.mysql",
     "sqlalchemy.dialects.sqlite",
+    "tinyrec.events.service",
+    "tinyrec_app.servers.child",
+    "tinyrec_app.servers.event_worker",
+    "tinyrec_app.servers.events_process",
+    "tinyrec_app.servers.mixer_process",
+    "tinyrec_app.servers.recall_process",
 ):
     import_module(name)
 gc.freeze()  # or each fork would copy the pages that its collector walks

@@ -16,17 +16,24 @@ from urllib.parse import urlencode
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.forked import run_forked
+from tests.forked import ForkedCommand, run_forked
 
 _COMMAND_SECONDS = 600
 TINYREC = (sys.executable, "-m", "tinyrec_app")
+SERVE_ANEW = (*TINYREC, "serve")
+"""As the `command` of `serving`, it starts each process as a new Python, as for a user."""
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("TINYREC_")}
+
+
+def _can_fork(env):
+    """Other settings may be such as a process reads only as it starts."""
+    return all(name.startswith("TINYREC_") for name in env or ())
 
 
 def run(folder, *arguments, status=0, env=None, command=TINYREC):
     """It is forked, unless it has settings that a process reads only as it starts."""
     arguments, environment = list(map(str, arguments)), ENVIRONMENT | (env or {})
-    if command is TINYREC and all(name.startswith("TINYREC_") for name in env or ()):
+    if command is TINYREC and _can_fork(env):
         done = run_forked(folder, arguments, environment, _COMMAND_SECONDS)
     else:
         done = subprocess.run(
@@ -158,21 +165,23 @@ class Server(Client):
         found = []
         for child in self.process.children():
             with suppress(psutil.NoSuchProcess):
-                if name is None or child.cmdline()[-1:] == [name]:
+                if name is None or name in (*child.cmdline()[-1:], child.name()):
                     found.append(child)
         return found
 
 
 @contextmanager
-def serving(folder, *arguments, command=(*TINYREC, "serve"), env=None):
+def serving(folder, *arguments, command=None, env=None):
+    """`tinyrec serve`. It is forked as in `run`, unless it is given a command."""
+    arguments, environment = ["--port=0", *map(str, arguments)], ENVIRONMENT | (env or {})
     with tempfile.NamedTemporaryFile() as output:
-        process = psutil.Popen(
-            [*command, "--port=0", *arguments],
-            cwd=folder,
-            env=ENVIRONMENT | (env or {}),
-            stdout=output,
-            stderr=output,
-        )
+        if command is None and _can_fork(env):
+            process = ForkedCommand(folder, ["serve", *arguments], environment, [output.name] * 2)
+        else:
+            command = [*(command or SERVE_ANEW), *arguments]
+            process = psutil.Popen(
+                command, cwd=folder, env=environment, stdout=output, stderr=output
+            )
         try:
             server = Server(process, Path(output.name))
             yield server

@@ -9,7 +9,7 @@ import pyarrow.parquet
 from tests.brute_force import BruteForce
 from tests.logs import dense_log, write_csv, write_tracking_log
 from tests.mixer.strategies.system import strategy_queries
-from tests.processes import TINYREC, serving
+from tests.processes import serving
 
 
 def write_mixed_logs(folder):
@@ -31,14 +31,14 @@ def write_mixed_logs(folder):
     return [click for log in logs for click in log]
 
 
-def assert_serves(folder, store, log, command=TINYREC, **rules):
+def assert_serves(folder, store, log, command=None, **rules):
     expected = BruteForce(log, **rules)
     queries = [{"itemid": item, "shopid": shop} for shop, item in {c[1:3] for c in log}]
     queries += [{"userid": user} for user in {click.user for click in log}]
     queries += [{"itemid": c.item, "shopid": c.shop, "userid": c.user} for c in log[:30]]
     queries += [{"userid": "') OR KeyOnlyFilter('"}, {"itemid": "b", "shopid": "1:a"}]
     options = (f"--store={store}", "--deadline=20")
-    with serving(folder, *options, command=(*command, "serve")) as server:
+    with serving(folder, *options, command=command and (*command, "serve")) as server:
         for query in queries:
             assert server.recommend(**query) == expected.recommend(**query)
 

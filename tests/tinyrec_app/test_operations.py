@@ -8,7 +8,7 @@ import pytest
 
 from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, write_tracking_log
-from tests.processes import TINYREC, Client, eventually, free_port, serving
+from tests.processes import SERVE_ANEW, TINYREC, Client, eventually, free_port, serving
 
 TARGET = "/api/v1/recommend?itemid=A&shopid=3&userid=1"
 KEY = {"X-API-Key": "first-secret"}
@@ -25,7 +25,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(folder):
     options = ("--log-format=json", "--log-requests", "--deadline=20", "--allow-origin=*")
-    with serving(folder, *options, env={"TINYREC_API_KEY": "first-secret,second-secret"}) as up:
+    keys = {"TINYREC_API_KEY": "first-secret,second-secret"}
+    with serving(folder, *options, command=SERVE_ANEW, env=keys) as up:
         yield up
         assert "secret" not in up.output
 
@@ -94,7 +95,8 @@ def test_a_request_id_is_in_the_reply_and_in_every_service_s_log(server, given):
 
 
 def test_by_default_only_failures_are_logged_and_only_a_few(folder):
-    with serving(folder, "mixer", "--recall-item=127.0.0.1:1", "--log-format=json") as mixer:
+    options = "mixer", "--recall-item=127.0.0.1:1", "--log-format=json"
+    with serving(folder, *options, command=SERVE_ANEW) as mixer:
         mixer.get("/healthz")
         for _ in range(200):
             mixer.ask(itemid="A")

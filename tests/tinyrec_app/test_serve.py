@@ -4,18 +4,22 @@ import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
+from tests import processes
 from tests.brute_force import BruteForce
 from tests.jobs import build_into
 from tests.logs import WORKED_EXAMPLE, write_csv
-from tests.processes import TINYREC, eventually, frozen, is_gone, serving
+from tests.processes import SERVE_ANEW, TINYREC, eventually, frozen, is_gone
 from tinyrec_app.demo.products import NEW_ITEM
 from tinyrec_app.demo.slots import SLOTS
 
 QUERY = {"itemid": "A", "shopid": "3", "userid": "1"}
 EXPECTED = BruteForce(WORKED_EXAMPLE)
+
+serving = partial(processes.serving, command=SERVE_ANEW)
 
 
 @pytest.fixture

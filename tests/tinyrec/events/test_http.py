@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.processes import eventually, serving
+from tests.processes import SERVE_ANEW, eventually, serving
 from tests.tinyrec.events.brute_force import DIMENSIONS, BruteForce
 from tests.tinyrec.events.pipeline import EVENTS, event, lines_of, raw_events, served
 from tests.tinyrec.events.traffic import tangle
@@ -66,7 +66,7 @@ def test_a_shop_pays_for_the_large_libraries_only_once_it_sends_events(tmp_path)
         maps = [child.memory_maps() for child in server.children()]
         return [any("pyarrow" in mapped.path for mapped in files) for files in maps]
 
-    with serving(tmp_path, "mixer") as server:
+    with serving(tmp_path, "mixer", command=SERVE_ANEW) as server:
         server.request("/readyz")
         server.ask(userid="1")
         assert have_pyarrow() == [False, False]
