@@ -2,7 +2,7 @@
 
 import { toast } from "./actions.js";
 import { send } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { METRICS } from "./experiment-results.js";
 import { check, choice, field, form, numberField, showIf } from "./forms.js";
 import { STRATEGY_CHOICES } from "./labels.js";
@@ -14,17 +14,19 @@ const NOTHING = "nothing";
 
 export function designForm(slots) {
   const rows = h("div.variants");
-  const slotNamed = (name) => slots.find((slot) => slot.name === name);
+  const variants = [];
+  const chosenSlot = () => slots.find(({ name }) => name === fields.elements.slot.value);
+  const followSlot = () => variants.forEach(({ follow }) => follow(chosenSlot()));
   const button = (label, onclick) => h("button", { type: "button", onclick }, label);
-  const add = button("Add a variant", () => setCount(rows.children.length + 1));
-  const drop = button("Remove the last", () => setCount(rows.children.length - 1));
+  const add = button("Add a variant", () => setCount(variants.length + 1));
+  const drop = button("Remove the last", () => setCount(variants.length - 1));
   const slotChoices = slots.map(({ name }) => [name, name]);
   const metricChoices = MAIN_METRICS.map((name) => [name, METRICS[name]]);
   const fields = form(
     "Start",
-    (values) => start(values, rows.children.length),
-    field("Name", "name", "", { required: true, placeholder: "try-session" }),
-    choice("Slot", "slot", slots[0].name, slotChoices, { onchange: () => setCount(rows.children.length, true) }),
+    (values) => start(values, variants.length),
+    field("Name", "name", "", { required: true, placeholder: "cheaper-products" }),
+    choice("Slot", "slot", slots[0].name, slotChoices, { onchange: followSlot }),
     choice("Main metric", "metric", MAIN_METRICS[0], metricChoices),
     field("Smallest lift worth finding, %", "lift", 5, {
       type: "number",
@@ -38,40 +40,56 @@ export function designForm(slots) {
     add,
     drop,
   );
-  function setCount(count, anew) {
-    const slot = slotNamed(fields.elements.slot.value);
-    const kept = anew ? [] : [...rows.children];
-    rows.replaceChildren(...Array.from({ length: count }, (_, n) => kept[n] ?? variantRow(n, slot)));
+  function setCount(count) {
+    while (variants.length < count) variants.push(variantRow(variants.length, chosenSlot()));
+    variants.length = count;
+    fill(
+      rows,
+      variants.map(({ element }) => element),
+    );
     [add.hidden, drop.hidden] = [count >= MOST_VARIANTS, count <= 2];
   }
   setCount(2);
   return fields;
 }
 
-function variantRow(n, slot) {
-  const others = [numberField("Limit", `limit-${n}`, slot.limit, 50), check("Fill", `fill-${n}`, slot.fill)];
-  const onchange = ({ target }) => showOthers(target.value);
-  const showOthers = (shows) => others.forEach((label) => showIf(label.querySelector("input"), shows !== NOTHING));
-  const shows = slot.off ? NOTHING : slot.strategy;
-  showOthers(shows);
-  return h(
+/** Its `element`, and `follow`, which gives a slot's options to the controls that nobody has touched. */
+function variantRow(n, firstSlot) {
+  const touched = new Set();
+  const labels = [
+    choice("Shows", `shows-${n}`, "", [...STRATEGY_CHOICES, [NOTHING, "Nothing (a holdout)"]]),
+    numberField("Products", `limit-${n}`, "", 50),
+    field("Filter", `filter-${n}`, "", { placeholder: "such as price < 20" }),
+    check("Fill with popular products", `fill-${n}`),
+  ];
+  const [shows, limit, filter, isFilled] = labels.map((label) => label.querySelector("input, select"));
+  const showOptions = () => [limit, filter, isFilled].forEach((control) => showIf(control, shows.value !== NOTHING));
+
+  function follow(slot) {
+    if (!touched.has(shows)) shows.value = slot.off ? NOTHING : slot.strategy;
+    if (!touched.has(limit)) limit.value = slot.limit;
+    if (!touched.has(filter)) filter.value = slot.filter;
+    if (!touched.has(isFilled)) isFilled.checked = slot.fill;
+    showOptions();
+  }
+
+  follow(firstSlot);
+  const element = h(
     "div.fields",
-    { role: "group", "aria-label": `Variant ${n + 1}` },
+    { role: "group", "aria-label": `Variant ${n + 1}`, oninput: ({ target }) => touched.add(target), onchange: showOptions },
     field("Variant", `name-${n}`, n ? "bcdefghij"[n - 1] : "control", { required: true }),
     numberField("Weight", `weight-${n}`, 50, 10_000),
-    choice("Shows", `shows-${n}`, shows, [...STRATEGY_CHOICES, [NOTHING, "nothing (a holdout)"]], { onchange }),
-    others,
+    labels,
   );
+  return { element, follow };
 }
 
 async function start(values, count) {
   const variants = Array.from({ length: count }, (_, n) => {
-    const [name, weight, shows, limit, fill] = ["name", "weight", "shows", "limit", "fill"].map(
-      (f) => values[`${f}-${n}`],
-    );
-    const options =
-      shows === NOTHING ? { off: true } : { off: false, strategy: shows, limit: Number(limit), fill: !!fill };
-    return { name, weight: Number(weight), options };
+    const of = (name) => values[`${name}-${n}`];
+    const shown = { strategy: of("shows"), limit: Number(of("limit")), filter: of("filter"), fill: Boolean(of("fill")) };
+    const options = of("shows") === NOTHING ? { off: true } : { off: false, ...shown };
+    return { name: of("name"), weight: Number(of("weight")), options };
   });
   const { name, slot, metric, lift } = values;
   await send("POST", "admin/v1/experiments", { name, slot, metric, min_lift: lift / 100, variants });

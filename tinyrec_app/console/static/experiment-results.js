@@ -2,7 +2,9 @@
 
 import { figures } from "./charts.js";
 import { h, number, percent, time } from "./dom.js";
+import { testedOptions, variantInWords } from "./experiment-options.js";
 import { intervalChart, range, signed } from "./intervals.js";
+import { simulatedNotice } from "./live.js";
 import { table } from "./tables.js";
 
 export const METRICS = {
@@ -30,13 +32,14 @@ export function experimentResults(results, experiment) {
       min_lift,
     );
   return [
+    results.simulated && simulatedNotice("These figures"),
     h(
       "section.card",
       { "aria-label": "Verdict" },
       h(`p.notice.verdict${TONES[results.outcome] ?? ""}`, results.verdict),
       overview(results),
       mainTable(results, experiment),
-      isAlike(experiment) && h("p.quiet", "The variants are alike, so this is an A/A test."),
+      !testedOptions(experiment).length && h("p.quiet", "The variants are alike, so this is an A/A test."),
       results.notes.map((note) => h("p.quiet", note)),
     ),
     history.length > 0 &&
@@ -60,10 +63,6 @@ export function experimentResults(results, experiment) {
   ];
 }
 
-function isAlike({ variants }) {
-  return new Set(variants.map(({ options }) => JSON.stringify(options))).size === 1;
-}
-
 function overview({ variants, users_needed, outcome, sample_ratio_p, min_lift, started_at, stopped_at, as_of }) {
   const isWaiting = outcome === "undecided" && !stopped_at && users_needed !== null;
   return figures({
@@ -76,16 +75,9 @@ function overview({ variants, users_needed, outcome, sample_ratio_p, min_lift, s
 }
 
 function mainTable({ variants, metric }, experiment) {
-  const each = experiment.variants.map(({ options }) => options);
-  const differs = (name) => each.some((other) => JSON.stringify(other[name]) !== JSON.stringify(each[0][name]));
-  const tested = Object.keys(each[0]).filter(differs);
-  const shows = (options) => {
-    const others = tested.filter((name) => !["off", "strategy"].includes(name));
-    return options.off ? "nothing" : [options.strategy, ...others.map((name) => `${name} ${String(options[name]) || "none"}`)].join(", ");
-  };
   const cells = (variant, n) => [
     h("b", variant.name),
-    shows(each[n]),
+    variantInWords(experiment.variants[n], experiment),
     percent(variant.planned_share),
     number(variant.users),
     mean(metric, variant.mean),

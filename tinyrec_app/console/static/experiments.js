@@ -4,62 +4,99 @@ import { action, confirmed, toast } from "./actions.js";
 import { get, orElse, path, send } from "./api.js";
 import { h, time } from "./dom.js";
 import { designForm } from "./experiment-design.js";
+import { changesByPromoting } from "./experiment-options.js";
 import { experimentResults } from "./experiment-results.js";
 import { link } from "./place.js";
-import { empty, later, polled } from "./states.js";
+import { empty, failure, polled, Refusal } from "./states.js";
 import { table } from "./tables.js";
 
-const REFRESH_MS = 5000;
+const RESULTS_MS = 5000;
 
-export function experiments({ name, start }) {
-  const page = later(async () => {
-    const [{ experiments: all }, { slots }] = await Promise.all([get("admin/v1/experiments"), get("admin/v1/slots")]);
-    if (start || !all.length) return designCard(slots, all);
-    const shown = name ? all.find((one) => one.name === name) : all[0];
-    return [
-      shown ? details(shown) : empty("No such experiment", "Choose one below."),
-      h(
-        "section.card",
-        { "aria-label": "All experiments" },
-        h("h2", "All experiments"),
-        list(all),
-        h("div.buttons", h("a.button", { href: link("experiments", { start: "new" }) }, "Start another")),
-      ),
-    ];
-  });
+export async function experiments({ name, start }) {
+  const { all, slots } = await experimentsAndSlots();
+  const shown = !start && (name ? all.find((one) => one.name === name) : all[0]);
   return [
     h("p.lead", "Split a slot's people between variants. Look as often as you like: the verdict allows for it."),
-    page,
+    name && !start && !shown && failure(`There is no experiment “${name}”.`),
+    shown ? details(shown) : designCard(slots, all),
+    polled(
+      () => get("admin/v1/experiments"),
+      (found) => listCard(found.experiments, Boolean(shown)),
+    ),
   ];
+}
+
+async function experimentsAndSlots() {
+  const [{ experiments: all }, { slots }] = await Promise.all([get("admin/v1/experiments"), get("admin/v1/slots")]);
+  return { all, slots };
+}
+
+function runningOn(slotName, all) {
+  return all.find(({ slot, stopped_at }) => slot === slotName && !stopped_at);
 }
 
 function designCard(slots, all) {
-  const free = slots.filter(({ name }) => !all.some((one) => one.slot === name && !one.stopped_at));
+  const free = slots.filter(({ name }) => !runningOn(name, all));
   if (free.length) return h("section.card", h("h2", "Start an experiment"), designForm(free));
+  const toSlots = h("a.button", { href: link("slots") }, "Go to Slots");
   return slots.length
-    ? empty("Every slot is being tested", "A slot has one experiment at a time. Stop one, or make another slot.")
-    : empty("No slots yet", "An experiment runs on a slot, so make one first:", "tinyrec slots set also-viewed");
+    ? empty("Every slot is being tested", "A slot has one experiment at a time. Stop one, or make another slot.", toSlots)
+    : empty("No slots yet", "An experiment runs on a slot, so make one first.", toSlots);
 }
 
 function details(experiment) {
-  const { name, slot, variants, stopped_at, promoted } = experiment;
-  const promotions = variants
-    .slice(stopped_at && promoted ? 0 : 1)
-    .filter((variant) => variant.name !== promoted)
-    .map((variant) => action(`Promote ${variant.name}`, () => stop(experiment, variant.name)));
   return [
-    h(
-      "section.card.slot",
-      { "aria-label": name },
-      h("h2", name, h("span.tag", slot), h(stopped_at ? "span.tag" : "span.tag.good", state(experiment))),
-      h("div.buttons", promotions, !stopped_at && action("Stop", () => stop(experiment))),
-    ),
+    polled(() => standingOf(experiment.name), controlCard),
     polled(
-      () => get(path`api/v1/experiments/${name}`),
+      () => get(path`api/v1/experiments/${experiment.name}`),
       (results) => experimentResults(results, experiment),
-      REFRESH_MS,
+      RESULTS_MS,
     ),
   ];
+}
+
+/** The experiment as it is now, the variants whose promotion would change its slot, and what keeps all from it. */
+async function standingOf(name) {
+  const { all, slots } = await experimentsAndSlots();
+  const experiment = all.find((one) => one.name === name);
+  if (!experiment) throw new Refusal(`There is no experiment “${name}” any more.`);
+  const slot = slots.find((one) => one.name === experiment.slot);
+  const running = runningOn(experiment.slot, all);
+  if (!slot) return { experiment, promotions: [], obstacle: "Its slot has been removed." };
+  if (running && running !== experiment) {
+    return { experiment, promotions: [], obstacle: `Nothing can be promoted while ${running.name} runs on this slot.` };
+  }
+  const promotions = experiment.variants
+    .map((variant) => ({ variant: variant.name, changes: changesByPromoting(variant, experiment, slot) }))
+    .filter(({ changes }) => changes.length);
+  return { experiment, promotions };
+}
+
+function controlCard({ experiment, promotions, obstacle }) {
+  const { name, slot, stopped_at } = experiment;
+  const promotion = ({ variant, changes }) =>
+    h(
+      "div.promotion",
+      { role: "group", "aria-label": `Promoting ${variant}` },
+      changeList(changes),
+      action(`Promote ${variant}`, () => promote(name, variant)),
+    );
+  return h(
+    "section.card",
+    { "aria-label": name },
+    h(
+      "div.experiment-title",
+      h("h2", name, h("span.tag", slot), h(stopped_at ? "span.tag" : "span.tag.good", state(experiment))),
+      !stopped_at && action("Stop", () => stop(name)),
+    ),
+    promotions.map(promotion),
+    obstacle && h("p.quiet", obstacle),
+  );
+}
+
+function changeList(changes) {
+  const line = ({ title, from, to }) => h("li", h("span.quiet", `${title}: `), `${from} → `, h("b", to));
+  return h("ul.option-changes", changes.map(line));
 }
 
 function state({ stopped_at, promoted }) {
@@ -67,7 +104,7 @@ function state({ stopped_at, promoted }) {
   return `stopped ${time(stopped_at)}${promoted ? `, ${promoted} promoted` : ""}`;
 }
 
-function list(all) {
+function listCard(all, offersAnother) {
   const cells = (one) => [
     h("a", { href: link("experiments", { name: one.name }) }, one.name),
     one.slot,
@@ -75,18 +112,52 @@ function list(all) {
     time(one.started_at),
     state(one),
   ];
-  return table(["Name", "Slot", "Variants", "Started", "State"], all.map(cells));
+  return (
+    all.length > 0 &&
+    h(
+      "section.card",
+      { "aria-label": "All experiments" },
+      h("h2", "All experiments"),
+      table(["Name", "Slot", "Variants", "Started", "State"], all.map(cells)),
+      offersAnother && h("div.buttons", h("a.button", { href: link("experiments", { start: "new" }) }, "Start another")),
+    )
+  );
 }
 
-async function stop({ name, slot, stopped_at }, promote) {
-  const effect = promote ? `The slot ${slot} gets the options of ${promote}.` : `The slot ${slot} keeps its options.`;
-  const { winner, verdict } = await orElse(get(path`api/v1/experiments/${name}`), {});
-  const doubt = promote && verdict && winner !== promote && `${promote} has not won. ${verdict}`;
-  const detail = [doubt, !stopped_at && "The experiment ends for good, and its results stay.", effect]
-    .filter(Boolean)
-    .join(" ");
-  if (!(await confirmed(promote ? `Promote ${promote}?` : `Stop ${name}?`, detail, promote ? "Promote" : "Stop")))
-    return;
-  await send("POST", path`admin/v1/experiments/${name}/stop`, { promote });
-  toast(promote ? `Promoted ${promote}.` : `Stopped ${name}.`);
+async function stop(name) {
+  const standing = await standingOf(name);
+  const { slot, stopped_at } = standing.experiment;
+  if (stopped_at) throw new Refusal(`Nothing was done: ${name} was already ${state(standing.experiment)}.`);
+  const effect = `The experiment ends for good, and its results stay. The slot ${slot} keeps its options.`;
+  if (!(await confirmed(`Stop ${name}?`, effect, "Stop"))) return;
+  await stopIfUnchanged(standing);
+  toast(`Stopped ${name}.`);
+}
+
+async function promote(name, variant) {
+  const [standing, { winner, verdict }] = await Promise.all([
+    standingOf(name),
+    orElse(get(path`api/v1/experiments/${name}`), {}),
+  ]);
+  const { experiment, promotions, obstacle } = standing;
+  const promotion = promotions.find((one) => one.variant === variant);
+  if (!promotion) throw new Refusal(obstacle ?? `Nothing was done: the slot already has the options of ${variant}.`);
+  const effect = [
+    verdict && winner !== variant && `${variant} has not won. ${verdict} `,
+    experiment.stopped_at ? `The experiment was ${state(experiment)}. ` : "The experiment ends for good, and its results stay. ",
+    `The slot ${experiment.slot} changes for everyone:`,
+    changeList(promotion.changes),
+  ];
+  if (!(await confirmed(`Promote ${variant}?`, effect, "Promote"))) return;
+  await stopIfUnchanged(standing, variant);
+  toast(`Promoted ${variant}.`);
+}
+
+/** A question may stay open for long, while somebody else stops the experiment or edits its slot. */
+async function stopIfUnchanged(standing, promoted) {
+  const { name } = standing.experiment;
+  if (JSON.stringify(await standingOf(name)) !== JSON.stringify(standing)) {
+    throw new Refusal(`Nothing was done, since ${name} or its slot changed meanwhile. The page now shows how they stand.`);
+  }
+  await send("POST", path`admin/v1/experiments/${name}/stop`, { promote: promoted });
 }

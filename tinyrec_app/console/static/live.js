@@ -1,37 +1,40 @@
-// The last hour, and how far behind the pipeline is.
+// The last hour, the latest actions, and how far behind the counting is.
 
 import { get } from "./api.js";
 import { columns, figures } from "./charts.js";
 import { count, h, money, number } from "./dom.js";
+import { pageOf, titleOf, withDetails } from "./items.js";
 import { polled } from "./states.js";
 
 const MINUTES = 60;
 const MINUTE_MS = 60_000;
 const STALLED_MS = 15_000;
 
-export function livePanel(timeZone) {
-  const clock = (timeStyle) => new Intl.DateTimeFormat("en-GB", { timeStyle, timeZone }).format;
+/** `zone` gives the time zone that is chosen at the moment. */
+export function livePanel(zone) {
+  const inZone = (load) => async () => ({ ...(await load()), timeZone: zone() });
   return h(
     "div.results.now",
-    h(
-      "section.card",
-      { "aria-label": "Live" },
-      polled(lastHour, (found) => live(found, clock("short")), 1000),
-    ),
-    h(
-      "section.card",
-      { "aria-label": "Pipeline" },
-      polled(pipelineWatch(), (found) => pipeline(found, clock("medium")), 2000),
-    ),
+    h("section.card", { "aria-label": "Live" }, polled(inZone(lastHour), live, 1000)),
+    h("section.card", { "aria-label": "Incoming events" }, polled(inZone(pipelineWatch()), pipeline, 2000)),
   );
 }
 
-async function lastHour() {
-  const { rows, now, source } = await get("api/v1/reports/live");
-  return { rows, source, minute: Math.floor(now / 60) };
+export function simulatedNotice(figuresInWords) {
+  return h("p.notice", `${figuresInWords} include simulated shoppers.`);
 }
 
-function live({ rows, source, minute }, clock) {
+function clockOf(timeStyle, timeZone) {
+  return new Intl.DateTimeFormat("en-GB", { timeStyle, timeZone }).format;
+}
+
+async function lastHour() {
+  const { rows, now } = await get("api/v1/reports/live");
+  return { rows, minute: Math.floor(now / 60) };
+}
+
+function live({ rows, minute, timeZone }) {
+  const clock = clockOf("short", timeZone);
   const sum = (name, some = rows) => some.reduce((total, row) => total + row[name], 0);
   const ofMinute = Map.groupBy(rows, (row) => Date.parse(row.minute) / MINUTE_MS);
   const minutes = Array.from({ length: MINUTES }, (_, n) => minute - MINUTES + 1 + n);
@@ -46,7 +49,7 @@ function live({ rows, source, minute }, clock) {
     .sort((a, b) => b[1] - a[1])
     .slice(0, 6);
   return [
-    h("h2", "The last hour", h("small", source === "redis" ? "from Redis" : "from the database")),
+    h("h2", "The last hour"),
     figures({
       Views: sum("views"),
       Impressions: sum("impressions"),
@@ -68,30 +71,30 @@ function pipelineWatch() {
   return async () => {
     const found = await get("admin/v1/events");
     if (!found.waiting || found.counted_at !== countedAt) [countedAt, movedAt] = [found.counted_at, Date.now()];
-    return { ...found, isStalled: Date.now() - movedAt > STALLED_MS };
+    return { ...found, latest: await withDetails(found.latest), isStalled: Date.now() - movedAt > STALLED_MS };
   };
 }
 
-function pipeline(
-  { waiting, trouble, isStalled, delay_seconds, set_aside, latest, from_pages, latest_set_aside: [reject] },
-  clock,
-) {
-  const action = ({ time, type, itemid, simulated }) =>
+function pipeline(found) {
+  const { waiting, trouble, isStalled, delay_seconds, set_aside, latest, from_pages, simulated_lately } = found;
+  const [reject] = found.latest_set_aside;
+  const clock = clockOf("medium", found.timeZone);
+  const line = (action) =>
     h(
       "li",
-      h("small", clock(new Date(time))),
-      h(type === "click" ? "span.tag.from-item" : "span.tag.from-user", type),
-      h("code", itemid),
-      simulated && h("span.tag.from-pinned", "simulated"),
+      h("small", clock(new Date(action.time))),
+      h(action.type === "click" ? "span.tag.from-item" : "span.tag.from-user", action.type),
+      h("a", { href: pageOf(action), title: titleOf(action) }, titleOf(action)),
+      action.simulated && h("span.tag.from-pinned", "simulated"),
     );
   return [
-    h("h2", "Pipeline"),
+    h("h2", "Incoming events"),
     trouble && h("p.notice.bad", trouble),
-    isStalled && h("p.notice.bad", "Events are waiting, and nothing counts them. Is a worker running?"),
-    figures({ Waiting: waiting ?? "?", "Last lag": `${number(delay_seconds, 1)} s`, "Unreadable": set_aside }),
+    isStalled && h("p.notice.bad", "Events are waiting, and nothing counts them. Tell whoever runs the server."),
+    figures({ Waiting: waiting ?? "?", Delay: `${number(delay_seconds, 1)} s`, Unreadable: set_aside }),
     reject && h("p.quiet", `Last set aside: ${reject.reason}`),
     from_pages.map(({ events, meaning }) => h("p.quiet", `${count(events, "event")} from pages: ${meaning}.`)),
-    latest.some(({ simulated }) => simulated) && h("p.notice", "These figures include simulated shoppers."),
-    h("ol.actions", { "aria-label": "Latest" }, latest.map(action)),
+    simulated_lately && simulatedNotice("The figures of the last hour"),
+    h("ol.actions", { "aria-label": "Latest" }, latest.map(line)),
   ];
 }

@@ -1,25 +1,28 @@
 // Whether the recommendations are seen, clicked and bought: now, and over a range of dates.
 
-import { get, query } from "./api.js";
+import { action } from "./actions.js";
+import { get } from "./api.js";
 import { bar, columns, figures } from "./charts.js";
 import { h, money, number, percent } from "./dom.js";
-import { choice, field, form, showIf } from "./forms.js";
-import { livePanel } from "./live.js";
-import { addDays, everyPeriod, today } from "./periods.js";
-import { go, link } from "./place.js";
-import { empty, later, polled } from "./states.js";
-import { table } from "./tables.js";
+import { choice, field, showIf, viewForm } from "./forms.js";
+import { strategyTitle } from "./labels.js";
+import { livePanel, simulatedNotice } from "./live.js";
+import { addDays, everyPeriod, isDay, today } from "./periods.js";
+import { here, link } from "./place.js";
+import { failure, polled, Refusal, toSetUp } from "./states.js";
+import { downloadCsv, sortableTable } from "./tables.js";
+import { timeZones } from "./zones.js";
 
-const REFRESH_MS = 3000;
 const MOST_ROWS = 200;
-const RANGES = [
+const [FIRST_DAY, LAST_DAY] = ["1971-01-01", "2099-12-31"];
+const RANGES = new Map([
   ["1", "Today"],
   ["7", "7 days"],
   ["30", "30 days"],
   ["all", "All time"],
   ["dates", "Dates…"],
-];
-const BREAKDOWNS = [
+]);
+const BREAKDOWNS = new Map([
   ["slot,strategy", "Slot and strategy"],
   ["slot", "Slot"],
   ["strategy", "Strategy"],
@@ -27,30 +30,53 @@ const BREAKDOWNS = [
   ["channel", "Web against app"],
   ["platform,slot", "Platform and slot"],
   ["experiment,variant", "Variant"],
-];
+]);
+const SERIES = {
+  views: "Page views",
+  impressions: "Impressions",
+  delivered: "Items shown",
+  clicks: "Clicks",
+  carts: "Carts",
+  orders: "Orders",
+  payments: "Payments",
+  revenue: "Revenue",
+};
 
-export function results(parameters) {
-  const view = {
-    range: "30",
-    by: BREAKDOWNS[0][0],
-    timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
-    ...parameters,
+export async function results(parameters) {
+  const zones = await timeZones();
+  const view = viewOf(parameters, zones);
+  const mistakes = view.mistakes.length > 0 && failure(view.mistakes.join(" "));
+  const [chooser, result] = viewForm("results", controls(view, zones), (chosen) => rangeBox(viewOf(chosen, zones)));
+  if (mistakes) chooser.addEventListener("change", () => mistakes.remove());
+  return [
+    h("p.lead", "What is seen, clicked and bought, within seconds."),
+    mistakes,
+    polled(isUnused, noEvents, 1000, (found) => found === false),
+    livePanel(() => viewOf(here().parameters, zones).timezone),
+    chooser,
+    result,
+  ];
+}
+
+/** What the address asks for. A part that makes no sense gives way to the usual choice, and is named in `mistakes`. */
+function viewOf(parameters, zones) {
+  const mistakes = [];
+  function read(name, noun, find, usual, usualInWords) {
+    const given = parameters[name];
+    if (!given || find(given)) return given ? find(given) : usual;
+    mistakes.push(`There is no ${noun} “${given}”, so this page shows ${usualInWords}.`);
+    return usual;
+  }
+  const oneOf = (choices) => (given) => choices.has(given) && given;
+  const asDay = (given) => isDay(given) && given;
+  return {
+    range: read("range", "range", oneOf(RANGES), "30", "the last 30 days"),
+    from: read("from", "date", asDay, undefined, "the range without a first day"),
+    to: read("to", "date", asDay, undefined, "the range without a last day"),
+    timezone: read("timezone", "time zone", zones.find, zones.own, zones.own),
+    by: read("by", "breakdown", oneOf(BREAKDOWNS), "slot,strategy", "each slot and strategy"),
+    mistakes,
   };
-  const page = later(async () => {
-    const pipeline = await get("admin/v1/events");
-    const asked = bounds(view);
-    return [
-      !pipeline.counted && polled(isUnused, noEvents, 1000, (found) => found === false),
-      livePanel(view.timezone),
-      h("section.card", { "aria-label": "Choose" }, controls(view, asked)),
-      polled(
-        () => reports(view, asked),
-        (found) => overRange(found, view),
-        REFRESH_MS,
-      ),
-    ];
-  });
-  return [h("p.lead", "What is seen, clicked and bought, within seconds."), page];
 }
 
 async function isUnused() {
@@ -58,78 +84,97 @@ async function isUnused() {
 }
 
 function noEvents(hasNone) {
-  const advice = "Put tracker.js on your pages, send events to /api/v1/events, or load a file of them:";
-  return hasNone && empty("No events yet", advice, "tinyrec events load events.jsonl");
+  return hasNone && toSetUp("No events yet", "Results appear once your shop's pages carry the tracker's snippet.");
 }
 
-/** The form's last day is included, and the route's `to` is not. */
-function bounds({ range, from, to, timezone }) {
-  if (range === "all") return { timezone, period: "day" };
-  const last = range === "dates" ? to : today(timezone);
-  const first = range === "dates" ? from : addDays(last, 1 - Number(range));
-  const isShort = first && last && addDays(first, 2) >= last;
-  return { from: first, to: last && addDays(last, 1), timezone, period: isShort ? "hour" : "day" };
-}
-
-async function reports(view, { period, ...asked }) {
-  const rowsBy = async (by) => (await get("api/v1/reports", { ...asked, by })).rows;
-  const [[total], series, breakdown] = await Promise.all(["", period, view.by].map(rowsBy));
-  return { total, series, breakdown, period, asked };
-}
-
-function controls(view, { from, to, period, timezone }) {
-  const zones = [...new Set(["UTC", timezone, ...Intl.supportedValuesOf("timeZone")])].map((zone) => [zone, zone]);
-  const dates = [
-    field("From", "from", from, { type: "date" }),
-    field("To", "to", to && addDays(to, -1), { type: "date" }),
-  ];
+function controls(view, zones) {
+  const { first, last } = daysOf(view.range === "all" ? { ...view, range: "30" } : view);
+  const limits = { type: "date", min: FIRST_DAY, max: LAST_DAY };
+  const dates = [field("From", "from", first, limits), field("To", "to", last, limits)];
   const showDates = (range) => dates.forEach((label) => showIf(label.lastChild, range === "dates"));
   showDates(view.range);
-  const csv = `api/v1/reports${query({ from, to, timezone, by: `${period},${view.by}`, format: "csv" })}`;
-  const chosen = form(
-    "Show",
-    (values) => go("results", values),
-    choice("Range", "range", view.range, RANGES, { onchange: ({ target }) => showDates(target.value) }),
+  const zoneChoices = zones.names.map((name) => [name, name.replaceAll("_", " ")]);
+  return [
+    choice("Range", "range", view.range, [...RANGES], { onchange: ({ target }) => showDates(target.value) }),
     dates,
-    choice("Time zone", "timezone", timezone, zones),
-    choice("Break down by", "by", view.by, BREAKDOWNS),
-  );
-  chosen.lastChild.before(h("a.button", { id: "csv", href: csv, download: true }, "Export CSV"));
-  return chosen;
+    choice("Time zone", "timezone", view.timezone, zoneChoices),
+    choice("Break down by", "by", view.by, [...BREAKDOWNS]),
+  ];
 }
 
-function overRange({ total, series, breakdown, period, asked }, view) {
-  if (!series.length) {
-    const everything = h("a", { href: link("results", { ...view, range: "all" }) }, "Show all time");
-    return h("p.notice", "Nothing was counted in this range. ", view.range !== "all" && everything);
+/** The first and the last day that are included, as of this moment. Either may be open. */
+function daysOf({ range, from, to, timezone }) {
+  if (range === "all") return {};
+  if (range === "dates") return { first: from, last: to };
+  const last = today(timezone);
+  return { first: addDays(last, 1 - Number(range)), last };
+}
+
+function rangeBox(view) {
+  const { first, last } = daysOf(view);
+  if ([first, last].some((day) => day < FIRST_DAY || day > LAST_DAY)) {
+    throw new Refusal(`Choose days from ${FIRST_DAY} to ${LAST_DAY}.`);
   }
-  const points = everyPeriod(series, period, asked);
-  const chart = (title, name, format) =>
-    columns(
-      `${title} in each ${period}`,
-      points.map(({ label, row }) => ({ label, value: row?.[name] ?? 0 })),
-      [period === "day" ? "Day" : "Hour", title],
-      format,
-    );
+  if (first > last) throw new Refusal(`From (${first}) is after To (${last}). Change one of them.`);
+  return polled(
+    () => reports(view),
+    (found) => overRange(found, view),
+  );
+}
+
+/** The days are worked out at each load, so a range that ends today moves on at midnight. */
+async function reports(view) {
+  const { first, last } = daysOf(view);
+  const period = first && last && addDays(first, 2) >= last ? "hour" : "day";
+  const asked = { from: first, to: last && addDays(last, 1), timezone: view.timezone };
+  const replies = await Promise.all(["", period, view.by].map((by) => get("api/v1/reports", { ...asked, by })));
+  const [[total], series, breakdown] = replies.map(({ rows }) => rows);
+  const simulated = replies.some((reply) => reply.simulated);
+  return { total, series, breakdown, simulated, period, asked, days: daysInWords(first, last) };
+}
+
+function daysInWords(first, last) {
+  if (first && last) return first === last ? first : `${first} to ${last}`;
+  return first ? `since ${first}` : last ? `until ${last}` : "all time";
+}
+
+function overRange({ total, series, breakdown, simulated, period, asked, days }, { range, timezone, by }) {
+  if (!series.length) {
+    const everything = h("a", { href: link("results", { range: "all", timezone, by }) }, "Show all time");
+    return h("p.notice", `Nothing was counted in this range (${days}). `, range !== "all" && everything);
+  }
+  const fileName = (of) => `results by ${of.toLowerCase()} ${days} ${timezone}`;
+  const card = (label, heading, ...content) => h("section.card", { "aria-label": label }, h("h2", heading), content);
   return [
-    h("section.card", { "aria-label": "Overview" }, h("h2", "Overview"), overview(total)),
+    simulated && simulatedNotice("The figures of this range"),
+    card("Overview", ["Overview", h("small", days)], overview(total)),
     h(
       "div.results",
-      h("section.card", { "aria-label": "Funnel" }, h("h2", "From view to payment"), funnel(total)),
-      h(
-        "section.card",
-        { "aria-label": "Over time" },
-        h("h2", "Over time", h("small", asked.timezone)),
-        h(
-          "div.halves",
-          chart("Impressions", "impressions"),
-          chart("Clicks", "clicks"),
-          chart("Orders", "orders"),
-          chart("Revenue", "revenue", money),
-        ),
+      card("Funnel", "From view to payment", funnel(total)),
+      card(
+        "Over time",
+        ["Over time", h("small", timezone)],
+        overTime(everyPeriod(series, period, asked), period, fileName(period)),
       ),
     ),
-    h("section.card", { "aria-label": "Breakdown" }, h("h2", "Breakdown"), breakdownTable(breakdown, view.by)),
+    card("Breakdown", "Breakdown", breakdownTable(breakdown, by, fileName(BREAKDOWNS.get(by)))),
+  ];
+}
+
+function overTime(points, period, fileName) {
+  const heading = period === "day" ? "Day" : "Hour";
+  const chart = (name, format) =>
+    columns(
+      `${SERIES[name]} in each ${period}`,
+      points.map(({ label, row }) => ({ label, value: row?.[name] ?? 0 })),
+      [heading, SERIES[name]],
+      format,
+    );
+  const rows = points.map(({ start, row }) => [start, ...Object.keys(SERIES).map((name) => row?.[name] ?? 0)]);
+  const save = () => downloadCsv(fileName, [heading, ...Object.values(SERIES)], rows);
+  return [
+    h("div.halves", chart("impressions"), chart("clicks"), chart("orders"), chart("revenue", money)),
+    h("div.buttons", action(`Export each ${period}`, save)),
   ];
 }
 
@@ -169,29 +214,30 @@ function funnel(total) {
   return [h("ol.funnel", steps.map(step)), h("p.quiet", rule)];
 }
 
-function breakdownTable(rows, by) {
+function breakdownTable(rows, by, fileName) {
   const names = by.split(",");
   // Page views belong to no slot, and would make a row of nothing else.
-  const shown = rows.filter((row) => row.impressions || row.clicks).sort((a, b) => b.clicks - a.clicks);
-  const best = Math.max(...shown.map((row) => row.impression_ctr ?? 0));
+  const shown = rows.filter((row) => row.impressions || row.clicks);
+  const best = shown.reduce((most, row) => Math.max(most, row.impression_ctr ?? 0), 0);
+  const inWords = (name, value) => (value === null ? "(none)" : name === "strategy" ? strategyTitle(value) : value);
+  const rate = (value) => ({ value, shown: percent(value) });
+  const rateWithBar = (value) => ({ value, shown: h("span.rate", percent(value), bar(value ?? 0, best)) });
   const cells = (row) => [
-    names.map((name) => row[name] ?? "(none)").join(" · "),
-    number(row.impressions),
-    number(row.clicks),
-    h("span.part", percent(row.impression_ctr), bar(row.impression_ctr ?? 0, best)),
-    percent(row.item_ctr),
-    number(row.orders),
-    percent(row.order_rate),
-    number(row.payments),
-    percent(row.payment_rate),
-    money(row.revenue),
+    ...names.map((name) => inWords(name, row[name])),
+    row.impressions,
+    row.clicks,
+    rateWithBar(row.impression_ctr),
+    rate(row.item_ctr),
+    row.orders,
+    rate(row.order_rate),
+    row.payments,
+    rate(row.payment_rate),
+    { value: row.revenue, shown: money(row.revenue) },
   ];
-  const headings = ["Impressions", "Clicks", "Per impression", "Per item", "Orders", "Orders per click"];
-  return [
-    table(
-      [new Map(BREAKDOWNS).get(by) ?? by, ...headings, "Payments", "Paid per click", "Revenue"],
-      shown.slice(0, MOST_ROWS).map(cells),
-    ),
-    shown.length > MOST_ROWS && h("p.quiet", `And ${number(shown.length - MOST_ROWS)} more, which the CSV has.`),
+  const headings = [
+    ...names.map((name) => name[0].toUpperCase() + name.slice(1)),
+    ...["Impressions", "Clicks", "Clicks per impression", "Clicks per item"],
+    ...["Orders", "Orders per click", "Payments", "Paid per click", "Revenue"],
   ];
+  return sortableTable("breakdown", headings, shown.map(cells), { sortedBy: "Clicks", most: MOST_ROWS, fileName });
 }
