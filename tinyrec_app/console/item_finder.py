@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from tinyrec.catalog.search import best_rows, newest_rows
 from tinyrec.catalog.words import Words, searchable
 from tinyrec.ids import Item
 from tinyrec.sales.standings import Standings
+from tinyrec.sales.totals import Totals
 from tinyrec.serving.errors import ServiceError
 from tinyrec_app.built_ids import BuiltIds
 
@@ -33,15 +34,15 @@ class ItemFinder:
         self, catalog: Catalog | None, built: BuiltIds | None, standings: Standings | None
     ) -> None:
         self.catalog, self._built, self._standings = catalog, built, standings
-        self._shop_sizes = (
-            standings.ranks.totals.units_by_shop if standings else {},
-            built.shops if built else {},
-            catalog.shops if catalog else {},
-        )
+        self._totals = standings.ranks.totals if standings else Totals()
+        self._items_by_shop = built.shops if built else {}, catalog.shops if catalog else {}
 
     @cached_property
     def has_shops(self) -> bool:
-        return any(shop not in (EVERY_SHOP, NO_SHOP) for shop in chain(*self._shop_sizes))
+        # Adding up the shops' sales takes longest, so it is done only if they may decide.
+        return _names_a_shop(chain(*self._items_by_shop)) or (
+            _names_a_shop(self._totals.shops.ids) and _names_a_shop(self._totals.units_by_shop)
+        )
 
     def shops(self, typed: str, limit: int) -> list[str]:
         """Of those that fit as well, the biggest come first: by sales, and then by items."""
@@ -92,6 +93,10 @@ class ItemFinder:
         seen_in = [shop for shop in self._shops_with([itemid]) if shopid in (shop, "")]
         return list(dict.fromkeys(found + [self._product(shop, itemid) for shop in seen_in]))
 
+    @property
+    def _shop_sizes(self) -> tuple[Mapping[str, int], ...]:
+        return self._totals.units_by_shop, *self._items_by_shop
+
     def _first_choices(self, shopid: str, limit: int) -> Iterator[Key]:
         if self._standings:
             for period in "month", "lifetime":
@@ -116,22 +121,24 @@ class ItemFinder:
                 # A shop that has a row of its own is listed by that row.
                 shops = [shop for shop in shops if catalog.row_of(shop, one.itemid) == row]
             else:
-                is_a_shop = any(shopid in sizes for sizes in self._shop_sizes)
+                is_a_shop = shopid and any(shopid in sizes for sizes in self._shop_sizes)
                 is_its_row = is_a_shop and catalog.row_of(shopid, one.itemid) == row
                 shops = [shopid if is_its_row else EVERY_SHOP]
             yield from [(shop, one.itemid) for shop in shops if shopid in (shop, "")][:most]
 
     def _shops_with(self, itemids: list[str]) -> list[str]:
         """By the sales and the live build."""
-        shops: list[str] = []
-        if self._standings:
-            shops += chain(*map(self._standings.ranks.totals.shops_that_sold, itemids))
+        shops = list(chain(*map(self._totals.shops_that_sold, itemids)))
         if self._built:
             shops += self._built.shops_of(itemids)
         return list(dict.fromkeys(shops))
 
     def _product(self, shopid: str, itemid: str) -> Key:
         return shopid, self.catalog.product_ids([shopid], [itemid])[0] if self.catalog else itemid
+
+
+def _names_a_shop(shopids: Iterable[str]) -> bool:
+    return any(shopid not in (EVERY_SHOP, NO_SHOP) for shopid in shopids)
 
 
 def _as_shop_and_item(typed: str) -> Item | None:

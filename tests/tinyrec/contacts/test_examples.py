@@ -6,6 +6,7 @@ import pytest
 
 from tests.tinyrec.contacts.streams import tweet, user, write_stream
 from tests.tinyrec.contacts.system import ask, build, contacts
+from tinyrec.serving.errors import ServiceError
 
 
 @pytest.fixture
@@ -99,6 +100,17 @@ def test_a_phrase_matches_in_its_own_case_and_may_overlap(built, phrase, text, m
 def test_a_hashtag_matches_whole_in_any_case_each_time(built):
     store = built(tweet(1, 1, "cloud", ["Cloud", "CLOUD", "CLOUD", "cmu", "clouds"], reply=2))
     assert contacts(store, 1, hashtag="cloud")[2]["hashtag_matches"] == 3
+
+
+def test_a_hashtag_may_come_with_its_sign_except_in_q2(built):
+    store = built(tweet(1, 2, hashtags=["tent"], reply=1), tweet(2, 3, reply=1))
+    for typed in "tent", "#tent", " #Tent ":
+        assert list(contacts(store, 1, hashtag=typed)) == [2, 3]
+    query = {"user_id": "1", "type": "both", "phrase": "unsaid"}
+    bare, signed, other = ask(store, [query | {"hashtag": tag} for tag in ("tent", "#tent", "x")])
+    assert bare != signed == other
+    with pytest.raises(ServiceError, match="hashtag needs a word"):
+        contacts(store, 1, hashtag=" # ")
 
 
 def test_keywords_score(built):

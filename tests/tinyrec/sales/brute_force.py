@@ -79,6 +79,16 @@ class BruteForce:
         sold = self.sold(now, "week")
         return ranked({i: units for i, units in sold.items() if category in self.categories_of(i)})
 
+    def best_sellers(self, now, window, shop, category):
+        """Shop, item and units. `shop` and `category` may be empty."""
+        best = sorted(
+            (-units, one.encode(), item.encode())
+            for one in ([shop] if shop else {sale.shop for sale in self.sales})
+            for item, units in self.sold(now, window, one).items()
+            if units > 0 and (not category or category in self.categories_of(item))
+        )
+        return [(one.decode(), item.decode(), -units) for units, one, item in best]
+
     def item(self, now, item, shop=None):
         ranks = {
             category: entry["rank"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from itertools import cycle
 from types import SimpleNamespace
 
 import msgspec
@@ -166,6 +167,12 @@ class History:
             shop = self.random.choice([None, None, *ALIKE])
             sold = msgspec.to_builtins(await ranks.sales(item, shop or ""))
             assert with_ranks_by_name(sold) == expected.item(now, item, shop)
+        shops_and_categories = zip(["", "", *ALIKE], ["", *CATEGORIES[:5], ""], strict=True)
+        for (shop, category), period in zip(shops_and_categories, cycle(["month", "week", "day"])):
+            best = ranks.top_of_all(shop, category, period, offset, limit)
+            whole = expected.best_sellers(now, period, shop, category)
+            listed = [(one.shopid, one.itemid, one.sold) for one in best.items]
+            assert (listed, best.total) == (whole[offset : offset + limit], len(whole))
 
 
 @pytest.mark.parametrize("seed", range(5))

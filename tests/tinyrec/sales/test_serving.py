@@ -53,7 +53,7 @@ def entry(rank, itemid, sold):
 
 
 def sold(day, week, *ranks):
-    places = [{"category": category, "rank": rank} for category, rank in ranks]
+    places = [{"category": name, "rank": rank, "label": name} for name, rank in ranks]
     return {"day": day, "week": week, "month": week, "lifetime": week, "ranks": places}
 
 

@@ -77,7 +77,10 @@ def test_version_1_opens_whole_and_knows_its_sales_again(tmp_path, tinyrec, new_
             "week": 8,
             "month": 8,
             "lifetime": 108,
-            "ranks": [{"category": "1", "rank": 1}, {"category": "2", "rank": 1}],
+            "ranks": [
+                {"category": "1", "rank": 1, "label": "Food"},
+                {"category": "2", "rank": 1, "label": "Drinks"},
+            ],
         }
 
 
