@@ -96,12 +96,12 @@ class Rebuilds:
     def start_now(self, may_shrink: bool) -> None:
         """It does nothing while a rebuild runs, on any host."""
         with self._turn:
-            if (last := self.catalog().refresh) and last.is_running:
-                return
-            if self._run:  # which has recorded its outcome, and is about to exit
-                with suppress(subprocess.TimeoutExpired):
-                    self._run.process.wait(_STOP_SECONDS)
-                self._follow(self._run, self.catalog())
+            last = (catalog := self.catalog()).refresh
+            if self._run and not (last and last.outcome == "running"):
+                self._run.process.kill()  # it has recorded its outcome, and is only slow to exit
+                self._run.process.wait()
+            if self._run:
+                self._follow(self._run, catalog)
             if not self._run:
                 self._start(is_asked_for=True, may_shrink=may_shrink)
 
