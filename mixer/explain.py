@@ -89,7 +89,11 @@ def notes_on(
     own = {(item.shopid, item.itemid) for item in items if item.source not in fills}
     if len(own) < request.limit:
         notes += [_why_short(request, found) for found in gathered.lists if not found.is_fill]
-        by_item = {name: cause for (_, name), cause in left_out.items() if name not in own}
+        by_item = {
+            name: cause
+            for (source, name), cause in left_out.items()
+            if name not in own and source != PINNED
+        }
         notes += _about_left_out(request, Counter(by_item.values()))
         notes += _about_fill(request, gathered.lists, len(items) - len(own), len(items))
     return notes

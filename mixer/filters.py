@@ -11,6 +11,7 @@ from hbase_schema.rows import NO_SHOP
 from mixer.gather import Gathered, SourceList
 from mixer.reply import Cause, Recommendation
 from mixer.request import Request
+from tinyrec.rules.kinds import Pin
 from tinyrec.serving.arguments import invalid
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ class Filters:
             if hidden.holds(*name) or (skus and all(hidden.holds(name[0], sku) for sku in skus)):
                 return Cause.HIDDEN
         return self._unwanted.get(name) or (Cause.TAKEN if name in self._taken else None)
+
+    def pinned_by(self, pin: Pin) -> ShopAndItem:
+        """A pin of a SKU is one of its product."""
+        name = pin.shopid, pin.itemid
+        return self.catalog.product_of(name) if self.catalog else name
 
     def passing(
         self, found: SourceList, listed: Container[ShopAndItem]

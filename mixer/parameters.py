@@ -57,7 +57,7 @@ PARAMETERS = (
         "The hex HMAC-SHA256 of the userid, keyed by a server key. "
         "A page that names a userid without it is answered as a stranger.",
     ),
-    _SLOT := Text("slot", "A place on the site, with its own strategy, options and rules."),
+    SLOT := Text("slot", "A place on the site, with its own strategy, options and rules."),
     _STRATEGY := Choice("strategy", "How to rank.", tuple(STRATEGIES)),
     _LIMIT := Number("limit", "The most items to list.", LIST_LENGTH, 1, LIST_LENGTH),
     _OFFSET := Number(
@@ -97,7 +97,7 @@ PARAMETERS = (
     _EXPLAIN := Flag("explain", "Add a reason to each item, and notes on a short list."),
 )
 
-SLOT_PARAMETERS = tuple(one for one in PARAMETERS if one not in (_SLOT, _STRATEGY, _OFFSET))
+SLOT_PARAMETERS = tuple(one for one in PARAMETERS if one not in (SLOT, _STRATEGY, _OFFSET))
 """Those that the slots of a page take."""
 
 RANK_PARAMETERS = (
@@ -171,7 +171,7 @@ def _request(arguments: Arguments, context: RequestContext, strategies: Choice) 
     if userid and is_user_token and not is_user_token(userid, _USER_TOKEN.of(arguments)):
         userid, lacks_user_token = "", True
     person = None
-    if slot := _SLOT.of(arguments):
+    if slot := SLOT.of(arguments):
         served, rules = active.slot(slot)
         if (named := served.slot.strategy) != (_STRATEGY.text_in(arguments) or named):
             raise invalid(f"the slot {slot} has the strategy {named}; leave strategy out")

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
 from mixer.explain import add_reasons, notes_on
 from mixer.filters import Filters, LeftOut
 from mixer.gather import Gathered, SourceList
-from mixer.reply import Recommendation, Reply, Trace, TracedItem, Tracking
+from mixer.reply import PINNED, Recommendation, Reply, Trace, TracedItem, TracedPin, Tracking
 from mixer.request import Request
 from tinyrec.ranking.lists import LIST_LENGTH
 from tinyrec.rules.variants import receipt
@@ -40,7 +42,8 @@ def present(
         found.source.name: _traced(request, found, filters.left_out, items, catalog)
         for found in gathered.lists
     }
-    return Trace(items, reply.degraded, reply.notes, reply.tracking, reply.currency, lists=lists)
+    pins = _traced_pins(request, filters, items, catalog)
+    return Trace(**asdict(reply), lists=lists, pins=pins)
 
 
 def add_details(
@@ -119,4 +122,18 @@ def _traced(
     return [
         TracedItem(item, positions.get(key[1]), left_out.get(key))
         for item, key in zip(items, keys, strict=False)
+    ]
+
+
+def _traced_pins(
+    request: Request, filters: Filters, page: list[Recommendation], catalog: "Catalog | None"
+) -> list[TracedPin]:
+    positions = {(i.shopid, i.itemid): n for n, i in enumerate(page, 1) if i.source == PINNED}
+    pins = request.rules.pins(request.item)
+    names = list(map(filters.pinned_by, pins))
+    items = [Recommendation(itemid, shopid, None, PINNED) for shopid, itemid in names]
+    add_details(items, catalog)
+    return [
+        TracedPin(item, positions.get(name), filters.left_out.get((PINNED, name)), pin)
+        for pin, name, item in zip(pins, names, items, strict=True)
     ]

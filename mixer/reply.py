@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from tinyrec.rules.kinds import Pin
 from tinyrec.serving.http_messages import ErrorBody
 from tinyrec.serving.routes import defined_as
 
@@ -98,6 +99,8 @@ class Cause(StrEnum):
     FILTER = "filter"
     VARIANT = "variant"
     CAP = "cap"
+    NO_ROOM = "no_room"
+    """For a pin, whose position and all after it are taken or are past the limit."""
 
 
 class TracedItem(Struct, frozen=True, gc=False):
@@ -106,7 +109,12 @@ class TracedItem(Struct, frozen=True, gc=False):
     left_out: Cause | None
 
 
+class TracedPin(TracedItem, frozen=True, gc=False):
+    pin: Pin
+
+
 class Trace(Reply, kw_only=True):
     """A reply with each source's list, and what became of the items in it."""
 
     lists: dict[str, list[TracedItem]]
+    pins: list[TracedPin]

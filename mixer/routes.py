@@ -10,20 +10,25 @@ from mixer.page_parameters import PAGE_BODY, PAGE_PARAMETERS, slots_in_body, slo
 from mixer.parameters import (
     PARAMETERS,
     RANK_PARAMETERS,
+    SLOT,
     RequestContext,
     parse_ranking,
     parse_request,
+    slot_criteria,
 )
 from mixer.pipeline import Mixer
 from mixer.reply import PageReply, Reply, SlotReply, Trace
 from mixer.request import Request
 from mixer.sharing import OnePage
 from mixer.slot_fills import SlotFills
+from mixer.sources import STRATEGIES
 from tinyrec.catalog.live_catalog import LiveCatalog
+from tinyrec.catalog.schema import Kind
 from tinyrec.rules.active_rules import ActiveRules
+from tinyrec.rules.kinds import SlotSettings
 from tinyrec.rules.rulebook import Record
 from tinyrec.serving.access import Access, Role
-from tinyrec.serving.arguments import Arguments
+from tinyrec.serving.arguments import Arguments, invalid, json_body
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.http_messages import ErrorBody, HttpRequest, Response, refusal
 from tinyrec.serving.json_arguments import arguments_in, body_type
@@ -32,6 +37,10 @@ from tinyrec.storage.database.polled_document import PolledDocument
 
 _RECOMMEND_BODY = body_type("RecommendRequest", "The parameters of a list.", PARAMETERS)
 _RANK_BODY = body_type("RankRequest", "Items to put in order, and for whom.", RANK_PARAMETERS)
+
+
+class FilterFields(msgspec.Struct, frozen=True):
+    fields: dict[str, Kind]
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,27 @@ class MixerRoutes:
     @route("GET /admin/v1/trace", Role.ADMIN, *PARAMETERS, reply=Trace)
     async def trace(self, http: HttpRequest) -> Reply:
         """A recommendation with reasons, details, and the lists that it was made of."""
-        request = parse_request(http.arguments, self._context(http))
+        return await self._trace(self._context(http), http)
+
+    @route("POST /admin/v1/trace", Role.ADMIN, *PARAMETERS, body=SlotSettings, reply=Trace)
+    async def preview(self, http: HttpRequest) -> Reply:
+        """As the GET, if `slot` had these options and pins. It changes nothing."""
+        if not (name := SLOT.of(http.arguments)):
+            raise invalid("slot is missing")
+        settings, context = json_body(http.body, SlotSettings), self._context(http)
+        if settings.options.strategy not in STRATEGIES:
+            raise invalid(f"strategy must be one of {', '.join(STRATEGIES)}")
+        slot_criteria(settings.options, context.schema)  # a fault is the caller's, and no 503
+        rules = context.rules.with_slot(name, settings)
+        return await self._trace(context._replace(rules=rules), http)
+
+    @route("GET /admin/v1/fields", Role.ADMIN)
+    async def fields(self, _: HttpRequest) -> FilterFields:
+        """What a filter, a boost or a cap can name."""
+        return FilterFields(self._catalog.schema.kinds)
+
+    async def _trace(self, context: RequestContext, http: HttpRequest) -> Reply:
+        request = parse_request(http.arguments, context)
         request = replace(request, explain=True, details=True, trace=True)
         reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
         reply.degraded += self._stale()

@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from hbase_schema.rows import NO_SHOP
-from mixer.filters import Filters
+from mixer.filters import Filters, ShopAndItem
 from mixer.gather import SourceList
 from mixer.reply import PINNED, Cause, Recommendation
 from mixer.request import Request
@@ -105,16 +105,18 @@ def _draw(
 def _pins(request: Request, filters: Filters) -> dict[int, Recommendation]:
     """By position, ascending. A pin whose position is taken gets the next one that is free."""
     placed: dict[int, Recommendation] = {}
-    seen: set[tuple[str, str]] = {request.item}
-    catalog = filters.catalog
+    seen, catalog = set[ShopAndItem](), filters.catalog
     for pin in request.rules.pins(request.item):
-        name = catalog.product_of((pin.shopid, pin.itemid)) if catalog else (pin.shopid, pin.itemid)
-        if name in seen or filters.ban_on(name) or (catalog and catalog.ban_on_pin(name)):
+        if (name := filters.pinned_by(pin)) in seen:
             continue
         seen.add(name)
+        cause = Cause.REQUESTED if name == request.item else filters.ban_on(name)
+        cause = cause or (catalog.ban_on_pin(name) if catalog else None)
         free = (n for n in range(pin.position, request.limit + 1) if n not in placed)
-        if position := next(free, None):
+        if not cause and (position := next(free, None)):
             placed[position] = Recommendation(name[1], name[0], None, PINNED)
             if catalog:
                 catalog.admit(name, beats_caps=True)
+        elif request.trace:
+            filters.left_out[PINNED, name] = cause or Cause.NO_ROOM
     return dict(sorted(placed.items()))

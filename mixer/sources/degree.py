@@ -58,7 +58,7 @@ STRATEGY = Strategy(
         Source(
             name="item",
             title="By item",
-            measure="recall_item, by degree",
+            measure="people who clicked both",
             needs=lambda request: request.itemid,
             fetch=_item_query,
             reason=lambda listed: f"{_chose_both(listed)}.",
@@ -68,7 +68,7 @@ STRATEGY = Strategy(
         Source(
             name="user",
             title="By user",
-            measure="recall_user, by degree",
+            measure="people who clicked it with the user's items",
             needs=lambda request: request.userid,
             fetch=_user_query,
             reason=lambda listed: f"{_chose_both(listed)}, which you chose too.",

@@ -2,11 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from math import ceil
 
 from protos.columns_pb2 import Columns
 from tinyrec.ids import Item
-from tinyrec.rules.kinds import Cap, Category, DropClicked, Hide, HideShop, Pin, Rule
+from tinyrec.rules.kinds import (
+    Cap,
+    Category,
+    DropClicked,
+    Hide,
+    HideShop,
+    Pin,
+    Rule,
+    Slot,
+    SlotSettings,
+)
 from tinyrec.rules.rulebook import Record, Rulebook, no_such_slot
 from tinyrec.rules.variants import Person, ServedSlot, VariantSplit, is_receipt
 
@@ -100,9 +111,7 @@ class Ruleset:
         if len(others) < len(rules):
             self.hidden = Hidden(rules, self.hidden)
         self._wider = wider
-        self._pins: dict[tuple[str, str] | None, list[Pin]] = defaultdict(list)
-        for pin in (rule for rule in others if isinstance(rule, Pin)):
-            self._pins[(pin.beside.shopid, pin.beside.itemid) if pin.beside else None].append(pin)
+        self._pins = _by_item_beside(rule for rule in others if isinstance(rule, Pin))
         self._limits: list[Rule] = [rule for rule in others if not isinstance(rule, Pin)]
         self._limits += wider._limits if wider else []
         self.categories = [rule.category for rule in self._limits if isinstance(rule, Category)]
@@ -117,6 +126,19 @@ class Ruleset:
         """The narrower first, and then the older."""
         own = [*self._pins.get(beside, ()), *self._pins.get(None, ())]
         return own + self._wider.pins(beside) if self._wider else own
+
+    def with_pins(self, pins: Iterable[Pin]) -> "Ruleset":
+        """A copy that has these in place of its own."""
+        other = copy(self)
+        other._pins, other.only_hides, other.is_empty = _by_item_beside(pins), False, False
+        return other
+
+
+def _by_item_beside(pins: Iterable[Pin]) -> dict[tuple[str, str] | None, list[Pin]]:
+    found: dict[tuple[str, str] | None, list[Pin]] = defaultdict(list)
+    for pin in pins:
+        found[(pin.beside.shopid, pin.beside.itemid) if pin.beside else None].append(pin)
+    return found
 
 
 class ActiveRules:
@@ -139,6 +161,14 @@ class ActiveRules:
         if name not in self._slots:
             raise no_such_slot(name)
         return self._slots[name]
+
+    def with_slot(self, name: str, settings: SlotSettings) -> "ActiveRules":
+        """A copy for a preview, in which that slot has these settings and no experiment."""
+        own = self._slots[name][1] if name in self._slots else Ruleset((), self.everywhere)
+        served = ServedSlot(Slot.named(name, settings.options), None)
+        other = copy(self)
+        other._slots = {name: (served, own.with_pins(settings.pins))}
+        return other
 
     def has_slot(self, name: str) -> bool:
         return name in self._slots

@@ -17,6 +17,8 @@ _Place = Annotated[int, Meta(ge=1, le=LIST_LENGTH)]
 IsCategory = Callable[[str], bool]
 """True of an empty name too. It raises ServiceError if there is no catalog."""
 
+MAX_PINS = 10_000
+
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -111,6 +113,14 @@ class Slot(SlotOptions, frozen=True, tag_field="kind", tag="slot"):
     @classmethod
     def named(cls, name: str, options: SlotOptions) -> "Slot":
         return cls(name, **structs.asdict(options))
+
+
+class SlotSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that a slot's editor holds."""
+
+    options: SlotOptions
+    pins: Annotated[tuple[Pin, ...], Meta(max_length=MAX_PINS)] = ()
+    """The slot's own, oldest first."""
 
 
 Rule = Hide | HideShop | Pin | Category | Cap | DropClicked

@@ -5,21 +5,23 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from protos.constants import MAX_ID_BYTES
+from tinyrec.ids import Item
 from tinyrec.readers.errors import InputError
 from tinyrec.readers.report import Finding
 from tinyrec.rules.experiments import Design, Experiment
-from tinyrec.rules.kinds import IsCategory, Rule, Slot, SlotOptions, check_rule
+from tinyrec.rules.kinds import IsCategory, Rule, Slot, SlotOptions, SlotSettings, check_rule
 from tinyrec.rules.needed_strategies import KnownStrategies, start_if_built, stop_if_built
-from tinyrec.rules.rulebook import MAX_RULES, Change, Listing, Rulebook, listing
+from tinyrec.rules.rulebook import MAX_RULES, Change, Listing, Rulebook, listing, touching
 from tinyrec.serving.access import Role
-from tinyrec.serving.arguments import Flag, Number, Text, invalid, json_body
+from tinyrec.serving.arguments import Flag, Number, Repeated, Text, invalid, json_body
 from tinyrec.serving.http_messages import HttpRequest
 from tinyrec.serving.routes import route, text_of
 from tinyrec.storage.database.polled_document import DiskCopy
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 _Outcome = TypeVar("_Outcome")
 _TIMEOUT_SECONDS = 20
+_SAMPLE = 100
 _MAX_BAD = 0.05
 _ADVICE = (
     "\nSuch options are for the command `tinyrec rules`. To upload the file, save it as UTF-8 CSV "
@@ -41,6 +44,7 @@ _ADVICE = (
 _NAME = Text("name", "Up to 64 letters, digits, dots, dashes and underscores.")
 _SLOT = Text("slot", "The list's slot, if it has one.")
 _ABOUT = Text("about", "Only the rules that name this item or shop.", 2 * MAX_ID_BYTES + 1)
+_ITEMS = Repeated("item", "Only the rules that touch one of these, as SHOP:ITEM.")
 _IN_SLOTS = Flag("in_slots", "Only the rules of some slot.")
 _OFFSET = Number("offset", "How many rules to skip.", 0, 0, MAX_RULES)
 _LIMIT = Number("limit", "The most rules to give.", 100, 1, MAX_RULES)
@@ -49,6 +53,15 @@ _LIMIT = Number("limit", "The most rules to give.", 100, 1, MAX_RULES)
 class Changes(Struct, frozen=True, forbid_unknown_fields=True):
     add: tuple[Rule, ...] = ()
     remove: tuple[Rule, ...] = ()
+    exact: Annotated[
+        bool,
+        Meta(description="Remove only equal rules. Otherwise, an item also leaves hidden lists."),
+    ] = False
+
+
+class SlotEdit(Struct, frozen=True, forbid_unknown_fields=True):
+    was: Annotated[SlotSettings | None, Meta(description="As it was read. Null for a new slot.")]
+    new: SlotSettings
 
 
 class Stopping(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,12 +73,18 @@ class ChangeCounts(Struct, frozen=True):
     removed: int
 
 
+class HiddenItem(Struct, frozen=True):
+    shopid: str
+    itemid: str
+
+
 class LoadedList(Struct, frozen=True):
     items: int
     added: int
     removed: int
     bad: dict[str, Finding]
     doubts: dict[str, Finding]
+    sample: Annotated[list[HiddenItem], Meta(description="Its first items.")]
 
 
 class SlotList(Struct, frozen=True):
@@ -87,12 +106,15 @@ class RuleRoutes:
     _check_shops: "ShopCheck"
     _on_change: Callable[[], None]
 
-    @route("GET /admin/v1/rules", Role.ADMIN, _ABOUT, _IN_SLOTS, _OFFSET, _LIMIT)
+    @route("GET /admin/v1/rules", Role.ADMIN, _ABOUT, _ITEMS, _IN_SLOTS, _OFFSET, _LIMIT)
     def rules(self, http: HttpRequest) -> Listing:
         """The rules, newest first, and the size of each hidden list."""
         given = http.arguments
         about, offset, limit = _ABOUT.of(given), _OFFSET.of(given), _LIMIT.of(given)
         rulebook = self._read()
+        if items := [Item.parse(item, _ITEMS.name) for item in _ITEMS.of(given)]:
+            found = touching(rulebook, items)
+            return Listing(found[offset:][:limit], len(found), rulebook.lists)
         if _IN_SLOTS.of(given):
             rulebook = Rulebook([rule for rule in rulebook.rules if rule.slot])
         return listing(rulebook, about, offset, limit)
@@ -103,7 +125,9 @@ class RuleRoutes:
         changes = json_body(http.body, Changes)
         for rule in changes.add:
             check_rule(rule, self._is_category)
-        return self._edit(lambda rulebook: rulebook.change(changes.add, changes.remove))
+        return self._edit(
+            lambda rulebook: rulebook.change(changes.add, changes.remove, changes.exact)
+        )
 
     @route("PUT /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT, body=text_of("text/csv"))
     def set_list(self, http: HttpRequest) -> LoadedList:
@@ -116,7 +140,8 @@ class RuleRoutes:
             _, _, change = load_list(database, self._copy, file, "(upload)", lambda _: name, slot)
         self._on_change()
         added, removed, report = len(change.added), len(change.removed), file.report
-        return LoadedList(len(file.items), added, removed, report.bad, report.doubts)
+        sample = [HiddenItem(*item) for item in islice(file.items, _SAMPLE)]
+        return LoadedList(len(file.items), added, removed, report.bad, report.doubts, sample)
 
     @route("DELETE /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT)
     def remove_list(self, http: HttpRequest) -> ChangeCounts:
@@ -136,6 +161,25 @@ class RuleRoutes:
         self._strategies.check(slot, "the slot")
         self._edit(lambda rulebook: rulebook.set_slot(slot))
         return slot
+
+    @route("GET /admin/v1/slots/{name}", Role.ADMIN, _NAME)
+    def slot_settings(self, http: HttpRequest) -> SlotSettings:
+        """A slot's options and its own pins."""
+        return self._read().settings_of(_NAME.of(http.arguments))
+
+    @route("POST /admin/v1/slots/{name}", Role.ADMIN, _NAME, body=SlotEdit)
+    def edit_slot(self, http: HttpRequest) -> SlotSettings:
+        """Set a slot's options and pins together, unless someone has changed them meanwhile."""
+        name, edit = _NAME.of(http.arguments), json_body(http.body, SlotEdit)
+        self._strategies.check(edit.new.options, "the slot")
+        for pin in edit.new.pins:
+            check_rule(pin, self._is_category)
+
+        def save(rulebook: Rulebook) -> SlotSettings:
+            rulebook.edit_slot(name, edit.was, edit.new)
+            return rulebook.settings_of(name)
+
+        return self._edit(save)
 
     @route("DELETE /admin/v1/slots/{name}", Role.ADMIN, _NAME)
     def remove_slot(self, http: HttpRequest) -> ChangeCounts:

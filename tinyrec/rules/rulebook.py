@@ -11,6 +11,8 @@ from hbase_schema.rows import NO_SHOP
 from tinyrec.ids import Item
 from tinyrec.rules.experiments import Design, Experiment
 from tinyrec.rules.kinds import (
+    MAX_PINS,
+    Beside,
     Cap,
     Category,
     DropClicked,
@@ -20,6 +22,7 @@ from tinyrec.rules.kinds import (
     Rule,
     Slot,
     SlotOptions,
+    SlotSettings,
     check_name,
 )
 from tinyrec.serving.arguments import invalid
@@ -30,7 +33,6 @@ Record = Rule | Slot | Experiment
 RULES = Document[Record]("rules", Record)
 
 MAX_RULES = 500_000
-MAX_PINS = 10_000
 MAX_SLOTS = 1_000
 MAX_EXPERIMENTS = 10_000
 
@@ -91,6 +93,29 @@ class Rulebook:
         _check_count(len(self.slots), MAX_SLOTS, "slots")
         return Change([], [])
 
+    def settings_of(self, name: str) -> SlotSettings:
+        options = SlotOptions(**self.slot(name).by_name)  # type: ignore[arg-type]
+        pins = (rule for rule in self.rules if isinstance(rule, Pin) and rule.slot == name)
+        return SlotSettings(options, tuple(pins))
+
+    def edit_slot(self, name: str, was: SlotSettings | None, new: SlotSettings) -> None:
+        """Replace a slot's options and pins, unless someone has changed them from `was`.
+
+        `was` is None for a slot that must not exist yet.
+        """
+        pins = tuple({pin.key: pin for pin in (replace(p, slot=name) for p in new.pins)}.values())
+        stored = self.settings_of(name) if name in self.slots else None
+        if stored == SlotSettings(new.options, pins):
+            return
+        if stored != was:
+            fate = "changed" if stored else "removed"
+            since = f"someone has {fate} the slot {name} since it was opened"
+            raise invalid(f"nothing was saved: {since if was else f'the name {name} is taken'}")
+        self.set_slot(Slot.named(name, new.options))
+        if pins != (was.pins if was else ()):
+            self._drop(lambda rule: isinstance(rule, Pin) and rule.slot == name)
+            self.change(add=pins)
+
     def remove_slot(self, name: str) -> Change:
         """Its rules go with it."""
         self._check_untested(name)
@@ -124,9 +149,12 @@ class Rulebook:
             self.set_slot(replace(self.slot(experiment.slot), **options))
         return self.experiments[name]
 
-    def change(self, add: Sequence[Rule] = (), remove: Sequence[Rule] = ()) -> Change:
+    def change(
+        self, add: Sequence[Rule] = (), remove: Sequence[Rule] = (), exact: bool = False
+    ) -> Change:
+        """With `exact`, a rule in `remove` takes only its equal, and not all it stands for."""
         self._check_slots(rule.slot for rule in [*add, *remove])
-        return self._replace(_any_of(remove), add)
+        return self._replace(frozenset(remove).__contains__ if exact else _any_of(remove), add)
 
     def set_list(self, name: str, slot: str, items: Iterable[tuple[str, str]]) -> Change:
         """`items` are by shop and item, and take the place of those that the list had."""
@@ -223,6 +251,29 @@ def listing(
 def _ids(rule: Rule) -> tuple[str, ...]:
     shopid, itemid = getattr(rule, "shopid", ""), getattr(rule, "itemid", "")
     return shopid, itemid, f"{shopid}:{itemid}"
+
+
+def touching(rulebook: Rulebook, items: Sequence[Item]) -> list[Rule]:
+    """The rules, newest first, that name one of these items or its shop, or that hold for all."""
+
+    def names_one(named: Hide | Pin | Beside) -> bool:
+        return any(
+            named.itemid == itemid and (not (shopid and named.shopid) or named.shopid == shopid)
+            for shopid, itemid in items
+        )
+
+    def touches(rule: Rule) -> bool:
+        match rule:
+            case Hide():
+                return rule.itemid in itemids and names_one(rule)
+            case Pin():
+                return any(map(names_one, filter(None, (rule, rule.beside))))
+            case HideShop():
+                return any(rule.shopid == item.shopid for item in items)
+        return True
+
+    itemids = {item.itemid for item in items}
+    return list(filter(touches, reversed(rulebook.rules)))
 
 
 def still_hiding(rulebook: Rulebook, items: Iterable[Item]) -> list[Rule]:

@@ -68,3 +68,7 @@ def site(folder):
 
 def has_no_markup(page):
     return not page.locator(".injected, [href^='javascript' i], [src^='javascript' i]").count()
+
+
+def beside_tent(server):
+    return [item["itemid"] for item in server.recommend(shopid="3", itemid="tent")["items"]]

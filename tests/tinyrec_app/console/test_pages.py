@@ -1,132 +1,123 @@
-"""Every page of the console, in Chromium."""
+"""The console's frame, and its pages that only show things, in Chromium."""
 
+import json
 import re
-from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browsers import PHONE
 from tests.processes import eventually, serving
-from tests.tinyrec.rules.shop import NOW, names
-from tests.tinyrec_app.console.shop import MARKUP, ODD, has_no_markup, stock
+from tests.tinyrec.rules.shop import NOW
+from tests.tinyrec_app.console import visits
+from tests.tinyrec_app.console.shop import MARKUP, ODD, beside_tent, has_no_markup, stock
+from tests.tinyrec_app.console.visits import check_usable, pick, picker, press, region, titles, wait
 
 pytestmark = pytest.mark.browser
 
-PAGES = {
-    "try": "tinyrec build clicks.csv",
-    "results": "tinyrec events load events.jsonl",
-    "experiments": "tinyrec slots set",
-    "item": "tinyrec build clicks.csv",
-    "sellers": "tinyrec sales load sales.csv",
-    "contacts": "tinyrec contacts build tweets.jsonl",
-    "rules": "tinyrec rules hide SHOP:ITEM",
-    "slots": "tinyrec slots set",
-    "generations": "tinyrec build clicks.csv",
-}
-"""Each with the command that it suggests while it has no data."""
+PAGES = (
+    *("slots", "rules", "try", "products", "people", "sellers", "contacts"),
+    *("results", "experiments", "quality", "setup", "generations"),
+)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     stock(folder := tmp_path_factory.mktemp("console"))
-    with serving(folder, "--deadline=20", NOW) as running:
+    with serving(folder, "--deadline=20", "--rebuild-every=never", NOW) as running:
         yield running
-
-
-def _visit(page, server, place, by_link=True):
-    page.goto("about:blank")
-    page.goto(f"{server.sign_in_link if by_link else f'http://{server.address}/'}#/{place}")
-    _wait(page)
-
-
-def _wait(page):
-    expect(page.locator("h1")).to_be_visible()
-    expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 @pytest.fixture
 def visit(page, server):
-    yield partial(_visit, page, server)
-    assert has_no_markup(page)
-    for slot in server.get("/admin/v1/slots")[1]["slots"]:
-        server.send("DELETE", f"/admin/v1/slots/{slot['name']}")
-    server.send("POST", "/admin/v1/rules", {"remove": server.get("/admin/v1/rules")[1]["rules"]})
+    with visits.visiting(page, server) as visit:
+        yield visit
 
 
-def _titles(page, region):
-    return page.get_by_role("region", name=region, exact=True).locator("li .names a")
-
-
-def _press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def _beside_tent(server):
-    return [item for _, item in names(server.recommend(shopid="3", itemid="tent"))]
+def _sell(server, order, *items):
+    lines = [{"shopid": "3", "itemid": item, "quantity": units} for item, units in items]
+    event = {"type": "order", "order_id": order, "userid": order, "time": NOW[6:], "items": lines}
+    assert server.send("POST", "/api/v1/events", event)[0] == 202
 
 
 def test_a_request_shows_both_recall_lists_beside_the_mixed_one(page, server, visit):
     server.send("POST", "/admin/v1/rules", {"add": [{"kind": "hide", "itemid": ODD}]})
-    visit("")
-    expect(page.get_by_label("Item", exact=True)).to_have_value("tent")
-    page.get_by_label("User", exact=True).fill("4")
-    _press(page, "Recommend")
-    expect(page).to_have_url(re.compile("userid=4"))
-    expect(_titles(page, "Mixed")).to_have_text([MARKUP, "Camp stove", "Tent", "lamp"])
-    expect(_titles(page, "By item")).to_have_text([MARKUP, "Camp stove", ODD])
-    expect(_titles(page, "By user")).to_have_text([MARKUP, "Tent", ODD, "lamp", "Camp stove"])
-    expect(page.locator(".mixed li").first).to_contain_text("3 visitors chose both it and ")
+    visit("try?item=3:tent")
+    expect(picker(page, "Product")).to_have_value("Tent")
+    pick(page, "Customer", "4")
+    expect(page).to_have_url(re.compile("person=4"))
+    expect(titles(page, "Mixed")).to_have_text([MARKUP, "Camp stove", "Tent", "lamp"])
+    expect(titles(page, "By item")).to_have_text([MARKUP, "Camp stove", ODD])
+    expect(titles(page, "By user")).to_have_text([MARKUP, "Tent", ODD, "lamp", "Camp stove"])
+    expect(page.locator(".mixed li").first).to_contain_text("3 visitors chose both it and Tent.")
     expect(page.locator("section.from-item li").last).to_contain_text("hidden")
+    expect(page.locator("main .notice")).to_contain_text("“Tent” has only 3 neighbours")
     assert len({one.bounding_box()["y"] for one in page.locator(".list").all()}) == 1
 
-    page.get_by_label("Strategy").select_option("bestsellers")
-    page.get_by_label("Sold in").select_option("week")
-    _press(page, "Recommend")
+    page.get_by_label("Strategy").select_option("Best sellers")
+    page.get_by_label("Sold in the last").select_option("7 days")
     expect(page.locator(".mixed li")).to_have_text([re.compile("12 units in the last 7 days")])
-    visit("try?itemid=tent")
-    expect(page.locator("p.notice[role=alert]")).to_contain_text("itemid needs a shopid")
 
 
-def test_neighbours_lead_on_to_their_own_and_can_be_hidden(page, server, visit):
-    visit("item")
-    for title in ("Tent", MARKUP):
-        page.locator(".tiles").get_by_role("link", name=title).click()
-        expect(page.locator(".hero h2")).to_have_text(title)
-    assert has_no_markup(page)
-    expect(page.get_by_role("link", name="Open in the shop")).to_have_count(0)
-    _press(page, "Hide")
-    expect(page.get_by_role("button", name="Unhide")).to_be_focused()
-    assert "mug" not in _beside_tent(server)
-    _press(page, "Unhide")
-    eventually(lambda: "mug" in _beside_tent(server))
-    for title in (ODD, "Camp stove"):
-        page.locator(".tiles").get_by_role("link", name=title).click()
-        expect(page.locator(".hero h2")).to_have_text(title)
-    link = page.get_by_role("link", name="Open in the shop")
-    expect(link).to_have_attribute("href", "https://shop.example/stove")
-    expect(page.locator(".trail a")).to_have_text(["Tent", MARKUP, ODD, "Camp stove"])
-    page.go_back()
-    expect(page.locator(".trail a")).to_have_text(["Tent", MARKUP, ODD])
+def test_a_request_goes_by_a_title_and_shows_no_list_for_one_that_nothing_has(page, visit):
+    visit("try?item=3:tent&person=4")
+    picker(page, "Product").fill("camp STOVE ")
+    page.keyboard.press("Enter")
+    expect(titles(page, "By item")).to_have_text([MARKUP, "Tent", ODD, "lamp"])
+    expect(picker(page, "Product")).to_be_focused()
+    picker(page, "Product").fill("Camp stool")
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("No product matches “Camp stool”.")).to_be_visible()
+    expect(region(page, "Mixed")).to_be_hidden()
 
 
-def test_best_sellers_by_shop_and_category_with_a_chart(page, visit):
+def test_best_sellers_keep_the_shop_in_a_category_and_lead_to_a_product(page, visit):
     visit("sellers")
-    expect(_titles(page, "Rank")).to_have_text(["Tent", MARKUP, ODD])
-    for category in ("home", ODD):
-        page.locator(".tree").get_by_role("link", name=category).click()
-        expect(page.locator(".tree [aria-current]")).to_have_text(category)
+    expect(titles(page, "Rank")).to_have_text([MARKUP, "Tent", ODD])
+    pick(page, "Shop", "4")
+    expect(titles(page, "Rank")).to_have_text(["Tent"])
+    region(page, "Categories").get_by_role("link", name="home").click()
+    expect(region(page, "Rank")).to_contain_text("home in shop 4")
+    expect(region(page, "Rank")).to_contain_text("Nothing sold in 7 days")
+    pick(page, "Shop", "3")
     expect(page.locator(".rows .measure")).to_have_text(["12", "1"])
+    region(page, "Categories").get_by_role("link", name=ODD).click()
+    expect(page.locator(".tree [aria-current]")).to_have_text(ODD)
+    page.get_by_label("Sold in the last").select_option("24 hours")
+    expect(page.locator(".rows .measure")).to_have_text(["5", "1"])
+
+    titles(page, "Rank").first.click()
+    expect(region(page, "Sales").locator("dd")).to_have_text(["5", "12", "12", "12"])
+    expect(region(page, "Sales")).to_contain_text("no. 1 in home")
     columns = page.locator(".column").all()
-    titles = [column.get_attribute("title") for column in columns[-3:]]
-    assert (len(columns), titles) == (30, ["Nov 13: -2", "Nov 14: 9", "Nov 15: 5"])
+    days = [column.get_attribute("title") for column in columns[-3:]]
+    assert (len(columns), days) == (30, ["Nov 13: -2", "Nov 14: 9", "Nov 15: 5"])
     returned, most, today = (column.bounding_box() for column in columns[-3:])
     assert today["height"] / most["height"] == pytest.approx(5 / 9, abs=0.02)
     assert returned["y"] == pytest.approx(most["y"] + most["height"], abs=1)
-    _titles(page, "Rank").last.click()
-    expect(page.get_by_role("region", name="Sales").locator("h2")).to_have_text(ODD)
-    page.get_by_label("Shop").fill("4")
-    _press(page, "Show")
-    expect(_titles(page, "Rank")).to_have_text(["Tent"])
+
+
+@pytest.mark.parametrize(
+    ("place", "message", "control"),
+    [
+        ("sellers?shopid=33", "There is no shop “33”", "Shop"),
+        ("sellers?category=hats", "no category 'hats'", "Category"),
+        ("sellers?offset=40", "past the end of the list, which has 3", "Shop"),
+        ("sellers?offset=-1&period=week", "a page that cannot exist", "Shop"),
+        ("sellers?period=year", "There is no period “year”", "Shop"),
+        ("try?item=4:mug", "No product has the id “4:mug”", "Product"),
+        ("try?item=3:mug&limit=none", "Limit must be a whole number", "Product"),
+        ("products?item=nothing", "No product has the id “nothing”", "Product"),
+        ("people?person=nobody", "Nothing is held about “nobody”", "Customer"),
+        ("rules?offset=x", "a page that cannot exist", "Product"),
+        ("contacts?user_id=1&type=none&phrase=a&hashtag=b", "Type must be", "By their"),
+    ],
+)
+def test_a_bad_address_shows_its_own_message_and_the_form(page, visit, place, message, control):
+    visit(place)
+    expect(page.locator("main")).to_contain_text(message)
+    expect(page.locator("main")).not_to_contain_text("Nothing sold")
+    expect(picker(page, control)).to_be_visible()
 
 
 def test_contacts_show_each_part_of_the_score(page, server, visit):
@@ -142,146 +133,143 @@ def test_contacts_show_each_part_of_the_score(page, server, visit):
     expect(page.locator(".contacts h2")).to_contain_text("User 2")
 
 
-def test_rules_are_added_removed_and_put_back(page, server, visit):
-    def add(kind, words, **fields):
-        page.get_by_label("Rule", exact=True).select_option(kind)
-        for name, value in fields.items():
-            page.locator(f"#{name}").fill(value)
-        _press(page, "Add the rule")
-        expect(page.locator("tbody tr").first).to_contain_text(words)
-
-    visit("rules")
-    add("hide", MARKUP, itemid="3:mug")
-    add("pin", "Pin 3:lamp at position 2", shopid="3", itemid="lamp", position="2")
-    assert _beside_tent(server) == ["stove", "lamp", ODD]
-    _press(page, "Remove: Hide 3:mug")
-    eventually(lambda: "mug" in _beside_tent(server))
-    _press(page, "Undo")
-    expect(page.locator("tbody tr")).to_have_count(2)
-    eventually(lambda: "mug" not in _beside_tent(server))
-    expect(page.locator("tbody tr").first).to_contain_text("Hide 3:mug")
-    add("category", f"Keep to the category {ODD}", category=ODD)
-    assert _beside_tent(server) == [ODD, "lamp"]
-    add("cap", "at most 1 of each shop", per_shop="1")
-    add("drop_clicked", "Drop what the user has clicked")
-    add("hide_shop", "Hide all of shop 3", shopid="3")
-    assert _beside_tent(server) == []
-
-    page.get_by_label("Rule", exact=True).select_option("category")
-    page.get_by_label("Category", exact=True).fill("hats")
-    _press(page, "Add the rule")
-    expect(page.locator(".error").first).to_contain_text("no category 'hats'")
-    page.get_by_label("Rule", exact=True).select_option("pin")
-    page.locator("#itemid").fill("lamp")
-    _press(page, "Add the rule")
-    expect(page.locator(".error").first).to_contain_text("needs each item's shop")
-
-
-def test_an_out_of_stock_list_is_uploaded_searched_and_removed(page, server, visit):
-    visit("rules")
-    file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"shopid,itemid\n3,mug\n3,stove\n"}
-    page.get_by_label("File").set_input_files(file)
-    _press(page, "Hide the list")
-    expect(page.get_by_role("status")).to_contain_text("out-of-stock hides 2 items")
-    assert _beside_tent(server) == [ODD]
-    page.get_by_label("An item's or a shop's id").fill("mug")
-    _press(page, "Find")
-    expect(page.locator("tbody tr").first).to_contain_text("Hide 3:mug, by the list out-of-stock")
-    _press(page, "Remove the list out-of-stock")
-    _press(page, "Remove")
-    eventually(lambda: len(_beside_tent(server)) == 3)
-
-
-def test_a_slot_is_made_changed_tried_and_removed(page, server, visit):
-    visit("slots")
-    page.get_by_label("Name").fill("beside")
-    _press(page, "Save the slot")
-    page.get_by_role("link", name="Change").click()
-    expect(page.get_by_label("Strategy")).to_be_focused()
-    page.get_by_label("Limit").fill("1")
-    _press(page, "Save the slot")
-    expect(page.get_by_role("region", name="beside")).to_contain_text("1 item")
-    snippet = page.locator(".slot details")
-    expect(snippet).to_contain_text('<div data-tinyrec-slot="beside" data-shopid="SHOP"')
-    expect(snippet).not_to_contain_text("data-cart")
-    page.get_by_role("link", name="Add a rule").click()
-    page.get_by_label("Item", exact=True).fill("mug")
-    _press(page, "Add the rule")
-    expect(page.locator("tbody tr")).to_contain_text("slot beside")
-    visit("slots")
-    expect(page.locator(".slot li")).to_have_text(["Hide mug in every shop"])
-    page.get_by_role("link", name="Try it").click()
-    expect(_titles(page, "Mixed")).to_have_text(["Camp stove"])
-    visit("slots")
-    _press(page, "Remove")
-    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
-    expect(page.get_by_text("No slots yet")).to_be_visible()
-    assert server.ask(slot="beside")[0] == 404
-
-
 def test_a_generation_is_rolled_back_only_once_that_is_confirmed(page, server, visit):
     visit("generations")
     live = page.locator(".generation").first
     expect(live.locator("dd")).to_have_text(["12", "12", "0", "5", "5", "7"])
-    expect(live.get_by_role("img", name="Pairs by degree")).to_be_visible()
-    _press(page, "Roll back to this")
+    press(page, "Roll back to this")
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert server.get("/admin/v1/generations/clicks")[1]["generations"][0]["live"]
     for button, neighbours in (("Roll back to this", 1), ("Make this live", 3)):
-        _press(page, button)
-        _press(page, "Make it live")
-        eventually(lambda wanted=neighbours: len(_beside_tent(server)) == wanted)
+        press(page, button)
+        press(page, "Make it live")
+        eventually(lambda wanted=neighbours: len(beside_tent(server)) == wanted)
 
 
-def test_the_keyboard_reaches_every_page_and_control(page, server, visit):
-    def tab_to(target):
-        for _ in range(40):
-            if target.evaluate("element => element === document.activeElement"):
-                return
-            page.keyboard.press("Tab")
-        pytest.fail(f"Tab never reaches {target}")
+def test_every_page_keeps_text_as_text_and_suits_a_keyboard_and_a_phone(page, server, visit):
+    long = "x" * 64
+    criteria = {
+        "filter": f"price < 5 AND brand = '{MARKUP}'",
+        "boost": ["2:price > 1 OR stock > 1"],
+    }
+    server.send("PUT", f"/admin/v1/slots/{long}", criteria | {"cap": ["1:brand"]})
+    pin = {"kind": "pin", "shopid": long * 2, "itemid": long * 2}
+    mug = {"kind": "pin", "shopid": "3", "itemid": "mug", "slot": long}
+    server.send("POST", "/admin/v1/rules", {"add": [pin, pin | {"slot": long}, mug]})
 
     visit("")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.locator("h1")).to_be_focused()
-    for tab in page.locator("nav a").all()[::-1]:
-        page.locator("#skip").focus()
-        tab_to(tab)
-        page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("Slots")
+    tabs = page.locator("nav a").all()
+    assert [tab.get_attribute("href") for tab in tabs] == [f"#/{place}" for place in PAGES]
+    for tab in tabs[::-1]:
+        tab.press("Enter")
         expect(page.get_by_role("heading", name=tab.inner_text(), level=1)).to_be_focused()
         expect(tab).to_have_attribute("aria-current", "page")
-        _wait(page)
-        for control in page.locator("main :is(a, button, input, select, summary):visible").all():
-            tab_to(control)
-            assert control.evaluate("e => (e.labels?.[0] ?? e).innerText.trim()")
-
-    page.get_by_label("Item", exact=True).select_text()
-    page.keyboard.type("lamp\n")
-    expect(_titles(page, "By item")).to_have_text(["Camp stove"])
-    expect(page.get_by_label("Item", exact=True)).to_be_focused()
-
-
-def test_no_page_is_wider_than_a_phone(page, server, visit):
-    long = "x" * 64
-    server.send("PUT", f"/admin/v1/slots/{long}", {})
-    pin = {"kind": "pin", "shopid": long * 2, "itemid": long * 2}
-    server.send("POST", "/admin/v1/rules", {"add": [pin, pin | {"slot": long}]})
-    page.set_viewport_size({"width": 320, "height": 640})
-    for place in [*PAGES, "item?shopid=3&itemid=mug"]:
-        visit(place)
-        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 320, place
-        assert has_no_markup(page)
+        check_usable(page)
         expect(page.locator("p.notice[role=alert]")).to_have_count(0)
+    for place in "products?item=3:mug", "people?person=1", f"slots?edit={long}&item=3:tent":
+        visit(place)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        check_usable(page)
 
 
-def test_with_no_data_each_page_says_what_to_do(page, tmp_path):
+def test_on_a_phone_the_menu_folds_away_and_the_result_comes_into_sight(page, visit):
+    page.set_viewport_size(PHONE)
+    visit("sellers")
+    expect(titles(page, "Rank").first).to_be_in_viewport()
+    expect(page.locator("nav")).to_be_hidden()
+    press(page, "Menu")
+    page.get_by_role("link", name="Try a request").click()
+    expect(page.locator("nav")).to_be_hidden()
+    wait(page)
+    expect(titles(page, "Mixed").first).not_to_be_in_viewport()
+    pick(page, "Product", "stove")
+    expect(titles(page, "Mixed").first).to_be_in_viewport()
+
+    visit("slots?new=slot&item=3:tent")
+    page.get_by_label("Strategy").select_option("Clicked together")
+    pick(page, "Pin a product", "lamp")
+    expect(page.locator(".strip li").first).to_have_text("lamp")
+    expect(page.locator(".strip li").first).to_be_in_viewport()
+
+
+def test_a_hanging_or_lost_server_is_said_so_over_the_old_figures(page, visit):
+    page.clock.install()
+    visit("sellers")
+    banner, held = page.locator("#out-of-date"), []
+    page.route("**/admin/v1/top*", lambda route: held.append(route))
+    with page.expect_request("**/admin/v1/top*"):
+        page.clock.run_for(3000)
+    page.clock.run_for(5000)
+    expect(banner).to_contain_text("Not current: what is faded is from")
+    expect(page.locator(".out-of-date .rows li")).to_have_count(3)
+    page.clock.run_for(30_000)
+    expect(banner).to_contain_text("The server does not answer.")
+    page.unroute("**/admin/v1/top*")
+    page.clock.run_for(40_000)
+    expect(banner).to_be_empty()
+
+    page.context.set_offline(True)
+    press(page, "Sign out")
+    expect(page.get_by_role("status")).to_contain_text("You are still signed in")
+
+
+def test_a_person_is_shown_exported_and_erased_and_best_sellers_follow(page, server, visit):
+    visit("sellers")
+    _sell(server, ODD, ("stove", 20), ("mug", 1))
+    expect(titles(page, "Rank").first).to_have_text("Camp stove")
+
+    visit("people")
+    pick(page, "Customer", ODD[:3], ODD)
+    for part in "History", "Orders":
+        expect(region(page, part).get_by_role("link", name="Camp stove")).to_be_visible()
+    expect(titles(page, "Next in the visit").first).to_be_visible()
+    with page.expect_download() as download:
+        press(page, "Export their data")
+    assert download.value.suggested_filename == "tinyrec-person--i-class-injected-.json"
+    exported = json.loads(download.value.path().read_text())
+    assert {(one["itemid"], one["quantity"]) for one in exported["orders"]} == {
+        ("stove", 20),
+        ("mug", 1),
+    }
+
+    press(page, "Erase this person")
+    visits.confirm(page, "Erase")
+    expect(page.get_by_role("status")).to_contain_text("1 event, and the buyer of 2 order lines")
+    expect(page.locator("main")).to_contain_text("This person was erased on")
+    expect(region(page, "Orders")).to_have_count(0)
+
+
+def test_every_category_can_be_reached_and_a_pager_goes_to_the_top_of_its_list(page, server, visit):
+    items = [{"item": f"hat{n}", "category": f"hats > size {n:03}"} for n in range(520)]
+    assert server.send("PUT", "/api/v1/items", json.dumps(items))[0] == 200
+    eventually(lambda: server.get("/api/v1/categories?parent=hats")[1]["total"] == 520)
+    visit("sellers?category=hats&skipped=450")
+    categories = region(page, "Categories")
+    categories.get_by_role("link", name="Next").click()
+    expect(categories).to_contain_text("501 to 520 of 520")
+    categories.get_by_role("link", name="Previous").click()
+    expect(categories).to_contain_text("451 to 500 of 520")
+    expect(categories).to_be_focused()
+    expect(categories.get_by_role("link", name="size 450")).to_be_in_viewport()
+    pick(page, "Category", "size 519")
+    expect(region(page, "Rank").locator("h2").first).to_contain_text("size 519")
+
+
+def test_with_no_data_each_page_leads_on_and_none_shows_a_command(page, tmp_path):
     with serving(tmp_path, "--deadline=20") as server:
-        for place, command in PAGES.items():
-            _visit(page, server, place)
-            expect(page.locator(".empty pre").first).to_contain_text(command)
+        visits.visit(page, server, "")
+        expect(page.locator("h1")).to_have_text("Set-up")
+        for place in set(PAGES) - {"setup", "contacts"}:
+            visits.visit(page, server, place)
+            expect(page.locator(".empty").first).to_be_visible()
+            expect(page.locator("main")).not_to_contain_text(re.compile("tinyrec [a-z]|--[a-z]"))
+            expect(page.locator("p.notice[role=alert]")).to_have_count(0)
+        visits.visit(page, server, "sellers?category=hats")
+        expect(page.get_by_role("alert")).to_contain_text("The catalog has no categories")
+        visits.visit(page, server, "nowhere")
+        expect(page.locator("h1")).to_have_text("No such page")
     assert [path.name for path in tmp_path.glob("*/*")] == ["admin-token"]
     page.get_by_role("link", name="Rules").click()
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
@@ -289,16 +277,14 @@ def test_with_no_data_each_page_says_what_to_do(page, tmp_path):
 
 def test_signing_in_and_out(page, tmp_path):
     with serving(tmp_path, "mixer", "--api-key=key", "--admin-token=right") as server:
-        _visit(page, server, "sellers", by_link=False)
+        visits.visit(page, server, "sellers", by_link=False)
         page.keyboard.type("wrong\n")
         expect(page.get_by_role("alert")).to_contain_text("not this server's admin token")
         page.keyboard.type("right\n")
-        expect(page.get_by_text("No sales yet")).to_be_visible()
-        _visit(page, server, "sellers?shopid=3", by_link=False)  # whose route wants a key
-        expect(page.get_by_text("No sales yet")).to_be_visible()
+        expect(page.get_by_text("No sales yet")).to_be_visible()  # by routes that want a key too
         assert page.evaluate("document.cookie") == ""
-        _press(page, "Sign out")
+        press(page, "Sign out")
         expect(page.locator("h1")).to_have_text("Sign in")
-        _visit(page, server, "sellers")
+        visits.visit(page, server, "sellers")
         assert page.url == f"http://{server.address}/#/sellers"
         expect(page.get_by_text("No sales yet")).to_be_visible()

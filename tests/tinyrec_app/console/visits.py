@@ -1,5 +1,8 @@
 """Steps that the console's browser tests share."""
 
+from contextlib import contextmanager
+from functools import partial
+
 import pytest
 from playwright.sync_api import expect
 
@@ -25,6 +28,19 @@ def visit(page, server, place, by_link=True):
     wait(page)
 
 
+@contextmanager
+def visiting(page, server):
+    """Gives `visit` for a server that tests share, and afterwards clears its slots and rules."""
+    yield partial(visit, page, server)
+    assert has_no_markup(page)
+    for slot in server.get("/admin/v1/slots")[1]["slots"]:
+        server.send("DELETE", f"/admin/v1/slots/{slot['name']}")
+    listing = server.get("/admin/v1/rules")[1]
+    server.send("POST", "/admin/v1/rules", {"remove": listing["rules"]})
+    for hidden in listing["lists"]:
+        server.send("DELETE", f"/admin/v1/lists/{hidden['name']}")
+
+
 def wait(page):
     """Until all of the page is drawn."""
     expect(page.locator("h1")).to_be_visible()
@@ -41,6 +57,11 @@ def confirm(page, verb):
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
+
+
+def titles(page, name):
+    """Of the products that are listed in that region."""
+    return region(page, name).locator("li .names a")
 
 
 def picker(page, label):

@@ -21,7 +21,13 @@ export function combobox(kind, label, name, value = "", options = {}) {
   const stored = h("input", { type: "hidden", name: !onPick && name });
   const thumbnail = h("span.thumbnail");
   const note = h("small.note", { id: `${name}-note`, "aria-live": "polite" });
-  const list = h("ul.options", { id: `${name}-options`, role: "listbox", "aria-label": "Suggestions", tabindex: -1, hidden: true });
+  const list = h("ul.options", {
+    id: `${name}-options`,
+    role: "listbox",
+    "aria-label": "Suggestions",
+    tabindex: -1,
+    hidden: true,
+  });
   const box = h("input", {
     id: name,
     role: "combobox",
@@ -65,17 +71,12 @@ export function combobox(kind, label, name, value = "", options = {}) {
 
   function oninput(event) {
     event.stopPropagation();
-    chosen = undefined;
+    [chosen, stored.value] = [undefined, ""];
     fill(thumbnail);
     say("");
     close();
     typing = setTimeout(suggest, TYPING_PAUSE_MS);
-    if (!box.value.trim()) pickNothing();
-  }
-
-  function pickNothing() {
-    stored.value = "";
-    if (!onPick) announceChange();
+    if (!onPick && !box.value.trim()) announceChange();
   }
 
   async function suggest() {
@@ -84,7 +85,9 @@ export function combobox(kind, label, name, value = "", options = {}) {
     if (search !== latestSearch || document.activeElement !== box) return;
     if (found instanceof Error) return say(found.message, true);
     const mayBeNew = takesUnknown && text && !found.some(({ exact }) => exact);
-    const asNew = mayBeNew ? [{ ...kind.unknown(text), detail: `No ${kind.noun} has this id. Use it all the same.` }] : [];
+    const asNew = mayBeNew
+      ? [{ ...kind.unknown(text), detail: `No ${kind.noun} has this id. Use it all the same.` }]
+      : [];
     if (text && !found.length) say(nothingMatches(text), true);
     open([...found, ...asNew]);
   }

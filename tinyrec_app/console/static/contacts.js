@@ -1,12 +1,14 @@
 // A user's contacts, with each part of the score.
 
 import { get } from "./api.js";
-import { bar, table } from "./charts.js";
+import { bar } from "./charts.js";
+import { command } from "./commands.js";
 import { count, h, number } from "./dom.js";
-import { choice, field, form } from "./forms.js";
-import { pager } from "./pager.js";
-import { go, link } from "./place.js";
+import { choice, field, viewForm } from "./forms.js";
+import { offsetIn, pager } from "./pager.js";
+import { link } from "./place.js";
 import { empty, later } from "./states.js";
+import { table } from "./tables.js";
 
 const PAGE = 25;
 const TYPES = [
@@ -17,40 +19,36 @@ const TYPES = [
 
 export function contacts(parameters) {
   const page = later(async () => {
-    const user_id = parameters.user_id ?? (await busiestUser());
-    if (user_id === undefined) return noContacts();
-    const asked = { type: "both", phrase: "the", hashtag: "news", ...parameters, user_id };
-    const controls = form(
-      "Rank",
-      (values) => go("contacts", values),
-      field("User id", "user_id", user_id, { required: true, inputmode: "numeric" }),
+    const busiest = await busiestUser();
+    if (busiest === null) {
+      const advice = "They are built from a stream of tweets, by this command on the server:";
+      return empty("No contacts yet", advice, command("contacts build tweets.jsonl"));
+    }
+    const example = { user_id: busiest, type: "both", phrase: "the", hashtag: "news" };
+    const asked = Object.keys(parameters).length ? parameters : example;
+    const controls = [
+      field("User id", "user_id", asked.user_id, { inputmode: "numeric" }),
       choice("By their", "type", asked.type, TYPES),
-      field("Phrase", "phrase", asked.phrase, { required: true }),
-      field("Hashtag", "hashtag", asked.hashtag, { required: true }),
-    );
-    return [h("section.card", controls), later(() => ranked(asked), noContacts)];
+      field("Phrase", "phrase", asked.phrase),
+      field("Hashtag", "hashtag", asked.hashtag),
+    ];
+    return viewForm("contacts", controls, (given) => ranked(Object.keys(given).length ? given : example));
   });
   return [h("p.lead", "A contact's score is interaction × shared hashtags × keywords."), page];
 }
 
-function noContacts() {
-  return empty(
-    "No contacts yet",
-    "Build them from a stream of tweets, then reload:",
-    "tinyrec contacts build tweets.jsonl",
-  );
-}
-
+/** Null if no contacts are built. */
 async function busiestUser() {
   const { generations } = await get("admin/v1/generations/contacts");
-  return generations.find(({ live }) => live)?.summary.most_contacts?.user_id;
+  const summary = generations.find(({ live }) => live)?.summary;
+  return summary ? (summary.most_contacts?.user_id ?? "") : null;
 }
 
 async function ranked(asked) {
-  const { contacts } = await get("api/v1/contacts", asked);
+  const offset = offsetIn(asked);
+  const { contacts } = await get("api/v1/contacts", { ...asked, offset: null });
   if (!contacts.length)
     return empty("No contacts", "Nobody has exchanged tweets of this kind with that user. Check the id.");
-  const offset = Number(asked.offset ?? 0);
   const shown = contacts.slice(offset, offset + PAGE);
   const part = (contact, name, decimals, ...madeOf) => {
     const most = Math.max(...shown.map((other) => other[name]));
@@ -71,7 +69,7 @@ async function ranked(asked) {
   return h(
     "section.card.contacts",
     h("h2", `User ${asked.user_id}`, h("small", count(contacts.length, "contact"))),
-    table(["Contact", "Score", "Interaction", "Hashtags", "Keywords"], rows),
+    rows.length > 0 && table(["Contact", "Score", "Interaction", "Hashtags", "Keywords"], rows),
     pager("contacts", asked, contacts.length, PAGE),
   );
 }

@@ -16,7 +16,11 @@ const GROUPS = {
     sellers: ["Best sellers", "sellers"],
     contacts: ["Contacts", "contacts"],
   },
-  Measure: { results: ["Results", "results"], experiments: ["Experiments", "experiments"], quality: ["Quality", "quality"] },
+  Measure: {
+    results: ["Results", "results"],
+    experiments: ["Experiments", "experiments"],
+    quality: ["Quality", "quality"],
+  },
   Server: { setup: ["Set-up", "setup"], generations: ["Builds", "generations"] },
 };
 const PAGES = Object.assign({}, ...Object.values(GROUPS));
@@ -30,7 +34,11 @@ async function show() {
   if (!here().page) await goToFirstPage();
   const { page, parameters } = here();
   const [title, module] = Object.hasOwn(PAGES, page) ? PAGES[page] : ["No such page"];
-  const view = (latest = h("div.page", h("h1", title), later(() => draw(module, parameters))));
+  const view = (latest = h(
+    "div.page",
+    h("h1", title),
+    later(() => draw(module, parameters)),
+  ));
   const [isFirst, isSame] = [!shownPage, page === shownPage];
   menu.ariaExpanded = "false";
   if (isSame) {

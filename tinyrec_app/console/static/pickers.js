@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { combobox } from "./combobox.js";
 import { fill, h, price } from "./dom.js";
 import { itemIn, picture, shownId, spelled, titleOf, withDetails } from "./items.js";
+import { Refusal } from "./states.js";
 
 const SHOWN = 8;
 const find = (kind, q) => get(`admin/v1/find/${kind}`, { q, limit: SHOWN });
@@ -20,7 +21,11 @@ const PRODUCTS = {
 };
 
 function productOption(item, currency) {
-  const facts = [shownId(item), item.price != null && price(item.price, currency), item.available === false && "cannot be bought"];
+  const facts = [
+    shownId(item),
+    item.price != null && price(item.price, currency),
+    item.available === false && "cannot be bought",
+  ];
   return {
     value: spelled(item),
     text: titleOf(item),
@@ -49,7 +54,12 @@ const CATEGORIES = {
   noun: "category",
   async find(text) {
     const { categories } = await find("categories", text);
-    const option = ({ category, label, path, exact }) => ({ value: category, text: label, detail: path !== label && path, exact });
+    const option = ({ category, label, path, exact }) => ({
+      value: category,
+      text: label,
+      detail: path !== label && path,
+      exact,
+    });
     return categories.map(option);
   },
   describe: async (value) => (await CATEGORIES.find(value)).find((option) => option.value === value),
@@ -60,6 +70,28 @@ export const productPicker = combobox.bind(null, PRODUCTS);
 export const shopPicker = combobox.bind(null, SHOPS);
 export const personPicker = combobox.bind(null, PEOPLE);
 export const categoryPicker = combobox.bind(null, CATEGORIES);
+
+/** The address may name a product or a shop that no picker has checked. */
+export async function knownProduct(spelling) {
+  const found = await get("admin/v1/product", itemIn(spelling));
+  if (!found.known)
+    throw new Refusal(`No product has the id “${shownId(itemIn(spelling))}”. Look for it by its title.`);
+  return found;
+}
+
+export async function knownShop(shopid) {
+  if (!(await SHOPS.find(shopid)).some(({ value }) => value === shopid))
+    throw new Refusal(`There is no shop “${shopid}”.`);
+}
+
+export async function hasShops() {
+  return (await find("shops", "")).has_shops;
+}
+
+/** A product to start from, as `SHOP:ITEM`, if there is any. */
+export async function exampleProduct() {
+  return (await PRODUCTS.find(""))[0]?.value;
+}
 
 /** Several products, in order. Its value has one on each line. */
 export function productsPicker(label, name, value) {
@@ -83,7 +115,11 @@ export function productsPicker(label, name, value) {
     const items = await withDetails(drawn.map(itemIn));
     const chip = (item, n) => {
       const onclick = () => (picker.querySelector("input").focus(), set(chosen.filter((other) => other !== drawn[n])));
-      return h("li", titleOf(item), h("button.once", { type: "button", "aria-label": `Take out ${titleOf(item)}`, onclick }, "×"));
+      return h(
+        "li",
+        titleOf(item),
+        h("button.once", { type: "button", "aria-label": `Take out ${titleOf(item)}`, onclick }, "×"),
+      );
     };
     if (drawn === chosen) fill(chips, items.map(chip));
   }

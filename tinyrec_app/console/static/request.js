@@ -1,87 +1,94 @@
 // Try a request: each list that the mixer was given, beside the one that it made.
 
-import { get, orElse, query } from "./api.js";
+import { get, query } from "./api.js";
 import { count, h } from "./dom.js";
-import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, showIf, slotChoices, STRATEGY_CHOICES, uses } from "./forms.js";
-import { leftOut, measure, names, neighboursOf, picture, strength, typed } from "./items.js";
-import { go } from "./place.js";
-import { empty, later, noClicks } from "./states.js";
+import { check, choice, field, numberField, showIf, slotChoices, viewForm } from "./forms.js";
+import { measure, names, picture, strength } from "./items.js";
+import { PERIODS, STRATEGY_CHOICES, uses } from "./labels.js";
+import {
+  exampleProduct,
+  hasShops,
+  knownProduct,
+  personPicker,
+  productPicker,
+  productsPicker,
+  shopPicker,
+} from "./pickers.js";
+import { link } from "./place.js";
+import { later, polled, toSetUp } from "./states.js";
 import { SOURCES } from "./strategies.js";
+import { leftOutTag, notice, pinWarnings, sourceTag, trace, whoAndWhat } from "./traces.js";
 
 const OF_SOME_STRATEGIES = ["recent", "cart", "repeats", "period", "min_degree"];
 const FOR_A_SLOT_TO_SAY = ["strategy", "period", "min_degree", "limit", "fill", "repeats"];
 const LEAST_SHOWN = 10;
+const REFRESH_MS = 10_000;
 
 export function request(parameters) {
   const page = later(async () => {
-    const isGiven = Object.keys(parameters).length > 0;
-    const asking = isGiven ? Promise.resolve(parameters) : anExample();
-    const [asked, { slots }] = await Promise.all([orElse(asking, {}), orElse(get("admin/v1/slots"), { slots: [] })]);
-    const lacking = (error) => empty("Not built yet", error.message.replaceAll("`", ""));
-    return [h("section.card", controls(asked, slots)), later(() => asking.then(answer), isGiven ? lacking : noClicks)];
+    const [{ slots }, inShops, example] = await Promise.all([get("admin/v1/slots"), hasShops(), exampleProduct()]);
+    const asked = Object.keys(parameters).length ? parameters : { item: example, limit: 10 };
+    if (asked !== parameters) history.replaceState(null, "", link("try", asked));
+    const [choose, result] = viewForm("try", controls(asked, slots, inShops), (given) => answer(given, example));
+    const fields = choose.querySelector("form");
+    fields.addEventListener("change", () => showWhatMatters(fields, slots), { capture: true });
+    showWhatMatters(fields, slots);
+    return [choose, result];
   });
-  return [h("p.lead", "See what a page would get, where each item came from, and what the rules left out."), page];
+  return [h("p.lead", "See what a page would get, where each product came from, and what the rules left out."), page];
 }
 
-async function anExample() {
-  const { items, users } = await examples();
-  return { shopid: items[0]?.shopid, itemid: items[0]?.itemid, userid: users[0], limit: "10" };
-}
-
-function controls(asked, slots) {
-  const fields = form(
-    "Recommend",
-    (values) => go("try", { ...values, ...typed(values.shopid, values.itemid) }),
-    field("Shop", "shopid", asked.shopid),
-    field("Item", "itemid", asked.itemid),
-    field("User", "userid", asked.userid),
-    slots.length > 0 && choice("Slot", "slot", asked.slot, slotChoices(slots, "none")),
-    choice("Strategy", "strategy", asked.strategy, STRATEGY_CHOICES),
-    field("Visit so far", "recent", asked.recent, { placeholder: "SHOP:ITEM, …" }),
-    field("Cart", "cart", asked.cart, { placeholder: "SHOP:ITEM, …" }),
-    choice("Sold in", "period", asked.period, PERIODS),
-    numberField("Min. degree", "min_degree", asked.min_degree ?? 1),
-    numberField("Limit", "limit", asked.limit ?? 10, 50),
-    field("Filter", "filter", asked.filter, { placeholder: "price < 5" }),
-    check("Fill", "fill", asked.fill === "true"),
-    check("Repeats", "repeats", asked.repeats === "true"),
-  );
-  function showWhatMatters() {
-    const { slot, strategy } = fields.elements;
-    const ranking = slots.find(({ name }) => name === slot?.value)?.strategy ?? strategy.value;
-    for (const name of ["recent", "cart", ...FOR_A_SLOT_TO_SAY]) {
-      const isSlots = Boolean(slot?.value) && FOR_A_SLOT_TO_SAY.includes(name);
-      showIf(fields.elements[name], !isSlots && (!OF_SOME_STRATEGIES.includes(name) || uses(ranking, name)));
-    }
-  }
-  fields.addEventListener("change", showWhatMatters);
-  showWhatMatters();
-  return fields;
-}
-
-async function answer(asked) {
-  const items = (text) => text?.split(",").map((item) => item.trim());
-  const parameters = { ...asked, recent: items(asked.recent), cart: items(asked.cart) };
-  const reply = await get("admin/v1/trace", parameters);
-  const given = Object.entries(reply.lists).filter(([source, list], n) => !n || isUsed(source, list));
-  const { experiment, variant } = reply.tracking ?? {};
-  const notes = [
-    reply.degraded.includes("rules") && "The rules cannot be read.",
-    reply.degraded.includes("catalog") && "The catalog cannot be read.",
-    variant && `In the experiment ${experiment}, this id gets the variant ${variant}.`,
-    ...reply.notes,
-  ].filter(Boolean);
-  const url = `api/v1/recommend${query(parameters)}`;
+function controls(asked, slots, inShops) {
   return [
-    notes.length > 0 && h(reply.degraded.length ? "p.notice.bad" : "p.notice", notes.join(" ")),
+    productPicker("Product", "item", asked.item, { placeholder: "None" }),
+    inShops && shopPicker("Shop", "shopid", asked.shopid, { placeholder: "Every shop" }),
+    personPicker("Customer", "person", asked.person, { placeholder: "A stranger", takesUnknown: true }),
+    slots.length > 0 && choice("Slot", "slot", asked.slot, slotChoices(slots, "None")),
+    choice("Strategy", "strategy", asked.strategy, STRATEGY_CHOICES),
+    productsPicker("Visit so far", "recent", asked.recent),
+    productsPicker("Cart", "cart", asked.cart),
+    choice("Sold in the last", "period", asked.period, PERIODS),
+    numberField("Clicked by at least", "min_degree", asked.min_degree ?? 1),
+    numberField("Products", "limit", asked.limit ?? 10, 50),
+    field("Filter", "filter", asked.filter, { placeholder: "price < 5" }),
+    check("Top up", "fill", asked.fill === "true"),
+    check("Repeats", "repeats", asked.repeats === "true"),
+  ];
+}
+
+function showWhatMatters(fields, slots) {
+  const control = (name) => fields.querySelector(`[name=${name}]`);
+  const slot = slots.find(({ name }) => name === control("slot")?.value);
+  const strategy = slot?.strategy ?? control("strategy").value;
+  for (const name of new Set([...OF_SOME_STRATEGIES, ...FOR_A_SLOT_TO_SAY])) {
+    const isSlots = slot && FOR_A_SLOT_TO_SAY.includes(name);
+    showIf(control(name), !isSlots && (!OF_SOME_STRATEGIES.includes(name) || uses(strategy, name)));
+  }
+  if (control("shopid")) showIf(control("shopid"), !control("item").value);
+}
+
+async function answer({ item, person, recent, cart, ...others }, example) {
+  if (!example) return toSetUp("No recommendations yet", "Upload your products and orders, and build.");
+  if (item) await knownProduct(item);
+  const parameters = {
+    ...others,
+    ...whoAndWhat({ item, person }),
+    recent: recent?.split("\n"),
+    cart: cart?.split("\n"),
+  };
+  const url = `api/v1/recommend${query(parameters)}`;
+  const draw = (reply) => [
+    notice({ ...reply, notes: [...reply.notes, ...pinWarnings(reply)] }),
     h(
       "div.lists",
       mixed(reply.items),
-      given.map(([source, list]) => recalled(source, list, reply.items.length)),
+      Object.entries(reply.lists)
+        .filter(([source, list], n) => !n || isUsed(source, list))
+        .map(([source, list]) => recalled(source, list, reply.items.length)),
     ),
     h("p.quiet", "The request: ", h("a", { href: url }, h("code", `/${url}`))),
   ];
+  return polled(() => trace(parameters), draw, REFRESH_MS);
 }
 
 function isUsed(source, list) {
@@ -89,18 +96,19 @@ function isUsed(source, list) {
 }
 
 function mixed(items) {
-  const rows = items.map((item, n) => row(item, items, n + 1, h(`span.tag.from-${item.source}`, item.source)));
-  return column("mixed", "Mixed", `the reply: ${count(items.length, "item")}`, rows);
+  const rows = items.map((item, n) => row(item, items, n + 1, sourceTag(item.source)));
+  return column("mixed", "Mixed", `the reply: ${count(items.length, "product")}`, rows);
 }
 
 function recalled(source, list, listed) {
   const items = list.map(({ item }) => item);
   const rows = list.map(({ item, position, left_out }, n) => {
-    const fate = position ? h(`span.tag.from-${source}`, `listed no. ${position}`) : leftOut(left_out);
+    const fate = position ? sourceTag(source, `listed no. ${position}`) : leftOutTag(left_out);
     return row(item, items, n + 1, fate, !position && left_out);
   });
   const rest = rows.splice(Math.max(LEAST_SHOWN, listed));
-  const more = rest.length > 0 && h("details", h("summary", `${rest.length} more`), h("ol.rows", rest));
+  const more =
+    rest.length > 0 && h("details", { id: `more-${source}` }, h("summary", `${rest.length} more`), h("ol.rows", rest));
   return column(`from-${source}`, SOURCES[source].title, SOURCES[source].measure, rows, more);
 }
 
@@ -115,7 +123,7 @@ function row(item, among, rank, tag, isLeftOut) {
     isLeftOut ? "li.left-out" : "li",
     h("span.rank", rank),
     picture(item),
-    names(item, neighboursOf(item)),
+    names(item),
     measure(item, most),
     h("p.reason", tag, item.reason),
   );

@@ -1,139 +1,120 @@
-// The slots: their options, their rules, and how to put one on a page.
+// The slots: what each one shows, its rules, and how to put it on a page.
 
+import { action, confirmed, toast } from "./actions.js";
 import { get, orElse, path, send } from "./api.js";
-import { count, h } from "./dom.js";
-import { examples } from "./examples.js";
-import { check, choice, field, form, numberField, PERIODS, showIf, STRATEGY_CHOICES, uses } from "./forms.js";
-import { go, link, refresh } from "./place.js";
-import { inWords } from "./rule-changes.js";
-import { action, confirmed, empty, later, toast } from "./states.js";
+import { count, h, number } from "./dom.js";
+import { picture, titleOf } from "./items.js";
+import { periodTitle, strategyTitle, uses } from "./labels.js";
+import { exampleProduct, hasShops } from "./pickers.js";
+import { link } from "./place.js";
+import { described } from "./rule-table.js";
+import { slotEditor } from "./slot-editor.js";
+import { slotSnippet } from "./snippets.js";
+import { empty, later, polled } from "./states.js";
+import { trace, whoAndWhat } from "./traces.js";
 
-const NEW = { strategy: "degree", limit: 10, min_degree: 1, period: "day", fill: false, details: true };
 const MOST_RULES = 1000;
+const RULES_SHOWN = 5;
+const SLOTS_WITH_PICTURES = 12;
+const PICTURES = 12;
+const REFRESH_MS = 5000;
 
-export function slots({ edit }) {
-  const page = later(async () => {
-    const [{ slots }, found, { items }] = await Promise.all([
-      get("admin/v1/slots"),
-      get("admin/v1/rules", { limit: MOST_RULES, in_slots: true }),
-      orElse(examples(), { items: [] }),
+export function slots(parameters) {
+  return later(async () => {
+    const [setup, has_shops, example] = await Promise.all([
+      orElse(get("admin/v1/setup"), {}),
+      hasShops(),
+      exampleProduct(),
     ]);
-    const edited = slots.find(({ name }) => name === edit);
-    const advice = "Make one above, such as also-viewed for a product page, or from a terminal:";
+    const site = { ...setup, has_shops };
+    if (parameters.edit || parameters.new) return slotEditor({ item: example, ...parameters }, site);
+    const none = empty("No slots yet", "Make one for each place that should show products, such as a product's page.");
     return [
-      h("section.card", h("h2", edited ? `Change ${edit}` : "Make a slot"), slotForm(edited, slots)),
-      slots.length
-        ? slots.map((slot) => card(slot, found, items[0] ?? {}))
-        : empty("No slots yet", advice, "tinyrec slots set also-viewed --limit 6 --fill"),
+      h("p.lead", "A slot is a place on your site. The page names it, and you choose here what it shows."),
+      h("div.buttons", h("a.button.primary", { href: link("slots", { new: "slot" }) }, "Make a slot")),
+      polled(
+        () => load(example),
+        (all) => (all.length ? all.map((one) => card(one, site)) : none),
+        REFRESH_MS,
+      ),
     ];
   });
-  return [h("p.lead", "A slot is a place on your site. The page names it, and you choose here what it shows."), page];
 }
 
-function slotForm(edited, slots) {
-  const slot = edited ?? NEW;
-  async function save({ name, strategy, limit, min_degree = slot.min_degree, period = slot.period, ...given }) {
-    if (!edited && slots.some((other) => other.name === name)) throw new Error(`There is a slot named "${name}" already.`);
-    const numbers = { limit: Number(limit), min_degree: Number(min_degree) };
-    const switches = { fill: !!given.fill, details: !!given.details, off: !!given.off, repeats: !!given.repeats };
-    const criteria = { filter: given.filter.trim(), boost: several(given.boost), cap: several(given.cap) };
-    await send("PUT", path`admin/v1/slots/${name}`, { strategy, period, ...numbers, ...switches, ...criteria });
-    toast(`Saved the slot ${name}.`);
-    go("slots");
-  }
-  const isEdit = Boolean(edited);
-  const fields = form(
-    "Save the slot",
-    save,
-    field("Name", "name", slot.name, { required: true, readonly: isEdit, placeholder: "also-viewed" }),
-    choice("Strategy", "strategy", slot.strategy, STRATEGY_CHOICES, { "data-focus": isEdit }),
-    numberField("Limit", "limit", slot.limit, 50),
-    numberField("Min. degree", "min_degree", slot.min_degree),
-    choice("Best sellers of", "period", slot.period, PERIODS),
-    field("Filter", "filter", slot.filter, { placeholder: "price < 5" }),
-    field("Boosts", "boost", slot.boost?.join("; "), { placeholder: "1.5:brand = 'Acme'; …" }),
-    field("Caps", "cap", slot.cap?.join("; "), { placeholder: "2:brand; …" }),
-    check("Fill", "fill", slot.fill),
-    check("Repeats", "repeats", slot.repeats),
-    check("Details", "details", slot.details),
-    check("Off", "off", slot.off),
-  );
-  function showWhatMatters() {
-    const { strategy, min_degree, period, repeats } = fields.elements;
-    showIf(min_degree, uses(strategy.value, "min_degree"));
-    showIf(period, uses(strategy.value, "period"));
-    showIf(repeats, uses(strategy.value, "repeats"));
-  }
-  fields.addEventListener("change", showWhatMatters);
-  showWhatMatters();
-  return fields;
+async function load(example) {
+  const [{ slots }, { rules, lists }, { experiments }] = await Promise.all([
+    get("admin/v1/slots"),
+    get("admin/v1/rules", { limit: MOST_RULES, in_slots: true }),
+    get("admin/v1/experiments"),
+  ]);
+  const withRules = async (slot, n) => {
+    const isOwn = (one) => one.slot === slot.name;
+    const own = rules.filter(isOwn);
+    const words = [
+      ...(await described(own.slice(0, RULES_SHOWN))).map(({ words }) => words),
+      ...(own.length > RULES_SHOWN ? [`${number(own.length - RULES_SHOWN)} more, which Rules lists`] : []),
+      ...lists.filter(isOwn).map(({ name }) => `Hide the list ${name}`),
+    ];
+    const shown = n < SLOTS_WITH_PICTURES && (await sampleOf(slot, example));
+    return { slot, words, shown, experiment: experiments.find((one) => isOwn(one) && !one.stopped_at)?.name };
+  };
+  return Promise.all(slots.map(withRules));
 }
 
-/** A semicolon parts them, unless it is in quotes. */
-function several(text) {
-  return (text.match(/(?:'[^']*'|"[^"]*"|[^;])+/g) ?? []).map((one) => one.trim()).filter(Boolean);
+/** What a stranger sees, beside the example product if the strategy goes by one. */
+async function sampleOf({ name, strategy }, example) {
+  const item = uses(strategy, "itemid") && strategy !== "for_you" && example;
+  const { items } = await orElse(trace({ slot: name, ...whoAndWhat({ item }) }), { items: [] });
+  return items.slice(0, PICTURES);
 }
 
-function card(slot, { rules, lists }, { shopid, itemid }) {
+function card({ slot, words, shown, experiment }, site) {
   const { name, strategy } = slot;
-  const isOwn = (rule) => rule.slot === name;
-  const own = [...rules.filter(isOwn).map(inWords), ...lists.filter(isOwn).map((list) => `Hide the list ${list.name}`)];
   const options = [
-    slot.off && "off",
-    strategy,
-    count(slot.limit, "item"),
-    uses(strategy, "min_degree") && slot.min_degree > 1 && `degree ${slot.min_degree} or more`,
-    uses(strategy, "period") && `last ${Object.fromEntries(PERIODS)[slot.period]}`,
+    strategyTitle(strategy),
+    count(slot.limit, "product"),
+    uses(strategy, "min_degree") && slot.min_degree > 1 && `clicked by ${slot.min_degree} or more`,
+    uses(strategy, "period") && `last ${periodTitle(slot.period)}`,
     slot.filter && `filter ${slot.filter}`,
     ...slot.boost.map((boost) => `boost ${boost}`),
     ...slot.cap.map((cap) => `cap ${cap}`),
     uses(strategy, "repeats") && slot.repeats && "with repeats",
-    slot.fill && "filled",
-    slot.details && "with details",
+    slot.fill && "topped up",
+    !slot.details && "ids only",
   ];
-  const needsItem = uses(strategy, "itemid");
-  const snippet =
-    `<div data-tinyrec-slot="${name}"${needsItem ? ' data-shopid="SHOP" data-itemid="ITEM"' : ""}></div>\n` +
-    `<script defer src="${new URL("slot.js", location)}"></script>`;
   return h(
     "section.card.slot",
     { "aria-label": name },
     h(
       "h2",
       name,
+      slot.off && h("span.tag.bad", "off"),
       options.map((text) => text && h("span.tag", text)),
+      experiment && h("a.tag.good", { href: link("experiments", { name: experiment }) }, `testing ${experiment}`),
     ),
     h(
       "div.buttons",
-      h("a.button", { href: link("try", { slot: name, ...(needsItem && { shopid, itemid }) }) }, "Try it"),
-      h("a.button", { href: link("slots", { edit: name }) }, "Change"),
+      h("a.button", { href: link("slots", { edit: name }) }, "Preview and change"),
       h("a.button", { href: link("rules", { slot: name }) }, "Add a rule"),
-      action("Remove", () => remove(name)),
+      action("Remove", () => remove(name), { "aria-label": `Remove the slot ${name}` }),
     ),
-    own.length
-      ? h(
-          "ul",
-          own.map((words) => h("li", words)),
-        )
-      : h("p.quiet", "It has no rules of its own."),
-    h(
-      "details",
-      h("summary", "Put it on a page"),
-      h("pre", snippet),
-      needsItem && h("p.quiet", "On a page with no product, leave out data-shopid and data-itemid."),
-      uses(strategy, "cart") && h("p.quiet", "To give it the cart, add ", h("code", `data-cart='["SHOP:ITEM"]'`), "."),
-      h("p.quiet", "To put your own grid in order instead, give that ", h("code", `data-tinyrec-rank="${name}"`), "."),
-      h("p.quiet", "To count its clicks, load ", h("code", "tracker.js"), " from the same server first."),
-      h("p.quiet", "The server must allow that site: ", h("code", "tinyrec serve --allow-origin https://shop.example")),
-      h("p.quiet", "If it has API keys, give the script one as ", h("code", 'data-key="KEY"'), "."),
-    ),
+    shown.length > 0 && h("ol.thumbnails", { "aria-label": "An example" }, shown.map(thumbnail)),
+    words.length > 0 &&
+      h(
+        "ul",
+        words.map((text) => h("li", text)),
+      ),
+    h("details", { id: `snippet-${name}` }, h("summary", "Put it on a page"), slotSnippet(slot, site)),
   );
 }
 
+function thumbnail(item) {
+  return item.picture ? h("li", { title: titleOf(item) }, picture(item)) : h("li.tag", titleOf(item));
+}
+
 async function remove(name) {
-  const detail = "Its rules go with it, and pages that still ask for it show nothing.";
+  const detail = "Its pins, rules and hidden lists go with it, and pages that still ask for it show nothing.";
   if (!(await confirmed(`Remove the slot ${name}?`, detail, "Remove"))) return;
   await send("DELETE", path`admin/v1/slots/${name}`);
   toast(`Removed the slot ${name}.`);
-  refresh();
 }

@@ -41,14 +41,18 @@ export function slotSnippet({ name, strategy }, { has_shops = false, needs_key =
   return [
     copyable(`<div ${attributes.filter(Boolean).join(" ")}></div>\n${script}`, `the snippet of ${name}`),
     placeholders([
-      (takesItem || isOfCart) && ["PRODUCT_ID", `The id of ${whose}, as Products shows it. Your template fills it in, ${example}.`],
+      (takesItem || isOfCart) && [
+        "PRODUCT_ID",
+        `The id of ${whose}, as Products shows it. Your template fills it in, ${example}.`,
+      ],
       (takesItem || isOfCart) && has_shops && ["SHOP_ID", "The id of that product's shop."],
       needs_key && ["API_KEY", "The API key that this server was started with. It is no secret."],
     ]),
     h(
       "p.quiet",
       "Paste it where the list should appear. A page with several slots needs the script only once. ",
-      takesItem && takesCart && ["On a cart page, give ", h("code", `data-cart='["${inCart}"]'`), " instead of one product. "],
+      takesItem &&
+        takesCart && ["On a cart page, give ", h("code", `data-cart='["${inCart}"]'`), " instead of one product. "],
       "To put your own grid of products in order instead, give that ",
       h("code", `data-tinyrec-rank="${name}"`),
       ".",

@@ -100,7 +100,9 @@ function markOutOfDate(box, state) {
 export function showWhatIsOutOfDate() {
   const states = [...document.querySelectorAll(".out-of-date")].map((box) => outOfDate.get(box));
   const [oldest] = states.sort((a, b) => a.loadedAt - b.loadedAt);
-  const text = oldest ? `Not current: what is faded is from ${oldest.loadedAt.toLocaleTimeString()}. ${oldest.cause}` : "";
+  const text = oldest
+    ? `Not current: what is faded is from ${oldest.loadedAt.toLocaleTimeString()}. ${oldest.cause}`
+    : "";
   const banner = document.querySelector("#out-of-date");
   if (banner.textContent !== text) banner.textContent = text;
 }
