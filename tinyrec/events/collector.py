@@ -57,6 +57,9 @@ class Collector:
 
     async def collect(self, http: HttpRequest, sent: str) -> int:
         """How many events were stored. `sent` is the time by the sender's clock, or empty."""
+        if self._access.policy.is_provisional and not http.role.is_server:
+            # They may be the shop's, which must not be refused or stripped as if a page's.
+            raise self._access.refusal(Role.SERVER, http.headers, http.peer, "an event")
         self._access.check_origin(http.headers)
         client = client_of(http.peer, http.headers)
         if is_limited := http.role < Role.SERVER:

@@ -144,6 +144,22 @@ def test_the_page_says_what_the_first_site_ends_and_what_a_build_lacks(tmp_path,
         check_usable(page)
         assert not re.search(r"--\w|`tinyrec", page.locator("main").inner_text())
 
+        last = {"outcome": "refused", "started_at": "2021-09-30T00:00:00Z", "seconds": 1}
+        last |= {"cause": MARKUP, "would_shrink": True}
+        status = {"last": last, "built_at": last["started_at"], "next_at": None}
+        page.route(f"**{REBUILD}", lambda route: route.fulfill(json=status))
+        press(page, "Build anyway")
+        with page.expect_request(lambda request: request.method == "POST") as sent:
+            confirm(page, "Build anyway")
+        assert sent.value.post_data_json == {"may_shrink": True}
+        page.evaluate(
+            "import('./console/commands.js')"
+            ".then(({command}) => document.querySelector('.page').append(command('doctor')))"
+        )
+        start = server.get("/admin/v1/command")[1]["start"]
+        expect(page.locator("pre").last).to_have_text(f"{start} doctor")
+        check_usable(page)
+
 
 @pytest.mark.release
 def test_many_clicks_on_any_worker_start_one_build(tmp_path, tinyrec, store_url):

@@ -69,7 +69,7 @@ export function setup() {
     step(
       "site",
       ({ allowed }) => allowed.length > 0 && `${count(allowed.length, "site")} allowed`,
-      h("p", "Browsers let only the sites that you allow show lists and send events. With and without “www.” are two sites."),
+      h("p", "Only a site that you allow can show lists and send events. If your shop opens both with and without “www.”, allow both."),
       part(({ allowed, first_site_ends, has_server_key }) => ({ allowed, first_site_ends, has_server_key }), allowedSites),
       siteForm(),
       part(({ refused }) => refused, refusedSites),
