@@ -13,6 +13,10 @@ class InputError(Exception):
     """The input cannot be used. The message names the cause and the place."""
 
 
+class NothingUsableError(InputError):
+    """The files were read to their end, and had no record to use."""
+
+
 class BadValueError(ValueError):
     """One value cannot be used. The message is the reason its record is counted under."""
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from tinyrec.readers import column_values
 from tinyrec.readers.batch import RecordBatch
 from tinyrec.readers.columns import NONE, ColumnChoice, ColumnMapping, MissingColumnError
-from tinyrec.readers.errors import InputError
+from tinyrec.readers.errors import InputError, NothingUsableError
 from tinyrec.readers.event_names import EventChoice
 from tinyrec.readers.exports import PLAIN
 from tinyrec.readers.files import DataFile, find_files
@@ -181,4 +181,4 @@ class InputFiles:
         lines += [count_line(count, reason) for reason, count in self.report.left_out.items()]
         if events := ", ".join(map(repr, self.report.other_events)):
             lines.append(f"The events include {events}. {advice}".rstrip())
-        return InputError("\n".join([*lines, *hints]))
+        return NothingUsableError("\n".join([*lines, *hints]))

@@ -19,7 +19,13 @@ from tinyrec.catalog.schema import attribute_name
 from tinyrec.readers import products as product_reader
 from tinyrec.readers import sales as sale_reader
 from tinyrec.readers.columns import ColumnMapping, MissingColumnError
-from tinyrec.readers.errors import DEFAULT_MAX_BAD, DEFAULT_MIN_SHARE, InputError
+from tinyrec.readers.errors import (
+    DEFAULT_MAX_BAD,
+    DEFAULT_MIN_SHARE,
+    InputError,
+    NothingUsableError,
+)
+from tinyrec.readers.exports import BY_TITLE
 from tinyrec.readers.inputs import InputFiles
 from tinyrec.readers.layouts import ReadOptions
 from tinyrec.readers.orders import NO_PRICE, PRICE_UNITS
@@ -54,6 +60,9 @@ from tinyrec_app.product_loads import ProductLoad, update_copy
 _ROWS_SHOWN = 6
 _COPIED_AT_ONCE = 5_000
 _ROLES = {"products": product_reader.ROLES, "orders": sale_reader.ROLES}
+_NOT_OF_PRODUCTS = (
+    "This is an export of orders or events, and not of products. Check each column before you load."
+)
 _HIDES_UNKNOWN_ITEMS = (
     "These files count as everything that is on sale, so lists leave out any product that the "
     "catalog lacks."
@@ -96,6 +105,8 @@ class Upload:
             # Its indented lines list the bad records, which the report has in full.
             lines = [line for line in str(error).split("\n") if not line.startswith(" ")]
             report.problem = uploaded.worded("\n".join(lines))
+            if isinstance(error, NothingUsableError) and not self._records:
+                report.problem += ": there are no rows of data"
             if isinstance(error, MissingColumnError) and error.names:
                 report.groups = [_group("", 1, error.names, error.found, roles)]
         if self._inputs:
@@ -103,9 +114,15 @@ class Upload:
             self._describe_records(self._inputs.report)
         if kind == "products":
             self._offer_attributes()
+            exports = (BY_TITLE[group.export] for group in report.groups)
+            report.notes += [_NOT_OF_PRODUCTS for export in exports if "time" in export.columns]
         report.notes = list(dict.fromkeys(map(uploaded.worded, report.notes)))
         report.advised, report.asked_roles = sorted(uploaded.settings), sorted(uploaded.roles)
         return report
+
+    @property
+    def _records(self) -> int:
+        return self._inputs.report.records if self._inputs else 0
 
     def _see_columns(self, inputs: InputFiles) -> None:
         self._inputs = inputs
@@ -221,7 +238,8 @@ def _group(
     """Of a log's many names for one role, it gives those that the file has."""
     described = []
     for role in roles:
-        given = found.names_of(role.name)
+        # An export's count of stock has a role of its own, since more decides what can be bought.
+        given = found.names_of(role.name) or found.names_of("count" if role.name == "stock" else "")
         columns = [name for name in given if name in names] or given[:1]
         described.append(RoleColumns(role.name, LABELS[role.name], role.required, columns))
     return FileGroup(first, files, found.export_title, list(names), described)
