@@ -16,7 +16,6 @@ _LATELY, _JUST_NOW = 0.25, 0.03
 _SHORTEST_LATELY = 4000
 _PULL = 0.35
 _DOUBT, _RIDGE = 5, 20
-_RECENT_DAYS = 30
 
 
 def vectors_of(matrix: csr_array, part: str) -> Ints:
@@ -55,19 +54,6 @@ def facts_of(events: Events, links: Links, words: Ints) -> ItemFacts:
         popular[count[popular] > 0],
         int(events.time.max()),
     )
-
-
-def best_sellers(events: Events, size: int) -> Ints:
-    """The chosen items, by their buyers in the last 30 days and then ever.
-
-    Visitors break ties in the same way, so a log with few purchases or none has a list too.
-    """
-    counts = list[Ints]()
-    for own in events.take(events.is_purchase), events:
-        recent = own.take(own.day > own.day.max(initial=0) - _RECENT_DAYS)
-        counts += _people(recent, size), _people(own, size)
-    ranked: Ints = np.lexsort(-np.array(counts[::-1]))[: np.count_nonzero(counts[-1])]
-    return ranked
 
 
 def _drift(vectors: Ints, after: csr_array) -> Floats:

@@ -22,6 +22,7 @@ class Request(NamedTuple):
     answers: Ints
     is_order: bool
     """Whether the answers are a whole order."""
+    day: int
 
 
 class HeldOut:
@@ -56,13 +57,14 @@ class HeldOut:
         self._first_of_user = self._bounds[steps.user.searchsorted(steps.user)]
 
     def requests(self) -> list[Request]:
-        user, item, _, _, kind = self._events
+        user, item, day, _, kind = self._events
         return [
             Request(
                 user[start],
                 self._before(step),
                 np.unique(item[start:stop]),
                 kind[start] == PURCHASE,
+                int(day[start]),
             )
             for step in self._steps.tolist()
             for start, stop in [self._bounds[step : step + 2]]
@@ -97,4 +99,5 @@ class HeldOut:
             if len(items := rng.permutation(np.unique(events.item[start:stop]))) > 1:
                 size = rng.integers(1, min(_LARGEST_CART + 1, len(items)))
                 cart = Past(items[:size], np.full(size, events.time[start]), np.full(size, CART))
-                yield step, Request(events.user[start], cart, items[size:], is_order=False)
+                user, day = events.user[start], int(events.day[start])
+                yield step, Request(user, cart, items[size:], is_order=False, day=day)

@@ -12,7 +12,8 @@ from hbase_schema.strategies import LEARNED
 from mapreduce.arrays import offsets_of
 from mapreduce.clicks.job import RowSettings
 from mapreduce.clicks.tally import RankerCheck
-from mapreduce.learning.facts import best_sellers, facts_of, vectors_of
+from mapreduce.learning.best_sellers import BestSellers
+from mapreduce.learning.facts import facts_of, vectors_of
 from mapreduce.learning.held_out import HeldOut
 from mapreduce.learning.links import Links, text_links
 from mapreduce.learning.sample import Events, Sample
@@ -89,10 +90,10 @@ def _train(
         return {}
     progress.begin("Learning to rank", sum(len(requests) for _, requests in asked))
     links = Links(known, text, _most_dense(rules))
-    daily = known.once_a_day()
-    items, sellers = facts_of(daily, links, words), best_sellers(daily, len(words))
+    items = facts_of(known.once_a_day(), links, words)
     rows = list(chain.from_iterable(links.rows()))
-    del links, daily
+    del links
+    sellers = BestSellers(known, len(words))
     trainer = Trainer(items, sellers, lambda numbers: [rows[n] for n in numbers], progress.advance)
     return {goal: kept for some in asked for goal, kept in trainer.train(*some).items()}
 

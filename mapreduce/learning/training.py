@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mapreduce.clicks.tally import RankerCheck
+from mapreduce.learning.best_sellers import BestSellers
 from mapreduce.learning.held_out import Request
 from tinyrec.ranking.model import Goal
 from tinyrec.ranking.pools import FetchLinks, Pool, pool_of
@@ -76,7 +77,7 @@ class Trainer:
     """`items`, `best_sellers` and `fetch` know nothing of the requests' answers."""
 
     items: ItemFacts
-    best_sellers: Ints
+    best_sellers: BestSellers
     fetch: FetchLinks
     advance: Callable[[int], None]
 
@@ -114,7 +115,7 @@ class Trainer:
         hits = replay.is_answer[may_list][np.argsort(-scores, kind="stable")[:, :ten]]
 
         # These come from all items. The ranker's candidates would be a help that they do not have.
-        sellers = self.best_sellers[: ten + len(left_out)].tolist()
+        sellers = self.best_sellers.on(replay.request.day)[: ten + len(left_out)].tolist()
         answers = set(replay.request.answers.tolist())
         sold = [item in answers for item in sellers if item not in left_out][:ten]
 

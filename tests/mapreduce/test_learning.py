@@ -2,6 +2,8 @@
 
 import math
 import random
+from collections import Counter
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from scipy.sparse import csr_array
 from hbase_schema.histories import LATEST_ACTIONS
 from hbase_schema.learned import LINK, LINK_KINDS
 from mapreduce.clicks.latest import join_latest, with_room_for_purchases
-from mapreduce.learning import facts, learn, links, matrices, training
+from mapreduce.learning import best_sellers, learn, links, matrices, training
 from mapreduce.learning.held_out import HeldOut
 from mapreduce.learning.sample import Events
 from tests.jobs import click_job, run_raw
@@ -127,17 +129,17 @@ def test_no_answer_is_among_the_events_that_its_links_come_from(seed, most):
     held_out = HeldOut(events, most)
     known, requests = events.take(held_out.is_known), held_out.requests()
     assert 0 < len(requests) <= most
-    for user, past, answers, _ in requests:
+    for user, past, answers, _, day in requests:
         own = events.take(events.user == user)
         asked_at = own.time[len(past.item)]
         assert list(past.item[::-1]) == list(own.item[own.time < asked_at])
-        assert set(answers) == set(own.item[own.time == asked_at])
+        assert (set(answers), day) == (set(own.item[own.time == asked_at]), asked_at // DAY)
         assert (known.time[known.user == user] < asked_at).all()
-    for user, cart, answers, _ in held_out.carts():
+    for user, cart, answers, *_ in held_out.carts():
         hidden = events.take((events.user == user) & ~held_out.is_known)
         assert {*cart.item, *answers} in [set(hidden.item[hidden.time == t]) for t in hidden.time]
         assert set(cart.item).isdisjoint(answers)
-    for user, past, _, _ in held_out.carts_of_people():
+    for user, past, *_ in held_out.carts_of_people():
         earlier = events.item[(events.user == user) & (events.time < past.time[0])]
         assert list(past.item[past.kind != 1]) == list(earlier[::-1])
 
@@ -183,24 +185,24 @@ def test_a_model_that_loses_to_a_source_is_not_kept(tmp_path, monkeypatch):
         assert check.source_score > check.model_score
 
 
-def _naive_best_sellers(events):
+def _naive_best_sellers(events, day):
     rows = list(zip(*(column.tolist() for column in events), strict=True))
-
-    def people(item):
-        for own in [row for row in rows if row[4] == PURCHASE], rows:
-            last_day = max((day for _, _, day, _, _ in own), default=0)
-            yield -len({user for user, i, day, _, _ in own if i == item and last_day - day < 30})
-            yield -len({user for user, i, _, _, _ in own if i == item})
-
-    return sorted({row[1] for row in rows}, key=lambda item: (*people(item), item))
+    sold = [row for row in rows if row[4] == PURCHASE] or rows
+    day = min(day, max(row[2] for row in sold))
+    recent = [row for row in sold if day - 30 < row[2] <= day]
+    people = [Counter(item for _, item in {row[:2] for row in own}) for own in (recent, sold, rows)]
+    return sorted(people[-1], key=lambda item: (*(-counts[item] for counts in people), item))
 
 
-@given(st.integers(0, 1000), st.sampled_from([0, 0.05, 1]))
-def test_best_sellers_go_by_recent_buyers_and_then_by_visitors(seed, share_bought):
-    rng, events = np.random.default_rng(seed), _events(seed, count=40, users=6)
-    kind = PURCHASE * (rng.random(40) < share_bought)
+@given(st.integers(0, 1000), st.sampled_from([0, 0.05, 0.7]), st.sampled_from([5, 100]))
+def test_best_sellers_go_by_the_buyers_up_to_each_day(monkeypatch, seed, share_bought, length):
+    monkeypatch.setattr(best_sellers, "_LENGTH", length)
+    rng, events = np.random.default_rng(seed), _events(seed, count=60, users=5)
+    kind = PURCHASE * (rng.random(60) < share_bought)
     events = events._replace(day=15 * events.day, kind=kind)
-    assert facts.best_sellers(events, _ITEMS + 3).tolist() == _naive_best_sellers(events)
+    found = best_sellers.BestSellers(events, _ITEMS + 3)
+    for day in 0, 15, 29, 30, 44, 45, 200:
+        assert found.on(day).tolist() == _naive_best_sellers(events, day)[:length]
 
 
 def _naive_figures(goal, requests, ranked_for):
@@ -248,7 +250,7 @@ def test_the_kept_ranker_and_best_sellers_are_scored_on_every_checked_request(
     monkeypatch.setattr(training.Trainer, "train", recorded_train)
     run_raw(write_events(tmp_path / "log", themed_shop(2)), click_job(strategies=BUILT_STRATEGIES))
     assert set(trained) == set(Goal)
-    sellers, missed = _naive_best_sellers(*known), []
+    sellers, missed = cache(partial(_naive_best_sellers, *known)), []
     for goal, (trainer, requests, kept, check) in trained.items():
 
         def ranked(request, goal=goal, trainer=trainer, kept=kept):
@@ -267,7 +269,7 @@ def test_the_kept_ranker_and_best_sellers_are_scored_on_every_checked_request(
             check.requests,
             check.best_sellers_score,
             check.best_sellers_hit_rate,
-        ) == pytest.approx(_naive_figures(goal, requests, lambda _: sellers), abs=1e-4)
+        ) == pytest.approx(_naive_figures(goal, requests, lambda one: sellers(one.day)), abs=1e-4)
     assert np.mean(missed) > 0.1
 
 
