@@ -17,6 +17,7 @@ from xxhash import xxh3_64_intdigest
 from mixer.reply import PINNED, Recommendation, Reply
 from mixer.request import Request
 from tinyrec.background import Outage, Poller, stopped_on_leaving
+from tinyrec.ids import Item
 from tinyrec.storage.database import marks
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.records import Document
@@ -27,10 +28,11 @@ if TYPE_CHECKING:
 
 Outcome = Literal["full", "filled", "short", "empty", "failed", "off"]
 """A `filled` list is full only thanks to the fill. `off` is also a variant that shows nothing."""
-ShopAndItem = tuple[str, str]
+Name = str
+"""`shop NUL item`. A set of these is quicker to search than one of pairs."""
 
 DAYS_KEPT = 30
-MOST_SHOWN = 20_000
+MOST_SHOWN = 10_000
 """Beyond so many items, only a sample is remembered."""
 EVERY_HASH = 1 << 64
 
@@ -50,8 +52,7 @@ class _Format(_Record, frozen=True, tag="format"):
 
 class _Shown(_Record, frozen=True, tag="shown"):
     last_day: int
-    shopid: str
-    itemid: str
+    name: Name
 
 
 class _Sampled(_Record, frozen=True, tag="sampled"):
@@ -80,7 +81,7 @@ class FillHistory:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.requests = Counter[tuple[int, str, Outcome]]()
         """By day, slot and outcome."""
-        self.last_shown: dict[ShopAndItem, int] = {}
+        self.last_shown: dict[Name, int] = {}
         self._bounds: dict[int, int] = {}
         """For each day of which some items are not remembered."""
         self.add(records)
@@ -90,7 +91,7 @@ class FillHistory:
         """What changes most often is last, so that most parts of the document stay as they are."""
         return [
             _Format(_FORMAT),
-            *(_Shown(day, *name) for name, day in self.last_shown.items()),
+            *(_Shown(day, name) for name, day in self.last_shown.items()),
             *(_Sampled(*one) for one in self._bounds.items()),
             *(_Requests(*key, count) for key, count in self.requests.items()),
         ]
@@ -99,14 +100,18 @@ class FillHistory:
         last_shown = self.last_shown
         for one in records:
             if isinstance(one, _Shown):
-                if one.last_day > last_shown.get(name := (one.shopid, one.itemid), 0):
-                    last_shown[name] = one.last_day
+                if one.last_day > last_shown.get(one.name, 0):
+                    last_shown[one.name] = one.last_day
             elif isinstance(one, _Requests):
                 self.requests[one.day, one.slot, one.outcome] += one.count
             elif isinstance(one, _Sampled):
                 self._lower_bound(one.day, one.hashes_below)
             elif one.version > _FORMAT:
                 raise DatabaseError("the slots' counts are from a later tinyrec. Upgrade tinyrec")
+
+    def shown_since(self, first_day: int) -> list[Item]:
+        names = (name for name, day in self.last_shown.items() if day >= first_day)
+        return [Item(*name.split("\0", 1)) for name in names]
 
     def bound_since(self, first_day: int) -> int:
         """Of the items shown since then, all with a hash below this are remembered."""
@@ -135,12 +140,12 @@ class _Interval:
     def __init__(self, day: int, bound: int) -> None:
         self.day, self.bound = day, bound
         self.requests = defaultdict[tuple[str, Outcome], int](int)
-        self.shown = set[ShopAndItem]()
+        self.shown = set[Name]()
 
     @property
     def records(self) -> Iterator[Record]:
         yield from (_Requests(self.day, *key, count) for key, count in self.requests.items())
-        yield from (_Shown(self.day, *name) for name in self.shown)
+        yield from (_Shown(self.day, name) for name in self.shown)
         if self.bound < EVERY_HASH:
             yield _Sampled(self.day, self.bound)
 
@@ -148,11 +153,11 @@ class _Interval:
         shown, bound = self.shown, self.bound
         if bound == EVERY_HASH:
             for item in items:
-                shown.add((item.shopid, item.itemid))
+                shown.add(f"{item.shopid}\0{item.itemid}")
         else:
             for item in items:
                 if xxh3_64_intdigest(item.itemid.encode()) < bound:
-                    shown.add((item.shopid, item.itemid))
+                    shown.add(f"{item.shopid}\0{item.itemid}")
         if len(shown) > MOST_SHOWN:
             self.bound, dropped = _thinned(shown)
             shown.difference_update(dropped)
@@ -167,6 +172,7 @@ class SlotFills:
         self._turn = threading.Lock()
         self._interval = _Interval(self.today, EVERY_HASH)
         self._unsaved = FillHistory()
+        self._saved_today = set[Name]()
         outage = Outage(
             "cannot save the slots' counts, which wait in memory: {}",
             "saving the slots' counts again",
@@ -210,14 +216,18 @@ class SlotFills:
         with self._turn:
             # A new day samples afresh, so a catalog that has shrunk is counted exactly again.
             self._interval = _Interval(today, ended.bound if ended.day == today else EVERY_HASH)
+        ended.shown -= self._saved_today  # which is nearly all, after a day's first minutes
+        if ended.day != today:
+            self._saved_today = set()
         if ended.requests or ended.shown:
             self._unsaved.add(ended.records)
         self._unsaved.trim(today)
         if self._unsaved.requests or self._unsaved.last_shown:
-            bound = self._add_to_stored(self._unsaved, today).bound_since(today)
+            stored = self._add_to_stored(self._unsaved, today)
             self._unsaved = FillHistory()
+            self._saved_today = {name for name, day in stored.last_shown.items() if day >= today}
             with self._turn:
-                self._interval.bound = min(self._interval.bound, bound)
+                self._interval.bound = min(self._interval.bound, stored.bound_since(today))
 
     def _add_to_stored(self, unsaved: FillHistory, today: int) -> FillHistory:
         from tinyrec.storage.database import documents, versions  # slow to import, and large
@@ -254,11 +264,11 @@ def _outcome(request: Request, items: list[Recommendation]) -> Outcome:
     return "full"
 
 
-def _thinned(names: Iterable[ShopAndItem]) -> tuple[int, list[ShopAndItem]]:
+def _thinned(names: Iterable[Name]) -> tuple[int, list[Name]]:
     """A bound that leaves at most three quarters of `MOST_SHOWN`, and the items that it drops.
 
     The hash is that of the catalog's column `item`.
     """
-    hashes = {name: xxh3_64_intdigest(name[1].encode()) for name in names}
+    hashes = {name: xxh3_64_intdigest(name.partition("\0")[2].encode()) for name in names}
     bound = sorted(hashes.values())[3 * MOST_SHOWN // 4]
     return bound, [name for name, own in hashes.items() if own >= bound]

@@ -87,16 +87,17 @@ def test_each_list_counts_as_what_it_was(url):
     stored = _stored(url)
     assert stored.requests == {(TODAY, str(n), c[0]): 1 for n, c in enumerate(cases) if c[0]}
     listed = [n for n, (_, sources, _) in enumerate(cases[:-1]) if sources]
-    assert stored.last_shown == {("3", str(n)): TODAY for n in listed}
+    assert set(stored.shown_since(TODAY)) == {("3", str(n)) for n in listed}
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_processes_that_restart_add_up_to_a_naive_count_of_bounded_size(url, monkeypatch, seed):
     monkeypatch.setattr(slot_fills, "MOST_SHOWN", 40)
     rng, clock, lists, bounds = random.Random(seed), Clock(), [], []
+    processes = [SlotFills(parse_url(url), clock) for _ in range(2)]
     # The catalog is small, then far too large to remember, and then small again.
     for items, days_later in (30, 0), (30, 1), (900, 3), (900, 1), (30, 10), (30, 30):
-        processes = [SlotFills(parse_url(url), clock) for _ in range(2)]
+        processes[0] = SlotFills(parse_url(url), clock)
         clock.day += days_later
         for fills in processes:
             fills.poller.poll()
@@ -117,7 +118,7 @@ def test_processes_that_restart_add_up_to_a_naive_count_of_bounded_size(url, mon
         for first_day in clock.day, clock.day - 6, clock.day - DAYS_KEPT + 1:
             bound = stored.bound_since(first_day)
             truly = {itemid for day, ids in kept if day >= first_day for itemid in ids}
-            found = {itemid for (_, itemid), day in stored.last_shown.items() if day >= first_day}
+            found = {itemid for _, itemid in stored.shown_since(first_day)}
             sample = {one for one in truly if xxh3_64_intdigest(one.encode()) < bound}
             assert sample <= found <= truly
         bounds.append(bound)
@@ -185,7 +186,8 @@ def test_without_slots_no_file_is_made_and_no_sql_is_imported(tmp_path):
 def test_the_released_format_opens_and_a_later_one_is_refused():
     released = (Path(__file__).parent / "released/slot-fills-1.json").read_bytes().strip()
     history = FillHistory(SLOT_FILLS.unpack([zlib.compress(released)]))
-    assert history.last_shown == {("3", "mug"): TODAY, ("0", "tent"): TODAY - 1}
+    assert history.shown_since(TODAY - 1) == [*history.shown_since(TODAY), ("0", "tent")]
+    assert history.shown_since(TODAY) == [("3", "mug")]
     assert (history.requests[TODAY, "cart", "failed"], history.requests.total()) == (4, 22)
     assert (history.bound_since(TODAY - 1), history.bound_since(TODAY)) == (1 << 63, EVERY_HASH)
     with pytest.raises(DatabaseError, match="Upgrade tinyrec"):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hbase_schema.rows import NO_SHOP
-from mixer.slot_fills import ShopAndItem
 from tinyrec.catalog.catalog import Catalog
 from tinyrec.catalog.columns import ALIAS, SHADOWED, UNAVAILABLE, UNKNOWN, Hashes, id_hash
+from tinyrec.ids import Item
 from tinyrec.ranking.sorting import Ints, Mask
 from tinyrec.rules.kinds import Hide, HideShop, Rule
 
@@ -43,7 +43,7 @@ class SampledProducts(NamedTuple):
 
 
 def sampled_products(
-    catalog: Catalog, hidden: HiddenEverywhere, shown: Sequence[ShopAndItem], bound: int
+    catalog: Catalog, hidden: HiddenEverywhere, shown: Sequence[Item], bound: int
 ) -> SampledProducts:
     """The sample is the listable products whose id has a hash below `bound`."""
     size, shopids = catalog.size, [shopid for shopid, _ in shown]

@@ -141,9 +141,8 @@ class QualityRoutes:
             return None
         from tinyrec_app.console.coverage import sampled_products
 
-        names = [name for name, day in history.last_shown.items() if day >= first_day]
-        bound = history.bound_since(first_day)
-        listable, shown, unshown_rows = sampled_products(catalog, hidden, names, bound)
+        items, bound = history.shown_since(first_day), history.bound_since(first_day)
+        listable, shown, unshown_rows = sampled_products(catalog, hidden, items, bound)
         sampled = shown + len(unshown_rows)
         # Evenly spread, since neighbouring rows are often alike.
         examples = unshown_rows[:: max(len(unshown_rows) // _EXAMPLES, 1)][:_EXAMPLES].tolist()
