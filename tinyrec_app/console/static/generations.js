@@ -1,75 +1,79 @@
-// The stored builds, what each was made of, and going back to one.
+// The Builds page: the stored builds, what each was made of, and going back to one.
 
+import { action, confirmed, toast } from "./actions.js";
 import { get, path, send } from "./api.js";
-import { columns, figures, table } from "./charts.js";
-import { h, number, time } from "./dom.js";
-import { refresh } from "./place.js";
-import { action, confirmed, empty, later, toast } from "./states.js";
+import { buildStatus } from "./builds.js";
+import { columns, figures } from "./charts.js";
+import { count, h, number, time } from "./dom.js";
+import { link } from "./place.js";
+import { polled, toSetUp } from "./states.js";
+import { table } from "./tables.js";
 
-const DATASETS = {
+/** The server reads a whole build through before it makes it live. */
+const ROLLBACK_SECONDS = 3600;
+
+/** For each data set, the figures of a build's summary and their names. */
+const FIGURES = {
   clicks: {
-    title: "Clicks",
-    counts: ["records", "clicks", "purchases", "users", "items", "pairs"],
-    none: ["No clicks are built", "The server builds by itself once there are tracked views or orders. Or build from a log:", "tinyrec build clicks.csv"],
+    records: "Rows read",
+    clicks: "Views",
+    purchases: "Purchases",
+    users: "Shoppers",
+    items: "Products",
+    pairs: "Related pairs",
   },
-  contacts: {
-    title: "Contacts",
-    counts: ["tweets", "replies", "retweets", "users", "pairs"],
-    none: ["No contacts are built", "If you want them, build them from tweets:", "tinyrec contacts build tweets.jsonl"],
-  },
-};
-const OUTCOMES = {
-  running: "is running",
-  built: "made a generation",
-  "nothing new": "found nothing new",
-  "too little data": "found too little data",
-  refused: "was refused",
-  failed: "failed",
+  contacts: { tweets: "Tweets", replies: "Replies", retweets: "Retweets", users: "People", pairs: "Pairs of contacts" },
 };
 
 export function generations() {
-  const sections = Object.entries(DATASETS).map(([dataset, { title, none }]) => [
-    h("h2", title),
-    later(async () => {
-      const { generations, refresh: rebuild } = await get(path`admin/v1/generations/${dataset}`);
-      const live = generations.find((one) => one.live);
-      return [rebuild && lastRebuild(rebuild), live ? generations.map((one) => card(one, live)) : empty(...none)];
-    }),
-  ]);
+  const listed = (dataset, draw) => polled(async () => (await get(path`admin/v1/generations/${dataset}`)).generations, draw);
+  const advice = "The first build needs your orders, or some views of your products.";
   return [
-    h("p.lead", "Each build is a generation, and three are kept. Servers follow the live one within seconds."),
-    sections,
+    h(
+      "p.lead",
+      "A build turns views and orders into lists. Three are kept, so you can go back to one. ",
+      h("a", { href: link("quality") }, "Quality"),
+      " has their scores.",
+    ),
+    buildStatus(),
+    listed("clicks", (builds) => (builds.length ? cards(builds) : toSetUp("Nothing is built yet", advice))),
+    listed("contacts", (builds) => builds.length > 0 && [h("h2", "Contacts"), cards(builds)]),
   ];
 }
 
-function lastRebuild({ started_at, outcome, message }) {
-  const hasFailed = outcome === "failed" || outcome === "refused";
-  const text = `The rebuild of ${time(started_at)} ${OUTCOMES[outcome]}${message && `: ${message}`}`;
-  return hasFailed ? h("p.notice", { role: "alert" }, `${text}. The live generation stays.`) : h("p.quiet", `${text}.`);
+function cards(builds) {
+  const live = builds.find((build) => build.live);
+  return builds.map((build) => card(build, build.id === live?.replaced ? "Roll back to this" : "Make this live"));
 }
 
-function card(generation, live) {
-  const { id, dataset, summary } = generation;
+function card(build, verb) {
+  const { id, dataset, summary, settings, built_at, live } = build;
   const days = [...new Set([summary.first_day, summary.last_day])].join(" to ");
-  const verb = generation.id === live.replaced ? "Roll back to this" : "Make this live";
+  // Where purchases stand in for views, the summary counts them as both.
+  const counts = { ...summary, clicks: summary.clicks - (summary.purchases_as_clicks ?? 0) };
   return h(
     "section.card.generation",
     { "aria-label": id },
     h(
       "h3",
-      h("code", id),
-      generation.live && h("span.tag.from-item", "live"),
-      h("small", `built ${time(generation.built_at)}${days && `, from the clicks of ${days}`}`),
+      `Built ${time(built_at)}`,
+      live && h("span.tag.good", "live"),
+      h("small", days && `from the data of ${days} `, h("code", id)),
     ),
-    h("div.buttons", !generation.live && action(verb, () => makeLive(generation))),
-    figures(Object.fromEntries(DATASETS[dataset].counts.map((name) => [name, summary[name] ?? 0]))),
-    summary.hints.map((hint) => h("p.notice", hint)),
+    h("div.buttons", !live && action(verb, () => makeLive(build), { id: `make-live-${dataset}-${id}` })),
+    figures(Object.fromEntries(Object.entries(FIGURES[dataset]).map(([name, title]) => [title, counts[name] ?? 0]))),
+    summary.hints.length > 0 &&
+      h(
+        "details",
+        h("summary", `${count(summary.hints.length, "warning")} for whoever runs the server`),
+        summary.hints.map((hint) => h("p.notice", hint)),
+      ),
     h(
       "details",
-      { open: generation.live },
-      h("summary", "Summary"),
+      { id: `details-${dataset}-${id}`, open: live },
+      h("summary", "Details"),
       h("div.halves", summary.degree_histogram?.length > 0 && degrees(summary.degree_histogram), findings(summary)),
-      h("details", h("summary", "Settings"), h("pre", JSON.stringify(generation.settings, null, 2))),
+      h("details", h("summary", "Settings"), h("pre", JSON.stringify(settings, null, 2))),
     ),
   );
 }
@@ -80,7 +84,7 @@ function degrees(bands) {
     value: pairs,
     height: Math.log1p(pairs),
   }));
-  return columns("Pairs by degree (log scale)", points, ["Degree", "Pairs"]);
+  return columns("Pairs by degree: how many visits had both products (log scale)", points, ["Visits", "Pairs"]);
 }
 
 function findings({ left_out, unreadable, bad, doubts, robots }) {
@@ -94,13 +98,14 @@ function findings({ left_out, unreadable, bad, doubts, robots }) {
     ...found("Bad", bad),
     ...found("Worth a look", doubts),
   ];
-  return h("div", rows.length ? table(["Records", "Why", "How many"], rows) : h("p.quiet", "Every record was used."));
+  return h("div", rows.length ? table(["Rows", "Why", "How many"], rows) : h("p.quiet", "Every row was used."));
 }
 
-async function makeLive({ id, dataset }) {
-  const detail = "Every server moves to it within seconds. You can come back to the present one.";
-  if (!(await confirmed(`Make ${id} live?`, detail, "Make it live"))) return;
-  await send("POST", path`admin/v1/rollback/${dataset}`, { to: id });
-  toast(`Generation ${id} is live.`);
-  refresh();
+async function makeLive({ id, dataset, built_at }) {
+  const build = `build of ${time(built_at)}`;
+  const detail = "Your site shows its lists within seconds. You can come back to the present build.";
+  if (!(await confirmed(`Make the ${build} live?`, detail, "Make it live"))) return;
+  toast(`Checking the ${build}…`);
+  await send("POST", path`admin/v1/rollback/${dataset}`, { to: id }, { seconds: ROLLBACK_SECONDS });
+  toast(`The ${build} is live.`);
 }
