@@ -16,6 +16,7 @@ from statistics import median
 from urllib.parse import urlencode, urlsplit
 
 import click
+import psutil
 
 from bench.catalog import feed
 from bench.measure import TINYREC, run, scratch
@@ -94,7 +95,7 @@ def _measure(folder: Path, server: Server, peer: sqlite3.Connection, count: int)
             connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
             return list(json.load(connection.getresponse())["items"])
 
-        before, kinds = mixer.memory_info().rss >> 20, _queries(peer, count)
+        before, kinds = _memory(mixer), _queries(peer, count)
         click.echo(f"The first search of all: {_timed(partial(find, 'first'))[0]:.0f} ms")
         click.echo(f"{'ms, median and worst':22}{'tinyrec':>14}{'FTS5':>16}{'ratio':>8}")
         for kind, queries in kinds.items():
@@ -110,7 +111,7 @@ def _measure(folder: Path, server: Server, peer: sqlite3.Connection, count: int)
                         raise click.ClickException(f"{typed!r} finds {found}, and {same} in FTS5")
             ratio = f"{median(ours) / median(theirs):8.2f}" if theirs else ""
             click.echo(f"{kind:22}{_figures(ours):>14}{_figures(theirs):>16}{ratio}")
-    click.echo(f"The mixer held {before} MiB, and now {mixer.memory_info().rss >> 20}")
+    click.echo(f"The mixer held {before}, and now holds {_memory(mixer)}")
     with closing(Database(parse_url(f"sqlite:///{folder}/tinyrec-data/state.db"))) as database:
         for kind in "one letter", "rare word":
             milliseconds, _ = _timed(partial(search, database, kinds[kind][-1], _LIMIT))
@@ -127,6 +128,11 @@ def _timed(ask: Callable[[], Sized]) -> tuple[float, int]:
     started = time.perf_counter()
     found = ask()
     return 1000 * (time.perf_counter() - started), len(found)
+
+
+def _memory(process: psutil.Process) -> str:
+    held = process.memory_info()
+    return f"{held.rss >> 20} MiB ({held.shared >> 20} of them pages of files)"
 
 
 def _figures(times: list[float]) -> str:

@@ -44,6 +44,7 @@ Details = tuple[
 _Value = TypeVar("_Value")
 
 _NEWEST_KEPT = 4096
+_ROWS_READ_AT_ONCE = 1 << 16
 _DETAILS_REMEMBERED = 12_000
 _CACHE_BYTES = 6 << 20
 _ENTRY_BYTES = 600
@@ -219,9 +220,16 @@ class Catalog:
         return next(iter(self.rows_with("item", columns.id_hash(itemid), 1)), 0)
 
     def rows_with(self, column: str, value: int, most: int) -> list[int]:
-        """The first rows that have that hash in a column."""
-        rows = np.flatnonzero(self.columns[column][: self.size] == np.uint64(value))
-        return list(rows[self.flags[rows] & UNKNOWN == 0][:most].tolist())
+        """The first rows that have that hash in one of the columns `OF_TEXTS`."""
+        # The file is read, since each page that is looked at through the map would stay in memory.
+        wanted, start, count = np.uint64(value), self._file.start_of(column), self._file.header.rows
+        candidates = [np.flatnonzero(self.flags[: self.size] & REWRITTEN != 0)]
+        for first in range(0, count, _ROWS_READ_AT_ONCE):
+            data = self._file.read(8 * min(_ROWS_READ_AT_ONCE, count - first), start + 8 * first)
+            candidates.append(first + np.flatnonzero(np.frombuffer(data, np.uint64) == wanted))
+        rows = np.unique(np.concatenate(candidates))
+        rows = rows[(self.columns[column][rows] == wanted) & (self.flags[rows] & UNKNOWN == 0)]
+        return list(rows[:most].tolist())
 
     def is_available(self, row: int) -> bool:
         return not self.flags[row] & UNAVAILABLE

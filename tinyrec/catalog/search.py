@@ -54,19 +54,15 @@ def best_rows(catalog: Catalog, words: Words, limit: int, shopid: str = "") -> l
 
 
 def newest_rows(catalog: Catalog, limit: int, shopid: str = "") -> list[int]:
-    """Those on sale come before the others."""
-    flags = catalog.flags[: catalog.size]
-    is_product = flags & (ALIAS | UNKNOWN) == 0
+    """Of the catalog's latest few thousand, or else any of the shop's. Those on sale come first."""
+    rows = catalog.newest()
     if shopid:
-        is_product &= _hold_in(catalog, shopid)[: len(flags)]
-    is_on_sale, found = flags & UNAVAILABLE == 0, list[int]()
-    for wanted in is_product & is_on_sale, is_product & ~is_on_sale:
-        if len(found) < limit:
-            rows = np.flatnonzero(wanted)
-            age = ~catalog.columns["recency"][rows]
-            kept = np.argpartition(age, limit)[:limit] if len(rows) > limit else slice(None)
-            found += rows[kept][np.argsort(age[kept])].tolist()
-    return found[:limit]
+        holds = _hold_in(catalog, shopid)[: catalog.size]
+        rows = rows[holds[rows]]
+        rows = np.append(rows, np.setdiff1d(holds.nonzero()[0][-limit:], rows))
+    rows = rows[catalog.flags[rows] & (ALIAS | UNKNOWN) == 0]
+    on_sale_first = np.argsort(catalog.flags[rows] & UNAVAILABLE, kind="stable")
+    return list(rows[on_sale_first[:limit]].tolist())
 
 
 def look_up(database: Database, shopid: str, itemid: str) -> list[ItemRecord]:

@@ -18,7 +18,16 @@ from numpy.typing import NDArray
 
 from tinyrec.catalog.columns import Shown
 from tinyrec.catalog.products import Product
-from tinyrec.catalog.words import INSIDE, LETTER, START, WHOLE, Words, searched_text
+from tinyrec.catalog.words import (
+    INSIDE,
+    LETTER,
+    LONGEST_TEXT,
+    START,
+    WHOLE,
+    Rank,
+    Words,
+    searched_text,
+)
 from tinyrec.ranking.sorting import Ints, Mask
 
 if TYPE_CHECKING:
@@ -122,11 +131,6 @@ class WordIndex:
         if not words.each:
             return []
         new_texts = self.new_texts
-        ranked = [
-            (words.rank(*new), row)
-            for row, new in new_texts.items()
-            if words.are_in(new[0]) and (allowed is None or allowed[row])
-        ]
         is_current = np.ones(len(self._lengths), bool)
         is_current[[row for row in new_texts if row < len(is_current)]] = False
         if allowed is not None:
@@ -137,9 +141,18 @@ class WordIndex:
             rows, misfits = _SegmentReader(self._file, segment).matches(words, is_current)
             best = np.append(best, (misfits << 16 | self._lengths[rows]) << 32 | rows)
             best = np.partition(best, limit)[:limit] if len(best) > limit else best
-        for packed in best.tolist():
+        ranked: list[tuple[Rank, int]] = []
+        for packed in sorted(best.tolist()):
             one = shown(row := packed & 0xFFFF_FFFF)
             ranked.append(((packed >> 48, packed >> 32 & 0xFFFF, one.itemid, one.shopid), row))
+        # Once there are enough with whole words, a longer text need not be looked at.
+        has_enough = len(ranked) == limit and ranked[-1][0][0] == WHOLE
+        longest = ranked[-1][0][1] if has_enough else LONGEST_TEXT
+        ranked += [
+            (words.rank(text, itemid, shopid), row)
+            for row, (text, itemid, shopid) in new_texts.items()
+            if len(text) <= longest and words.are_in(text) and (allowed is None or allowed[row])
+        ]
         return [row for _, row in sorted(ranked)[:limit]]
 
 
@@ -194,7 +207,8 @@ class _SegmentReader:
             if run.place:
                 postings = postings[postings & 0xFFFF >= run.place << _PLACE_SHIFT]
                 postings -= run.place << _PLACE_SHIFT
-            return np.bitwise_and(postings, ~_FLAGS | wanted, dtype=np.uint32)
+            flagged: Postings = postings & (~_FLAGS | wanted)
+            return flagged
 
         found = at_word_start(runs[0])
         for run in runs[1:]:

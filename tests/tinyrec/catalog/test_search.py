@@ -7,6 +7,7 @@ import pytest
 from tests.tinyrec.catalog.shop import afresh, current, products, put
 from tests.tinyrec.sales import shops
 from tinyrec.catalog import search, word_index
+from tinyrec.catalog.columns import id_hash
 from tinyrec.catalog.file_loads import load_items
 from tinyrec.catalog.product_files import ProductFiles
 from tinyrec.catalog.words import LONGEST_TEXT, Words, searchable
@@ -75,6 +76,10 @@ def check_searches(rng, url, catalog):
                 scanned = search.search(database, typed, limit)
                 assert scanned == search.search(database, typed, limit, catalog), typed
     assert matched > 20
+    for one in rng.sample(list(every), 10):
+        rows = catalog.rows_with("item", id_hash(one.itemid), 9)
+        shopids = [other.shopid for other in every if other.itemid == one.itemid]
+        assert sorted(catalog.shown(row).shopid for row in rows) == sorted(shopids)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -82,6 +87,7 @@ def test_the_index_and_the_scan_find_what_a_naive_search_does(
     url, live, tmp_path, monkeypatch, seed
 ):
     monkeypatch.setattr(word_index, "SEGMENT_ROWS", 23)
+    monkeypatch.setattr("tinyrec.catalog.catalog._ROWS_READ_AT_ONCE", 17)
     rng = random.Random(seed)
     names = sorted({(rng.choice(["", "1", "2"]), f"i{random_word(rng)}") for _ in range(120)})
     for count in 70, 30, 5:
