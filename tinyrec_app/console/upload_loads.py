@@ -241,6 +241,8 @@ def _group(
         # An export's count of stock has a role of its own, since more decides what can be bought.
         given = found.names_of(role.name) or found.names_of("count" if role.name == "stock" else "")
         columns = [name for name in given if name in names] or given[:1]
+        if role.name == "time" and columns and not found.sources["time"].joiner:
+            del columns[1:]  # a second would be shown as the time of day
         described.append(RoleColumns(role.name, LABELS[role.name], role.required, columns))
     return FileGroup(first, files, found.export_title, list(names), described)
 

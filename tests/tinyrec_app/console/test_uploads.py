@@ -330,6 +330,19 @@ def test_the_mixer_itself_reads_no_file(tmp_path):
         assert not [part for part in mixer.memory_maps() if "arrow" in part.path]
 
 
+@pytest.mark.servers
+@pytest.mark.release
+def test_uploads_go_to_a_database_server_and_its_address_to_no_reply(tmp_path, mariadb):
+    with _empty_server(tmp_path, f"--database={mariadb.new_database()}", "--workers=2") as server:
+        for kind, text in ("products", PRODUCTS), ("orders", ORDERS):
+            loaded = _post(server, f"uploads/{kind}", {"a.csv": text})[1]
+            again = _post(server, f"upload-previews/{kind}", {"a.csv": text})[1]
+            assert (loaded[kind]["added"] > 0, again[kind]["added"]) == (True, 0)
+            assert "mysql" not in str([loaded, again])
+        assert server.send("POST", f"/admin/v1/loads/{loaded['load']}/undo")[0] == 200
+        assert _post(server, "upload-previews/orders", {"a.csv": ORDERS})[1]["orders"]["added"] == 1
+
+
 def _choose(page, kind, files):
     chosen = [
         {"name": name, "mimeType": "text/csv", "buffer": _bytes(data)}
