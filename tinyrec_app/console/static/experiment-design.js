@@ -74,9 +74,10 @@ function variantRow(n, firstSlot) {
   }
 
   follow(firstSlot);
+  const oninput = ({ target }) => touched.add(target);
   const element = h(
     "div.fields",
-    { role: "group", "aria-label": `Variant ${n + 1}`, oninput: ({ target }) => touched.add(target), onchange: showOptions },
+    { role: "group", "aria-label": `Variant ${n + 1}`, oninput, onchange: showOptions },
     field("Variant", `name-${n}`, n ? "bcdefghij"[n - 1] : "control", { required: true }),
     numberField("Weight", `weight-${n}`, 50, 10_000),
     labels,
@@ -87,7 +88,7 @@ function variantRow(n, firstSlot) {
 async function start(values, count) {
   const variants = Array.from({ length: count }, (_, n) => {
     const of = (name) => values[`${name}-${n}`];
-    const shown = { strategy: of("shows"), limit: Number(of("limit")), filter: of("filter"), fill: Boolean(of("fill")) };
+    const shown = { strategy: of("shows"), limit: Number(of("limit")), filter: of("filter"), fill: !!of("fill") };
     const options = of("shows") === NOTHING ? { off: true } : { off: false, ...shown };
     return { name: of("name"), weight: Number(of("weight")), options };
   });

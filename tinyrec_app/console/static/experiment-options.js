@@ -10,7 +10,7 @@ const OPTIONS = {
   off: ["Switched off", yesOrNo],
   strategy: ["Strategy", strategyTitle],
   limit: ["Products", String],
-  min_degree: ["Fewest shoppers in common", String],
+  min_degree: ["Clicked by at least", String],
   period: ["Sales of the last", periodTitle],
   fill: ["Filled with popular products", yesOrNo],
   details: ["Titles and pictures", yesOrNo],

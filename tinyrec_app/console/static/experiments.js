@@ -11,6 +11,7 @@ import { empty, failure, polled, Refusal } from "./states.js";
 import { table } from "./tables.js";
 
 const RESULTS_MS = 5000;
+const ENDING = "The experiment ends for good, and its results stay.";
 
 export async function experiments({ name, start }) {
   const { all, slots } = await experimentsAndSlots();
@@ -40,7 +41,7 @@ function designCard(slots, all) {
   if (free.length) return h("section.card", h("h2", "Start an experiment"), designForm(free));
   const toSlots = h("a.button", { href: link("slots") }, "Go to Slots");
   return slots.length
-    ? empty("Every slot is being tested", "A slot has one experiment at a time. Stop one, or make another slot.", toSlots)
+    ? empty("Every slot is being tested", "A slot has one experiment at a time. Stop one, or add a slot.", toSlots)
     : empty("No slots yet", "An experiment runs on a slot, so make one first.", toSlots);
 }
 
@@ -112,6 +113,7 @@ function listCard(all, offersAnother) {
     time(one.started_at),
     state(one),
   ];
+  const another = h("a.button", { href: link("experiments", { start: "new" }) }, "Start another");
   return (
     all.length > 0 &&
     h(
@@ -119,7 +121,7 @@ function listCard(all, offersAnother) {
       { "aria-label": "All experiments" },
       h("h2", "All experiments"),
       table(["Name", "Slot", "Variants", "Started", "State"], all.map(cells)),
-      offersAnother && h("div.buttons", h("a.button", { href: link("experiments", { start: "new" }) }, "Start another")),
+      offersAnother && h("div.buttons", another),
     )
   );
 }
@@ -128,7 +130,7 @@ async function stop(name) {
   const standing = await standingOf(name);
   const { slot, stopped_at } = standing.experiment;
   if (stopped_at) throw new Refusal(`Nothing was done: ${name} was already ${state(standing.experiment)}.`);
-  const effect = `The experiment ends for good, and its results stay. The slot ${slot} keeps its options.`;
+  const effect = `${ENDING} The slot ${slot} keeps its options.`;
   if (!(await confirmed(`Stop ${name}?`, effect, "Stop"))) return;
   await stopIfUnchanged(standing);
   toast(`Stopped ${name}.`);
@@ -144,7 +146,7 @@ async function promote(name, variant) {
   if (!promotion) throw new Refusal(obstacle ?? `Nothing was done: the slot already has the options of ${variant}.`);
   const effect = [
     verdict && winner !== variant && `${variant} has not won. ${verdict} `,
-    experiment.stopped_at ? `The experiment was ${state(experiment)}. ` : "The experiment ends for good, and its results stay. ",
+    experiment.stopped_at ? `The experiment was ${state(experiment)}. ` : `${ENDING} `,
     `The slot ${experiment.slot} changes for everyone:`,
     changeList(promotion.changes),
   ];
@@ -157,7 +159,7 @@ async function promote(name, variant) {
 async function stopIfUnchanged(standing, promoted) {
   const { name } = standing.experiment;
   if (JSON.stringify(await standingOf(name)) !== JSON.stringify(standing)) {
-    throw new Refusal(`Nothing was done, since ${name} or its slot changed meanwhile. The page now shows how they stand.`);
+    throw new Refusal(`Nothing was done, since ${name} or its slot changed meanwhile. Look again.`);
   }
   await send("POST", path`admin/v1/experiments/${name}/stop`, { promote: promoted });
 }

@@ -85,7 +85,7 @@ function pipeline(found) {
       h("small", clock(new Date(action.time))),
       h(action.type === "click" ? "span.tag.from-item" : "span.tag.from-user", action.type),
       h("a", { href: pageOf(action), title: titleOf(action) }, titleOf(action)),
-      action.simulated && h("span.tag.from-pinned", "simulated"),
+      action.simulated && h("small", { title: "Simulated", role: "img", "aria-label": "simulated" }, "sim."),
     );
   return [
     h("h2", "Incoming events"),

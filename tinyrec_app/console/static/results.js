@@ -3,7 +3,7 @@
 import { action } from "./actions.js";
 import { get } from "./api.js";
 import { bar, columns, figures } from "./charts.js";
-import { h, money, number, percent } from "./dom.js";
+import { h, money, number, percent, reveal } from "./dom.js";
 import { choice, field, showIf, viewForm } from "./forms.js";
 import { strategyTitle } from "./labels.js";
 import { livePanel, simulatedNotice } from "./live.js";
@@ -47,6 +47,7 @@ export async function results(parameters) {
   const view = viewOf(parameters, zones);
   const mistakes = view.mistakes.length > 0 && failure(view.mistakes.join(" "));
   const [chooser, result] = viewForm("results", controls(view, zones), (chosen) => rangeBox(viewOf(chosen, zones)));
+  revealBreakdownWhenChosen(chooser, result);
   if (mistakes) chooser.addEventListener("change", () => mistakes.remove());
   return [
     h("p.lead", "What is seen, clicked and bought, within seconds."),
@@ -56,6 +57,14 @@ export async function results(parameters) {
     chooser,
     result,
   ];
+}
+
+/** The breakdown lies far below its control, and is all that this control changes. */
+function revealBreakdownWhenChosen(chooser, result) {
+  let lastChanged;
+  chooser.addEventListener("change", ({ target }) => (lastChanged = target.name));
+  const onNewResult = () => lastChanged === "by" && reveal(result.querySelector("[aria-label=Breakdown]") ?? result);
+  new MutationObserver(onNewResult).observe(result, { childList: true });
 }
 
 /** What the address asks for. A part that makes no sense gives way to the usual choice, and is named in `mistakes`. */

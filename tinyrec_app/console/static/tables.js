@@ -71,8 +71,7 @@ export function sortableTable(name, headings, rows, { sortedBy, most = Infinity,
     { "aria-label": "Sort by", onchange: () => choose(columns.value) },
     headings.map((heading) => h("option", { value: heading }, heading)),
   );
-  const reverse = h("button", { type: "button", id: `reverse ${name}`.replaceAll(" ", "-"), title: "Reverse the order" });
-  reverse.addEventListener("click", () => choose(order.heading));
+  const reverse = h("button", { type: "button", title: "Reverse the order", onclick: () => choose(order.heading) });
   fill(controls, h("label", h("span", "Sort by"), columns), reverse);
   draw();
   const exported = () => sorted(headings, rows, order);

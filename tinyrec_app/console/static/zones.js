@@ -9,7 +9,10 @@ export async function timeZones() {
   if (!known) {
     const { zones } = await get("admin/v1/timezones");
     // A browser may know a zone by an old name, as Chromium knows Asia/Kolkata as Asia/Calcutta.
-    const pairs = zones.map((name) => [browsersName(name), name]).filter(([inBrowser]) => inBrowser);
+    const listed = new Set(Intl.supportedValuesOf("timeZone"));
+    const pairs = zones
+      .map((name) => [listed.has(name) ? name : browsersName(name), name])
+      .filter(([inBrowser]) => inBrowser);
     const names = pairs.map(([, name]) => name);
     const find = (name) => (names.includes(name) ? name : new Map(pairs).get(browsersName(name)));
     known = { names, find, own: find(Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC") ?? "UTC" };
