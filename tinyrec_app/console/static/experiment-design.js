@@ -60,7 +60,7 @@ function variantRow(n, firstSlot) {
     choice("Shows", `shows-${n}`, "", [...STRATEGY_CHOICES, [NOTHING, "Nothing (a holdout)"]]),
     numberField("Products", `limit-${n}`, "", 50),
     field("Filter", `filter-${n}`, "", { placeholder: "such as price < 20" }),
-    check("Fill with popular products", `fill-${n}`),
+    check("Top up a short list", `fill-${n}`),
   ];
   const [shows, limit, filter, isFilled] = labels.map((label) => label.querySelector("input, select"));
   const showOptions = () => [limit, filter, isFilled].forEach((control) => showIf(control, shows.value !== NOTHING));

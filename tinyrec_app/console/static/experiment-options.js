@@ -7,17 +7,17 @@ const listed = (values) => values.join("; ") || "none";
 
 /** For each option, its title and how its value reads. */
 const OPTIONS = {
-  off: ["Switched off", yesOrNo],
+  off: ["Turned off", yesOrNo],
   strategy: ["Strategy", strategyTitle],
   limit: ["Products", String],
   min_degree: ["Clicked by at least", String],
-  period: ["Sales of the last", periodTitle],
-  fill: ["Filled with popular products", yesOrNo],
-  details: ["Titles and pictures", yesOrNo],
+  period: ["Sold in the last", periodTitle],
+  fill: ["Top up a short list", yesOrNo],
+  details: ["Send titles and prices", yesOrNo],
   filter: ["Filter", (filter) => filter || "none"],
   boost: ["Boosts", listed],
   cap: ["Caps", listed],
-  repeats: ["Products already seen or bought", yesOrNo],
+  repeats: ["Allow what was seen or bought", yesOrNo],
 };
 
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
