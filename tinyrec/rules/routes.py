@@ -1,16 +1,13 @@
 """The admin routes that show and change the rules, slots and experiments."""
 
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from protos.constants import MAX_ID_BYTES
 from tinyrec.ids import Item
@@ -35,11 +32,6 @@ if TYPE_CHECKING:
 _Outcome = TypeVar("_Outcome")
 _TIMEOUT_SECONDS = 20
 _SAMPLE = 100
-_MAX_BAD = 0.05
-_ADVICE = (
-    "\nSuch options are for the command `tinyrec rules`. To upload the file, save it as UTF-8 CSV "
-    "with the header shopid,itemid"
-)
 
 _NAME = Text("name", "Up to 64 letters, digits, dots, dashes and underscores.")
 _SLOT = Text("slot", "The list's slot, if it has one.")
@@ -228,16 +220,14 @@ class RuleRoutes:
 
 
 def _items_in(body: bytes, check_shops: "ShopCheck") -> "ItemFile":
-    from tinyrec.readers.inputs import GivenFiles
+    from tinyrec.readers.uploaded_files import uploaded_file
     from tinyrec.rules.hidden_files import read_items
 
-    with tempfile.TemporaryDirectory(prefix="tinyrec-list-") as folder:
-        (path := Path(folder, "list")).write_bytes(body)
-        try:
-            file = read_items(GivenFiles([str(path)], max_bad=_MAX_BAD)).checked(check_shops)
-        except InputError as error:
-            message = str(error).replace(f"{folder}/", "")
-            raise invalid(message + (_ADVICE if "--" in message else "")) from None
-    for finding in (*file.report.bad.values(), *file.report.doubts.values()):
-        finding.examples = [replace(example, path=path.name) for example in finding.examples]
+    try:
+        with uploaded_file("list", body) as upload:
+            file = read_items(upload.files).checked(check_shops)
+    except InputError as error:
+        raise invalid(str(error)) from None
+    report = file.report
+    report.bad, report.doubts = map(upload.worded_findings, (report.bad, report.doubts))
     return file

@@ -267,7 +267,7 @@ def touching(rulebook: Rulebook, items: Sequence[Item]) -> list[Rule]:
             case Hide():
                 return rule.itemid in itemids and names_one(rule)
             case Pin():
-                return any(map(names_one, filter(None, (rule, rule.beside))))
+                return names_one(rule) or (rule.beside is not None and names_one(rule.beside))
             case HideShop():
                 return any(rule.shopid == item.shopid for item in items)
         return True

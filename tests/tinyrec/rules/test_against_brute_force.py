@@ -123,6 +123,32 @@ def test_every_strategy_and_the_fill_keep_to_the_rules(server, session_lists, se
         assert found == holding.apply(candidates, exclude, query["limit"]), query
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_preview_is_what_the_slot_serves_once_it_is_saved(server, seed):
+    rng, route = random.Random(seed), f"/admin/v1/slots/edited{seed}"
+    server.send("POST", "/admin/v1/rules", {"add": _random_rules(rng, "", only_hides=False)})
+    was, positions = None, []
+    for _ in range(8):
+        rules = [rule for _ in range(3) for rule in _random_rules(rng, "", only_hides=False)]
+        pins = {(r["shopid"], r["itemid"]): r for r in rules if r["kind"] == "pin"}
+        options = {"strategy": rng.choice(STRATEGIES), "limit": rng.choice([2, 8]), "fill": True}
+        new, click = {"options": options, "pins": list(pins.values())}, rng.choice(CLICKS[:2])
+        query = f"slot=edited{seed}&shopid={click.shop}&itemid={click.item}&userid={click.user}"
+        preview = server.send("POST", f"/admin/v1/trace?{query}", new)[1]
+        assert server.get(route)[1] == was if was else server.get(route)[0] == 404
+
+        was = server.send("POST", route, {"was": was, "new": new})[1]
+        assert preview["items"] == server.get(f"/api/v1/recommend?{query}&explain=true")[1]["items"]
+        for pin in preview["pins"]:
+            positions.append(pin["position"])
+            assert bool(pin["position"]) != bool(pin["left_out"])
+            assert (
+                not pin["position"]
+                or names(preview)[pin["position"] - 1] == names({"items": [pin["item"]]})[0]
+            )
+    assert None in positions and any(positions)
+
+
 def test_an_item_s_days_are_spans_of_24_hours_that_add_up_to_its_month(server):
     for shop in ("", "10"):
         days = server.get(f"/admin/v1/sales/7?shopid={shop}")[1]["days"]

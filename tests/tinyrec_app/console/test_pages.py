@@ -105,7 +105,7 @@ def test_best_sellers_keep_the_shop_in_a_category_and_lead_to_a_product(page, vi
         ("sellers?offset=40", "past the end of the list, which has 3", "Shop"),
         ("sellers?offset=-1&period=week", "a page that cannot exist", "Shop"),
         ("sellers?period=year", "There is no period “year”", "Shop"),
-        ("try?item=4:mug", "No product has the id “4:mug”", "Product"),
+        ("try?item=4:stove", "No product has the id “4:stove”", "Product"),
         ("try?item=3:mug&limit=none", "Limit must be a whole number", "Product"),
         ("products?item=nothing", "No product has the id “nothing”", "Product"),
         ("people?person=nobody", "Nothing is held about “nobody”", "Customer"),

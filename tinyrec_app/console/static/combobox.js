@@ -154,14 +154,19 @@ export function combobox(kind, label, name, value = "", options = {}) {
     throw new Error(fault);
   }
 
-  if (value) {
-    const given = { value, text: value };
+  /** A value from the page, which needs no check and is no change. */
+  function set(value = "") {
+    if (value && value === chosen?.value) return;
+    const given = value ? { value, text: value } : undefined;
     show(given);
+    if (!given) return;
     kind.describe?.(value).then(
       (option) => option && chosen === given && show({ ...option, value }),
       () => {}, // the id itself will do
     );
   }
+
+  set(value);
   const picker = h("div.picker", h("label", { for: name }, label), h("div.box", thumbnail, box, list), note, stored);
-  return Object.assign(picker, { settle, clear: () => show(undefined) });
+  return Object.assign(picker, { settle, set });
 }

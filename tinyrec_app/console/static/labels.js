@@ -14,6 +14,11 @@ export function uses(strategy, parameter) {
   return Boolean(STRATEGIES[strategy]?.parameters?.includes(parameter));
 }
 
+/** Whether it belongs on a product's page. "For you" can use a product, but goes by the person. */
+export function goesByProduct(strategy) {
+  return uses(strategy, "itemid") && strategy !== "for_you";
+}
+
 export const PERIODS = [
   ["day", "24 hours"],
   ["week", "7 days"],

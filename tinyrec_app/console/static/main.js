@@ -2,27 +2,36 @@
 
 import { action } from "./actions.js";
 import { get, orElse, send } from "./api.js";
+import { contacts } from "./contacts.js";
 import { fill, focus, h, reveal } from "./dom.js";
+import { experiments } from "./experiments.js";
+import { generations } from "./generations.js";
 import { showTurnedPage } from "./pager.js";
+import { people } from "./people.js";
 import { here, link } from "./place.js";
+import { products } from "./products.js";
+import { quality } from "./quality.js";
+import { request } from "./request.js";
+import { results } from "./results.js";
+import { rules } from "./rules.js";
+import { sellers } from "./sellers.js";
+import { setup } from "./setup.js";
+import { slots } from "./slots.js";
 import { failure, later, settled, showWhatIsOutOfDate } from "./states.js";
 
-/** By group, each page's title and module. The module exports a function of its own name. */
+/** By group and address, each page's title and the function that draws it. */
 const GROUPS = {
-  Lists: { slots: ["Slots", "slots"], rules: ["Rules", "rules"], try: ["Try a request", "request"] },
+  Lists: { slots: ["Slots", slots], rules: ["Rules", rules], try: ["Try a request", request] },
   Shop: {
-    products: ["Products", "products"],
-    people: ["People", "people"],
-    sellers: ["Best sellers", "sellers"],
-    contacts: ["Contacts", "contacts"],
+    products: ["Products", products],
+    people: ["People", people],
+    sellers: ["Best sellers", sellers],
+    contacts: ["Contacts", contacts],
   },
-  Measure: {
-    results: ["Results", "results"],
-    experiments: ["Experiments", "experiments"],
-    quality: ["Quality", "quality"],
-  },
-  Server: { setup: ["Set-up", "setup"], generations: ["Builds", "generations"] },
+  Measure: { results: ["Results", results], experiments: ["Experiments", experiments], quality: ["Quality", quality] },
+  Server: { setup: ["Set-up", setup], generations: ["Builds", generations] },
 };
+const NO_PAGE = ["No such page", () => failure("The console has no page at this address. Choose one from the menu.")];
 const PAGES = Object.assign({}, ...Object.values(GROUPS));
 
 const main = document.querySelector("main");
@@ -33,11 +42,11 @@ let shownPage, latest;
 async function show() {
   if (!here().page) await goToFirstPage();
   const { page, parameters } = here();
-  const [title, module] = Object.hasOwn(PAGES, page) ? PAGES[page] : ["No such page"];
+  const [title, draw] = Object.hasOwn(PAGES, page) ? PAGES[page] : NO_PAGE;
   const view = (latest = h(
     "div.page",
     h("h1", title),
-    later(() => draw(module, parameters)),
+    later(async () => draw(parameters)),
   ));
   const [isFirst, isSame] = [!shownPage, page === shownPage];
   menu.ariaExpanded = "false";
@@ -55,12 +64,6 @@ async function show() {
   for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === link(page) ? "page" : null;
   if (isSame) moveFocusWithin(view, focusedId);
   else if (!isFirst) focusHeading();
-}
-
-async function draw(module, parameters) {
-  if (!module) return failure("The console has no page at this address. Choose one from the menu.");
-  const loaded = await import(`./${module}.js`).catch(() => null);
-  return loaded ? loaded[module](parameters) : failure("The server does not answer. Reload when it is back.");
 }
 
 async function goToFirstPage() {

@@ -89,7 +89,7 @@ function ruleForm(whereChoice, inShops) {
     const doubt = kind === "pin" && (await whyPinWouldNotShow(rule));
     if (doubt && !(await confirmed("Pin it all the same?", `It will not show for now: ${doubt}.`, "Pin it"))) return;
     await changeRules({ add: [rule] });
-    if (values.item) own.querySelector(".picker").clear();
+    if (values.item) own.querySelector(".picker").set("");
   }
   return form("Add the rule", add, choice("Rule", "kind", "hide", kinds, { onchange }), own, whereChoice);
 }

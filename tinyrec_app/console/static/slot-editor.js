@@ -21,8 +21,8 @@ const NEW = { options: { ...NEW_OPTIONS, off: false, filter: "", boost: [], cap:
 
 const routeOf = (name) => path`admin/v1/slots/${name}`;
 
-/** `edit` is the name of a slot that exists. `item` and `person` are for the preview. */
-export async function slotEditor({ edit, item, person }, site) {
+/** `edit` is the name of a slot that exists. The other parameters are for the preview. */
+export async function slotEditor({ edit, ...viewer }, site) {
   const [{ fields }, stored] = await Promise.all([get("admin/v1/fields"), edit && readSlot(edit)]);
   const back = h("a", { href: link("slots") }, "All slots");
   if (edit && !stored) return [failure(`There is no slot “${edit}”.`), back];
@@ -105,7 +105,7 @@ export async function slotEditor({ edit, item, person }, site) {
   showWhatMatters();
 
   const draft = () => ({ name: saved.name, settings: read(), isSaved: areEqual(read(), saved.settings) });
-  const { strip, preview } = slotPreview(draft, { item, person }, parts.pins.add);
+  const { strip, preview } = slotPreview(draft, viewer, parts.pins.add);
   return [
     h("p.lead", back, " · The preview follows each change. Your site follows when you save."),
     polled(() => whatOthersDid(saved), othersNotice),

@@ -4,7 +4,7 @@ import { ifBuilt } from "./api.js";
 import { count, fill, h, price } from "./dom.js";
 import { showIf } from "./forms.js";
 import { itemIn, names, picture, spelled, tiles, titleOf, withDetails } from "./items.js";
-import { strategyTitle, uses } from "./labels.js";
+import { goesByProduct, strategyTitle, uses } from "./labels.js";
 import { personPicker, productPicker, productsPicker } from "./pickers.js";
 import { changed, empty, polled, toSetUp } from "./states.js";
 import { banOn, because, leftOutTag, notice, pinWarnings, sourceTag, trace, whoAndWhat } from "./traces.js";
@@ -15,14 +15,19 @@ const LEFT_OUT_SHOWN = 12;
 /**
  * `draft()` gives the slot's `name`, its `settings` as they are in the form, and whether those are saved.
  *
+ * Until a product is chosen, the `example` stands in wherever the strategy goes by one.
+ *
  * The `strip` has the same products, small, for a screen on which the preview is out of sight.
  */
-export function slotPreview(draft, { item, person }, pin) {
+export function slotPreview(draft, { item, person, example }, pin) {
   const strip = h("ol.strip", { "aria-hidden": "true" });
   const formOf = (...controls) =>
     h("form.fields", { onchange: changed, onsubmit: settlePickers }, controls, h("button", { hidden: true }));
+  const onPage = productPicker("On the page of", "item", item, { placeholder: "No product" });
+  let isChosen = Boolean(item);
+  for (const type of ["input", "change"]) onPage.addEventListener(type, () => (isChosen = true), { capture: true });
   const viewer = formOf(
-    productPicker("On the page of", "item", item, { placeholder: "No product" }),
+    onPage,
     personPicker("For the customer", "person", person, { placeholder: "A stranger", takesUnknown: true }),
     productsPicker("With a cart of", "cart", ""),
   );
@@ -30,6 +35,7 @@ export function slotPreview(draft, { item, person }, pin) {
 
   async function load() {
     const { name, settings, isSaved } = draft();
+    if (!isChosen) onPage.set(goesByProduct(settings.options.strategy) ? example : "");
     showIf(viewer.querySelector("[name=cart]"), uses(settings.options.strategy, "cart"));
     const { cart, ...values } = Object.fromEntries(new FormData(viewer));
     const parameters = { slot: name, ...whoAndWhat(values), cart: cart?.split("\n") };

@@ -4,8 +4,8 @@ import { action, confirmed, toast } from "./actions.js";
 import { get, orElse, path, send } from "./api.js";
 import { count, h, number } from "./dom.js";
 import { picture, titleOf } from "./items.js";
-import { periodTitle, strategyTitle, uses } from "./labels.js";
-import { exampleProduct, hasShops } from "./pickers.js";
+import { goesByProduct, periodTitle, strategyTitle, uses } from "./labels.js";
+import { exampleProduct } from "./pickers.js";
 import { link } from "./place.js";
 import { described } from "./rule-table.js";
 import { slotEditor } from "./slot-editor.js";
@@ -21,13 +21,8 @@ const REFRESH_MS = 5000;
 
 export function slots(parameters) {
   return later(async () => {
-    const [setup, has_shops, example] = await Promise.all([
-      orElse(get("admin/v1/setup"), {}),
-      hasShops(),
-      exampleProduct(),
-    ]);
-    const site = { ...setup, has_shops };
-    if (parameters.edit || parameters.new) return slotEditor({ item: example, ...parameters }, site);
+    const [site, example] = await Promise.all([get("admin/v1/setup"), exampleProduct()]);
+    if (parameters.edit || parameters.new) return slotEditor({ ...parameters, example }, site);
     const none = empty("No slots yet", "Make one for each place that should show products, such as a product's page.");
     return [
       h("p.lead", "A slot is a place on your site. The page names it, and you choose here what it shows."),
@@ -63,7 +58,7 @@ async function load(example) {
 
 /** What a stranger sees, beside the example product if the strategy goes by one. */
 async function sampleOf({ name, strategy }, example) {
-  const item = uses(strategy, "itemid") && strategy !== "for_you" && example;
+  const item = goesByProduct(strategy) && example;
   const { items } = await orElse(trace({ slot: name, ...whoAndWhat({ item }) }), { items: [] });
   return items.slice(0, PICTURES);
 }

@@ -2,7 +2,7 @@
 
 import { action, toast } from "./actions.js";
 import { h } from "./dom.js";
-import { uses } from "./labels.js";
+import { goesByProduct, uses } from "./labels.js";
 
 /** `what` names it in the button's label, as "the tracker's snippet". */
 export function copyable(text, what = "it") {
@@ -25,9 +25,9 @@ export function placeholders(meanings) {
 
 /** The server says `has_shops` and `needs_key` in `admin/v1/setup`. */
 export function slotSnippet({ name, strategy }, { has_shops = false, needs_key = false } = {}) {
-  const takesCart = uses(strategy, "cart") && strategy !== "for_you";
+  const takesCart = uses(strategy, "cart") && goesByProduct(strategy);
   const isOfCart = takesCart && /cart|basket|checkout/i.test(name);
-  const takesItem = uses(strategy, "itemid") && strategy !== "for_you" && !isOfCart;
+  const takesItem = goesByProduct(strategy) && !isOfCart;
   const inCart = has_shops ? "SHOP_ID:PRODUCT_ID" : "PRODUCT_ID";
   const attributes = [
     `data-tinyrec-slot="${name}"`,

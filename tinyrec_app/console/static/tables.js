@@ -4,6 +4,7 @@
 
 import { action } from "./actions.js";
 import { fill, h, number, refill } from "./dom.js";
+import { saveFile } from "./downloads.js";
 
 const FIGURE = /^(?=.*\d)([\d.,%+−< -]|to){1,32}$/;
 // As in tinyrec/readers/spreadsheets.py. Some spreadsheets begin a new cell at a semicolon.
@@ -109,9 +110,7 @@ function shownAs(cell) {
 export function downloadCsv(name, headings, rows) {
   const lines = [headings, ...rows].map((cells) => `${cells.map(csvCell).join(",")}\r\n`);
   // Without the byte order mark, Excel misreads all but ASCII.
-  const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-  h("a", { href, download: `${name.replace(/[^\p{L}\p{N}+_-]+/gu, "-")}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveFile(`${name}.csv`, `\ufeff${lines.join("")}`, "text/csv");
 }
 
 function csvCell(cell) {
