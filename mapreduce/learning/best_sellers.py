@@ -51,4 +51,5 @@ class BestSellers:
         is_first = self._previous_day[recent] <= before
         keys = np.arange(count) - count * np.bincount(self._place[recent][is_first], None, count)
         first = np.partition(keys, min(_LENGTH, count) - 1)[:_LENGTH]
-        return self._by_place.take(np.sort(first) % count)
+        ranked: Ints = self._by_place[np.sort(first) % count]
+        return ranked

@@ -183,9 +183,7 @@ def test_the_page_shows_scores_fills_and_coverage(page, shop, server):
     expect(rows.filter(has_text="beside").locator(".key")).to_have_text(
         ["60.0% full", "20.0% short", "20.0% empty"]
     )
-    expect(rows.filter(has_text="paused")).to_contain_text(
-        "2 other requests got nothing on purpose"
-    )
+    expect(rows.filter(has_text="paused")).to_contain_text("Not counted: 2 requests")
     expect(rows.filter(has_text="unused")).to_contain_text("No page has asked")
     expect(region(page, "Catalog")).to_contain_text(f"{len(shop[1])} of the 53 products")
     expect(region(page, "Catalog")).not_to_contain_text("estimate")
@@ -202,6 +200,7 @@ def test_builds_keeps_itself_current_and_rolls_back_once(page, server):
     newest, *_, oldest = (build["id"] for build in server.get(BUILDS)[1]["builds"])
     posts = []
     page.on("request", lambda request: "/rollback/" in request.url and posts.append(request))
+    page.clock.install()
     visit(page, server, "generations")
     expect(page.get_by_role("heading", name="Contacts")).to_have_count(0)
     check_usable(page)
@@ -210,6 +209,7 @@ def test_builds_keeps_itself_current_and_rolls_back_once(page, server):
     expect(region(page, oldest).locator(".tag")).to_have_text("live")
     assert len(posts) == 1
     assert server.send("POST", "/admin/v1/rollback/clicks", {"to": newest})[0] == 200
+    page.clock.fast_forward(3000)
     expect(region(page, newest).locator(".tag")).to_have_text("live")
 
 
@@ -218,6 +218,7 @@ def test_an_empty_server_leads_to_set_up_and_a_large_catalog_gets_an_estimate(
     page, tmp_path, monkeypatch
 ):
     url = f"sqlite:///{tmp_path}/tinyrec-data/state.db"
+    page.clock.install()
     with serving(tmp_path, "--rebuild-every=never") as server:
         for place in "generations", "quality":
             visit(page, server, place)
@@ -237,5 +238,6 @@ def test_an_empty_server_leads_to_set_up_and_a_large_catalog_gets_an_estimate(
         coverage = eventually(lambda: server.get(SLOTS)[1]["coverage"])
         assert 300 < coverage["sampled"] < 700
         assert coverage["shown"] == pytest.approx(1000, rel=0.25)
+        page.clock.fast_forward(5000)
         expect(region(page, "Catalog")).to_contain_text("This is an estimate")
         check_usable(page)

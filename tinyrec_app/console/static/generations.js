@@ -58,7 +58,7 @@ function card(build, verb) {
       "h3",
       `Built ${time(built_at)}`,
       live && h("span.tag.good", "live"),
-      h("small", days && `from the data of ${days} `, h("code", id)),
+      h("small", days && `from the data of ${days} · `, id),
     ),
     h("div.buttons", !live && action(verb, () => makeLive(build), { id: `make-live-${dataset}-${id}` })),
     figures(Object.fromEntries(Object.entries(FIGURES[dataset]).map(([name, title]) => [title, counts[name] ?? 0]))),

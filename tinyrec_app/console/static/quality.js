@@ -49,6 +49,7 @@ export function quality({ days = PERIODS[0][0] }) {
 function builds({ builds }) {
   if (!builds.length) return toSetUp("Nothing is built yet", "Scores come with the first build.");
   const others = builds.filter((build) => !build.live);
+  const folded = (build) => h("details", { id: `scores-${build.id}` }, h("summary", "Scores"), scores(build));
   return [
     h(
       "p.quiet",
@@ -57,7 +58,7 @@ function builds({ builds }) {
         "The score also rewards finding more of the choices, and putting them first.",
     ),
     builds.filter((build) => build.live).map((build) => buildCard(build, scores(build))),
-    others.map((build) => buildCard(build, h("details", { id: `scores-${build.id}` }, h("summary", "Scores"), scores(build)))),
+    others.map((build) => buildCard(build, folded(build))),
   ];
 }
 
@@ -90,7 +91,7 @@ function scores({ lists }) {
       h(
         "p.notice",
         `There was too little data to score ${unscored.map((title) => `“${title}”`).join(", ")}. ` +
-          "Such a list still works, by a simple rule. It learns once several hundred shoppers have made a second choice.",
+          "Such a list still works, by a simple rule. It starts to learn by itself once there is more data.",
       ),
   ];
 }
@@ -110,15 +111,15 @@ function scoreRow(list, highest) {
       h("strong", listTitle(list), " ", best_sellers_score !== null && verdict(score, best_sellers_score)),
       h("small", `Finding ${LISTS[list.list]?.[2] ?? "what came next"}, in ${count(requests, "try", "tries")}.${doubt}`),
     ),
-    hit_rate !== null && versus("How often the ten had something they chose", hit_rate, best_sellers_hit_rate, 1, percent),
-    versus("Score, from 0 to 1", score, best_sellers_score, highest, (value) => number(value, 3)),
+    hit_rate !== null && versus("How often one of ten was chosen", hit_rate, best_sellers_hit_rate, 1, percent),
+    versus("Score (higher is better)", score, best_sellers_score, highest, (value) => number(value, 3)),
   );
 }
 
 function verdict(score, ofBestSellers) {
   if (score <= ofBestSellers) return h("span.tag.bad", "no better than best sellers");
-  const lead = score > 1.1 * ofBestSellers && ofBestSellers ? `${number(score / ofBestSellers, 1)}×` : "ahead of";
-  return h("span.tag.good", `${lead} best sellers`);
+  const hasRatio = ofBestSellers > 0 && score > 1.1 * ofBestSellers;
+  return h("span.tag.good", hasRatio ? `scores ${number(score / ofBestSellers, 1)}× as high` : "ahead of best sellers");
 }
 
 function versus(caption, own, ofBestSellers, most, format) {
@@ -148,7 +149,7 @@ function period({ days = PERIODS[0][0] }) {
 }
 
 function slotsCard(slots) {
-  const legend = Object.entries(OUTCOMES).map(([name, [title, meaning]]) => h(`li.key.${name}-lists`, h("b", title), ` ${meaning}`));
+  const legend = Object.entries(OUTCOMES).map(([name, [title, meaning]]) => key(name, title, meaning));
   return h(
     "section.card",
     { "aria-label": "Slots" },
@@ -167,12 +168,13 @@ function slotRow({ name, off, total, by_day }) {
     h(
       "div.subject",
       h("strong", name, " ", off && h("span.tag", "off")),
-      h("small", count(meantToShow(total), "request")),
+      meantToShow(total) > 0 && h("small", count(meantToShow(total), "request")),
     ),
     h(
       "div.outcomes",
       meantToShow(total) > 0 && shares(total),
-      total.off > 0 && h("p.quiet", `${count(total.off, "other request")} got nothing on purpose: the slot was off, or a test held it back.`),
+      total.off > 0 &&
+        h("p.quiet", `Not counted: ${count(total.off, "request")} for which the slot was off, or a test held it back.`),
       meantToShow(total) + total.off === 0 && h("p.quiet", "No page has asked for this slot in this period."),
       days.length > 1 &&
         h("details", { id: `days-${name}` }, h("summary", "By day (UTC)"), h("ul.fills", days.reverse().map(dayRow))),
@@ -187,21 +189,24 @@ function meantToShow(outcomes) {
 function shares(outcomes) {
   const names = Object.keys(OUTCOMES).filter((name) => outcomes[name]);
   const share = (name) => outcomes[name] / meantToShow(outcomes);
-  const key = (name) =>
-    h(`li.key.${name}-lists`, { title: count(outcomes[name], "request") }, h("b", percent(share(name))), ` ${OUTCOMES[name][0].toLowerCase()}`);
   return h(
     "div.outcomes",
     h("div.stack", { "aria-hidden": "true" }, names.map((name) => h(`span.${name}-lists`, { "--share": share(name) }))),
-    h("ul.keys", names.map(key)),
+    h("ul.keys", names.map((name) => key(name, percent(share(name)), OUTCOMES[name][0].toLowerCase()))),
   );
+}
+
+function key(outcome, bold, rest) {
+  return h(`li.key.${outcome}-lists`, h("b", bold), ` ${rest}`);
 }
 
 function coverageCard(coverage, days) {
   if (!coverage) return toSetUp("No products yet", "Upload your products to see how many of them are shown.");
   const { listable, shown, sampled, unshown } = coverage;
-  const card = (...content) => h("section.card.coverage", { "aria-label": "Catalog" }, h("h3", "How much of the catalog was shown"), content);
+  const card = (...content) =>
+    h("section.card.coverage", { "aria-label": "Catalog" }, h("h3", "How much of the catalog was shown"), content);
   if (!listable) return card(h("p.quiet", "No product can be listed: each is out of stock or hidden."));
-  if (!sampled) return card(h("p.quiet", "This cannot be told, since nearly all that the slots showed is not in the catalog."));
+  if (!sampled) return card(h("p.quiet", "There is no figure, since the catalog lacks nearly all that was shown."));
   const isEstimate = sampled < listable;
   return card(
     h(
