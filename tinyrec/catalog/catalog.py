@@ -44,6 +44,7 @@ Details = tuple[
 _Value = TypeVar("_Value")
 
 _NEWEST_KEPT = 4096
+_SHOPS_TRIED = 20
 _ROWS_READ_AT_ONCE = 1 << 16
 _DETAILS_REMEMBERED = 12_000
 _CACHE_BYTES = 6 << 20
@@ -215,9 +216,12 @@ class Catalog:
         return found
 
     def row_in_any_shop(self, itemid: str) -> int:
-        if row := self.row_of(EVERY_SHOP, itemid):
-            return row
-        return next(iter(self.rows_with("item", columns.id_hash(itemid), 1)), 0)
+        """That of every shop, unless only some shop's own row has a title."""
+        if self.shown(shared := self.row_of(EVERY_SHOP, itemid)).title:
+            return shared
+        rows = self.rows_with("item", columns.id_hash(itemid), _SHOPS_TRIED)
+        titled = (row for row in rows if self.shown(row).title)
+        return next(titled, shared or next(iter(rows), 0))
 
     def rows_with(self, column: str, value: int, most: int) -> list[int]:
         """The first rows that have that hash in one of the columns `OF_TEXTS`."""

@@ -170,7 +170,7 @@ def test_a_long_list_is_uploaded_and_removed(server):
         ("POST trace?slot=a", {"options": {"strategy": "best"}}, 400, "strategy must be"),
         ("POST trace?slot=a", {"options": {"cap": ["brand"]}}, 400, "cap"),
         ("PUT lists/a", b"", 400, "no usable item in list"),
-        ("PUT lists/a", b"a,b\n1,2\n", 400, "list: no column for item"),
+        ("PUT lists/a", b"a,b\n1,2\n", 400, "list: no column is named for “Product id”"),
         ("DELETE slots/none", None, 404, "no slot"),
         ("DELETE rules", None, 405, "GET or POST"),
         ("POST rollback/clicks", None, 404, "no earlier generation"),
