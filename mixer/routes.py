@@ -1,6 +1,7 @@
 """The mixer's HTTP routes."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -80,9 +81,15 @@ class MixerRoutes:
     @route("POST /api/v1/rank", Role.PAGE, body=_RANK_BODY, reply=Reply, takes_long_lists=True)
     async def rank(self, http: HttpRequest) -> Response:
         """The given items, each once, best first for this person. It changes nothing."""
-        request = parse_ranking(arguments_in(http.body, RANK_PARAMETERS), self._context(http))
+        arguments = arguments_in(http.body, RANK_PARAMETERS)
+        request = self._parsed(arguments, self._context(http), parse_ranking)
         self._check_key(request, http)
-        reply = await self._mixer.rank(request, http.arrived, self._catalog.value)
+        try:
+            reply = await self._mixer.rank(request, http.arrived, self._catalog.value)
+        except ServiceError:
+            self._fills.count(request, None)
+            raise
+        self._fills.count_ranking(request)
         reply.degraded += self._stale()
         return await _response(reply, _trouble_of(reply))
 
@@ -116,7 +123,7 @@ class MixerRoutes:
         return reply
 
     async def _list(self, arguments: Arguments, http: HttpRequest) -> Response:
-        self._check_key(request := parse_request(arguments, self._context(http)), http)
+        self._check_key(request := self._parsed(arguments, self._context(http)), http)
         try:
             reply = await self._mixer.recommend(request, http.arrived, self._catalog.value)
         except ServiceError:
@@ -132,7 +139,7 @@ class MixerRoutes:
         requests, outcomes = dict[str, Request](), dict[str, Reply | ServiceError]()
         for key, arguments in slots.items():
             try:
-                requests[key] = parse_request(arguments, context)
+                requests[key] = self._parsed(arguments, context)
             except ServiceError as error:
                 outcomes[key] = error
         for request in (asked := list(requests.values())):
@@ -158,6 +165,20 @@ class MixerRoutes:
                 )
                 trouble = trouble or _trouble_of(page.slots[key])
         return await _response(page, trouble)
+
+    def _parsed(
+        self,
+        arguments: Arguments,
+        context: RequestContext,
+        parse: Callable[[Arguments, RequestContext], Request] = parse_request,
+    ) -> Request:
+        """A refusal counts against its slot, whose snippet may lack the item, say."""
+        try:
+            return parse(arguments, context)
+        except ServiceError:
+            if context.rules.has_slot(slot := SLOT.of(arguments)):
+                self._fills.count_failure(slot)
+            raise
 
     def _context(self, http: HttpRequest) -> RequestContext:
         if (rules := self._rules.value) is None:

@@ -195,6 +195,13 @@ class SlotFills:
             if not request.offset:  # "show more" must end some time, and that is no fault
                 self._interval.requests[slot, _outcome(request, reply.items)] += 1
 
+    def count_ranking(self, request: Request) -> None:
+        """The page gave the items, so the slot cannot be short, and has shown none of its own."""
+        if request.slot:
+            outcome: Outcome = "off" if request.assignment.shows_nothing else "full"
+            with self._turn:
+                self._interval.requests[request.slot, outcome] += 1
+
     def count_failure(self, slot: str) -> None:
         """The slot must exist, or callers could fill the memory with names."""
         with self._turn:

@@ -310,7 +310,7 @@ export interface ContactsQuery {
   type: string;
   /** It is matched in its own letter case. Matches may overlap. */
   phrase: string;
-  /** Without its #. It is matched whole, in any letter case. */
+  /** It is matched whole, in any letter case. /q2 takes it without its #. */
   hashtag: string;
 }
 
@@ -448,6 +448,7 @@ export interface CategoryList {
 export interface Place {
   category: string;
   rank: number;
+  label: string;
 }
 
 export interface ItemSales {
@@ -527,6 +528,8 @@ export interface ReportRow {
 
 export interface TrafficReport {
   rows: ReportRow[];
+  /** Whether they include the demo's made-up shoppers */
+  simulated: boolean;
 }
 
 export interface LiveReport {
@@ -589,6 +592,7 @@ export interface LiveResults {
   as_of: string | null;
   notes: string[];
   history: ExperimentDay[];
+  simulated: boolean;
 }
 
 export interface ShownAction {

@@ -370,7 +370,7 @@ class Operations:
             user_id: A whole number of 64 bits.
             type: The tweets that are searched and shown: reply, retweet or both.
             phrase: It is matched in its own letter case. Matches may overlap.
-            hashtag: Without its #. It is matched whole, in any letter case.
+            hashtag: It is matched whole, in any letter case. /q2 takes it without its #.
         """
         query = {"user_id": user_id, "type": type, "phrase": phrase, "hashtag": hashtag}
         reply: types.Contacts = self._transport.call(

@@ -307,6 +307,7 @@ class CategoryList(TypedDict):
 class Place(TypedDict):
     category: str
     rank: int
+    label: str
 
 
 class ItemSales(TypedDict):
@@ -387,6 +388,8 @@ class ReportRow(TypedDict):
 
 class TrafficReport(TypedDict):
     rows: list[ReportRow]
+    simulated: bool
+    """Whether they include the demo's made-up shoppers"""
 
 
 class LiveReport(TypedDict):
@@ -452,6 +455,7 @@ class LiveResults(TypedDict):
     as_of: str | None
     notes: list[str]
     history: list[ExperimentDay]
+    simulated: bool
 
 
 class ShownAction(TypedDict):

@@ -146,7 +146,8 @@ def test_a_preview_is_what_the_slot_serves_once_it_is_saved(server, seed):
                 not pin["position"]
                 or names(preview)[pin["position"] - 1] == names({"items": [pin["item"]]})[0]
             )
-    assert None in positions and any(positions)
+    assert None in positions
+    assert any(positions)
 
 
 def test_an_item_s_days_are_spans_of_24_hours_that_add_up_to_its_month(server):

@@ -46,6 +46,9 @@ def _ask_for_lists(server):
         ].values(),
     ]
     assert server.ask(slot="sellers")[0] == 503  # no sales have been loaded
+    assert server.ask(slot="beside")[0] == 400  # as from a snippet that lacks its product
+    ranking = {"slot": "beside", "items": ["s:violin2", "s:kayak2"]}
+    assert server.send("POST", "/api/v1/rank", ranking)[0] == 200
     # None of these is a slot's list for a shopper.
     assert server.recommend(shopid="s", itemid="violin1")["items"]
     assert server.get("/admin/v1/trace?slot=beside&shopid=s&itemid=kayak1")[1]["items"]
@@ -91,7 +94,7 @@ def server(shop):
 def test_slots_counts_outlive_their_processes(shop, server):
     reply = server.get(SLOTS)[1]
     assert {slot["name"]: slot["total"] for slot in reply["slots"]} == {
-        "beside": NOTHING | {"full": 6, "short": 2, "empty": 2},
+        "beside": NOTHING | {"full": 8, "short": 2, "empty": 2, "failed": 2},
         "topped": NOTHING | {"filled": 2},
         "paused": NOTHING | {"off": 2},
         "sellers": NOTHING | {"failed": 2},
@@ -181,7 +184,7 @@ def test_the_page_shows_scores_fills_and_coverage(page, shop, server):
 
     rows = region(page, "Slots").locator(".fills > li")
     expect(rows.filter(has_text="beside").locator(".key")).to_have_text(
-        ["60.0% full", "20.0% short", "20.0% empty"]
+        ["57.1% full", "14.3% short", "14.3% empty", "14.3% failed"]
     )
     expect(rows.filter(has_text="paused")).to_contain_text("Not counted: 2 requests")
     expect(rows.filter(has_text="unused")).to_contain_text("No page has asked")

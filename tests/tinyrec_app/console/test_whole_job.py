@@ -82,7 +82,8 @@ def test_a_merchandiser_does_the_whole_job_in_the_browser(page, tmp_path):
         tiles = shop.locator("[data-tinyrec-slot] li")
         expect(tiles).to_contain_text(previewed)
         prices = _lowest_prices()
-        assert len(previewed) == 6 and all(prices[title] < 2 for title in previewed)
+        assert len(previewed) == 6
+        assert all(prices[title] < 2 for title in previewed)
         page.bring_to_front()
         go("Set-up")
         expect(region(page, "Progress")).to_contain_text("Your shop is set up")

@@ -39,7 +39,11 @@ function status({ last, built_at, nextAt }) {
             : "This server never builds by itself, so press Build now when there is something new.",
         ),
       ),
-      action(isRunning ? "Building…" : "Build now", buildNow, { id: "build-now", class: "primary", "aria-disabled": isRunning && "true" }),
+      action(isRunning ? "Building…" : "Build now", buildNow, {
+        id: "build-now",
+        class: "primary",
+        "aria-disabled": isRunning && "true",
+      }),
     ),
     last && outcome(last, built_at),
   ];
@@ -51,7 +55,11 @@ function outcome({ outcome, started_at, seconds, cause, would_shrink }, built_at
   const notice = (tone, ...words) => h(`div.notice${tone}`, { role: tone === ".bad" && "alert" }, words);
   switch (outcome) {
     case "running":
-      return h("div.build-progress", h("progress", { "aria-label": "Building" }), `Building for ${duration(seconds)}. You can leave this page.`);
+      return h(
+        "div.build-progress",
+        h("progress", { "aria-label": "Building" }),
+        `Building for ${duration(seconds)}. You can leave this page.`,
+      );
     case "built":
       return notice(".good", `The build of ${when} succeeded${seconds === null ? "" : `, in ${duration(seconds)}`}.`);
     case "nothing new":
@@ -64,19 +72,26 @@ function outcome({ outcome, started_at, seconds, cause, would_shrink }, built_at
         " that have an order number or a customer, or wait for visits.",
       );
     case "interrupted":
-      return notice("", `The build of ${when} was cut off, as when a server stops.${stays} Press Build now to try again.`);
+      return notice(
+        "",
+        `The build of ${when} was cut off, as when a server stops.${stays} Press Build now to try again.`,
+      );
     default:
       return notice(
         ".bad",
         h("p", `The build of ${when} ${outcome === "refused" ? "was refused" : "failed"}: ${cause}.${stays}`),
-        would_shrink ? action("Build anyway", buildAnyway) : h("p", "If it happens again, show this to whoever looks after the server."),
+        would_shrink
+          ? action("Build anyway", buildAnyway)
+          : h("p", "If it happens again, show this to whoever looks after the server."),
       );
   }
 }
 
 async function buildAnyway() {
-  const detail = "Do this if you removed orders on purpose. The lists will know far less, and you can go back on the Builds page.";
-  if (await confirmed("Replace the lists with a far smaller build?", detail, "Build anyway")) await send("POST", ROUTE, { may_shrink: true });
+  const detail =
+    "Do this if you removed orders on purpose. The lists will know far less, and you can go back on the Builds page.";
+  if (await confirmed("Replace the lists with a far smaller build?", detail, "Build anyway"))
+    await send("POST", ROUTE, { may_shrink: true });
 }
 
 function duration(seconds) {

@@ -11,8 +11,13 @@ export function command(words) {
     const { start, lacks_password } = await get("admin/v1/command");
     return [
       copyable(`${start} ${words}`, "the command"),
-      placeholders([lacks_password && ["PASSWORD", "The database's password, with any / ? # or % in it percent-encoded."]]),
-      h("p.quiet", "Run it on the server's computer, in any folder. It goes to the server's own folder, so give a file's whole path."),
+      placeholders([
+        lacks_password && ["PASSWORD", "The database's password, with any / ? # or % in it percent-encoded."],
+      ]),
+      h(
+        "p.quiet",
+        "Run it on the server's computer, in any folder. It goes to the server's own folder, so give a file's whole path.",
+      ),
     ];
   });
 }

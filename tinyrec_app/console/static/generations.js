@@ -26,7 +26,8 @@ const FIGURES = {
 };
 
 export function generations() {
-  const listed = (dataset, draw) => polled(async () => (await get(path`admin/v1/generations/${dataset}`)).generations, draw);
+  const listed = (dataset, draw) =>
+    polled(async () => (await get(path`admin/v1/generations/${dataset}`)).generations, draw);
   const advice = "The first build needs your orders, or some views of your products.";
   return [
     h(

@@ -60,7 +60,9 @@ export function undoButton(load, label, attributes) {
     const words = [`Load ${load.id} is undone.`];
     if (left) words.push(`Later loads had changed ${count(left, "thing")} again, and that stays.`);
     if (later_loads.length) {
-      words.push(`If the files of a later load (${later_loads.slice(0, 10).join(", ")}) said the same, load those again.`);
+      words.push(
+        `If the files of a later load (${later_loads.slice(0, 10).join(", ")}) said the same, load those again.`,
+      );
     }
     toast(words.join(" "));
   }

@@ -20,7 +20,7 @@ const PRODUCTS = {
   unknown: (text) => productOption(/^[a-z]+:\/\//i.test(text) ? { shopid: "", itemid: text } : itemIn(text)),
 };
 
-function productOption(item, currency) {
+function productOption(item, currency = item.currency) {
   const facts = [
     shownId(item),
     item.price != null && price(item.price, currency),

@@ -72,7 +72,8 @@ function buildCard({ id, built_at, live, lists }, content) {
       "h3",
       `Built ${time(built_at)}`,
       live && h("span.tag.good", "live"),
-      compared.length > 0 && h("small", `ahead of best sellers in ${ahead.length} of ${count(compared.length, "list")}`),
+      compared.length > 0 &&
+        h("small", `ahead of best sellers in ${ahead.length} of ${count(compared.length, "list")}`),
     ),
     content,
   );
@@ -84,7 +85,11 @@ function scores({ lists }) {
   const unscored = lists.filter((list) => !list.requests).map(listTitle);
   const highest = Math.max(...scored.flatMap((list) => [list.score, list.best_sellers_score]));
   return [
-    scored.length > 0 && h("ul.scores", scored.map((list) => scoreRow(list, highest))),
+    scored.length > 0 &&
+      h(
+        "ul.scores",
+        scored.map((list) => scoreRow(list, highest)),
+      ),
     scored.some((list) => list.best_sellers_score === null) &&
       h("p.quiet", "This build is from an earlier release, which did not score best sellers. The next build will."),
     unscored.length > 0 &&
@@ -109,7 +114,10 @@ function scoreRow(list, highest) {
     h(
       "div.subject",
       h("strong", listTitle(list), " ", best_sellers_score !== null && verdict(score, best_sellers_score)),
-      h("small", `Finding ${LISTS[list.list]?.[2] ?? "what came next"}, in ${count(requests, "try", "tries")}.${doubt}`),
+      h(
+        "small",
+        `Finding ${LISTS[list.list]?.[2] ?? "what came next"}, in ${count(requests, "try", "tries")}.${doubt}`,
+      ),
     ),
     hit_rate !== null && versus("How often one of ten was chosen", hit_rate, best_sellers_hit_rate, 1, percent),
     versus("Score (higher is better)", score, best_sellers_score, highest, (value) => number(value, 3)),
@@ -140,7 +148,8 @@ function period({ days = PERIODS[0][0] }) {
       return empty("No slots yet", advice, h("a.button", { href: link("slots") }, "Go to Slots"));
     }
     return [
-      is_behind && h("p.notice", { role: "alert" }, "The latest requests cannot be saved just now. They will be added."),
+      is_behind &&
+        h("p.notice", { role: "alert" }, "The latest requests cannot be saved just now. They will be added."),
       slotsCard(slots),
       coverageCard(coverage, days),
     ];
@@ -191,8 +200,15 @@ function shares(outcomes) {
   const share = (name) => outcomes[name] / meantToShow(outcomes);
   return h(
     "div.outcomes",
-    h("div.stack", { "aria-hidden": "true" }, names.map((name) => h(`span.${name}-lists`, { "--share": share(name) }))),
-    h("ul.keys", names.map((name) => key(name, percent(share(name)), OUTCOMES[name][0].toLowerCase()))),
+    h(
+      "div.stack",
+      { "aria-hidden": "true" },
+      names.map((name) => h(`span.${name}-lists`, { "--share": share(name) })),
+    ),
+    h(
+      "ul.keys",
+      names.map((name) => key(name, percent(share(name)), OUTCOMES[name][0].toLowerCase())),
+    ),
   );
 }
 
@@ -217,8 +233,14 @@ function coverageCard(coverage, days) {
     bar(shown, listable),
     isEstimate && h("p.quiet", `This is an estimate, from a random sample of ${count(sampled, "product")}.`),
     unshown.length > 0 && [
-      h("p.quiet", "No slot showed these, for example. A pin, a boost or a slot of new products can give them a chance."),
-      h("ul.unshown", unshown.map((item) => h("li", named(item)))),
+      h(
+        "p.quiet",
+        "No slot showed these, for example. A pin, a boost or a slot of new products can give them a chance.",
+      ),
+      h(
+        "ul.unshown",
+        unshown.map((item) => h("li", named(item))),
+      ),
     ],
   );
 }

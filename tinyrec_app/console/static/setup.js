@@ -50,7 +50,10 @@ export function setup() {
   const counted = (what, noun) => (found) => found.data[what] > 0 && count(found.data[what], noun);
 
   return [
-    h("p.lead", "From an empty server to lists on your shop's pages. Each step ticks itself. Come back here to upload again."),
+    h(
+      "p.lead",
+      "From an empty server to lists on your shop's pages. Each step ticks itself. Come back here to upload again.",
+    ),
     part(({ steps }) => steps, overview),
     step(
       "products",
@@ -69,21 +72,38 @@ export function setup() {
     step(
       "site",
       ({ allowed }) => allowed.length > 0 && `${count(allowed.length, "site")} allowed`,
-      h("p", "Only a site that you allow can show lists and send events. If your shop opens both with and without “www.”, allow both."),
-      part(({ allowed, first_site_ends, has_server_key }) => ({ allowed, first_site_ends, has_server_key }), allowedSites),
+      h(
+        "p",
+        "Only a site that you allow can show lists and send events. If your shop opens both with and without “www.”, allow both.",
+      ),
+      part(
+        ({ allowed, first_site_ends, has_server_key }) => ({ allowed, first_site_ends, has_server_key }),
+        allowedSites,
+      ),
       siteForm(),
       part(({ refused }) => refused, refusedSites),
-      part(({ has_server_key }) => has_server_key, (hasKey) => hasKey && serverKey()),
+      part(
+        ({ has_server_key }) => has_server_key,
+        (hasKey) => hasKey && serverKey(),
+      ),
     ),
     step(
       "slots",
       ({ data }) => data.slots.length > 0 && count(data.slots.length, "slot"),
-      h("p", "A slot is a place on your pages that shows a list. You can change what it shows at any time, without touching your pages."),
+      h(
+        "p",
+        "A slot is a place on your pages that shows a list. You can change what it shows at any time, without touching your pages.",
+      ),
       part(({ data, missing_starter_slots }) => [data.slots, missing_starter_slots], slots),
     ),
     step("snippets", ({ steps }) => !steps.snippets && "ticked by the first event", part(snippetFacts, snippets)),
     step("event", counted("events", "event"), part(eventFacts, latestEvent)),
-    step("build", () => "", h("p", "A build turns orders and visits into lists. You can build as soon as the orders are in."), buildStatus()),
+    step(
+      "build",
+      () => "",
+      h("p", "A build turns orders and visits into lists. You can build as soon as the orders are in."),
+      buildStatus(),
+    ),
   ];
 }
 
@@ -108,7 +128,8 @@ function overview(steps) {
   const names = Object.keys(TITLES);
   const left = names.filter((name) => !steps[name]).length;
   const jump = (name) => () => document.getElementById(`step-${name}`).scrollIntoView();
-  const stop = (name) => h("li", h("button", { type: "button", onclick: jump(name) }, mark(name, steps[name]), TITLES[name]));
+  const stop = (name) =>
+    h("li", h("button", { type: "button", onclick: jump(name) }, mark(name, steps[name]), TITLES[name]));
   return h(
     "section.card",
     { "aria-label": "Progress" },
@@ -118,7 +139,8 @@ function overview(steps) {
 }
 
 function salesWithoutOrders(isSo) {
-  const text = "These sales have no order numbers or customers. They give best sellers, but cannot tell what goes together.";
+  const text =
+    "These sales have no order numbers or customers. They give best sellers, but cannot tell what goes together.";
   return isSo && h("p.notice", text);
 }
 
@@ -128,7 +150,15 @@ function slots([names, missing]) {
     toast(made.length ? `Made ${made.join(", ")}.` : "They are all there already.");
   }
   return [
-    names.length > 0 && h("p", "You have ", new Intl.ListFormat("en").format(names), ". ", h("a", { href: link("slots") }, "Change them on Slots"), "."),
+    names.length > 0 &&
+      h(
+        "p",
+        "You have ",
+        new Intl.ListFormat("en").format(names),
+        ". ",
+        h("a", { href: link("slots") }, "Change them on Slots"),
+        ".",
+      ),
     missing.length > 0 &&
       h(
         "div.buttons",
@@ -145,10 +175,14 @@ async function snippetFacts({ has_shops, needs_key }) {
 
 function snippets({ slots, ...server }) {
   const isOfThisComputer = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
-  const ofSlot = (slot) => h("details", h("summary", `${slot.name}: ${strategyTitle(slot.strategy)}`), slotSnippet(slot, server));
+  const ofSlot = (slot) =>
+    h("details", h("summary", `${slot.name}: ${strategyTitle(slot.strategy)}`), slotSnippet(slot, server));
   return [
     isOfThisComputer &&
-      h("p.notice", `Only this computer can reach ${location.host}. For real shoppers, put the server's public address in its place.`),
+      h(
+        "p.notice",
+        `Only this computer can reach ${location.host}. For real shoppers, put the server's public address in its place.`,
+      ),
     h("h3", "The tracker"),
     h("p", "Put it in the head of every page, before any slot. It tells this server what shoppers view and click."),
     trackerSnippet(server),
@@ -158,7 +192,8 @@ function snippets({ slots, ...server }) {
 }
 
 function trackerSnippet({ has_shops }) {
-  const tag = (...attributes) => `<script defer src="${new URL("tracker.js", location)}" ${attributes.filter(Boolean).join(" ")}></script>`;
+  const tag = (...attributes) =>
+    `<script defer src="${new URL("tracker.js", location)}" ${attributes.filter(Boolean).join(" ")}></script>`;
   const ofProduct = [has_shops && 'data-shopid="SHOP_ID"', 'data-itemid="PRODUCT_ID"'];
   return [
     copyable(tag(...ofProduct), "the tracker's snippet"),
@@ -173,7 +208,10 @@ function trackerSnippet({ has_shops }) {
     h(
       "details",
       h("summary", "To recognise customers who have signed in"),
-      copyable(tag(...ofProduct, 'data-userid="CUSTOMER_ID"', 'data-user-token="CUSTOMER_TOKEN"'), "the tracker's snippet for customers"),
+      copyable(
+        tag(...ofProduct, 'data-userid="CUSTOMER_ID"', 'data-user-token="CUSTOMER_TOKEN"'),
+        "the tracker's snippet for customers",
+      ),
       placeholders([
         ["CUSTOMER_ID", "The customer as your orders name them, such as {{ customer.email }} in a Shopify theme."],
         [
@@ -196,14 +234,24 @@ function latestEvent({ event, item, events, hasSite, isRefusing }) {
   if (!events) {
     return [
       h("p.waiting", "Waiting. Open a page of your shop that has the tracker, and it shows here within seconds."),
-      isRefusing && h("p.notice", "Some pages were refused. If your shop is under “Refused lately” in step 3, allow it and open the page again."),
+      isRefusing &&
+        h(
+          "p.notice",
+          "Some pages were refused. If your shop is under “Refused lately” in step 3, allow it and open the page again.",
+        ),
       !isRefusing && !hasSite && h("p.quiet", "No page's event counts until you allow its site in step 3."),
     ];
   }
   if (!event) return h("p", "Events have arrived, but none lately.");
   const what = `${EVENTS[event.type] ?? event.type}${event.slot && ` in the slot ${event.slot}`}, on ${time(event.time)}.`;
   return [
-    h("p", h("strong", events === 1 ? "The first event: " : "The latest event: "), what, " ", h("a", { href: link("results") }, "See Results")),
+    h(
+      "p",
+      h("strong", events === 1 ? "The first event: " : "The latest event: "),
+      what,
+      " ",
+      h("a", { href: link("results") }, "See Results"),
+    ),
     item && named(item),
   ];
 }

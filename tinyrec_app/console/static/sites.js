@@ -24,7 +24,9 @@ export function allowedSites({ allowed, first_site_ends, has_server_key }) {
     h(
       "li",
       h("code", origin === "*" ? "Every site" : origin),
-      is_fixed ? h("span.tag", "fixed in the server's settings") : action("Remove", () => remove(origin), { "aria-label": `Remove ${origin}` }),
+      is_fixed
+        ? h("span.tag", "fixed in the server's settings")
+        : action("Remove", () => remove(origin), { "aria-label": `Remove ${origin}` }),
     );
   return [
     allowed.length > 0 && h("ul.sites", { "aria-label": "Allowed sites" }, allowed.map(entry)),
@@ -78,7 +80,10 @@ export function siteForm() {
 /** It asks first if there is a `caution`, or if this changes whom the server trusts. */
 async function allow(origin, caution) {
   const { first_site_ends, has_server_key } = await get("admin/v1/setup");
-  const cautions = [caution, first_site_ends && warning(first_site_ends, has_server_key).replace("from below", "from this page")];
+  const cautions = [
+    caution,
+    first_site_ends && warning(first_site_ends, has_server_key).replace("from below", "from this page"),
+  ];
   const detail = cautions.filter(Boolean).map((text) => h("p", text));
   if (detail.length && !(await confirmed(`Allow ${origin}?`, h("div.cautions", detail), "Allow"))) return false;
   await send("POST", ROUTE, { address: origin });
@@ -87,7 +92,8 @@ async function allow(origin, caution) {
 }
 
 async function remove(origin) {
-  if (!(await confirmed(`Remove ${origin}?`, "Within seconds, its pages get no lists and count no events.", "Remove"))) return;
+  if (!(await confirmed(`Remove ${origin}?`, "Within seconds, its pages get no lists and count no events.", "Remove")))
+    return;
   await send("DELETE", ROUTE + query({ origin }));
   toast(`Pages of ${origin} are no longer allowed.`);
 }

@@ -99,7 +99,7 @@ function shown({ reply, isSaved, settings: { options, pins } }, pin) {
   if (reply.needsProduct) return [warnings, empty("Choose a product", `“${title}” goes by the product on the page.`)];
   const under = (item) => [
     item.price != null && h("b", price(item.price, reply.currency)),
-    h("p.reason", sourceTag(item.source), item.reason),
+    h("p.reason", item.source !== Object.keys(reply.lists)[0] && sourceTag(item.source), item.reason),
     item.source !== "pinned" &&
       h(
         "button.once",

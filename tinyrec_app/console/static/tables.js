@@ -81,7 +81,11 @@ export function sortableTable(name, headings, rows, { sortedBy, most = Infinity,
     controls,
     shown,
     rest && h("p.quiet", rest),
-    fileName && h("div.buttons", action("Export CSV", () => downloadCsv(fileName, headings, exported()))),
+    fileName &&
+      h(
+        "div.buttons",
+        action("Export CSV", () => downloadCsv(fileName, headings, exported())),
+      ),
   ];
 }
 

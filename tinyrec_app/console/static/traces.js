@@ -26,6 +26,14 @@ const CAUSES = {
   no_room: ["no room", "the list has no free place from its position on"],
 };
 
+/** A reply's notes name a request's parameters, which these pages call otherwise. */
+const PAGE_WORDS = [
+  [/^fill added/, "topping up added"],
+  [/^min_degree=(\d+)/, "“Clicked by at least $1”"],
+  [/: give \w+.*/, ": choose a customer or a product."],
+  [/, and there is no recent/, ""],
+];
+
 export function leftOutTag(cause) {
   return cause && h("span.tag.bad", CAUSES[cause][0]);
 }
@@ -57,10 +65,14 @@ export async function trace(parameters, settings) {
     reply.degraded.includes("rules") && "The rules cannot be read.",
     reply.degraded.includes("catalog") && "The catalog cannot be read.",
     variant && `In the experiment ${experiment}, this person gets the variant ${variant}.`,
-    ...reply.notes.map((note) => asSentence(item ? byTitle(note) : note)),
+    ...reply.notes.map((note) => asSentence(item ? byTitle(inPageWords(note)) : inPageWords(note))),
   ];
   // Without the request's id, two traces are equal if their lists are.
   return { ...reply, tracking: undefined, notes: notes.filter(Boolean) };
+}
+
+function inPageWords(note) {
+  return PAGE_WORDS.reduce((text, [pattern, words]) => text.replace(pattern, words), note);
 }
 
 export function notice({ notes, degraded }) {

@@ -35,7 +35,12 @@ const ENCODINGS = [
   ["mac_roman", "Western European (Mac)"],
   ["utf-16", "UTF-16"],
 ];
-const DATE_ORDERS = [FROM_THE_FILE, ["dmy", "Day first: 31/01/25"], ["mdy", "Month first: 01/31/25"], ["ymd", "Year first: 25/01/31"]];
+const DATE_ORDERS = [
+  FROM_THE_FILE,
+  ["dmy", "Day first: 31/01/25"],
+  ["mdy", "Month first: 01/31/25"],
+  ["ymd", "Year first: 25/01/31"],
+];
 const DECIMAL_MARKS = [FROM_THE_FILE, ["point", "Point: 1,234.50"], ["comma", "Comma: 1.234,50"]];
 const CONFLICTS = [
   ["keep", "Keep the stored sale"],
@@ -72,7 +77,8 @@ export class Choices {
     if (report.groups.length) [this.#groups, this.#spare] = [report.groups, report.spare_columns];
     this.#asked = report.asked_roles;
     const found = this.#roles.filter(({ role, columns }) => columns.length && !(role in this.settings.columns));
-    for (const name of [...found.map(({ role }) => role), ...report.asked_roles, ...report.advised]) this.#inSight.add(name);
+    for (const name of [...found.map(({ role }) => role), ...report.asked_roles, ...report.advised])
+      this.#inSight.add(name);
     if (report.asked_roles.includes("available")) this.#inSight.add("stock");
     if (report.advised.includes("columns") || this.#columnsOf("time").length > 1) this.#inSight.add(TIME_OF_DAY);
     if (report.asked_roles.includes("item")) this.#inSight.add("no_header");
@@ -88,7 +94,11 @@ export class Choices {
     if (role) this.#map(role, value);
     else if (attribute) settings.attributes = [...this.#attributesBut(attribute), ...(checked ? [attribute] : [])];
     else if (setting === "no_header") [this.#hasNoHeader, settings.columns] = [checked, {}];
-    else if (LISTS.includes(setting)) settings[setting] = value.split(",").map((word) => word.trim()).filter(Boolean);
+    else if (LISTS.includes(setting))
+      settings[setting] = value
+        .split(",")
+        .map((word) => word.trim())
+        .filter(Boolean);
     else settings[setting] = type === "checkbox" ? checked : value.trim();
     if (setting === "timezone") localStorage.setItem(ZONE_KEY, value);
   }
@@ -154,7 +164,12 @@ export class Choices {
     const rolesOf = ({ roles }) =>
       roles.flatMap(({ label, columns }) => (columns.length ? `${label}: ${columns.join(", ")}` : [])).join("; ");
     return [
-      h("p", others.length ? `${filesOf(first)}: read as ` : "Read as ", whose(first), ". Check which column is which."),
+      h(
+        "p",
+        others.length ? `${filesOf(first)}: read as ` : "Read as ",
+        whose(first),
+        ". Check which column is which.",
+      ),
       others.map((group) => h("p.quiet", `${filesOf(group)}: read as `, whose(group), `. ${rolesOf(group)}.`)),
     ];
   }
@@ -179,7 +194,10 @@ export class Choices {
     const choices = [...(isRequired ? [] : [none]), ...this.#columns];
     // An export may take a role from several columns, or from within one.
     if (!choices.some(([own]) => own === value)) choices.unshift([value, columns.join(" or ") || "Choose…"]);
-    const control = choice(label, `${this.#kind}-column-${role}`, value, choices, { "data-role": role, "aria-invalid": isOpen && "true" });
+    const control = choice(label, `${this.#kind}-column-${role}`, value, choices, {
+      "data-role": role,
+      "aria-invalid": isOpen && "true",
+    });
     if (isOpen) control.querySelector("option").disabled = true;
     return [role, control];
   }
@@ -208,7 +226,11 @@ export class Choices {
       text("refund_events", "Events that are returns", { placeholder: "refund" }, "events"),
     ];
     return [
-      pick("timezone", "Time zone", this.#zones.map((zone) => [zone, zone.replaceAll("_", " ")])),
+      pick(
+        "timezone",
+        "Time zone",
+        this.#zones.map((zone) => [zone, zone.replaceAll("_", " ")]),
+      ),
       pick("date_order", "Order of dates", DATE_ORDERS),
       pick("decimal_mark", "Decimal mark", DECIMAL_MARKS),
       pick("encoding", "Encoding", ENCODINGS),

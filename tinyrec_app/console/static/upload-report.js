@@ -9,7 +9,13 @@ export function previewOf(report, { timezone: timeZone = "UTC" }) {
   const { products, orders } = report;
   const when = (iso) => new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
   return [
-    products && [productFigures(report), h("ul.upload-products", products.sample.map((one) => productTile(one, products.currency)))],
+    products && [
+      productFigures(report),
+      h(
+        "ul.upload-products",
+        products.sample.map((one) => productTile(one, products.currency)),
+      ),
+    ],
     orders && [orderFigures(report, when), h("div.card.plain", salesTable(orders.sample, when))],
     remarks(report),
   ];
@@ -25,7 +31,12 @@ export function outcomeOf(report) {
   const { products, orders } = report;
   const counts = products
     ? { added: products.added, changed: products.changed, removed: products.removed }
-    : { added: orders.added, replaced: orders.replaced, "taken back": orders.taken_back, "stored already": orders.known };
+    : {
+        added: orders.added,
+        replaced: orders.replaced,
+        "taken back": orders.taken_back,
+        "stored already": orders.known,
+      };
   const [first, ...others] = Object.entries(counts);
   const words = [`${count(first[1], products ? "product" : "order line")} added`];
   for (const [what, many] of others) if (many) words.push(`${number(many)} ${what}`);
@@ -35,7 +46,10 @@ export function outcomeOf(report) {
 /** A figure that is zero is left out, unless it is one of the first two. */
 function figures(pairs) {
   const shown = pairs.filter(([, value], n) => value || n < 2);
-  return h("dl.figures", shown.map(([name, value]) => h("div", h("dt", name), h("dd", typeof value === "number" ? number(value) : value))));
+  return h(
+    "dl.figures",
+    shown.map(([name, value]) => h("div", h("dt", name), h("dd", typeof value === "number" ? number(value) : value))),
+  );
 }
 
 function productFigures({ records, products }) {
@@ -78,7 +92,12 @@ function productTile(product, currency) {
       title ? h("strong", title) : h("span.quiet", "No title"),
       h("code.quiet", shownId(product)),
       product.price !== null &&
-        h("span", price(product.price, currency), " ", product.old_price !== null && h("s.quiet", price(product.old_price, currency))),
+        h(
+          "span",
+          price(product.price, currency),
+          " ",
+          product.old_price !== null && h("s.quiet", price(product.old_price, currency)),
+        ),
       h("small", facts.filter(Boolean).join(" · ")),
       !available && h("span.tag.bad", "cannot be bought"),
     ),
@@ -98,7 +117,9 @@ function salesTable(sales, when) {
 }
 
 function remarks({ bad, conflicts, left_out, doubts, notes }) {
-  const leftOut = Object.fromEntries(Object.entries(left_out).map(([reason, rows]) => [reason, { count: rows, examples: [] }]));
+  const leftOut = Object.fromEntries(
+    Object.entries(left_out).map(([reason, rows]) => [reason, { count: rows, examples: [] }]),
+  );
   return [
     findings("Skipped as bad", bad, "bad"),
     findings("Not used", conflicts ? { "it has the id of a stored sale, and says otherwise": conflicts } : {}, "bad"),

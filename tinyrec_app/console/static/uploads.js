@@ -59,7 +59,10 @@ function dropZone(kind, take) {
     { ondragover, ondrop, ondragleave: () => zone.classList.remove("over") },
     input,
     h("span", h("span.button", words), " or drop them here"),
-    h("small", `CSV, Excel, JSON, XML, Parquet or a zip of those. Up to ${number(MOST_FILES)} files and ${MOST_MEGABYTES} MB at a time.`),
+    h(
+      "small",
+      `CSV, Excel, JSON, XML, Parquet or a zip of those. Up to ${number(MOST_FILES)} files and ${MOST_MEGABYTES} MB at a time.`,
+    ),
   );
   return zone;
 }
@@ -68,7 +71,9 @@ function dropZone(kind, take) {
 async function copiesOf(files) {
   const megabytes = files.reduce((sum, file) => sum + file.size, 0) / 1e6;
   if (files.length > MOST_FILES) {
-    throw new Error(`That is ${number(files.length)} files, and the limit is ${number(MOST_FILES)}. Choose fewer at a time.`);
+    throw new Error(
+      `That is ${number(files.length)} files, and the limit is ${number(MOST_FILES)}. Choose fewer at a time.`,
+    );
   }
   if (megabytes > MOST_MEGABYTES) {
     const cure = "Choose fewer at a time, or zip them.";
