@@ -66,6 +66,7 @@ class Rebuilds:
         self._turn = threading.Lock()
         self._output: IO[bytes] = tempfile.TemporaryFile(prefix="tinyrec-rebuild-")  # noqa: SIM115
         self._next_look = 0.0
+        self._has_reported = False
         self._seen: object = None
         # The mixer's other pollers tell of a store or a database that is away.
         outage = Outage("{}", "", say=_log.debug)
@@ -110,8 +111,11 @@ class Rebuilds:
             catalog = self.catalog()
             if self._run:
                 catalog = self._follow(self._run, catalog)
-            if not (refresh := catalog.refresh) or refresh.outcome != "running":
+            # While one runs, the last outcome stands.
+            is_running = (refresh := catalog.refresh) and refresh.outcome == "running"
+            if not (is_running and self._has_reported):
                 _FAILED.labels(CLICKS).set(catalog.has_failed_refresh)
+                self._has_reported = True
             if refresh:
                 _STARTED_AT.labels(CLICKS).set(refresh.started_at.timestamp())
         is_our_turn = self._keeps_schedule and not self._run and self._is_due(catalog)

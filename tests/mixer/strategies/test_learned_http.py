@@ -85,10 +85,13 @@ def test_each_list_finds_its_habit_and_none_has_postage(server):
 def test_for_you_serves_a_stranger_a_click_and_a_customer(server):
     assert len(set(_ids(server, "for_you", limit=20))) == 20
     assert _ids(server, "for_you", recent="s:unheard-of")[0] == _ids(server, "for_you")[0]
-    for visit in {"recent": "s:easel5"}, {"shopid": "s", "itemid": "easel5"}, {"cart": "s:easel5"}:
+    for visit in {"recent": "s:easel5"}, {"shopid": "s", "itemid": "easel5"}:
         listed = _ids(server, "for_you", **visit)
         assert "easel5" not in listed
         assert {item[:-1] for item in listed[:5]} == {"easel"}
+    beside_cart = _ids(server, "for_you", cart="s:easel5")
+    assert "easel5" not in beside_cart
+    assert set(beside_cart[:2]) == {"easel2", "easel4"}  # only those are ever ordered with it
     for user in "u1", "u2", "u3":
         assert _done_by(user).isdisjoint(_ids(server, "for_you", userid=user))
         assert _done_by(user) < set(_ids(server, "for_you", userid=user, repeats="true"))
