@@ -95,11 +95,11 @@ class BuiltIds:
         return self._has_any(self._people_tables, [row_key(userid)])
 
     def customers_from(self, start: str, limit: int) -> list[str]:
-        """Those whose ids start so, in order."""
+        """Those whose ids start so in any case, in order."""
         with self._turn, suppress(StoreError):
             if self._customers is None:
                 self._customers = self._read_customers()
-        pattern = re.compile(b"\0(%b[^\0]*)" % re.escape(start.encode()))
+        pattern = re.compile(b"\0(%b[^\0]*)" % re.escape(start.encode()), re.IGNORECASE)
         found = (match[1] for match in pattern.finditer(self._customers or b""))
         return [userid.decode() for userid in heapq.nsmallest(limit, found)]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 import sqlalchemy as sa
 
@@ -14,6 +15,7 @@ NOT_CUSTOMERS = tuple(prefix.encode() for prefix in (VISITOR_PREFIX, SESSION_PRE
 
 _PAST_ANY_TEXT = b"\xff"
 _LINES_SAMPLED = 2000
+_MOST_SPELLINGS = 8
 _IS_KEPT = sales_lines.c.state != LineState.REMOVED
 _PLACES = (people_history.c.person, sa.true()), (sales_lines.c.buyer, _IS_KEPT)
 
@@ -26,11 +28,12 @@ def is_stored(connection: sa.Connection, person: str) -> bool:
 
 
 def customers_from(connection: sa.Connection, start: str, limit: int) -> list[str]:
-    """Tracked people and buyers, in the order of their ids."""
+    """Tracked people and buyers, in the order of their ids. `start` may be in any case."""
     found = {
         person
         for column, counts in _PLACES
-        for person in _distinct(connection, column, counts, start.encode(), limit)
+        for spelling in _spellings(connection, column, start)
+        for person in _distinct(connection, column, counts, spelling, limit)
     }
     return sorted(found)[:limit]
 
@@ -42,6 +45,23 @@ def frequent_buyers(connection: sa.Connection, limit: int) -> list[str]:
     buyers = Counter(buyer for buyer, is_kept in lines if buyer and is_kept)
     ranked = sorted(buyers, key=lambda buyer: (-buyers[buyer], buyer))
     return [buyer.decode() for buyer in ranked if not buyer.startswith(NOT_CUSTOMERS)][:limit]
+
+
+def _spellings(connection: sa.Connection, column: sa.Column[bytes], start: str) -> list[bytes]:
+    """`start` in each mix of cases that some id may begin with.
+
+    The index is by bytes, so each letter is tried both ways, and dead ends are dropped at once.
+    """
+    within = column >= sa.bindparam("least"), column < sa.bindparam("past")
+    query, found = sa.select(column).where(*within).limit(1), [b""]
+    for letter in start:
+        cases = dict.fromkeys(case.encode() for case in (letter, letter.lower(), letter.upper()))
+        found = [spelling + case for spelling in found for case in cases]
+        if len(cases) > 1:
+            bounds = ({"least": one, "past": one + _PAST_ANY_TEXT} for one in found)
+            used = (one["least"] for one in bounds if connection.scalar(query, one))
+            found = list(islice(used, _MOST_SPELLINGS))
+    return found
 
 
 def _distinct(

@@ -17,7 +17,7 @@ from tinyrec.readers.columns import NONE, MissingColumnError
 from tinyrec.readers.errors import BadValueError, InputError
 from tinyrec.readers.inputs import FileRows, GivenFiles, InputFiles
 from tinyrec.readers.items import ITEM_ROLES, NamedShops, ShopCheck, read_item_columns
-from tinyrec.readers.layouts import FileKind, ends_within_line
+from tinyrec.readers.layouts import FileKind, Layout, ends_within_line
 from tinyrec.readers.report import Finding, Report
 from tinyrec.readers.roles import OF_STOCK
 from tinyrec.readers.shapes.csv_header import Table
@@ -52,6 +52,7 @@ class ItemFile(NamedTuple):
     report: Report
     shops: NamedShops
     ends_within_line: bool
+    first_layout: Layout
 
     def checked(self, stand_for_every_shop: ShopCheck) -> "ItemFile":
         if not (self.items and stand_for_every_shop(self.shops)):
@@ -97,7 +98,7 @@ def read_items(files: GivenFiles, by_stock: bool = True) -> ItemFile:
     if not inputs.layouts or 0 < inputs.report.records == inputs.report.bad_records:
         raise inputs.nothing_usable()
     is_cut = any(map(ends_within_line, inputs.layouts.values()))
-    return ItemFile(list(items), inputs.report, shops, is_cut)
+    return ItemFile(list(items), inputs.report, shops, is_cut, next(iter(inputs.layouts.values())))
 
 
 def _in_columns(inputs: InputFiles, shops: NamedShops) -> dict[Item, None]:

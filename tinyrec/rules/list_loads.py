@@ -43,8 +43,7 @@ def revert(load: Load, connection: sa.Connection, changes: pa.Table) -> Mask:
     """For the log of loads."""
     with editing_in(connection) as rulebook:
         place = load.list, load.slot
-        ours = [r for r in rulebook.rules if isinstance(r, Hide) and (r.list, r.slot) == place]
-        hidden = dict.fromkeys(_keys(ours), _HIDDEN)
+        hidden = dict.fromkeys(_keys(rulebook.in_list(*place)), _HIDDEN)
         left = load_log.revert_texts(hidden, changes)
         if not load.slot or load.slot in rulebook.slots:
             ids = (key.split("\0")[2:] for key in hidden)

@@ -4,21 +4,19 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
 from protos.constants import MAX_ID_BYTES
 from tinyrec.ids import Item
-from tinyrec.readers.errors import InputError
-from tinyrec.readers.report import Finding
 from tinyrec.rules.experiments import Design, Experiment
 from tinyrec.rules.kinds import IsCategory, Rule, Slot, SlotOptions, SlotSettings, check_rule
+from tinyrec.rules.list_uploads import ListPreview, LoadedList, read_upload
 from tinyrec.rules.needed_strategies import KnownStrategies, start_if_built, stop_if_built
 from tinyrec.rules.rulebook import MAX_RULES, Change, Listing, Rulebook, listing, touching
 from tinyrec.serving.access import Role
-from tinyrec.serving.arguments import Flag, Number, Repeated, Text, invalid, json_body
+from tinyrec.serving.arguments import Flag, Number, Repeated, Text, json_body
 from tinyrec.serving.http_messages import HttpRequest
 from tinyrec.serving.routes import route, text_of
 from tinyrec.storage.database.polled_document import DiskCopy
@@ -31,10 +29,12 @@ if TYPE_CHECKING:
 
 _Outcome = TypeVar("_Outcome")
 _TIMEOUT_SECONDS = 20
-_SAMPLE = 100
 
 _NAME = Text("name", "Up to 64 letters, digits, dots, dashes and underscores.")
 _SLOT = Text("slot", "The list's slot, if it has one.")
+_FILE = Text("file", "The file's name, which must end in .gz if it is compressed so.", 1024)
+_STOCK = Text("stock", "The column that tells of stock, or none. By default, its name tells.", 1024)
+_LIST = Text("list", "Only the items of this hidden list, in `slot` if that is given.")
 _ABOUT = Text("about", "Only the rules that name this item or shop.", 2 * MAX_ID_BYTES + 1)
 _ITEMS = Repeated("item", "Only the rules that touch one of these, as SHOP:ITEM.")
 _IN_SLOTS = Flag("in_slots", "Only the rules of some slot.")
@@ -65,20 +65,6 @@ class ChangeCounts(Struct, frozen=True):
     removed: int
 
 
-class HiddenItem(Struct, frozen=True):
-    shopid: str
-    itemid: str
-
-
-class LoadedList(Struct, frozen=True):
-    items: int
-    added: int
-    removed: int
-    bad: dict[str, Finding]
-    doubts: dict[str, Finding]
-    sample: Annotated[list[HiddenItem], Meta(description="Its first items.")]
-
-
 class SlotList(Struct, frozen=True):
     slots: list[Slot]
 
@@ -98,15 +84,18 @@ class RuleRoutes:
     _check_shops: "ShopCheck"
     _on_change: Callable[[], None]
 
-    @route("GET /admin/v1/rules", Role.ADMIN, _ABOUT, _ITEMS, _IN_SLOTS, _OFFSET, _LIMIT)
+    @route(
+        "GET /admin/v1/rules", Role.ADMIN, _ABOUT, _ITEMS, _LIST, _SLOT, _IN_SLOTS, _OFFSET, _LIMIT
+    )
     def rules(self, http: HttpRequest) -> Listing:
         """The rules, newest first, and the size of each hidden list."""
         given = http.arguments
         about, offset, limit = _ABOUT.of(given), _OFFSET.of(given), _LIMIT.of(given)
         rulebook = self._read()
         if items := [Item.parse(item, _ITEMS.name) for item in _ITEMS.of(given)]:
-            found = touching(rulebook, items)
-            return Listing(found[offset:][:limit], len(found), rulebook.lists)
+            return rulebook.page_of(touching(rulebook, items), offset, limit)
+        if name := _LIST.of(given):
+            return rulebook.page_of(rulebook.in_list(name, _SLOT.of(given)), offset, limit)
         if _IN_SLOTS.of(given):
             rulebook = Rulebook([rule for rule in rulebook.rules if rule.slot])
         return listing(rulebook, about, offset, limit)
@@ -121,19 +110,28 @@ class RuleRoutes:
             lambda rulebook: rulebook.change(changes.add, changes.remove, changes.exact)
         )
 
-    @route("PUT /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT, body=text_of("text/csv"))
+    @route("POST /admin/v1/list-previews", Role.ADMIN, _FILE, _STOCK, body=text_of("text/csv"))
+    def preview_list(self, http: HttpRequest) -> ListPreview:
+        """What a list would hide. It changes nothing."""
+        return ListPreview.of(self._uploaded(http))
+
+    @route(
+        "PUT /admin/v1/lists/{name}",
+        Role.ADMIN,
+        *(_NAME, _SLOT, _FILE, _STOCK),
+        body=text_of("text/csv"),
+    )
     def set_list(self, http: HttpRequest) -> LoadedList:
         """Replace a list of hidden items."""
         from tinyrec.rules.list_loads import load_list
 
-        name, slot = _NAME.of(http.arguments), _SLOT.of(http.arguments)
-        file = _items_in(http.body, self._check_shops)
+        name, slot, file = _NAME.of(http.arguments), _SLOT.of(http.arguments), self._uploaded(http)
+        label = _FILE.of(http.arguments) or "(upload)"
         with self._opened() as database:
-            _, _, change = load_list(database, self._copy, file, "(upload)", lambda _: name, slot)
+            load, _, change = load_list(database, self._copy, file, label, lambda _: name, slot)
         self._on_change()
         added, removed, report = len(change.added), len(change.removed), file.report
-        sample = [HiddenItem(*item) for item in islice(file.items, _SAMPLE)]
-        return LoadedList(len(file.items), added, removed, report.bad, report.doubts, sample)
+        return LoadedList(len(file.items), added, removed, report.bad, report.doubts, load)
 
     @route("DELETE /admin/v1/lists/{name}", Role.ADMIN, _NAME, _SLOT)
     def remove_list(self, http: HttpRequest) -> ChangeCounts:
@@ -199,6 +197,10 @@ class RuleRoutes:
         now = datetime.now(UTC)
         return self._edit(lambda book: stop_if_built(book, name, promote, now, self._strategies))
 
+    def _uploaded(self, http: HttpRequest) -> "ItemFile":
+        name, stock_column = _FILE.of(http.arguments) or "list", _STOCK.of(http.arguments)
+        return read_upload(name, http.body, stock_column, self._check_shops)
+
     def _read(self) -> Rulebook:
         from tinyrec.rules.stored_rules import read_rulebook
 
@@ -217,17 +219,3 @@ class RuleRoutes:
         from tinyrec.storage.database.connections import Database
 
         return closing(Database(self._url, _TIMEOUT_SECONDS))
-
-
-def _items_in(body: bytes, check_shops: "ShopCheck") -> "ItemFile":
-    from tinyrec.readers.uploaded_files import uploaded_file
-    from tinyrec.rules.hidden_files import read_items
-
-    try:
-        with uploaded_file("list", body) as upload:
-            file = read_items(upload.files).checked(check_shops)
-    except InputError as error:
-        raise invalid(str(error)) from None
-    report = file.report
-    report.bad, report.doubts = map(upload.worded_findings, (report.bad, report.doubts))
-    return file

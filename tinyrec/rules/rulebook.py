@@ -80,6 +80,12 @@ class Rulebook:
         sizes = Counter((r.list, r.slot) for r in self.rules if isinstance(r, Hide) and r.list)
         return [HiddenList(*names, items) for names, items in sorted(sizes.items())]
 
+    def in_list(self, name: str, slot: str) -> list[Rule]:
+        return [r for r in self.rules if isinstance(r, Hide) and (r.list, r.slot) == (name, slot)]
+
+    def page_of(self, rules: list[Rule], offset: int, limit: int | None) -> "Listing":
+        return Listing(rules[offset:][:limit], len(rules), self.lists)
+
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
             raise no_such_slot(name)
@@ -245,7 +251,7 @@ def listing(
         rules = [rule for rule in rulebook.rules if about in _ids(rule)]
     else:
         rules = [rule for rule in rulebook.rules if not (isinstance(rule, Hide) and rule.list)]
-    return Listing(rules[::-1][offset:][:limit], len(rules), rulebook.lists)
+    return rulebook.page_of(rules[::-1], offset, limit)
 
 
 def _ids(rule: Rule) -> tuple[str, ...]:

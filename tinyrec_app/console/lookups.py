@@ -144,13 +144,14 @@ class LookupRoutes:
 
     @route("GET /admin/v1/find/people", Role.ADMIN, _TYPED, _LIMIT)
     def find_people(self, http: HttpRequest) -> PersonMatches:
-        """Customers by the start of their ids. Only its whole `visitor:ID` finds a browser."""
+        """Customers by the start of their ids in any case, or a browser by its `visitor:ID`."""
         from tinyrec_app.console.people_finder import find_people
 
         typed, limit = _asked(http)
         with self._opened() as database:
             found = find_people(database, self._built, typed, limit)
-        return PersonMatches([PersonMatch(userid, userid == typed) for userid in found])
+        named = [typed] if typed in found else [p for p in found if p.lower() == typed.lower()]
+        return PersonMatches([PersonMatch(userid, userid in named) for userid in found])
 
     @route("GET /admin/v1/product", Role.ADMIN, _SHOP, _ITEM)
     def product(self, http: HttpRequest) -> ProductFacts:

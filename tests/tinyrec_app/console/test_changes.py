@@ -1,5 +1,6 @@
 """Changing rules and slots in the console. Each change does what it says, once."""
 
+import gzip
 import json
 import re
 
@@ -239,17 +240,17 @@ def test_a_form_keeps_its_name_and_its_slot_so_no_other_list_is_replaced(page, s
     lists.get_by_label("Name").fill("sold-out")
     lists.get_by_label("Where", exact=True).select_option("beside")
     upload("shopid,itemid\n3,mug\n3,Flask\n")
+    expect(page.get_by_role("dialog")).to_contain_text("lacks 1 of them, such as “Flask”.")
+    confirm(page, "Hide them")
     expect(_toast(page)).to_contain_text("sold-out hides 2 products in the slot beside")
-    expect(_toast(page)).to_contain_text("The catalog lacks 1 of them, such as “Flask”.")
     upload("shopid,itemid\n3,55\n")
     expect(page.get_by_role("dialog")).to_contain_text("It now hides 2 products in the slot beside")
     confirm(page, "Replace")
     expect(_toast(page)).to_contain_text("1 new, and 2 gone")
     assert beside_tent(server) == ["mug", ODD]
     upload("colour,size\nred,5\n")
-    confirm(page, "Replace")
-    expect(lists.get_by_role("alert")).to_contain_text("column")
-    expect(lists.get_by_role("alert")).not_to_contain_text(re.compile("--|tinyrec"))
+    expect(lists.locator(".error")).to_contain_text("A.csv: no column")
+    expect(lists).not_to_contain_text(re.compile("--|tinyrec"))
 
     form = region(page, "Add a rule")
     form.get_by_label("Where", exact=True).select_option("beside")
@@ -262,6 +263,30 @@ def test_a_form_keeps_its_name_and_its_slot_so_no_other_list_is_replaced(page, s
     expect(region(page, "Rules").locator("tbody tr")).to_contain_text(["by the list sold-out"])
     press(page, "Remove the list sold-out, everywhere")
     confirm(page, "Remove")
+    eventually(lambda: "stove" in beside_tent(server))
+
+
+def test_a_stock_file_is_previewed_and_its_unknown_column_can_be_chosen(page, server, visit):
+    text = b"SKU,Title,Left\nmug,Mug,12\nstove,Stove,0\n55,Flask,4\n"
+    file = {"name": "stock.csv.gz", "mimeType": "application/gzip", "buffer": gzip.compress(text)}
+    server.send("POST", RULES, {"add": [{"kind": "pin", "shopid": "3", "itemid": "stove"}]})
+    visit("rules")
+    lists = region(page, "Hidden lists")
+    lists.get_by_label("File").set_input_files(file)
+    expect(lists).to_contain_text("Of 3 rows, this would hide 3 products.")
+    press(page, "Hide the list")
+    expect(page.get_by_role("dialog")).to_contain_text("No column was recognised as stock")
+    confirm(page, "Cancel")
+    lists.get_by_label("Stock column").select_option("Left")
+    expect(lists).to_contain_text("this would hide 1 product, which")
+    press(page, "Hide the list")
+    rows = region(page, "Rules").locator("tbody tr")
+    expect(rows).to_contain_text(["not shown: a rule hides it"])
+    assert beside_tent(server) == ["mug", ODD]
+    assert server.get("/admin/v1/loads")[1]["loads"][0]["files"] == ["stock.csv.gz"]
+    lists.get_by_role("link", name="out-of-stock").click()
+    expect(rows).to_contain_text(["Hide “Camp stove” in every shop, by the list out-of-stock"])
+    press(page, "Undo")
     eventually(lambda: "stove" in beside_tent(server))
 
 
@@ -305,6 +330,8 @@ def test_the_preview_follows_the_editor_and_the_site_gets_it_only_when_saved(pag
         expect(preview).to_contain_text(answer)
     expect(preview).to_contain_text("not saved yet")
     assert server.ask(slot="beside")[0] == 404
+    page.reload()
+    expect(page.get_by_text("the changes that you had not saved")).to_be_visible()
 
     press(page, "Save the slot")
     expect(preview).to_contain_text("as on your site")
@@ -317,7 +344,7 @@ def test_the_preview_follows_the_editor_and_the_site_gets_it_only_when_saved(pag
     expect(row("Filter").get_by_label("Value")).to_have_value("O'Neil")
     expect(preview).to_contain_text("as on your site")
     snippet = region(page, "Snippet")
-    expect(snippet.locator("dt")).to_have_text(["PRODUCT_ID", "SHOP_ID"])
+    expect(snippet.locator("dt:visible")).to_have_text(["PRODUCT_ID", "SHOP_ID"])
     press(page, "Copy the snippet of beside")
     expect(_toast(page)).to_contain_text("Copied.")
     assert page.evaluate("navigator.clipboard.readText()") == (
@@ -380,6 +407,8 @@ def test_a_form_overwrites_nothing_that_someone_else_has_done_meanwhile(page, se
     server.send("PUT", "/admin/v1/slots/beside", {"limit": 1})
     press(page, "Save the slot")
     expect(error).to_have_text("Nothing was saved: the name beside is taken.")
+    page.get_by_label("Name").fill("other")
+    expect(error).to_be_hidden()
 
     visit("slots?edit=beside")
     page.get_by_label("Products", exact=True).fill("2")

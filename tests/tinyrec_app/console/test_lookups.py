@@ -272,12 +272,19 @@ def test_tracked_people_and_buyers_are_found_until_they_are_forgotten(tmp_path, 
     add_sales(tmp_path, url)
     add_catalog(tmp_path, url)
     with serving(tmp_path, f"--database={url}") as server:
-        people = [{"userid": "vic"}, {"userid": "vito"}, {"visitorid": "v2"}]
+        people = [
+            {"userid": "vic"},
+            {"userid": "vito"},
+            {"userid": "Zoe@X.com"},
+            {"visitorid": "v2"},
+        ]
         views = [{"type": "view", "shopid": "3", "itemid": "mug"} | who for who in people]
         assert server.send("POST", "/api/v1/events", json.dumps(views).encode())[0] == 202
         eventually(lambda: names(server, "people", "vi") == ["vic", "vito"])
+        assert names(server, "people", "VI") == ["vic", "vito"]
+        assert names(server, "people", "zoe@x.COM") == ["Zoe@X.com!"]
         assert names(server, "people", "visitor:v2") == ["visitor:v2!"]
-        for userid in "andy", "ann", "vic":
+        for userid in "andy", "ann", "vic", "Zoe@X.com":
             assert server.send("DELETE", f"/api/v1/people/{userid}")[0] == 200
             assert f"{userid}!" not in names(server, "people", userid)
         assert names(server, "people") == ["anna", "annex", "walt", "anton", "vito"]

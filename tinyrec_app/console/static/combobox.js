@@ -69,8 +69,7 @@ export function combobox(kind, label, name, value = "", options = {}) {
     else announceChange();
   }
 
-  function oninput(event) {
-    event.stopPropagation();
+  function oninput() {
     [chosen, stored.value] = [undefined, ""];
     fill(thumbnail);
     say("");

@@ -55,7 +55,13 @@ export function form(verb, submit, ...controls) {
     fill(error, message).scrollIntoView({ block: "nearest" });
     closeToast();
   }
-  const fields = h("form.fields", { onsubmit: once(button, work, onFailure) }, controls, button, error);
+  const fields = h(
+    "form.fields",
+    { onsubmit: once(button, work, onFailure), oninput: () => fill(error) },
+    controls,
+    button,
+    error,
+  );
   return fields;
 }
 

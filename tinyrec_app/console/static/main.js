@@ -1,6 +1,6 @@
 // Shows the page that the address names.
 
-import { action } from "./actions.js";
+import { action, closeToast } from "./actions.js";
 import { get, orElse, send } from "./api.js";
 import { contacts } from "./contacts.js";
 import { fill, focus, h, reveal } from "./dom.js";
@@ -59,6 +59,7 @@ async function show() {
   const focusedId = main.contains(document.activeElement) && document.activeElement.id;
   fill(main, view).removeAttribute("aria-busy");
   showWhatIsOutOfDate();
+  if (!isSame) closeToast();
   shownPage = page;
   document.title = `${title} · tinyrec`;
   for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === link(page) ? "page" : null;

@@ -9,7 +9,7 @@ import { listsFor } from "./item-lists.js";
 import { NO_SHOP, picture, shopLink, shownId, spelled, tiles, titleOf } from "./items.js";
 import { knownProduct, productPicker } from "./pickers.js";
 import { link } from "./place.js";
-import { changeRules, described, ruleTable, where } from "./rule-table.js";
+import { changeRules, checked, ruleTable, where } from "./rule-table.js";
 import { polled, toSetUp } from "./states.js";
 
 const STRATEGIES = ["bought_together", "similar", "viewed_then_bought", "degree", "session"];
@@ -44,7 +44,7 @@ async function product(spelling) {
       item: ids.map((id) => spelled({ shopid, itemid: id })),
       limit: MOST_RULES,
     });
-    return { ...found, rules: await described(rules), total };
+    return { ...found, rules: await checked(rules), total };
   }
   const sales = polled(() => salesOf(shopid, itemid), salesCharts, SALES_REFRESH_MS);
   return [

@@ -1,11 +1,14 @@
 // Rules in words and in a table, and changing them with a way back.
 
 import { action, toast } from "./actions.js";
-import { get, orElse, send } from "./api.js";
+import { get, orElse, path, send } from "./api.js";
 import { count, h } from "./dom.js";
 import { NO_SHOP, pageOf, picture, shownId, titleOf, withDetails } from "./items.js";
 import { hasShops } from "./pickers.js";
 import { table } from "./tables.js";
+import { banOn, because } from "./traces.js";
+
+const PINS_CHECKED = 20;
 
 /** Each rule with its `words`, which have titles and labels, and with the `item` that it names. */
 export async function described(rules) {
@@ -29,6 +32,23 @@ export async function described(rules) {
     drop_clicked: () => "Drop what the person has already seen",
   };
   return rules.map((rule, n) => ({ rule, item: itemOf.get(rule), words: inWords[rule.kind](rule, labels[n]) }));
+}
+
+/** As `described`, and each of the first pins with the `doubt` that keeps it from showing, if there is one. */
+export async function checked(rules) {
+  const found = await described(rules);
+  for (const one of found.filter(({ rule }) => rule.kind === "pin").slice(0, PINS_CHECKED)) {
+    one.doubt = await orElse(whyPinWouldNotShow(one.rule), null);
+  }
+  return found;
+}
+
+export async function whyPinWouldNotShow({ slot, position, beside, ...item }) {
+  const { options } = slot ? await get(path`admin/v1/slots/${slot}`) : { options: {} };
+  if (position > options.limit) return `the slot ${slot} shows only ${count(options.limit, "product")}`;
+  const cause = await banOn(item, { slot, ...beside }, options);
+  const dependsOnThePage = cause === "filter" && !beside && /\bitem\./i.test(options.filter);
+  return cause && !dependsOnThePage && because(cause);
 }
 
 async function labelOf(name) {
@@ -56,13 +76,18 @@ export async function changeRules({ add = [], remove = [] }) {
   else toast(`Nothing changed: that rule ${add.length ? "is there already" : "is gone already, or has been changed"}.`);
 }
 
-/** Of rules that are `described`. */
+/** Of rules that are `checked`. */
 export function ruleTable(rules) {
-  const cells = ({ rule, item, words }) => [
+  const cells = ({ rule, item, words, doubt }) => [
     h(
       "div.with-picture",
       item && picture(item),
-      h("span.names", words, item && h("a", { href: pageOf(item) }, h("code", shownId(item)))),
+      h(
+        "span.names",
+        words,
+        doubt && h("span.tag.bad", `not shown: ${doubt}`),
+        item && h("a", { href: pageOf(item) }, h("code", shownId(item))),
+      ),
     ),
     whereTag(rule),
     action("Remove", () => changeRules({ remove: [rule] }), { "aria-label": `Remove: ${words}, ${where(rule.slot)}` }),

@@ -2,15 +2,15 @@
 
 import { confirmed } from "./actions.js";
 import { get } from "./api.js";
-import { count, fill, h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { check, choice, form, numberField, slotChoices, viewForm } from "./forms.js";
 import { hiddenLists } from "./hidden-lists.js";
 import { itemIn, NO_SHOP } from "./items.js";
 import { offsetIn, pager } from "./pager.js";
 import { categoryPicker, hasShops, productPicker, shopPicker } from "./pickers.js";
-import { changeRules, described, ruleTable } from "./rule-table.js";
+import { link } from "./place.js";
+import { changeRules, checked, ruleTable, where, whyPinWouldNotShow } from "./rule-table.js";
 import { empty, later, polled } from "./states.js";
-import { banOn, because } from "./traces.js";
 
 const PAGE = 50;
 const LONGEST_LIST = 50;
@@ -61,7 +61,7 @@ const KINDS = {
   },
 };
 
-export function rules({ slot, of, shop }) {
+export function rules({ slot, of, shop, list }) {
   const page = later(async () => {
     const [{ slots }, inShops] = await Promise.all([get("admin/v1/slots"), hasShops()]);
     const whereChoice = (name) => slots.length > 0 && choice("Where", name, slot, slotChoices(slots, "Everywhere"));
@@ -71,7 +71,12 @@ export function rules({ slot, of, shop }) {
     ];
     return [
       h("section.card", { "aria-label": "Add a rule" }, h("h2", "Add a rule"), ruleForm(whereChoice("slot"), inShops)),
-      h("section.card", { "aria-label": "Rules" }, h("h2", "Rules in force"), viewForm("rules", search, found)),
+      h(
+        "section.card",
+        { "aria-label": "Rules" },
+        h("h2", { "data-focus": Boolean(list) }, "Rules in force"),
+        viewForm("rules", search, found),
+      ),
       hiddenLists(whereChoice("list_slot")),
     ];
   });
@@ -100,25 +105,19 @@ function toPin(spelling) {
   return item;
 }
 
-async function whyPinWouldNotShow({ slot, position, beside, ...item }) {
-  const { options } = slot ? await get(`admin/v1/slots/${slot}`) : { options: {} };
-  if (position > options.limit) return `the slot ${slot} shows only ${count(options.limit, "product")}`;
-  const cause = await banOn(item, { slot, ...beside }, options);
-  const dependsOnThePage = cause === "filter" && !beside && /\bitem\./i.test(options.filter);
-  return cause && !dependsOnThePage && because(cause);
-}
-
 function found(parameters) {
-  const { of, shop } = parameters;
+  const { of, shop, list, in: slot } = parameters;
   const offset = offsetIn(parameters);
   async function load() {
-    const { rules, total } = await get("admin/v1/rules", { item: of, about: shop, offset, limit: PAGE });
-    return { rules: await described(rules), total };
+    const { rules, total } = await get("admin/v1/rules", { item: of, about: shop, list, slot, offset, limit: PAGE });
+    return { rules: await checked(rules), total };
   }
   const none =
-    of || shop ? empty("No such rule", "No rule or list touches it.") : empty("No rules yet", "Add one above.");
+    of || shop || list ? empty("No such rule", "No rule or list touches it.") : empty("No rules yet", "Add one above.");
   return polled(load, ({ rules, total }) => [
+    list &&
+      h("p.notice", `The list ${list}, ${where(slot)}. `, h("a", { href: link("rules") }, "Show the single rules")),
     rules.length > 0 ? ruleTable(rules) : !offset && none,
-    pager("rules", { of, shop, offset }, total, PAGE),
+    pager("rules", { ...parameters, offset }, total, PAGE),
   ]);
 }

@@ -29,7 +29,8 @@ export async function slotEditor({ edit, ...viewer }, site) {
 
   /** What the form was opened on, or has last saved. */
   const saved = { name: edit, settings: stored || null };
-  const { options, pins } = stored || NEW;
+  const unsaved = unsavedDraft(saved);
+  const { options, pins } = unsaved?.settings ?? (stored || NEW);
   const parts = {
     filter: filterEditor(fields, options.filter),
     boost: boostsEditor(fields, options.boost),
@@ -41,7 +42,7 @@ export async function slotEditor({ edit, ...viewer }, site) {
   const editor = form(
     "Save the slot",
     save,
-    field("Name", "name", edit, {
+    field("Name", "name", edit ?? unsaved?.name, {
       required: true,
       readonly: Boolean(edit),
       maxlength: 64,
@@ -76,7 +77,9 @@ export async function slotEditor({ edit, ...viewer }, site) {
 
   async function save({ name }) {
     saved.settings = await send("POST", routeOf(name), { was: saved.settings, new: read() });
+    forgetDraft(saved);
     saved.name = name;
+    restored.hidden = true;
     editor.elements.name.readOnly = true;
     history.replaceState(null, "", link("slots", { edit: name }));
     toast(`Saved the slot ${name}. It is live.`);
@@ -98,16 +101,25 @@ export async function slotEditor({ edit, ...viewer }, site) {
   for (const type of ["input", "change"]) {
     editor.addEventListener(type, () => {
       showWhatMatters();
+      keepDraft(saved, { name: editor.elements.name.value, settings: read() });
       clearTimeout(typing);
       typing = setTimeout(changed, TYPING_PAUSE_MS);
     });
   }
   showWhatMatters();
 
+  const discard = () => (forgetDraft(saved), go("slots", edit ? { edit } : { new: "slot" }));
+  const restored = h(
+    "p.notice",
+    { hidden: !unsaved },
+    "These are the changes that you had not saved. ",
+    h("button", { type: "button", onclick: discard }, "Discard them"),
+  );
   const draft = () => ({ name: saved.name, settings: read(), isSaved: areEqual(read(), saved.settings) });
   const { strip, preview } = slotPreview(draft, viewer, parts.pins.add);
   return [
     h("p.lead", back, " · The preview follows each change. Your site follows when you save."),
+    restored,
     polled(() => whatOthersDid(saved), othersNotice),
     h(
       "div.slot-editor",
@@ -117,6 +129,24 @@ export async function slotEditor({ edit, ...viewer }, site) {
       h("section.card", { "aria-label": "Snippet" }, h("h2", "Put it on a page"), snippet),
     ),
   ];
+}
+
+const draftKey = ({ name = "" }) => `draft of the slot ${name}`;
+
+/** The tab keeps a draft until it is saved, so that leaving the page or reloading it loses nothing. */
+function keepDraft(saved, draft) {
+  if (areEqual(draft.settings, saved.settings)) forgetDraft(saved);
+  else sessionStorage.setItem(draftKey(saved), JSON.stringify({ ...draft, was: saved.settings }));
+}
+
+function forgetDraft(saved) {
+  sessionStorage.removeItem(draftKey(saved));
+}
+
+/** One of an earlier state of the slot is left out, since saving it would overwrite someone's change. */
+function unsavedDraft(saved) {
+  const draft = JSON.parse(sessionStorage.getItem(draftKey(saved)));
+  return draft && areEqual(draft.was, saved.settings) ? draft : null;
 }
 
 function readSlot(name) {

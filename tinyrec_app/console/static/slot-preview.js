@@ -117,6 +117,7 @@ function shown({ reply, isSaved, settings: { options, pins } }, pin) {
     notice(reply),
     tiles(reply.items, under),
     leftOut(reply),
+    h("p.quiet", "On a page with several slots, each one also leaves out what those above it show."),
   ];
 }
 

@@ -4,6 +4,8 @@ import { action, toast } from "./actions.js";
 import { h } from "./dom.js";
 import { goesByProduct, uses } from "./labels.js";
 
+const LIQUID_EXAMPLE = "such as {{ product.handle }} in a Shopify theme";
+
 /** `what` names it in the button's label, as "the tracker's snippet". */
 export function copyable(text, what = "it") {
   const code = h("pre", text);
@@ -23,39 +25,50 @@ export function placeholders(meanings) {
   return entries.length > 0 && h("dl.placeholders", entries);
 }
 
-/** The server says `has_shops` and `needs_key` in `admin/v1/setup`. */
+/** The server says `has_shops` and `needs_key` in `admin/v1/setup`. A slot's name suggests which page it is for. */
 export function slotSnippet({ name, strategy }, { has_shops = false, needs_key = false } = {}) {
   const takesCart = uses(strategy, "cart") && goesByProduct(strategy);
   const isOfCart = takesCart && /cart|basket|checkout/i.test(name);
-  const takesItem = goesByProduct(strategy) && !isOfCart;
-  const inCart = has_shops ? "SHOP_ID:PRODUCT_ID" : "PRODUCT_ID";
-  const attributes = [
-    `data-tinyrec-slot="${name}"`,
-    takesItem && has_shops && 'data-shopid="SHOP_ID"',
-    takesItem && 'data-itemid="PRODUCT_ID"',
-    isOfCart && `data-cart='["${inCart}"]'`,
-  ];
+  const isOfGrid = !goesByProduct(strategy) && /categor|collection|search/i.test(name);
   const script = `<script defer src="${new URL("slot.js", location)}"${needs_key ? ' data-key="API_KEY"' : ""}></script>`;
-  const whose = isOfCart ? "each product in the cart" : "the product on the page";
-  const example = "such as {{ product.handle }} in a Shopify theme";
-  return [
-    copyable(`<div ${attributes.filter(Boolean).join(" ")}></div>\n${script}`, `the snippet of ${name}`),
+  const product = `${has_shops ? ' data-shopid="SHOP_ID"' : ""} data-itemid="PRODUCT_ID"`;
+  const cart = `data-cart='["${has_shops ? "SHOP_ID:" : ""}PRODUCT_ID"]'`;
+  const explained = (html, what, whose) => [
+    copyable(`${html}\n${script}`, what),
     placeholders([
-      (takesItem || isOfCart) && [
+      whose && [
         "PRODUCT_ID",
-        `The id of ${whose}, as Products shows it. Your template fills it in, ${example}.`,
+        `The id of ${whose}, as Products shows it. Your template fills it in, ${LIQUID_EXAMPLE}.`,
       ],
-      (takesItem || isOfCart) && has_shops && ["SHOP_ID", "The id of that product's shop."],
+      whose && has_shops && ["SHOP_ID", "The id of that product's shop."],
       needs_key && ["API_KEY", "The API key that this server was started with. It is no secret."],
     ]),
+  ];
+  const [about, whose] = isOfCart
+    ? [` ${cart}`, "each product in the cart"]
+    : goesByProduct(strategy)
+      ? [product, "the product on the page"]
+      : [""];
+  const asList = [
+    explained(`<div data-tinyrec-slot="${name}"${about}></div>`, `the snippet of ${name}`, whose),
     h(
       "p.quiet",
       "Paste it where the list should appear. A page with several slots needs the script only once. ",
-      takesItem &&
-        takesCart && ["On a cart page, give ", h("code", `data-cart='["${inCart}"]'`), " instead of one product. "],
-      "To put your own grid of products in order instead, give that ",
-      h("code", `data-tinyrec-rank="${name}"`),
-      ".",
+      takesCart && !isOfCart && ["On a cart page, give ", h("code", cart), " instead of one product."],
     ),
   ];
+  const asGrid = [
+    explained(
+      `<ul data-tinyrec-rank="${name}">\n  <li${product}>…</li>\n</ul>`,
+      `the grid snippet of ${name}`,
+      "each tile's product",
+    ),
+    h(
+      "p.quiet",
+      "Add these attributes to your own grid and to each of its tiles. The slot then puts the tiles in order.",
+    ),
+  ];
+  return isOfGrid
+    ? [asGrid, h("details", h("summary", "Or show it as a list"), asList)]
+    : [asList, h("details", h("summary", "Or let it order your own grid"), asGrid)];
 }
