@@ -54,7 +54,13 @@ def _exposure_rows(events: Sequence[Event], day: int) -> list[bulk.Row]:
 class EventBatch:
     """It does beforehand what it can, since writers take turns."""
 
-    def __init__(self, events: Sequence[Event], rejects: Sequence[raw_events.Reject] = ()) -> None:
+    def __init__(
+        self,
+        events: Sequence[Event],
+        rejects: Sequence[raw_events.Reject] = (),
+        are_sales_already: bool = False,
+    ) -> None:
+        self.are_sales_already = are_sales_already
         self.keyed = KeyedEvents(events)
         self.size, self.rejects = len(events), rejects
 
@@ -84,7 +90,8 @@ class EventCounter:
         """Return how many were new. If it is of a log, this moves the log's positions too."""
         with self.database.writing() as connection:
             state = read_state(connection, lock=True)
-            if state.feeds_sales and any(event.type == "order" for event in batch.keyed.events):
+            feeds_sales = state.feeds_sales and not batch.are_sales_already
+            if feeds_sales and any(event.type == "order" for event in batch.keyed.events):
                 ledger.read_state(connection, lock=True)
             if stretches:
                 positions.move(connection, log, stretches)
@@ -96,7 +103,7 @@ class EventCounter:
             store_keys(connection, claimed)
             if counted := without_forgotten(connection, exclusions.apply(connection, new)):
                 _store(connection, counted, day)
-                add_to_people(connection, counted, day, state.feeds_sales)
+                add_to_people(connection, counted, day, feeds_sales)
             if batch.rejects:
                 raw_events.set_aside(connection, batch.rejects, state.set_aside, day)
             now = self.clock()

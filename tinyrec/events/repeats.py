@@ -27,6 +27,8 @@ from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.bulk import KEY_BYTES
 
 FIRST_VERSION_WITH_KEYS = 5
+UPLOADED_PAYMENT = "tinyrec-uploaded-payment"
+"""The id of every payment that is made of an uploaded order. It pays its lines in full."""
 
 _TIME_BITS = 31
 _TIME_MASK = (1 << _TIME_BITS) - 1
@@ -67,6 +69,7 @@ class KeyedEvents:
         if connection and by_id_until >= 0:
             parts = self._without_those_known_by_id(connection, by_id_until)
         connection = connection if has_keys else None
+        parts = self._without_payments_of_uploads(connection, parts)
         stored = _stored(connection, {part.key for part in parts})
         namesakes, lines = [], defaultdict[int, tuple[EventItem, ...]](tuple)
         for part in parts:
@@ -88,6 +91,27 @@ class KeyedEvents:
         has_same_time = not differences & _TIME_MASK
         says_the_same = not differences >> _TIME_BITS
         return says_the_same or (has_same_time and not self.events[part.number].via_http)
+
+    def _without_payments_of_uploads(
+        self, connection: sa.Connection | None, parts: list[_Part]
+    ) -> list[_Part]:
+        """Payments add up, so one that an upload has brought must not come again by another id."""
+        keys = {
+            (part.number, item): _digest(
+                f"{UPLOADED_PAYMENT}\0payment\0{_line_name(event, item)}".encode()
+            )
+            for part in parts
+            if (event := self.events[part.number]).type == "payment"
+            for item in part.items
+        }
+        if not keys or not (uploaded := _stored(connection, set(keys.values()))):
+            return parts
+        return [
+            replace(part, items=rest)
+            for part in parts
+            if (rest := tuple(i for i in part.items if keys.get((part.number, i)) not in uploaded))
+            or not part.items
+        ]
 
     def _without_those_known_by_id(self, connection: sa.Connection, until: int) -> list[_Part]:
         """Leave out the events that schema 4 counted, of which it kept only the ids.
@@ -157,11 +181,15 @@ def _parts_of(number: int, event: Event) -> list[_Part]:
         return [_part(number, event, event.items, itemids, content)]
     lines, parts = defaultdict[str, list[EventItem]](list), []
     for item in event.items:
-        lines[f"{event.order_id}\0{item.itemid}\0{is_return(item):d}"].append(item)
+        lines[_line_name(event, item)].append(item)
     for name, items in lines.items():
         amounts = (f"{i.shopid}\0{i.quantity}\0{float(i.amount or 0)}" for i in items)
         parts.append(_part(number, event, tuple(items), name, "\0".join(sorted(amounts))))
     return parts
+
+
+def _line_name(event: Event, item: EventItem) -> str:
+    return f"{event.order_id}\0{item.itemid}\0{is_return(item):d}"
 
 
 def _part(

@@ -24,6 +24,13 @@ Outcome = Literal[
 ]
 
 _ODD_SPLIT_P = 0.01
+_DEEDS = {
+    metric.words: "have clicked"
+    if name in OF_CLICKS
+    else ("have ordered" if name in OF_SALES else "have ordered after a click")
+    for name, metric in METRICS.items()
+}
+"""What sets a person apart from the rest, by a live metric's words. A table's metric is unknown."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +160,10 @@ def _words(main: Analysis, metric: str, is_stopped: bool) -> str:
             return f"No winner yet in {metric}.{_on_losers(main)} {_on_waiting(main, sought)}"
     if not sum(main.users):
         return "Nobody has been counted yet."
-    return (
-        f"Too early to say.{_on_losers(main)} Each variant needs {LEAST_USERS} people, of whom "
-        f"about {LEAST_VARIED} must differ from the rest in {metric}."
-    )
+    needs = f"Too early to say.{_on_losers(main)} Each variant needs {LEAST_USERS} people"
+    if deed := _DEEDS.get(metric):
+        return f"{needs}, of whom about {LEAST_VARIED} {deed}."
+    return f"{needs}, of whom about {LEAST_VARIED} must differ from the rest in {metric}."
 
 
 def _standing(name: str, other: str, comparison: Comparison) -> str:

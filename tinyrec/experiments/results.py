@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from tinyrec.experiments.analysis import Analysis, Outcome, Verdict, verdict_with_sales
 from tinyrec.experiments.inference import Comparison, Estimate
-from tinyrec.experiments.metrics import METRICS, AnalysisPlan
+from tinyrec.experiments.metrics import METRICS, OF_CLICKS, AnalysisPlan
 from tinyrec.experiments.summaries import ExperimentSummary
 
 
@@ -63,6 +63,8 @@ class LiveResults(Results, frozen=True, kw_only=True):
     history: list[ExperimentDay]
     simulated: bool
     """Whether its people include the demo's made-up shoppers."""
+    awaits_orders: bool
+    """Whether it runs on a metric of orders and has people, while nobody's order has come."""
 
 
 def results_of(analysis: Analysis, verdict: Verdict) -> Results:
@@ -99,10 +101,13 @@ def live_results(plan: AnalysisPlan, summary: ExperimentSummary, is_final: bool)
     ]
     fields: dict[str, Any] = structs.asdict(plan) | structs.asdict(plain) | {"variants": variants}
     del fields["weights"]
+    has_people = any(variant.users for variant in variants)
     return LiveResults(
         **fields,
         as_of=summary.as_of,
         simulated=summary.simulated,
+        awaits_orders=has_people
+        and not (orders_come or plan.stopped_at or plan.metric in OF_CLICKS),
         notes=_notes(plan, summary, is_final),
         history=[
             ExperimentDay(look.day, _standings(analysis(look.estimates))) for look in summary.looks
@@ -137,7 +142,7 @@ def _notes(plan: AnalysisPlan, summary: ExperimentSummary, is_final: bool) -> li
         "Its people have ordered, but no payment has come, so there is no revenue.": (
             has_orders and not has_revenue
         ),
-        "No worker has looked at this experiment yet.": summary.as_of is None,
+        "The first figures have not been worked out yet.": summary.as_of is None,
         "These results no longer grow, since the first events have expired. Stop the experiment.": (
             is_final and not plan.stopped_at
         ),

@@ -1,5 +1,6 @@
 """The admin routes of the Set-up page: how far a shop has come, its sites, and its server key."""
 
+import re
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
+from tinyrec.readers.events import OF_MONEY, Event
 from tinyrec.rules.starter_slots import STARTER_SLOTS
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.arguments import Text, invalid, json_body
@@ -29,6 +31,8 @@ from tinyrec_app.servers.rebuilds import Rebuilds
 from tinyrec_app.servers.refused_origins import RefusedOrigins
 
 _TIMEOUT_SECONDS = 10
+_PLACEHOLDER = re.compile(r"\A(PRODUCT|SHOP)_ID\Z|\{\{|<\?")
+"""A snippet's own word, or a template's expression that nothing has filled in."""
 _ADDRESS = Text("address", "Of a site or of any of its pages.", 4000, is_required=True)
 _ORIGIN = Text("origin", "As it is listed.", MAX_ORIGIN_LENGTH, is_required=True)
 
@@ -66,6 +70,10 @@ class LatestEvent(Struct, frozen=True):
     shopid: str | None
     itemid: str | None
     slot: str
+    fault: Annotated[
+        Literal["placeholder", "not in catalog"] | None,
+        Meta(description="What is wrong with the id of its item or shop."),
+    ] = None
 
 
 class ShopData(Struct, frozen=True):
@@ -75,6 +83,12 @@ class ShopData(Struct, frozen=True):
     slots: tuple[str, ...] = ()
     events: int = 0
     latest_event: LatestEvent | None = None
+    is_tracking: Annotated[
+        bool, Meta(description="Whether events have come, besides placeholders' and files' orders.")
+    ] = False
+    has_order_events: Annotated[
+        bool, Meta(description="Whether reports and experiments have an order to count.")
+    ] = False
 
 
 class Setup(Struct, frozen=True):
@@ -132,8 +146,8 @@ class SetupRoutes:
             orders=data.has_orders,
             site=bool(origins),
             slots=bool(data.slots),
-            snippets=data.events > 0,
-            event=data.events > 0,
+            snippets=data.is_tracking,
+            event=data.is_tracking,
             build=live is not None,
         )
         trust = None if stored.has_let_pages_in else options.with_pages
@@ -218,13 +232,15 @@ def _shop_data(url: Url) -> ShopData:
         return ShopData()
     import sqlalchemy as sa  # slow to import, and large
 
-    from tinyrec.catalog.stored_catalog import read_moment
+    from tinyrec.catalog.products import EVERY_SHOP
+    from tinyrec.catalog.stored_catalog import read_items, read_moment
     from tinyrec.events import raw_events
+    from tinyrec.events.credit import CART
     from tinyrec.events.state import read_state
     from tinyrec.rules.stored_rules import read_rulebook
     from tinyrec.sales import ledger
     from tinyrec.storage.database.connections import Database
-    from tinyrec.storage.database.tables import sales_lines
+    from tinyrec.storage.database.tables import event_lines, sales_lines
     from tinyrec.storage.database.versions import migrate, stored_version
 
     with closing(Database(url, _TIMEOUT_SECONDS, is_frugal=True)) as database:
@@ -236,9 +252,50 @@ def _shop_data(url: Url) -> ShopData:
             events, sold = raw_events.newest_events(connection), ledger.read_state(connection)
             has_lines = connection.scalar(sa.select(1).select_from(sales_lines).limit(1))
             products, counted = read_moment(connection).state.items, read_state(connection).counted
+            is_ordered = (event_lines.c.line < CART) & (event_lines.c.time >= 0)
+            has_order_events = connection.scalar(sa.select(1).where(is_ordered).limit(1))
+            is_tracking, event = _tracking(events, counted)
+            item = event.items[0] if event and event.items else None
+            known = read_items(connection, [item.itemid]) if item and products else None
     latest = None
-    if event := max(events, key=lambda event: event.time, default=None):
-        shopid, itemid = next(((one.shopid, one.itemid) for one in event.items), (None, None))
+    if event:
         time = datetime.fromtimestamp(event.time, UTC)
+        shopid, itemid = (item.shopid, item.itemid) if item else (None, None)
         latest = LatestEvent(event.type, time, shopid, itemid, event.slot)
-    return ShopData(products, sold.sales, bool(has_lines and sold.sales), slots, counted, latest)
+        if _has_placeholder(event):
+            latest = structs.replace(latest, fault="placeholder")
+        elif known is not None and not {(shopid, itemid), (EVERY_SHOP, itemid)} & known.keys():
+            latest = structs.replace(latest, fault="not in catalog")
+    has_orders = bool(has_lines and sold.sales)
+    return ShopData(
+        products,
+        sold.sales,
+        has_orders,
+        slots,
+        counted,
+        latest,
+        is_tracking,
+        bool(has_order_events),
+    )
+
+
+def _tracking(newest: list[Event], counted: int) -> tuple[bool, Event | None]:
+    """Whether the snippets work, and the event to show.
+
+    Views decide, since a page whose tracker has a placeholder still reports its lists soundly.
+    """
+
+    def latest(events: list[Event]) -> Event | None:
+        return max(events, key=lambda event: event.time, default=None)
+
+    sent = [event for event in newest if event.via_http or event.type not in OF_MONEY]
+    if not sent:
+        return counted > len(newest), latest(newest) if counted > len(newest) else None
+    telling = [event for event in sent if event.type == "view"] or sent
+    last = latest(telling)
+    shown = last if last and _has_placeholder(last) else latest(sent)
+    return not all(map(_has_placeholder, telling)), shown
+
+
+def _has_placeholder(event: Event) -> bool:
+    return any(_PLACEHOLDER.search(one) for i in event.items for one in (i.itemid, i.shopid))

@@ -16,8 +16,10 @@ from tinyrec.catalog import stored_catalog
 from tinyrec.catalog.product_files import ProductFiles
 from tinyrec.catalog.products import BLANK, EVERY_SHOP, Key, Product
 from tinyrec.catalog.schema import attribute_name
+from tinyrec.events.uploaded_orders import RecentOrders, count_orders, first_event_time
 from tinyrec.readers import products as product_reader
 from tinyrec.readers import sales as sale_reader
+from tinyrec.readers.advice import reworded
 from tinyrec.readers.columns import ColumnMapping, MissingColumnError
 from tinyrec.readers.errors import (
     DEFAULT_MAX_BAD,
@@ -34,6 +36,7 @@ from tinyrec.readers.report import Report
 from tinyrec.readers.roles import LABELS, ColumnRole, fold
 from tinyrec.readers.times import SECOND
 from tinyrec.readers.uploaded_files import UploadedFiles
+from tinyrec.rules.stored_rules import read_rulebook
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import load_sales, purge_after
 from tinyrec.serving.arguments import invalid
@@ -64,9 +67,10 @@ _NOT_OF_PRODUCTS = (
     "This is an export of orders or events, and not of products. Check each column before you load."
 )
 _HIDES_UNKNOWN_ITEMS = (
-    "These files count as everything that is on sale, so lists leave out any product that the "
-    "catalog lacks."
+    "From this load on, lists show only products that are in the catalog. An id that only old "
+    "orders or visits name is left out."
 )
+_KEEPS_THE_REST = "The catalog's other products stay as they are."
 
 
 class Upload:
@@ -104,7 +108,7 @@ class Upload:
                 raise InputError(uploaded.worded(str(error))) from None
             # Its indented lines list the bad records, which the report has in full.
             lines = [line for line in str(error).split("\n") if not line.startswith(" ")]
-            report.problem = uploaded.worded("\n".join(lines))
+            report.problem = uploaded.worded(self._cure_of_bad_rows(error) or "\n".join(lines))
             if isinstance(error, NothingUsableError) and not self._records:
                 report.problem += ": there are no rows of data"
             if isinstance(error, MissingColumnError) and error.names:
@@ -124,6 +128,19 @@ class Upload:
     def _records(self) -> int:
         return self._inputs.report.records if self._inputs else 0
 
+    def _cure_of_bad_rows(self, error: InputError) -> str:
+        """Where rows stop the load and a setting would read most of them, it leads the message."""
+        if not (self._inputs and (read := self._inputs.report).bad):
+            return ""
+        is_too_many = read.bad_records > self._files.max_bad * read.records
+        reason, finding = max(read.bad.items(), key=lambda entry: entry[1].count)
+        is_curable = "; " in reason and reworded(reason, has_form=True).settings
+        if not (is_curable and (is_too_many or isinstance(error, NothingUsableError))):
+            return ""
+        cause, _, cure = self._uploaded.worded(reason).rpartition("; ")
+        rows = f"{finding.count:,} of {read.records:,} rows"
+        return f"{cure[0].upper()}{cure[1:]}. In {rows}, {cause}"
+
     def _see_columns(self, inputs: InputFiles) -> None:
         self._inputs = inputs
 
@@ -138,7 +155,7 @@ class Upload:
             currency=_checked("Currency", values.currency, settings.currency),
         )
         products = how.read(files, database)
-        before = stored_catalog.read_state(database).schema
+        before = stored_catalog.read_state(database)
         with self._database_to_change(is_preview) as target:
             loaded = how.store(files, products, target)
             after = stored_catalog.read_state(target).schema
@@ -146,8 +163,13 @@ class Upload:
         if not is_preview:
             self._report.load = loaded.load
             update_copy(database, files.progress, self._job.copies)
-        if after.unknown_items != before.unknown_items:
-            self._report.notes.append(_HIDES_UNKNOWN_ITEMS)
+        if after.unknown_items != before.schema.unknown_items:
+            keeps_others = before.items and not settings.is_whole
+            self._report.notes.append(
+                f"{_KEEPS_THE_REST} {_HIDES_UNKNOWN_ITEMS}"
+                if keeps_others
+                else _HIDES_UNKNOWN_ITEMS
+            )
         counts = loaded.added, loaded.changed, loaded.removed, loaded.unavailable, loaded.items
         self._report.products = ProductCounts(*counts, after.currency, sample)
 
@@ -164,15 +186,21 @@ class Upload:
     def _load_orders(self, is_preview: bool) -> None:
         settings, report, rows = self._settings, self._report, list[dict[str, Any]]()
 
-        def keep_first(sales: pa.Table) -> None:
+        experiments = read_rulebook(self._database).experiments.values()
+        starts = [
+            int(one.started_at.timestamp()) * SECOND for one in experiments if not one.stopped_at
+        ]
+        since = min(filter(None, [first_event_time(self._database), *starts]), default=None)
+        recent = RecentOrders(since)
+
+        def on_read(sales: pa.Table) -> None:
+            recent.take(sales)
             if room := _ROWS_SHOWN - len(rows):
                 rows.extend(sales.filter(sales["usable"]).slice(0, room).to_pylist())
 
         prefix = _checked("Name of this source", values.id_prefix, settings.id_prefix)
         on_conflict = OnConflict(settings.conflicts)
-        loaded = load_sales(
-            self._files, self._database, prefix, on_conflict, is_preview, keep_first
-        )
+        loaded = load_sales(self._files, self._database, prefix, on_conflict, is_preview, on_read)
         purge_after(loaded, self._database, self._job.retain_days, report.notes.append)
         report.load = loaded.load
         report.notes += loaded.hints
@@ -180,7 +208,23 @@ class Upload:
             [report.conflicts] = self._uploaded.worded_findings({"": loaded.conflicts}).values()
         counts = loaded.added, loaded.known, loaded.replaced, loaded.taken_back, loaded.returns
         sample = _sample_sales(rows, self._database)
-        report.orders = OrderCounts(*counts, loaded.first, loaded.last, sample)
+        asked = settings.counts_in_results
+        is_counted = bool(starts) if asked is None else asked
+        orders = self._count_in_results(recent, is_counted and not is_preview)
+        report.orders = OrderCounts(*counts, loaded.first, loaded.last, sample, orders, is_counted)
+
+    def _count_in_results(self, recent: RecentOrders, stores: bool) -> int:
+        """Return how many orders that concerns."""
+        assert self._inputs
+        events = recent.uncounted(self._database, self._inputs)
+        if stores:
+            count_orders(events, self._database, self._files.progress)
+        if recent.lines_without_order:
+            self._report.notes.append(
+                "Rows with no order number count in neither Results nor experiments. Recent rows "
+                f"that have none: {recent.lines_without_order:,}."
+            )
+        return len({event.order_id for event in events})
 
     def _describe_columns(self, inputs: InputFiles, roles: Sequence[ColumnRole]) -> None:
         groups: dict[str, FileGroup] = {}

@@ -36,6 +36,10 @@ class UploadSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     id_prefix: Annotated[str, Meta(max_length=32)] = ""
     purchase_events: tuple[_Name, ...] = ()
     refund_events: tuple[_Name, ...] = ()
+    counts_in_results: Annotated[
+        bool | None,
+        Meta(description="Whether recent orders become events. By default, while a test runs."),
+    ] = None
 
 
 class UploadForm(Struct, frozen=True):
@@ -112,6 +116,10 @@ class OrderCounts(Struct, frozen=True):
     first: datetime | None
     last: datetime | None
     sample: list[SampleSale]
+    recent: int
+    """Orders since tracking began that reports and experiments lack."""
+    counts_in_results: bool
+    """Whether the load counts those there, which no undo takes back."""
 
 
 class UploadReport(Struct, kw_only=True):

@@ -1,10 +1,12 @@
 """The Set-up page: its checklist, Build now, and the commands that the console shows."""
 
+import itertools
 import json
 import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -15,9 +17,18 @@ from hbase_schema.rows import CLICKS
 from tests.processes import ENVIRONMENT, eventually, serving
 from tests.tinyrec_app.console.shop import MARKUP, site
 from tests.tinyrec_app.console.visits import check_usable, confirm, press, region, visit
+from tinyrec.catalog.file_loads import load_items
+from tinyrec.catalog.product_files import ProductFiles
+from tinyrec.events.batches import EventBatch, EventCounter
+from tinyrec.readers.events import Event, EventItem
+from tinyrec.readers.inputs import GivenFiles
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.urls import parse_url
+from tinyrec.storage.database.versions import migrate
 from tinyrec.storage.stores.generations import Generations, Refresh
 from tinyrec.storage.stores.urls import open_store
 from tinyrec_app.console.commands import command_start
+from tinyrec_app.console.setup import _shop_data
 from tinyrec_app.servers.options import ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
 
@@ -125,6 +136,30 @@ def test_the_checklist_ticks_itself_from_an_empty_server_to_a_build(tmp_path, ti
         expect(sites).to_contain_text(server.server_key)
         check_usable(page)
         assert len(server.get("/admin/v1/generations/clicks")[1]["generations"]) == 1
+
+
+def test_a_placeholder_s_event_sets_up_nothing_and_an_unknown_id_is_named(tmp_path):
+    with closing(Database(url := parse_url(f"sqlite:///{tmp_path}/state.db"))) as database:
+        migrate(database)
+        clock = itertools.count(1_700_000_000)
+
+        def after(kind, *item):
+            items = (EventItem(*item),) if item else ()
+            event = Event(str(now := next(clock)), now, kind, order_id="1", items=items)
+            EventCounter(database).count(EventBatch([event]))
+            data = _shop_data(url)
+            return data.is_tracking, data.latest_event and data.latest_event.fault
+
+        assert after("order", "mug") == (False, None)
+        assert after("view", "PRODUCT_ID") == (False, "placeholder")
+        assert after("impression", "mug") == (False, "placeholder")
+        assert after("view", "mug", "SHOP_ID") == (False, "placeholder")
+        assert after("view", "cup") == (True, None)
+        (products := tmp_path / "products.csv").write_text("sku,title\nmug,Mug\n")
+        files = GivenFiles([str(products)])
+        load_items(files, ProductFiles(files), database, is_whole=False, min_share=0)
+        assert after("view", "cup") == (True, "not in catalog")
+        assert after("view", "mug") == (True, None)
 
 
 @pytest.mark.browser

@@ -8,10 +8,13 @@ import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
 import pytest
+import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from tests.processes import eventually, run, serving
@@ -20,14 +23,21 @@ from tests.tinyrec.readers.test_advice import FLAG_OR_COMMAND
 from tests.tinyrec_app.console.shop import MARKUP
 from tests.tinyrec_app.console.visits import check_usable, confirm, press, visit
 from tinyrec.catalog.stored_catalog import read_state
+from tinyrec.events import raw_events
+from tinyrec.events.batches import EventBatch, EventCounter
 from tinyrec.readers.errors import InputError
+from tinyrec.readers.events import Event, EventItem
 from tinyrec.readers.progress import Unwatched
+from tinyrec.sales import ledger
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.past_loads import read_loads
+from tinyrec.storage.database.tables import event_lines
 from tinyrec.storage.database.urls import parse_url
+from tinyrec.storage.database.versions import migrate
 from tinyrec_app.console.upload_loads import Upload
 from tinyrec_app.console.upload_messages import MAX_FILES, Job, UploadSettings, UploadTask
 from tinyrec_app.console.uploads import FOLDER_PREFIX
+from tinyrec_app.load_undo import undo_load
 
 PRODUCTS = "sku,title,price,stock,Colour\nmug,Mug,4.50,3,red\ntent,Tent,90,0,green\n"
 ORDERS = "order_id,date,sku,quantity,customer\n1,2025-03-14 09:30,mug,2,ann\n"
@@ -222,8 +232,95 @@ def test_a_message_names_the_control_that_cures_it(shop, trouble, cure):
     assert words not in _all_said(cured)
 
 
+NOON = datetime(2025, 3, 14, 12, tzinfo=UTC).timestamp()
+RECENT = """order_id,date,sku,quantity,price,customer,status
+old,2025-03-13 12:00,mug,1,4.50,ann,paid
+A1,2025-03-14 12:00,mug,2,4.50,ann,paid
+A1,2025-03-14 12:00,pen,1,,ann,paid
+A2,2025-03-14 12:05,mug,1,4.50,ann,cancelled
+A3,2025-03-14 12:05,mug,1,4.50,ann,unpaid
+"""
+
+
+def _send(shop, *events):
+    migrate(shop.database)
+    EventCounter(shop.database).count(EventBatch(events))
+
+
+def _click(shop, **person):
+    _send(shop, Event("c", NOON + 20, "click", slot="home", items=(EventItem("mug"),), **person))
+
+
+def _counted(shop):
+    """The sales, the order events, and each line's revenue and whether it is credited."""
+    with shop.database.reading() as connection:
+        orders = [one for one in raw_events.newest_events(connection) if one.type == "order"]
+        rows = connection.execute(sa.select(event_lines)).all()
+        lines = {row.line[-3:]: (int(row.revenue) / 1e6, bool(row.place)) for row in rows}
+        return ledger.read_state(connection).sales, sum(len(one.items) for one in orders), lines
+
+
+@pytest.mark.parametrize("steps", ["upload upload", "live upload", "upload live upload"])
+def test_a_recent_order_is_one_sale_and_one_event_however_it_comes(shop, steps):
+    assert shop.upload("orders", RECENT).orders.recent == 0
+    _click(shop, userid="ann")
+    assert shop.upload("orders", RECENT, counts_in_results=True).orders.recent == 1
+    assert _counted(shop) == (0, 0, {})
+    mug, live = (
+        EventItem("mug", quantity=2, amount=Decimal(9)),
+        {"order_id": "A1", "via_http": True},
+    )
+    for step in steps.split():
+        if step == "upload":
+            twice = {"a.csv": RECENT, "b.csv": RECENT}
+            shop.load("orders", twice, counts_in_results=True)
+        else:
+            order = Event("A1", NOON + 40, "order", "ann", items=(mug,), **live)
+            _send(shop, order, Event("pay-7", NOON + 50, "payment", items=(mug,), **live))
+    assert _counted(shop) == (3, 2, {b"mug": (9, True), b"pen": (0, False)})
+    assert shop.upload("orders", RECENT).orders.recent == 0
+    refund = EventItem("mug", amount=Decimal(-4))
+    _send(shop, Event("back", NOON + 90, "payment", items=(refund,), **live))
+    assert _counted(shop)[2][b"mug"] == (5, True)
+
+
+def test_orders_become_events_only_by_choice_and_then_outlast_an_undo(shop, tmp_path):
+    _click(shop, userid="ann")
+    orders = shop.load("orders", RECENT, id_prefix="till").orders
+    assert (orders.recent, orders.counts_in_results, _counted(shop)) == (1, False, (3, 0, {}))
+    shop.load("orders", RECENT, id_prefix="till", counts_in_results=True)
+    assert _counted(shop)[:2] == (3, 2)
+    for load in read_loads(shop.database):
+        undo_load(shop.database, load, Unwatched(), str(tmp_path))
+    assert _counted(shop)[:2] == (0, 2)
+    unnumbered = shop.upload("orders", "date,sku\n2025-03-14 13:00,mug\n")
+    assert (unnumbered.orders.recent, "no order number" in unnumbered.notes[-1]) == (0, True)
+
+
+def test_a_guest_s_shopify_order_is_credited_by_its_notes_and_paid_by_a_later_file(shop):
+    _click(shop, visitorid="v1")
+    export = (
+        "Name,Email,Created at,Financial Status,Lineitem sku,Lineitem quantity,Lineitem price,"
+        "Note Attributes\n#1,g@shop.example,2025-03-14 12:01:05 +0000,paid,mug,2,3,_tinyrec: v1\n"
+    )
+    shop.load("orders", export.replace("paid", "pending"), counts_in_results=True)
+    assert _counted(shop) == (1, 1, {b"mug": (0, True)})
+    shop.load("orders", export, counts_in_results=True)
+    assert _counted(shop) == (1, 1, {b"mug": (6, True)})
+
+
+def test_part_of_a_shop_s_export_is_said_to_keep_the_other_products(shop):
+    shop.load("products", MANY)
+    report = shop.load("products", "Handle,Title,Variant SKU,Variant Price\nmug,Mug,M1,4\n")
+    assert report.products.items == 11
+    assert report.notes[0].startswith("The catalog's other products stay as they are.")
+
+
 def test_the_order_of_dates_is_the_one_that_is_chosen(shop):
     data = _SALES + "01/02/2025,mug,1,1\n"
+    unsure = shop.upload("orders", data)
+    assert unsure.problem.startswith("Choose the “Order of dates”. In 1 of 1 rows, “Date” may be")
+    assert unsure.advised == ["date_order"]
     firsts = [shop.upload("orders", data, date_order=one).orders.first for one in ("dmy", "mdy")]
     assert [f"{first:%F}" for first in firsts] == ["2025-02-01", "2025-01-02"]
 

@@ -5,6 +5,7 @@ import { h, number, percent, time } from "./dom.js";
 import { testedOptions, variantInWords } from "./experiment-options.js";
 import { intervalChart, range, signed } from "./intervals.js";
 import { simulatedNotice } from "./live.js";
+import { link } from "./place.js";
 import { table } from "./tables.js";
 
 export const METRICS = {
@@ -37,6 +38,7 @@ export function experimentResults(results, experiment) {
       "section.card",
       { "aria-label": "Verdict" },
       h(`p.notice.verdict${TONES[results.outcome] ?? ""}`, results.verdict),
+      results.awaits_orders && noOrdersNotice(),
       overview(results),
       mainTable(results, experiment),
       !testedOptions(experiment).length && h("p.quiet", "The variants are alike, so this is an A/A test."),
@@ -63,12 +65,21 @@ export function experimentResults(results, experiment) {
   ];
 }
 
+function noOrdersNotice() {
+  return h(
+    "p.notice",
+    "No order has been counted since this experiment began, and it cannot be decided without them. ",
+    h("a", { href: link("setup") }, "Upload your latest orders on Set-up"),
+    ", or see there how your shop can send them.",
+  );
+}
+
 function overview({ variants, users_needed, outcome, sample_ratio_p, min_lift, started_at, stopped_at, as_of }) {
   const isWaiting = outcome === "undecided" && !stopped_at && users_needed !== null;
   return figures({
     People: variants.reduce((sum, { users }) => sum + users, 0),
     ...(isWaiting && { [`More needed for a lift of ${+(100 * min_lift).toFixed(1)}%`]: users_needed }),
-    "Sample ratio, p": chance(sample_ratio_p),
+    Split: sample_ratio_p === null ? "–" : outcome === "uneven_split" ? "Not as planned" : "No fault seen",
     Started: time(started_at),
     "As of": as_of ? time(as_of) : "–",
   });

@@ -41,7 +41,7 @@ function cellsOf(load) {
 
 function filesOf({ files }) {
   if (files.length < 3) return files.join(" and ");
-  return `${files[0]} and ${files.length < NAMES_KEPT ? files.length - 1 : "many"} more`;
+  return `${files[0]} and ${files.length < NAMES_KEPT ? "" : "at least "}${files.length - 1} more`;
 }
 
 function subjectOf({ kind, list, slot }) {
@@ -50,7 +50,10 @@ function subjectOf({ kind, list, slot }) {
 
 export function undoButton(load, label, attributes) {
   async function undo() {
-    const detail = `This takes back what ${filesOf(load)} changed. What a later load has changed again stays as it is.`;
+    const detail = [
+      `This takes back what ${filesOf(load)} changed. What a later load has changed again stays as it is.`,
+      load.kind === "sales" && " Any orders that it counted in Results and experiments stay counted there.",
+    ];
     if (!(await confirmed(`Undo load ${load.id}?`, detail, "Undo it"))) return;
     // In the toast, since the button's own place is drawn again as the load's state changes.
     const { ticket, bar } = progressOf("Undoing");

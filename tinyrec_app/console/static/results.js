@@ -203,17 +203,18 @@ function overview(total) {
 function funnel(total) {
   const steps = [
     ["Page views", total.views],
-    ["Impressions", total.impressions, total.display_rate, "views"],
-    ["Clicks", total.clicks, total.impression_ctr, "impressions"],
-    ["Carts", total.carts, total.cart_rate, "clicks"],
-    ["Orders", total.orders, total.order_rate, "clicks"],
-    ["Payments", total.payments, total.orders ? total.payments / total.orders : null, "orders"],
+    ["Impressions", total.impressions, total.display_rate, "view"],
+    ["Clicks", total.clicks, total.impression_ctr, "impression"],
+    ["Carts", total.carts, total.cart_rate, "click"],
+    ["Orders", total.orders, total.order_rate, "click"],
+    ["Payments", total.payments, total.orders ? total.payments / total.orders : null, "order"],
   ];
   const most = Math.max(...steps.map(([, value]) => value));
+  const inWords = (rate, of) => (rate > 1 ? `${number(rate, 1)} for each ${of}` : `${percent(rate)} of ${of}s`);
   const step = ([name, value, rate, of]) =>
     h(
       "li",
-      h("span", name, " ", typeof rate === "number" && h("small", `${percent(rate)} of ${of}`)),
+      h("span", name, " ", typeof rate === "number" && h("small", inWords(rate, of))),
       h("b", number(value)),
       bar(value, most),
     );

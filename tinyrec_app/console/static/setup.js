@@ -4,7 +4,7 @@ import { action, toast } from "./actions.js";
 import { get, send } from "./api.js";
 import { buildStatus } from "./builds.js";
 import { count, h, time } from "./dom.js";
-import { named, withDetails } from "./items.js";
+import { named, shownId, withDetails } from "./items.js";
 import { strategyTitle } from "./labels.js";
 import { link } from "./place.js";
 import { allowedSites, refusedSites, serverKey, siteForm } from "./sites.js";
@@ -68,6 +68,14 @@ export function setup() {
       part(({ data }) => data.sales > 0 && !data.has_orders, salesWithoutOrders),
       uploadForm("orders"),
       loadsTable(),
+      h("h3", "New orders"),
+      h(
+        "p",
+        "Results and experiments count only the orders that reach this server. Upload a new export here from time " +
+          "to time, or have your shop's server send each order. An order that comes both ways counts once.",
+      ),
+      part(({ data }) => data.has_order_events, newOrders),
+      part(({ has_shops, has_server_key }) => ({ has_shops, has_server_key }), orderRequest),
     ),
     step(
       "site",
@@ -142,6 +150,36 @@ function salesWithoutOrders(isSo) {
   const text =
     "These sales have no order numbers or customers. They give best sellers, but cannot tell what goes together.";
   return isSo && h("p.notice", text);
+}
+
+function newOrders(haveCome) {
+  return haveCome
+    ? h("p.notice.good", "New orders have arrived.")
+    : h("p.notice", "No new order has arrived yet, so Results and experiments show none.");
+}
+
+function orderRequest({ has_shops, has_server_key }) {
+  const item = `{${has_shops ? '"shopid": "SHOP_ID", ' : ""}"itemid": "PRODUCT_ID", "quantity": 1, "amount": "AMOUNT"}`;
+  const event = (type) =>
+    ` {"type": "${type}", "id": "ORDER_ID", "order_id": "ORDER_ID",\n` +
+    `  "userid": "CUSTOMER_ID", "visitorid": "VISITOR_ID",\n  "items": [${item}]}`;
+  const key = has_server_key ? " -H 'X-API-Key: SERVER_KEY'" : "";
+  const request = `curl ${new URL("api/v1/events", location)}${key} -d '[\n${event("order")},\n${event("payment")}\n]'`;
+  return h(
+    "details",
+    h("summary", "To have your shop's server send them"),
+    h("p", "Give this example to whoever looks after your shop. It is one request for each paid order."),
+    copyable(request, "the request for an order"),
+    placeholders([
+      has_server_key && ["SERVER_KEY", "The server key, which step 3 shows. Keep it off your pages."],
+      ["ORDER_ID", "The order's number, as your exports have it."],
+      ["CUSTOMER_ID", "The customer as your orders name them, or nothing for a guest."],
+      ["VISITOR_ID", "What tinyrec.visitorid was on the shopper's page. A guest's order needs it."],
+      has_shops && ["SHOP_ID", "The id of the product's shop."],
+      ["PRODUCT_ID", "The product's id or SKU. Give one such item for each line of the order."],
+      ["AMOUNT", "The line's total, such as 39.80."],
+    ]),
+  );
 }
 
 function slots([names, missing]) {
@@ -227,11 +265,18 @@ function trackerSnippet({ has_shops }) {
 async function eventFacts({ data, steps, refused }) {
   const event = data.latest_event;
   const [item] = event?.itemid ? await withDetails([{ shopid: event.shopid, itemid: event.itemid }]) : [];
-  return { event, item, events: data.events, hasSite: steps.site, isRefusing: refused.length > 0 };
+  return {
+    event,
+    item,
+    events: data.events,
+    isTracking: data.is_tracking,
+    hasSite: steps.site,
+    isRefusing: refused.length > 0,
+  };
 }
 
-function latestEvent({ event, item, events, hasSite, isRefusing }) {
-  if (!events) {
+function latestEvent({ event, item, events, isTracking, hasSite, isRefusing }) {
+  if (!isTracking && !event) {
     return [
       h("p.waiting", "Waiting. Open a page of your shop that has the tracker, and it shows here within seconds."),
       isRefusing &&
@@ -252,6 +297,16 @@ function latestEvent({ event, item, events, hasSite, isRefusing }) {
       " ",
       h("a", { href: link("results") }, "See Results"),
     ),
-    item && named(item),
+    event.fault ? faultOf(event) : item && named(item),
   ];
+}
+
+function faultOf({ fault, shopid, itemid }) {
+  const id = h("code", shownId({ shopid, itemid }));
+  if (fault === "placeholder") {
+    const cure = "Have your template put the real id in its place, as step 5 says, and open the page again.";
+    return h("p.notice.bad", "That page sent ", id, ", so its snippet still has a placeholder. ", cure);
+  }
+  const cure = "Check that your pages send ids as Products shows them, or upload your products again.";
+  return h("p.notice", "Its product, ", id, ", is not in your catalog. ", cure);
 }

@@ -55,6 +55,7 @@ export class Choices {
   #asked = [];
   #spare = [];
   #hasNoHeader = false;
+  #recent = 0;
   /** Once a control has mattered it stays in sight, so that nothing moves under the pointer. */
   #inSight;
   #kind;
@@ -82,6 +83,9 @@ export class Choices {
     if (report.asked_roles.includes("available")) this.#inSight.add("stock");
     if (report.advised.includes("columns") || this.#columnsOf("time").length > 1) this.#inSight.add(TIME_OF_DAY);
     if (report.asked_roles.includes("item")) this.#inSight.add("no_header");
+    if (report.orders) this.#recent = report.orders.recent;
+    // The load must do what the preview showed, even if an experiment starts in between.
+    if (report.orders) this.settings.counts_in_results ??= report.orders.counts_in_results;
     // What the catalog keeps already would otherwise go stale, or be forgotten.
     if (this.settings.attributes || !report.known_attributes.length) return false;
     this.settings.attributes = report.known_attributes;
@@ -153,7 +157,16 @@ export class Choices {
       h("div.fields", inSight(columns)),
       h("div.fields", inSight(others)),
       h("details", h("summary", "More columns and choices"), h("div.fields", rest)),
+      this.#recent > 0 && this.#resultsChoice(),
     );
+  }
+
+  #resultsChoice() {
+    const label = `Count ${count(this.#recent, "recent order")} in Results and experiments`;
+    const control = check(label, "orders-counts_in_results", this.settings.counts_in_results);
+    control.querySelector("input").dataset.setting = "counts_in_results";
+    const why = "These were placed since tracking began, and are not counted there yet. Undo cannot take that back.";
+    return h("div.notice.results-choice", h("div.fields", control), h("small", why));
   }
 
   #recognised() {

@@ -40,7 +40,13 @@ export function outcomeOf(report) {
   const [first, ...others] = Object.entries(counts);
   const words = [`${count(first[1], products ? "product" : "order line")} added`];
   for (const [what, many] of others) if (many) words.push(`${number(many)} ${what}`);
-  return [h("p.notice.good", { role: "status" }, `Loaded: ${words.join(", ")}.`), remarks(report)];
+  const recent = orders?.recent > 0 && count(orders.recent, "recent order");
+  const inResults = !recent
+    ? ""
+    : orders.counts_in_results
+      ? ` Results and experiments now count ${recent}.`
+      : ` Results and experiments leave out ${recent}. To change that, upload the files again.`;
+  return [h("p.notice.good", { role: "status" }, `Loaded: ${words.join(", ")}.${inResults}`), remarks(report)];
 }
 
 /** A figure that is zero is left out, unless it is one of the first two. */
