@@ -593,6 +593,7 @@ export interface LiveResults {
   notes: string[];
   history: ExperimentDay[];
   simulated: boolean;
+  awaits_orders: boolean;
 }
 
 export interface ShownAction {

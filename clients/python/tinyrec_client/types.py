@@ -456,6 +456,7 @@ class LiveResults(TypedDict):
     notes: list[str]
     history: list[ExperimentDay]
     simulated: bool
+    awaits_orders: bool
 
 
 class ShownAction(TypedDict):
