@@ -5,11 +5,10 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from tinyrec.readers.events import OF_MONEY, Event
 from tinyrec.rules.starter_slots import STARTER_SLOTS
 from tinyrec.serving.access import Access, Role
 from tinyrec.serving.arguments import Text, invalid, json_body
@@ -29,6 +28,9 @@ from tinyrec_app.servers.credentials import keys_with_pages
 from tinyrec_app.servers.options import ServeOptions
 from tinyrec_app.servers.rebuilds import Rebuilds
 from tinyrec_app.servers.refused_origins import RefusedOrigins
+
+if TYPE_CHECKING:
+    from tinyrec.readers.events import Event
 
 _TIMEOUT_SECONDS = 10
 _PLACEHOLDER = re.compile(r"\A(PRODUCT|SHOP)_ID\Z|\{\{|<\?")
@@ -279,13 +281,14 @@ def _shop_data(url: Url) -> ShopData:
     )
 
 
-def _tracking(newest: list[Event], counted: int) -> tuple[bool, Event | None]:
+def _tracking(newest: "list[Event]", counted: int) -> "tuple[bool, Event | None]":
     """Whether the snippets work, and the event to show.
 
     Views decide, since a page whose tracker has a placeholder still reports its lists soundly.
     """
+    from tinyrec.readers.events import OF_MONEY  # slow to import, and large
 
-    def latest(events: list[Event]) -> Event | None:
+    def latest(events: "list[Event]") -> "Event | None":
         return max(events, key=lambda event: event.time, default=None)
 
     sent = [event for event in newest if event.via_http or event.type not in OF_MONEY]
@@ -297,5 +300,5 @@ def _tracking(newest: list[Event], counted: int) -> tuple[bool, Event | None]:
     return not all(map(_has_placeholder, telling)), shown
 
 
-def _has_placeholder(event: Event) -> bool:
+def _has_placeholder(event: "Event") -> bool:
     return any(_PLACEHOLDER.search(one) for i in event.items for one in (i.itemid, i.shopid))
