@@ -27,7 +27,7 @@ __all__ = ["any_browser", "any_page", "browser", "firefox", "page", "playwright"
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 667}
-QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update"]
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 # Playwright switches off updates, telemetry and safe browsing. These are the rest.
 _QUIET_FIREFOX = {
     "browser.region.network.url": "",
@@ -74,7 +74,9 @@ def playwright():
 
 @pytest.fixture(scope="module")
 def browser(playwright):
-    return playwright.chromium.launch(executable_path=_program("chromium"), args=QUIET_CHROMIUM)
+    """Its headless shell draws no window around each page, which halves a test's work."""
+    program = _program("chromium-headless-shell")
+    return playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
 
 
 @pytest.fixture(scope="module")
