@@ -155,6 +155,7 @@ def test_the_sample_is_the_same_however_the_events_come(seed, most, share_bought
     assert min(most, 60) - 1 <= len(whole) <= most
 
 
+@pytest.mark.release
 def test_every_driver_and_any_order_of_the_log_give_the_same_rows(tmp_path, tinyrec):
     tinyrec("items", "load", write_themed_items(tmp_path / "items.csv"))
     log, built = themed_shop(seed=2), []

@@ -97,6 +97,7 @@ def test_stored_and_given_orders_count_once_and_only_where_there_are_no_clicks(
 
 
 @pytest.mark.servers
+@pytest.mark.release
 def test_hadoop_builds_the_same_rows_from_the_database(tmp_path, tinyrec, cluster):
     tinyrec("sales", "load", write_rows(tmp_path / "orders.csv", HEADER, ORDERS))
     count(f"sqlite:///{tmp_path}/tinyrec-data/state.db", VIEWS)

@@ -12,6 +12,7 @@ from protos.recall_pb2_grpc import RecallStrategyStub, RecallUserStub
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import habits, write_events
 from tests.processes import eventually, frozen, run, serving
+from tests.slow import hbase_and_mysql_on_release
 from tests.tinyrec.events.pipeline import EVENTS, count, event, lines_of
 from tests.tinyrec.sales.shops import NOON
 
@@ -133,6 +134,7 @@ def test_a_page_without_the_token_neither_reads_nor_writes_a_user_s_history(serv
     assert page.send("DELETE", "/api/v1/people/bob")[0] == page.get("/api/v1/people/bob")[0] == 401
 
 
+@hbase_and_mysql_on_release
 def test_a_forgotten_person_is_gone_from_every_route_command_build_and_rollback(
     tmp_path, tinyrec, any_store
 ):

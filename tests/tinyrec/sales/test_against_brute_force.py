@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from tests.slow import mysql_on_release
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, BruteForce, Sale, with_ranks_by_name
 from tinyrec.catalog.disk_copy import CatalogCopy
@@ -182,5 +183,6 @@ def test_on_sqlite(tmp_path, seed):
 
 @pytest.mark.servers
 @pytest.mark.parametrize("seed", range(10, 13))
+@mysql_on_release
 def test_on_a_sql_server_with_redis(tmp_path, sql_server, redis_server, seed):
     asyncio.run(History(seed, tmp_path, sql_server.new_database(), redis_server).run(15))

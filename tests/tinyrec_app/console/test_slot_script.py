@@ -66,6 +66,7 @@ def warnings_of(page):
     return warnings
 
 
+@firefox_on_release
 def test_a_page_asks_once_and_later_slots_neither_repeat_nor_redraw_the_others(any_page, shop):
     again = f'<script src="http://{shop.server.address}/slot.js"></script>'
     body = slot(attributes="id=a") + again + slot(attributes="id=b data-limit=2") + again

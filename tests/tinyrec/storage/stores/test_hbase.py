@@ -122,6 +122,7 @@ def test_after_a_timeout_no_read_gets_the_late_reply(gateway, store):
 
 
 @servers
+@pytest.mark.release
 def test_requests_through_forced_timeouts_get_their_own_answer_or_none(tmp_path, gateway):
     log, url = dense_log(seed=11), gateway.new_store()
     build_into(url, write_csv(tmp_path / "log", log))

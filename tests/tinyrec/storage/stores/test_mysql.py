@@ -27,6 +27,7 @@ def url(sql_server):
 
 
 @mysql_on_release
+@pytest.mark.release
 def test_it_serves_items_beside_the_sales_in_one_database(tmp_path, tinyrec, url):
     (tmp_path / "sales.csv").write_text("time,item\n1633000100,7\n")
     log = write_mixed_logs(tmp_path / "logs")
