@@ -75,7 +75,9 @@ def server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=[on_release("embedded"), pytest.param("on servers", marks=pytest.mark.servers)])
+@pytest.fixture(
+    params=[on_release("embedded"), pytest.param("on servers", marks=pytest.mark.servers)]
+)
 def places(request, tmp_path):
     """The options that say where the database and the log are, and those for Redis."""
     if request.param == "embedded":
