@@ -23,7 +23,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.slow import on_release
 
-__all__ = ["any_browser", "any_page", "browser", "firefox", "page", "playwright"]
+__all__ = ["any_browser", "any_page", "browser", "firefox", "full_chromium", "page", "playwright"]
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 667}
@@ -74,9 +74,15 @@ def playwright():
 
 @pytest.fixture(scope="module")
 def browser(playwright):
-    """Its headless shell draws no window around each page, which halves a test's work."""
+    """Chromium's headless shell. It has no window to draw, so a test takes half the CPU."""
     program = _program("chromium-headless-shell")
     return playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+
+
+@pytest.fixture(scope="module")
+def full_chromium(playwright):
+    """Chromium as shoppers have it, for a test in which the headless shell behaves otherwise."""
+    return playwright.chromium.launch(executable_path=_program("chromium"), args=QUIET_CHROMIUM)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +97,7 @@ def firefox(playwright):
 
 @pytest.fixture(params=["chromium", "firefox"])
 def any_browser(request):
-    return request.getfixturevalue("browser" if request.param == "chromium" else "firefox")
+    return request.getfixturevalue("browser" if request.param == "chromium" else request.param)
 
 
 @contextmanager

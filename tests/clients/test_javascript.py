@@ -9,7 +9,7 @@ import pytest
 from tinyrec_client import Client
 
 from clients.generator.javascript import PACKAGE, TSC
-from tests.browsers import firefox_on_release, is_firefox
+from tests.browsers import firefox_on_release
 from tests.clients.faulty_proxy import DROP, STALL, Answer
 from tests.clients.shop import KEY, unique
 from tests.processes import ENVIRONMENT, eventually
@@ -134,8 +134,7 @@ def test_the_last_batch_outlives_the_page_though_one_event_is_bad(any_page, site
         }""",
         visitor,
     )
-    # A busy Firefox may drop a request, a beacon too, when the tab leaves the site altogether.
-    any_page.goto(f"{site}?next" if is_firefox(any_page) else "about:blank")
+    any_page.goto("about:blank")
 
     def kinds():
         return sorted(event["type"] for event in shop.events_of(f"visitor:{visitor}"))

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 from playwright.sync_api import expect
 
+from tests.browsers import QUIET_CHROMIUM
 from tests.processes import eventually, run, serving
 from tests.slow import on_release
 from tests.tinyrec.events.pipeline import raw_events
@@ -18,7 +19,6 @@ from tests.tinyrec_app.console.shop import site, stock
 pytestmark = pytest.mark.browser
 
 AGENT = "--user-agent=Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0 Safari/537.36"
-QUIET = ["--disable-background-networking", "--disable-component-update"]
 PAGE = """<!doctype html>{head}
 <script nonce="n" src="http://{mixer}/tracker.js" data-shopid="3" data-itemid="tent"
     {tracker}></script>
@@ -101,7 +101,7 @@ def cached_page(browser):
     """With the back/forward cache, which Playwright turns off."""
     own = browser.browser_type.launch(
         executable_path=shutil.which("chromium"),
-        args=[*QUIET, AGENT],
+        args=[*QUIET_CHROMIUM, AGENT],
         ignore_default_args=["--disable-back-forward-cache"],
     )
     yield own.new_context().new_page()
@@ -265,7 +265,7 @@ def test_a_slot_is_styled_under_a_strict_policy(page, shop, is_old_safari):
 @contextmanager
 def plain_chromium(url, profile):
     """Chromium prerenders nothing while Playwright is attached."""
-    options = ["--headless", "--no-sandbox", f"--user-data-dir={profile}", *QUIET, AGENT]
+    options = ["--headless", "--no-sandbox", f"--user-data-dir={profile}", *QUIET_CHROMIUM, AGENT]
     with subprocess.Popen(["chromium", *options, url], stderr=subprocess.DEVNULL) as process:
         try:
             yield

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, PHONE, firefox_on_release, is_firefox
+from tests.slow import on_release
 from tests.tinyrec_app.console.gift_shop import (
     gift_shop,
     gifts,
@@ -217,17 +218,15 @@ def test_a_hanging_slot_shows_no_heading_and_gives_back_its_room(any_page, shop)
         route.abort()
 
 
-@firefox_on_release
+# The headless shell may report its first frame as a shift from a layout that it never drew.
+@pytest.mark.parametrize("any_browser", ["full_chromium", on_release("firefox")], indirect=True)
 @pytest.mark.parametrize("window", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_loading_moves_nothing_and_tiles_stay_in_line(any_page, shop, window):
     head = EVEN_STYLE
     head += """<style>body { display: flow-root } footer { margin-bottom: 100vh }</style>
-        <script>const shifts = [];
-        // Chromium may report the first frame as a shift from a layout that it never drew.
-        const isSeen = (one) => one.startTime > performance.getEntriesByType("paint")[0].startTime;
-        const shift = () => shifts.filter(isSeen).reduce((sum, {value}) => sum + value, 0);
+        <script>window.shift = 0;
         if (PerformanceObserver.supportedEntryTypes.includes("layout-shift")) {
-          const add = (list) => shifts.push(...list.getEntries());
+          const add = (list) => list.getEntries().forEach(({value}) => (shift += value));
           new PerformanceObserver(add).observe({type: "layout-shift", buffered: true});
         }</script>"""
     body = slot("product", "id=a") + "<p>Between</p>"
@@ -241,14 +240,14 @@ def test_loading_moves_nothing_and_tiles_stay_in_line(any_page, shop, window):
     expect(page.locator("#a .tinyrec-no-picture")).to_have_count(2)
     until(page, "document.querySelector('#a img').naturalWidth")
     page.evaluate(TWO_FRAMES)
-    assert (page.evaluate(tops), page.evaluate("shift()")) == (before, 0)
+    assert (page.evaluate(tops), page.evaluate("shift")) == (before, 0)
     sizes = """[...document.querySelectorAll("#a li")].map((tile) =>
         [tile.offsetHeight, tile.querySelector("span").offsetTop - tile.offsetTop].join())"""
     assert len(set(page.evaluate(sizes))) == 1
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     if not is_firefox(page):  # and the observer does see a shift when there is one
         page.locator("#a h2").evaluate("heading => heading.remove()")
-        until(page, "shift() > 0")
+        until(page, "shift > 0")
 
 
 @firefox_on_release

@@ -9,7 +9,6 @@ from hbase_schema.rows import Row, row_key
 from tests.batches import batch_of
 from tests.logs import WORKED_EXAMPLE
 from tests.processes import frozen
-from tests.slow import mysql_on_release
 from tests.tinyrec.storage.stores.test_contract import KEY, draft, live, one, publish, value
 from tests.tinyrec_app.answers import assert_serves, write_mixed_logs
 from tinyrec.storage.stores import mysql_server
@@ -26,7 +25,6 @@ def url(sql_server):
     return sql_server.new_database()
 
 
-@mysql_on_release
 @pytest.mark.release
 def test_it_serves_items_beside_the_sales_in_one_database(tmp_path, tinyrec, url):
     (tmp_path / "sales.csv").write_text("time,item\n1633000100,7\n")
