@@ -57,8 +57,9 @@ def _on_servers(*names):
     return [pytest.param(name, marks=pytest.mark.servers) for name in names]
 
 
-# What runs on any database runs on MariaDB for every change, and on Oracle's MySQL for a release.
+# What runs on any database runs on MariaDB for every change, and on the others for a release.
 _ON_MYSQL = server_on_release("mysql")
+_ON_POSTGRESQL = server_on_release("postgresql")
 
 
 @pytest.fixture(scope="session")
@@ -79,6 +80,18 @@ def mysql():
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgresql():
+    with daemons.running(daemons.PostgreSql) as server:
+        yield server
+
+
+@pytest.fixture(params=[*_on_servers("mariadb", "mysql"), _ON_POSTGRESQL])
+def any_sql_server(request):
+    """Each server that can be the database, or a source."""
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture(params=_on_servers("mariadb", "mysql"))
 def sql_server(request):
     """MariaDB, and then Oracle's MySQL."""
@@ -97,7 +110,7 @@ def redis_server():
         yield server
 
 
-@pytest.fixture(params=["sqlite", *_on_servers("mariadb"), _ON_MYSQL])
+@pytest.fixture(params=["sqlite", *_on_servers("mariadb"), _ON_MYSQL, _ON_POSTGRESQL])
 def new_database(request, tmp_path):
     """Gives the URL of another empty database each time."""
     if request.param != "sqlite":

@@ -1,14 +1,19 @@
-"""Real MariaDB, MySQL, Redis and Kafka servers, each with a port and a folder of its own."""
+"""Real MariaDB, MySQL, PostgreSQL, Redis and Kafka servers, each with its own port and folder."""
 
 import getpass
 import os
 import secrets
+import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import MappingProxyType
 from urllib.parse import quote
 
+import psutil
+import psycopg
 import pymysql
 import redis
 
@@ -27,6 +32,8 @@ _MYSQL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tin
 
 
 class _Daemon:
+    _AS_USER = MappingProxyType({})
+
     def __init__(self, home):
         self.home = home
         self.port = free_port()
@@ -34,14 +41,24 @@ class _Daemon:
     def start(self):
         with (self.home / "log").open("a") as log:
             self.process = subprocess.Popen(
-                self._command(), cwd=self.home, env=_ENVIRONMENT, stdout=log, stderr=log
+                self._command(),
+                cwd=self.home,
+                env=_ENVIRONMENT,
+                stdout=log,
+                stderr=log,
+                **self._AS_USER,
             )
 
         def answers():
             assert self.process.poll() is None, (self.home / "log").read_text()
             try:
                 return self._ping()
-            except (pymysql.OperationalError, redis.ConnectionError, UnreachableError):
+            except (
+                pymysql.OperationalError,
+                psycopg.OperationalError,
+                redis.ConnectionError,
+                UnreachableError,
+            ):
                 return False
 
         eventually(answers, 120)
@@ -149,6 +166,143 @@ class MySql(_SqlServer):
     def _install_command(self):
         assert self._SERVER.exists(), f"{self._SERVER} is missing: run scripts/setup-servers"
         return [self._SERVER, *self._storage, *self._OWN_OPTIONS, "--initialize-insecure"]
+
+
+class PostgreSql(_Daemon):
+    """Debian's, whose defaults here are unkind: a zone, day-first dates and English order.
+
+    `options` are added at each start. With a `primary`, it is a standby of that server.
+    """
+
+    # It refuses to run as root.
+    _AS_USER = MappingProxyType(
+        {} if os.geteuid() else {"user": "postgres", "group": "postgres", "extra_groups": []}
+    )
+    _RULES = "local all root trust\nlocal all all peer\nlocal replication root trust\n"
+    _SETTINGS = (
+        "listen_addresses=127.0.0.1",
+        "fsync=off",  # a killed server loses nothing this way, and only a power cut would
+        "shared_memory_type=mmap",
+        "dynamic_shared_memory_type=mmap",
+        "TimeZone=Asia/Kolkata",
+        "DateStyle=SQL,DMY",
+        "default_transaction_isolation=serializable",
+    )
+
+    def __init__(self, home, primary=None):
+        super().__init__(home)
+        self.options = []
+        self.own(home)
+        if primary:
+            self._run("pg_basebackup", *primary._as_root(), "-D", "data", "-R", "-N", "-c", "fast")
+            return
+        english = ["--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en"]
+        self._run("initdb", "-D", "data", "-U", "root", "-N", "--data-checksums", *english)
+        self.let_in("host all all 127.0.0.1/32 scram-sha-256")
+
+    def own(self, path):
+        """Give the file to the user that the server runs as."""
+        if self._AS_USER:
+            shutil.chown(path, "postgres", "postgres")
+
+    def let_in(self, rule):
+        """Whom it takes over TCP, as a line of pg_hba.conf. It is read at a start or a reload."""
+        (self.home / "data/pg_hba.conf").write_text(f"{self._RULES}{rule}\n")
+
+    def new_database(self):
+        """It belongs to the user `shop`, who has no other rights."""
+        name = f"test_{secrets.token_hex(4)}"
+        if not self.execute("SELECT 1 FROM pg_roles WHERE rolname = 'shop'"):
+            self.execute(f"CREATE ROLE shop LOGIN PASSWORD '{PASSWORD}'")
+        self.execute(f"CREATE DATABASE {name} OWNER shop")
+        return f"postgresql://shop:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}"
+
+    def execute(self, *statements, database="postgres"):
+        """Run them as the superuser, and return the rows of the last."""
+        where = {"host": str(self.home), "port": self.port, "dbname": database}
+        with psycopg.connect(**where, user="root", autocommit=True) as root:
+            for statement in statements:
+                cursor = root.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def setting(self, name, value):
+        """Change a setting of the user `shop` for the block. Its connections are cut."""
+        self.execute(f"ALTER ROLE shop SET {name} = {value}")
+        self.disconnect_clients()
+        try:
+            yield
+        finally:
+            self.execute(f"ALTER ROLE shop RESET {name}")
+
+    def disconnect_clients(self):
+        ours = "pg_stat_activity WHERE usename = 'shop'"
+        self.execute(f"SELECT pg_terminate_backend(pid, 10000) FROM {ours}")
+
+    def promote(self):
+        assert self.execute("SELECT pg_promote()") == [(True,)]
+
+    @contextmanager
+    def frozen(self):
+        """Its sockets stay open, and nothing answers on them."""
+        stopped = self._stop_every_process()
+        try:
+            yield
+        finally:
+            for process in stopped:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def dump(self, url):
+        """As the manual says to, with no rights beyond the one database."""
+        return self._run("pg_dump", "--no-owner", "--schema=tinyrec", url)
+
+    def restore(self, url, dump):
+        self._run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url, given=dump)
+
+    def kill(self):
+        """Every process at once, as a crash of its host would."""
+        if self.process.poll() is None:
+            _, *children = self._stop_every_process()
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+            # The first process then only clears the shared memory away.
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.send_signal(signal.SIGCONT)
+            self.process.wait()
+
+    def _stop_every_process(self):
+        (first := psutil.Process(self.process.pid)).suspend()
+        for child in (children := first.children()):
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+        return [first, *children]
+
+    def _as_root(self):
+        return ["-h", str(self.home), "-p", str(self.port), "-U", "root"]
+
+    def _run(self, program, *arguments, given=None):
+        command = [_postgresql_program(program), *arguments]
+        done = subprocess.run(
+            command, cwd=self.home, input=given, capture_output=True, **self._AS_USER
+        )
+        assert not done.returncode, done.stderr.decode()
+        return done.stdout
+
+    def _command(self):
+        settings = [f"--{setting}" for setting in (*self._SETTINGS, *self.options)]
+        where = ["-D", "data", "-k", self.home, "-p", str(self.port)]
+        return [_postgresql_program("postgres"), *where, *settings]
+
+    def _ping(self):
+        return self.execute("SELECT 1")
+
+
+def _postgresql_program(name):
+    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    assert found, f"PostgreSQL's {name} is missing: run scripts/setup-servers"
+    return found[-1]
 
 
 class Redis(_Daemon):

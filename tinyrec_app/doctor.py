@@ -36,7 +36,7 @@ from tinyrec.storage.database import arrow_blocks, errors, health, marks, tables
 from tinyrec.storage.database.connections import LOCK_SECONDS, Database
 from tinyrec.storage.database.health import full_disk
 from tinyrec.storage.database.room_probe import make_and_drop_table
-from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, parse_url
+from tinyrec.storage.database.urls import ServerUrl, SqliteUrl, Url, parse_url
 from tinyrec.storage.database.versions import stored_version
 from tinyrec.storage.redis_clients import connect
 from tinyrec.storage.stores.errors import StoreError, command
@@ -105,7 +105,7 @@ def check_database(url: Url) -> Iterator[Diagnosis]:
         yield Diagnosis("failed", "database", message, _RESTORE)
         return
     yield Diagnosis("ok", "database", f"{url} can be read. Sales in it: {sales:,}")
-    if isinstance(url, MysqlUrl):
+    if not isinstance(url, SqliteUrl):
         yield from _check_writing(url)
 
 
@@ -125,7 +125,7 @@ def _first_damaged_table(connection: sa.Connection) -> str:
     return ""
 
 
-def _check_writing(url: MysqlUrl) -> Iterator[Diagnosis]:
+def _check_writing(url: ServerUrl) -> Iterator[Diagnosis]:
     with suppress(errors.DatabaseError):  # as for a user who may make no tables
         try:
             make_and_drop_table(url)

@@ -22,6 +22,7 @@ from tinyrec.catalog.stored_catalog import read_items, read_state
 from tinyrec.catalog.words import LONGEST_TEXT, Rank, Words, searched_text
 from tinyrec.ranking.sorting import Mask
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.tables import catalog_items
 
 _READ_AT_ONCE = 5_000
@@ -84,11 +85,7 @@ def _hold_in(catalog: Catalog, shopid: str) -> Mask:
 
 def _stored_matches(connection: sa.Connection, words: Words) -> Iterator[Rank]:
     """The column `words` is an item's whole text, unless the item has SKUs or is one."""
-
-    def has(column: sa.Column[bytes], part: bytes) -> sa.ColumnElement[bool]:
-        return sa.func.instr(column, sa.literal(part, sa.LargeBinary)) > 0
-
-    columns = catalog_items.c
+    columns, has = catalog_items.c, dialect_of(connection).contains
     has_skus, is_sku = has(columns.data, b'"skus":'), has(columns.data, b'"alias_of":')
     data = sa.case((has_skus | is_sku, columns.data))
     query = sa.select(columns.words, columns.item, columns.shop, data)

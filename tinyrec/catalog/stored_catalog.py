@@ -19,6 +19,7 @@ from tinyrec.readers.progress import Progress
 from tinyrec.readers.trees import Link
 from tinyrec.storage.database import bulk, documents
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.records import Document
 from tinyrec.storage.database.tables import catalog_items, sales_state
 from tinyrec.storage.database.versions import migrate, stored_version
@@ -100,10 +101,8 @@ def read_aliases(database: Database) -> dict[str, str]:
     if stored_version(database) < _FIRST_VERSION:
         return {}
     data = catalog_items.c.data
-    query = sa.select(data).where(
-        sa.func.instr(data, sa.literal(b'"alias_of"', sa.LargeBinary)) > 0
-    )
     with database.reading() as connection:
+        query = sa.select(data).where(dialect_of(connection).contains(data, b'"alias_of"'))
         found = map(decode, connection.scalars(query))
         return {"\0".join(one.key): one.alias_of for one in found if one.alias_of}
 

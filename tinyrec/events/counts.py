@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from tinyrec.events.figures import CARTS, COUNTS, MILLION, REVENUE, CountsToAdd, no_counts
 from tinyrec.storage.database import bulk
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.tables import event_counts
 
 SPANS = (1, 15, 60, 1440)
@@ -64,7 +65,7 @@ def add_up(
     stored = connection.exec_driver_sql("SELECT * FROM event_counts LIMIT 0")
     has_carts = "carts" in stored.keys()  # noqa: SIM118 - a reader migrates nothing
     stored.close()
-    for query in _queries(edges, dimensions, has_carts):
+    for query in _queries(edges, dimensions, has_carts, dialect_of(connection).whole_number):
         for minute, *row, millionths in connection.execute(sa.text(query)):
             key = bisect_right(edges, minute) - 1, tuple(row[: len(dimensions)])
             row[len(dimensions) + REVENUE] = row[len(dimensions) + REVENUE] * MILLION + millionths
@@ -74,10 +75,12 @@ def add_up(
     return sums
 
 
-def _queries(edges: Sequence[int], dimensions: Sequence[str], has_carts: bool) -> Iterator[str]:
+def _queries(
+    edges: Sequence[int], dimensions: Sequence[str], has_carts: bool, whole_number: str
+) -> Iterator[str]:
     """The database adds up each bucket's cells, since a row costs most once it has left there."""
     columns = *COUNTS[:CARTS], "carts" if has_carts else "0", "revenue_millionths"
-    added = [f"CAST(SUM({name}) AS SIGNED)" for name in columns]
+    added = [f"CAST(SUM({name}) AS {whole_number})" for name in columns]
     selects = []
     for span, first, end, step in _runs(edges):
         groups = [*([f"minute - (minute - {first}) % {step}"] * (end - first > step)), *dimensions]

@@ -174,7 +174,9 @@ def _products_of(connection: sa.Connection, items: set[bytes]) -> dict[bytes, tu
     return {item: (key[0], families[key]) for item, key in keys.items()}
 
 
-def _stored_clicks(connection: sa.Connection, actors: set[bytes], when: str = "1") -> list[Click]:
+def _stored_clicks(
+    connection: sa.Connection, actors: set[bytes], when: str = "TRUE"
+) -> list[Click]:
     rows = bulk.rows_with(connection, event_clicks.c.actor, actors, when)
     return [Click(actor, time, item, place) for actor, time, item, place, _ in rows]
 
@@ -219,7 +221,7 @@ class _StoredLines:
         self._connection = connection
         self._as_stored: dict[bytes, Line] = {}
 
-    def read(self, column: sa.Column[bytes], values: set[bytes], when: str = "1") -> list[Line]:
+    def read(self, column: sa.Column[bytes], values: set[bytes], when: str = "TRUE") -> list[Line]:
         rows = bulk.rows_with(self._connection, column, values, when)
         for key, actor, time, paid, revenue, click_time, place, _ in rows:
             if key not in self.by_key:

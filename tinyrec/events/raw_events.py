@@ -177,7 +177,10 @@ def _is_set_aside(event: Event) -> bool:
 def _sole_users(database: Database) -> dict[str, str]:
     """What a device did for nobody stays the device's, if several users share it."""
     columns = event_links.c
-    query = sa.select(columns.visitor, sa.func.min(columns.user)).group_by(columns.visitor)
+    others = event_links.alias()
+    is_shared = sa.exists().where(
+        others.c.visitor == columns.visitor, others.c.user != columns.user
+    )
     with database.reading() as connection:
-        links = connection.execute(query.having(sa.func.count() == 1))
+        links = connection.execute(sa.select(columns.visitor, columns.user).where(~is_shared))
         return {visitor[1:].decode(): user[1:].decode() for visitor, user in links}

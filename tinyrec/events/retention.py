@@ -13,6 +13,7 @@ from tinyrec.experiments.summaries import first_day, unfinished
 from tinyrec.people import stored_history
 from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import Dialect, dialect_of
 from tinyrec.storage.database.trusted_clock import TrustedClock, advance_clock
 
 _CHECK_SECONDS = 600
@@ -43,13 +44,13 @@ class _Sweep(msgspec.Struct, frozen=True):
     def has_expired(self, day: int) -> bool:
         return day < self.horizon and day not in self.spared_days
 
-    def expired(self, table: sa.Table) -> str:
+    def expired(self, table: sa.Table, dialect: Dialect) -> str:
         """As an SQL condition."""
         horizon, conditions = self.horizon, [f"day <> {day}" for day in self.spared_days]
         if table is tables.event_links or table is tables.event_lines:
             horizon = min([horizon, *self.experiments.values()])
         if table is tables.event_exposures and self.experiments:
-            names = ",".join(f"x'{name.encode().hex()}'" for name in self.experiments)
+            names = ",".join(dialect.literal(name.encode()) for name in self.experiments)
             conditions.append(f"experiment NOT IN ({names})")
         return " AND ".join([f"day < {horizon}", *conditions])
 
@@ -92,13 +93,13 @@ class Expiry:
         table, by_number = key.table, key.name == "id"
         if table.name in self._swept:
             return False
-        expired = sweep.expired(table)
-        query = sa.select(key, table.c.day).where(
-            sa.text(f"({expired} OR day > {sweep.stamp_day})")
-        )
-        if table.name in self._reached:
-            query = query.where(key >= self._reached[table.name])
         with self._database.reading() as connection:
+            expired = sweep.expired(table, dialect_of(connection))
+            query = sa.select(key, table.c.day).where(
+                sa.text(f"({expired} OR day > {sweep.stamp_day})")
+            )
+            if table.name in self._reached:
+                query = query.where(key >= self._reached[table.name])
             most = _BLOCKS_AT_ONCE if by_number else _KEYS_AT_ONCE
             rows = connection.execute(query.order_by(key).limit(most)).all()
         if not rows:

@@ -20,6 +20,7 @@ from tinyrec.readers.times import SECOND
 from tinyrec.sales import ledger, order_lines
 from tinyrec.storage.database import bulk, tables
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.versions import migrate
 from tinyrec.storage.stores.generations import Generation, Generations
 from tinyrec.storage.stores.store import Store
@@ -118,7 +119,6 @@ def _erase_events(database: Database, ids: Ids, progress: Progress) -> int:
 def _erase_rejects(connection: sa.Connection, names: set[str]) -> int:
     """They cannot be read, so any that holds one of the ids goes."""
     spellings = {spelled for name in names for spelled in (name.encode(), raw_events.encode(name))}
-    holds = sa.or_(
-        *(sa.func.instr(tables.event_rejects.c.data, spelled) > 0 for spelled in spellings)
-    )
+    contains = dialect_of(connection).contains
+    holds = sa.or_(*(contains(tables.event_rejects.c.data, spelled) for spelled in spellings))
     return connection.execute(tables.event_rejects.delete().where(holds)).rowcount

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from hbase_schema.histories import ITEMS_OF_A_KIND
 from tinyrec.sales.order_lines import LineState, OrderLine
-from tinyrec.storage.database import bulk
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.tables import sales_lines
 
 LATEST_LINES = ITEMS_OF_A_KIND
@@ -56,17 +56,17 @@ def latest_lines(connection: sa.Connection, buyers: Collection[str]) -> dict[str
         return list(starmap(OrderLine, connection.exec_driver_sql(f"{query} {ending}").all()))
 
     found, left = defaultdict[str, list[OrderLine]](list), sorted(map(str.encode, buyers))
-    at_once = _BUYERS_AT_ONCE
+    at_once, dialect = _BUYERS_AT_ONCE, dialect_of(connection)
     while left:
         some, lines = left[:at_once], []
         if len(some) > 1:
-            [condition] = bulk.conditions(sales_lines.c.buyer, some)
+            [condition] = dialect.conditions(sales_lines.c.buyer, some)
             lines = select(condition, f"ORDER BY buyer LIMIT {_LINES_AT_ONCE}")
         if len(some) == 1 or len(lines) == _LINES_AT_ONCE:  # the last buyer's were cut short
             last = lines[-1].buyer if lines else some[0]
             some, lines = some[: some.index(last) + 1], [one for one in lines if one.buyer != last]
             newest = f"ORDER BY time DESC, digest DESC LIMIT {LATEST_LINES}"
-            lines += select(f"buyer = x'{last.hex()}'", newest)
+            lines += select(f"buyer = {dialect.literal(last)}", newest)
             at_once = at_once if len(some) > 2 else 1  # where most buyers are large, it is no gain
         del left[: len(some)]
         for line in lines:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.marks import raise_if_file_is_lost
-from tinyrec.storage.database.urls import MysqlUrl, parse_url
+from tinyrec.storage.database.urls import SqliteUrl, parse_url
 from tinyrec_app.cli.output import note
 
 
@@ -19,5 +19,5 @@ def open_database(
             raise_if_file_is_lost(database.url)
         yield database
         # Another host may have known one there. A SQLite file has its mark beside it.
-        if database.was_made and isinstance(database.url, MysqlUrl) and not may_be_lost:
+        if database.was_made and not isinstance(database.url, SqliteUrl) and not may_be_lost:
             note(f"Made a new database, {database}, where there were no tables.")

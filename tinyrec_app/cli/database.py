@@ -39,7 +39,7 @@ def make_backup(file: Path, database_url: str, as_json: bool) -> None:
 @database_option
 @json_option
 def restore(file: Path, database_url: str, as_json: bool) -> None:
-    """Copy a backup into a database that holds no data, of either kind."""
+    """Copy a backup into a database that holds no data, of any kind."""
     with open_database(database_url, may_be_lost=True) as target, ProgressDisplay() as progress:
         rows = backup.restore(file, target, partial(_begin, progress))
     _print(rows, f"Restored {file} to {target}.", as_json)

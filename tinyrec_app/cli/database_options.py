@@ -46,9 +46,9 @@ database_option = option(
     "database_url",
     type=SQL_URL,
     default=DEFAULT_URL,
-    help="Where sales, events, rules and the catalog live: sqlite:///DIR/FILE or "
-    "mysql://USER:PASSWORD@HOST/DB. Other users can see a flag, so put a password in "
-    "TINYREC_DATABASE.",
+    help="Where sales, events, rules and the catalog live: sqlite:///DIR/FILE, "
+    "postgresql://USER:PASSWORD@HOST/DB or mysql://USER:PASSWORD@HOST/DB. Other users can see a "
+    "flag, so put a password in TINYREC_DATABASE.",
 )
 redis_option = option(
     "--redis",

@@ -5,11 +5,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote, urlencode
 
 from msgspec import Meta, Struct
 
-from tinyrec.storage.database.urls import DEFAULT_FOLDER, DEFAULT_URL, MysqlUrl, parse_url
+from tinyrec.storage.database.urls import DEFAULT_FOLDER, DEFAULT_URL, SqliteUrl, parse_url
 from tinyrec_app.servers.options import ServeOptions
 
 _PLACEHOLDER = "PASSWORD"
@@ -47,9 +46,6 @@ def _program() -> list[str]:
 
 def _without_password(text: str) -> str:
     with suppress(ValueError):  # HBase has no password
-        if isinstance(url := parse_url(text), MysqlUrl) and url.password:
-            host = f"[{url.host}]" if ":" in url.host else url.host
-            place = f"{host}:{url.port}/{quote(url.database, safe='')}"
-            query = f"?{urlencode(url.options, safe='/')}" if url.options else ""
-            return f"mysql://{quote(url.user, safe='')}:{_PLACEHOLDER}@{place}{query}"
+        if not isinstance(url := parse_url(text), SqliteUrl) and url.password:
+            return url.with_password(_PLACEHOLDER)
     return text

@@ -1,6 +1,7 @@
 """Put sales and catalogs into a database, and see what it holds."""
 
 import csv
+import re
 from collections import Counter
 from contextlib import closing
 
@@ -90,6 +91,10 @@ def as_stored(sales):
 
 
 def execute(url, *statements, rows=None):
+    """On PostgreSQL, new tables are the shop's, and bytes may be written as for the others."""
     with opened(url) as database, database.writing() as connection:
+        if database.schema:
+            connection.exec_driver_sql(f'SET LOCAL search_path = public, "{database.schema}"')
+            statements = [re.sub(r"\bx'(\w*)'", r"decode('\1', 'hex')", one) for one in statements]
         for statement in statements:
             connection.execute(sa.text(statement), rows)

@@ -10,10 +10,12 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.documents import make_row
 from tinyrec.storage.database.errors import DatabaseError, LostError
 from tinyrec.storage.database.records import overruling_stamp
 from tinyrec.storage.database.tables import (
+    METADATA,
     document_parts,
     documents,
     event_log_ends,
@@ -23,7 +25,6 @@ from tinyrec.storage.database.tables import (
 from tinyrec.storage.database.urls import SqliteUrl
 from tinyrec.storage.database.versions import (
     VERSION,
-    VERSION_TABLE,
     make_tables_without_version,
     migrate,
     stored_version,
@@ -39,7 +40,7 @@ _MADE_BY_MIGRATIONS = (event_state.name, sales_state.name, documents.name, event
 _COUNTED_BY_SERVERS = ("slot_fills", "refused_origins")
 """Documents that any running server fills, so they do not make a database one that holds data."""
 _ALLOWED_ORIGINS = "allowed_origins"
-_VERSIONS = sa.table(VERSION_TABLE, sa.column("version_num"))
+_DROPPED_TABLES = {"sales_catalog"}
 
 
 def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
@@ -115,10 +116,11 @@ def _version_of(database: Database) -> int:
 def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
     """The source is only read. The two are of one version, which may be an older one."""
     with source.reading() as old, target.writing() as new:
-        tables = _shared_tables(old, new)
-        for name in _MADE_BY_MIGRATIONS:
-            if name in tables:
-                new.execute(tables[name].delete())  # which also waits for any writer
+        tables, dialect = _shared_tables(old, new), dialect_of(new)
+        never_empty = [tables[name] for name in _MADE_BY_MIGRATIONS if name in tables]
+        dialect.before_refilling(never_empty)
+        for table in never_empty:
+            new.execute(table.delete())  # which also waits for any writer
         if document_parts.name in tables:
             is_counted = document_parts.c.name.in_(_COUNTED_BY_SERVERS)
             new.execute(document_parts.delete().where(is_counted))
@@ -129,16 +131,17 @@ def _copy(source: Database, target: Database, begin: Begin) -> dict[str, int]:
         advance = begin(sum(rows.values()))
         for table in tables.values():
             at_once = _BLOCKS_AT_ONCE if "data" in table.c else _ROWS_AT_ONCE
-            found = old.execute(sa.select(table), execution_options={"yield_per": at_once})
-            for some in found.partitions(at_once):
-                new.execute(table.insert(), [row._asdict() for row in some])
-                advance(len(some))
+            with old.execute(sa.select(table), execution_options={"yield_per": at_once}) as found:
+                for some in found.partitions(at_once):
+                    dialect.insert(table, some)
+                    advance(len(some))
+        dialect.after_refilling(list(tables.values()))
         # The copy goes its own way from here, so servers and Redis must not take it for the source.
         new.execute(sales_state.update().values(ledger=secrets.token_hex(8)))
         if documents.name in tables:
             _overrule_copies(new)
-        if not new.scalar(sa.select(_VERSIONS)):
-            new.execute(_VERSIONS.insert().values(version_num=str(VERSION)))
+        if not new.scalar(sa.select(target.versions)):
+            new.execute(target.versions.insert().values(version_num=str(VERSION)))
     return rows
 
 
@@ -146,7 +149,7 @@ def _shared_tables(old: sa.Connection, new: sa.Connection) -> dict[str, sa.Table
     """Either database may hold a shop's own tables too."""
     names = set(sa.inspect(old).get_table_names()) & set(sa.inspect(new).get_table_names())
     found = sa.MetaData()
-    found.reflect(new, only=sorted(names - {VERSION_TABLE}))
+    found.reflect(new, only=sorted(names & {*METADATA.tables, *_DROPPED_TABLES}))
     return dict(found.tables)
 
 

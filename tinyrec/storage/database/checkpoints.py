@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _HALF_A_NAME = 32
@@ -67,5 +68,6 @@ def _write(connection: sa.Connection, table: sa.Table, name: str, value: object)
     # As ASCII, which a column of any character set can hold.
     text = json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
     # In MySQL, two followers that each deleted a missing row and inserted one could deadlock.
-    replace = sa.text(f"REPLACE INTO {table.name} (source, settled) VALUES (:name, :text)")
-    connection.execute(replace, {"name": name, "text": text})
+    dialect_of(connection).upsert_one(
+        table, {"source": name, "settled": text}, {"settled": "{new}"}
+    )

@@ -1,25 +1,16 @@
-"""Transactions that behave alike on SQLite, MySQL and MariaDB."""
+"""Transactions that behave alike on SQLite, MySQL, MariaDB and PostgreSQL."""
 
 import logging
-import re
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from tinyrec.storage.database import errors, health, marks
+from tinyrec.storage.database.drivers import Driver, Fault, MysqlDriver, SqliteDriver
+from tinyrec.storage.database.errors import LOCK_SECONDS as LOCK_SECONDS
+from tinyrec.storage.database.tables import VERSION_TABLE
 from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url, is_absent
-
-LOCK_SECONDS = 120
-_CONNECT_SECONDS = 5
-_SQLITE_CACHE_KIB = 64 << 10
-_RECONNECT_SECONDS = 5
-"""A process that only reads gets no error from a former primary, and must leave it all the same."""
-_NO_SUCH_TABLE = 1146
-_NO_SPACE = re.compile(r"(?:errno|errcode):? 28\b", re.IGNORECASE)
-"""A server passes on ENOSPC under many codes of its own."""
 
 _log = logging.getLogger(__name__)
 
@@ -37,14 +28,19 @@ class Database:
         """Whether a write through this object made tinyrec's tables."""
         self._may_be_lost = False
         self._inode = 0
+        self._driver: Driver
         if isinstance(url, SqliteUrl):
-            self._engine = sa.create_engine(
-                "sqlite://",
-                creator=lambda: _connect_to_sqlite(url, not self.must_exist(), is_frugal),
-                poolclass=sa.QueuePool,
-            )
+            self._driver = SqliteDriver(url, lambda: not self.must_exist(), is_frugal)
+        elif isinstance(url, MysqlUrl):
+            self._driver = MysqlDriver(url, timeout_seconds)
         else:
-            self._engine = _mysql_engine(url, timeout_seconds)
+            from tinyrec.storage.database.postgresql_driver import PostgresqlDriver  # large
+
+            self._driver = PostgresqlDriver(url, timeout_seconds)
+        self._engine = self._driver.engine
+        self.schema = self._driver.schema
+        """Where tinyrec's tables are, if the database has schemas."""
+        self.versions = sa.table(VERSION_TABLE, sa.column("version_num"), schema=self.schema)
 
     def __str__(self) -> str:
         return str(self.url)
@@ -89,10 +85,18 @@ class Database:
         if is_absent(self.url):
             raise self._lost_error() or errors.DatabaseError(f"{self}: no such file")
         with self._connected() as connection:
-            if (lost := self._lost_error()) and not _has_version(connection):
+            if (lost := self._lost_error()) and not self._has_version(connection):
                 raise lost
-            if isinstance(self.url, SqliteUrl):
-                connection.exec_driver_sql("BEGIN")
+            self._driver.begin_reading(connection)
+            yield connection
+
+    @contextmanager
+    def reading_shop(self) -> Iterator[sa.Connection]:
+        """Like `reading`, for the shop's own tables. Instants are given in UTC."""
+        if is_absent(self.url):
+            raise errors.DatabaseError(f"{self}: no such file")
+        with self._connected() as connection:
+            self._driver.begin_reading_shop(connection)
             yield connection
 
     @contextmanager
@@ -104,16 +108,14 @@ class Database:
                 raise lost
             self.url.path.parent.mkdir(parents=True, exist_ok=True)
         with self._noting_failure(), self._connected() as connection:
-            if had_version := _has_version(connection):
+            if had_version := self._has_version(connection):
                 marks.mark(self.url)
             elif lost:
                 raise lost
-            if isinstance(self.url, SqliteUrl):
-                _let_readers_in(connection)
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._driver.begin_writing(connection)
             yield connection
             connection.commit()
-            if not had_version and _has_version(connection):
+            if not had_version and self._has_version(connection):
                 marks.mark(self.url)
                 self.was_made = True
                 _log.info("made a new database, %s", self)
@@ -136,7 +138,7 @@ class Database:
         try:
             yield
         except errors.DatabaseError:
-            if isinstance(self.url, MysqlUrl):
+            if not isinstance(self.url, SqliteUrl):
                 health.note_failed_write(self.url)
             raise
 
@@ -160,85 +162,24 @@ class Database:
                     self.close()
 
     def _explained(self, error: sa.exc.DBAPIError) -> errors.DatabaseError:
-        # SQLAlchemy's own message quotes the statement and its values.
-        details = error.orig.args if error.orig else ()
-        code, cause = details[0], details[-1]
-        if isinstance(self.url, SqliteUrl):
-            if full := health.full_disk(self.url.path):  # SQLite may say only "disk I/O error"
-                cause = f"{cause} ({full})"
-        elif code in errors.FULL_MYSQL_ERRORS or _NO_SPACE.search(str(cause)):
+        fault, cause = self._driver.diagnose(error)
+        if fault is Fault.FULL:
             return errors.FullError(f"the disk of {self} is full: {cause}")
-        elif code in errors.DAMAGED_MYSQL_ERRORS:
+        if fault is Fault.DAMAGED and not isinstance(self.url, SqliteUrl):
             health.note_damage(self.url, message := f"{self} is damaged: {cause}")
             return errors.DamagedTableError(message)
-        elif code in errors.READ_ONLY_MYSQL_ERRORS:
+        if fault is Fault.READ_ONLY:
             self.close()
-        is_away = error.connection_invalidated or code in errors.PASSING_MYSQL_ERRORS
-        kind = errors.UnreachableError if is_away or _is_busy(error) else errors.DatabaseError
-        return kind(f"{self}: {cause}")
+        is_away = error.connection_invalidated or fault in (Fault.PASSING, Fault.READ_ONLY)
+        return (errors.UnreachableError if is_away else errors.DatabaseError)(f"{self}: {cause}")
 
-
-def _has_version(connection: sa.Connection) -> bool:
-    """Whether tinyrec's tables are there. It leaves no transaction, and so no snapshot, behind."""
-    try:
-        version = connection.scalar(sa.text("SELECT MAX(version_num) FROM tinyrec_version"))
-    except sa.exc.DBAPIError as error:
-        code = error.orig.args[0] if error.orig else None
-        if code != _NO_SUCH_TABLE and not str(code).startswith("no such table"):
-            raise
-        version = None
-    connection.rollback()
-    return version is not None
-
-
-def _is_busy(error: BaseException) -> bool:
-    return getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-
-
-@retry(
-    retry=retry_if_exception(_is_busy),
-    wait=wait_random(0, 0.05),
-    stop=stop_after_delay(LOCK_SECONDS),
-    reraise=True,
-)
-def _let_readers_in(connection: sa.Connection) -> None:
-    """In WAL mode, readers and the writer never wait. Changing to it ignores the busy timeout."""
-    connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
-
-
-def _connect_to_sqlite(url: SqliteUrl, may_make: bool, is_frugal: bool) -> sqlite3.Connection:
-    name = url.path.absolute().as_uri() if may_make else health.existing_file_uri(url)
-    # With no isolation level, the driver begins no transaction of its own.
-    connection = sqlite3.connect(
-        name, uri=True, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
-    )
-    try:
-        connection.execute("PRAGMA synchronous = FULL")
-        if not is_frugal:
-            connection.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KIB}")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
-def _mysql_engine(url: MysqlUrl, timeout_seconds: float) -> sa.Engine:
-    engine = sa.create_engine(
-        sa.URL.create(
-            "mysql+pymysql", url.user, None, url.host, url.port, url.database, url.options
-        ),
-        isolation_level="REPEATABLE READ",
-        pool_pre_ping=True,
-        pool_recycle=_RECONNECT_SECONDS,
-        connect_args={
-            "password": url.password.encode(),  # the driver would take text as Latin-1
-            "charset": "utf8mb4",
-            "binary_prefix": True,
-            "connect_timeout": _CONNECT_SECONDS,
-            "read_timeout": timeout_seconds,
-            "write_timeout": timeout_seconds,
-            "init_command": f"SET time_zone = '+00:00', innodb_lock_wait_timeout = {LOCK_SECONDS}",
-        },
-    )
-    sa.event.listen(engine, "do_connect", lambda *_: url.check_files())
-    return engine
+    def _has_version(self, connection: sa.Connection) -> bool:
+        """Whether tinyrec's tables are there. It leaves no transaction, and so no snapshot."""
+        try:
+            version = connection.scalar(sa.select(sa.func.max(self.versions.c.version_num)))
+        except sa.exc.DBAPIError as error:
+            if self._driver.diagnose(error)[0] is not Fault.NO_TABLE:
+                raise
+            version = None
+        connection.rollback()
+        return version is not None

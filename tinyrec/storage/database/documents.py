@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql, sqlite
 
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.records import Document, Packed, Record, next_stamp
 from tinyrec.storage.database.tables import document_parts, documents
 from tinyrec.storage.database.versions import stored_version
@@ -68,11 +68,8 @@ def changing(connection: sa.Connection, document: Document[Record]) -> Iterator[
 
 def make_row(connection: sa.Connection, name: str) -> None:
     """Give the document its row if it has none. Either way, the row is then locked."""
-    row = {"name": name, "stamp": ""}
-    if connection.dialect.name == "sqlite":
-        connection.execute(sqlite.insert(documents).values(row).on_conflict_do_nothing())
-    else:  # INSERT IGNORE would take a shared lock, with which two writers deadlock
-        connection.execute(mysql.insert(documents).values(row).on_duplicate_key_update(name=name))
+    # To do nothing on a clash would take a shared lock in MySQL, with which two writers deadlock.
+    dialect_of(connection).upsert_one(documents, {"name": name, "stamp": ""}, {"stamp": "{old}"})
 
 
 def _stamp(connection: sa.Connection, name: str) -> str:

@@ -1,5 +1,8 @@
 """How the database fails."""
 
+LOCK_SECONDS = 120
+"""How long a writer waits for its turn."""
+
 READ_ONLY_MYSQL_ERRORS = {1290, 1792, 1836}
 """What a former primary says after a failover. Only a new connection can reach the new one."""
 

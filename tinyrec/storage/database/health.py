@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl
+from tinyrec.storage.database.urls import ServerUrl, SqliteUrl
 
 _LEAST_FREE_BYTES = 4 << 20
 """What SQLite's write-ahead log grows to in ordinary use."""
@@ -53,20 +53,20 @@ def existing_file_uri(url: SqliteUrl) -> str:
     return f"{url.path.absolute().as_uri()}?mode=rw"
 
 
-def note_failed_write(url: MysqlUrl) -> None:
+def note_failed_write(url: ServerUrl) -> None:
     _write_failed_at[str(url)] = time.monotonic()
 
 
-def has_failed_write(url: MysqlUrl) -> bool:
+def has_failed_write(url: ServerUrl) -> bool:
     """Whether one of this process has failed lately. A full server may just keep it waiting."""
     return _is_recent(_write_failed_at.get(str(url), -math.inf))
 
 
-def note_damage(url: MysqlUrl, message: str) -> None:
+def note_damage(url: ServerUrl, message: str) -> None:
     _damage[str(url)] = time.monotonic(), message
 
 
-def damage_met(url: MysqlUrl) -> str:
+def damage_met(url: ServerUrl) -> str:
     """What this process has lately been told of a damaged table, if anything."""
     met_at, message = _damage.get(str(url), (-math.inf, ""))
     return message if _is_recent(met_at) else ""

@@ -37,7 +37,9 @@ def begin(
     paths = [path.encode(errors="replace").decode() for path in files[:_PATHS_KEPT]]
     about = msgspec.json.encode({"list": name, "slot": slot, "files": paths})
     row = {"time": int(time.time()), "kind": kind, "state": "unfinished", "summary": "", "parts": 0}
-    return int(connection.execute(loads.insert().values(**row, about=about)).lastrowid)
+    key = connection.execute(loads.insert().values(**row, about=about)).inserted_primary_key
+    assert key
+    return int(key[0])
 
 
 def record(connection: sa.Connection, load_id: int, changes: Iterable[pa.Table]) -> None:
@@ -49,10 +51,7 @@ def record(connection: sa.Connection, load_id: int, changes: Iterable[pa.Table])
         raise DatabaseError(f"load {load_id} was undone while it ran")
     for data in (d for some in changes for d in arrow_blocks.pack_each([*arrow_blocks.cut(some)])):
         parts += 1
-        if connection.dialect.name == "sqlite":
-            connection.execute(load_changes.insert().values(load_id=load_id, part=parts, data=data))
-        else:  # MySQL's driver escapes bytes more slowly than they can be spelled out
-            bulk.put(connection, load_changes, [(load_id, parts, data)])
+        bulk.put(connection, load_changes, [(load_id, parts, data)])
     connection.execute(loads.update().where(ours).values(parts=parts))
 
 

@@ -1,7 +1,7 @@
 """Marks that a database has existed, by which a lost one is told from one that was never made.
 
-A mark is an empty file: beside a SQLite database, and in the working folder's `tinyrec-data` for
-MySQL. A process also remembers its marks, since its disk may be read-only, full or wiped.
+A mark is an empty file: beside a SQLite database, and in the working folder's `tinyrec-data` for a
+server's. A process also remembers its marks, since its disk may be read-only, full or wiped.
 """
 
 import hashlib

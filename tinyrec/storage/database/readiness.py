@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from tinyrec.storage.database import health
-from tinyrec.storage.database.urls import MysqlUrl, SqliteUrl, Url
+from tinyrec.storage.database.urls import ServerUrl, SqliteUrl, Url
 
 _WAIT_SECONDS = 0.5
 _LEAST_PAUSE_SECONDS = 1
@@ -42,7 +42,7 @@ class Readiness:
             await self._check_if_due(partial(health.damage_in_file, url))
         return [health.full_disk(url.path), self._found]
 
-    async def _of_server(self, url: MysqlUrl) -> list[str]:
+    async def _of_server(self, url: ServerUrl) -> list[str]:
         # Only on suspicion, since each probe goes to the server's binary log and its replicas.
         if self._found or health.has_failed_write(url):
             from tinyrec.storage.database.room_probe import full_server  # slow to import, and large

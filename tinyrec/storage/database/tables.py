@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 METADATA = sa.MetaData()
+VERSION_TABLE = "tinyrec_version"
 
 sales_state = sa.Table(
     "sales_state",
@@ -98,7 +99,7 @@ catalog_items = sa.Table(
 loads = sa.Table(
     "loads",
     METADATA,
-    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("id", sa.BigInteger, primary_key=True),
     *_numbers("time", "parts"),
     sa.Column("kind", sa.String(16), nullable=False),
     sa.Column("state", sa.String(16), nullable=False),

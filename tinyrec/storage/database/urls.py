@@ -7,7 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+from tinyrec.storage.database.postgresql_url import (
+    POSTGRESQL_SCHEME,
+    PostgresqlUrl,
+    parse_postgresql_url,
+)
 
 DEFAULT_FOLDER = "tinyrec-data"
 DEFAULT_URL = f"sqlite:///{DEFAULT_FOLDER}/state.db"
@@ -39,6 +45,12 @@ class MysqlUrl:
 
     def __str__(self) -> str:
         return f"mysql://{self.host}:{self.port}/{self.database}"
+
+    def with_password(self, password: str) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        place = f"{host}:{self.port}/{quote(self.database, safe='')}"
+        query = f"?{urlencode(self.options, safe='/')}" if self.options else ""
+        return f"mysql://{quote(self.user, safe='')}:{password}@{place}{query}"
 
     def check_files(self) -> None:
         """The driver's own error does not say which is missing."""
@@ -75,13 +87,16 @@ def _naming(problem: str, file: str) -> Iterator[None]:
         raise OSError(errno.EINVAL, problem, file) from None
 
 
-Url = SqliteUrl | MysqlUrl
+ServerUrl = MysqlUrl | PostgresqlUrl
+Url = SqliteUrl | ServerUrl
 
 
 def parse_url(text: str) -> Url:
     """Raise ValueError for text that names no database."""
     if text.startswith(_SQLITE) and not text.endswith("/"):
         return SqliteUrl(Path(text.removeprefix(_SQLITE)).expanduser())
+    if POSTGRESQL_SCHEME.match(text):
+        return parse_postgresql_url(text)
     with suppress(ValueError):
         parts = urlsplit(text)
         name = unquote(parts.path[1:])
@@ -93,7 +108,8 @@ def parse_url(text: str) -> Url:
             user, password = unquote(parts.username or ""), unquote(parts.password or "")
             return MysqlUrl(parts.hostname, parts.port or 3306, name, user, password, options)
     raise ValueError(
-        f"expected sqlite:///DIR/FILE, with four slashes for an absolute path, or {MYSQL_FORM}"
+        "expected sqlite:///DIR/FILE, with four slashes for an absolute path, "
+        f"postgresql://USER:PASSWORD@HOST[:PORT]/DATABASE, or {MYSQL_FORM}"
     )
 
 

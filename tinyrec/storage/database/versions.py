@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import md5
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from tinyrec.storage.database.connections import LOCK_SECONDS, Database
+from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import MigrationBusyError, dialect_of
 from tinyrec.storage.database.errors import DatabaseError, UnreachableError
+from tinyrec.storage.database.tables import METADATA
+from tinyrec.storage.database.tables import VERSION_TABLE as VERSION_TABLE
 from tinyrec.storage.database.urls import is_absent
 
 VERSION = 8
-VERSION_TABLE = "tinyrec_version"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
+_DROPPED_COLUMNS = {"catalog"}
 
 
 def stored_version(database: Database) -> int:
@@ -29,7 +31,9 @@ def migrate(database: Database, to: int = VERSION) -> None:
     if stored_version(database) >= to:
         return
     with database.writing() as connection, _locked(database, connection):
-        if _version(database, connection) < to:
+        if not (version := _version(database, connection)):
+            _check_names_are_free(database, connection)
+        if version < to:
             _upgrade(connection, to, VERSION_TABLE)
 
 
@@ -45,10 +49,24 @@ def make_tables_without_version(database: Database) -> None:
     with database.writing() as connection, _locked(database, connection):
         if _version(database, connection):
             raise DatabaseError(f"{database}: another process has just made it anew")
+        _check_names_are_free(database, connection)
         draft.drop(connection, checkfirst=True)
         _upgrade(connection, VERSION, draft.name)
         draft.drop(connection)
         versions.create(connection, checkfirst=True)
+
+
+def _check_names_are_free(database: Database, connection: sa.Connection) -> None:
+    """A migration goes on with the tables that it finds, which must then be its own."""
+    inspector = sa.inspect(connection)
+    for name in sorted(METADATA.tables.keys() & {*inspector.get_table_names()}):
+        ours, found = METADATA.tables[name], {one["name"] for one in inspector.get_columns(name)}
+        if not {*ours.primary_key.columns.keys()} <= found <= {*ours.c.keys(), *_DROPPED_COLUMNS}:
+            apart = "schema" if database.schema else "database"
+            raise DatabaseError(
+                f"{database}: tinyrec needs the name of the table {name}, which is another "
+                f"program's. Give tinyrec a {apart} of its own"
+            )
 
 
 def _upgrade(connection: sa.Connection, to: int, version_table: str) -> None:
@@ -60,9 +78,9 @@ def _upgrade(connection: sa.Connection, to: int, version_table: str) -> None:
 
 
 def _version(database: Database, connection: sa.Connection) -> int:
-    if not sa.inspect(connection).has_table(VERSION_TABLE):
+    if not dialect_of(connection).has_table(VERSION_TABLE, database.schema):
         return 0
-    version = int(connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) or 0)
+    version = int(connection.scalar(sa.select(database.versions)) or 0)
     if version > VERSION:
         raise DatabaseError(
             f"{database}: its tables are of version {version}, and this tinyrec reads up to "
@@ -73,17 +91,8 @@ def _version(database: Database, connection: sa.Connection) -> int:
 
 @contextmanager
 def _locked(database: Database, connection: sa.Connection) -> Iterator[None]:
-    """SQLite's write transaction is a lock already. MySQL's would end at the first table made."""
-    if connection.dialect.name == "sqlite":
-        yield
-        return
-    # A server has one set of lock names, of up to 64 characters each.
-    schema = connection.execute(sa.text("SELECT DATABASE()")).scalar_one()
-    name = f"tinyrec {md5(schema.encode(), usedforsecurity=False).hexdigest()}"
-    if not connection.scalar(sa.select(sa.func.get_lock(name, LOCK_SECONDS))):
-        raise UnreachableError(f"{database}: another process is still migrating it")
     try:
-        yield
-        connection.commit()
-    finally:
-        connection.execute(sa.select(sa.func.release_lock(name)))
+        with dialect_of(connection).migrating(database.schema):
+            yield
+    except MigrationBusyError:
+        raise UnreachableError(f"{database}: another process is still migrating it") from None

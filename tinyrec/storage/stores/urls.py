@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hbase_schema.layout import DEFAULT_PREFIX, PREFIX
+from tinyrec.storage.database.postgresql_url import POSTGRESQL_SCHEME
 from tinyrec.storage.database.urls import MYSQL_FORM, MysqlUrl, parse_url
 from tinyrec.storage.stores.sqlite_store import SqliteStore
 from tinyrec.storage.stores.store import Store
@@ -28,6 +29,11 @@ def open_store(url: str) -> Store:
                 "in front."
             )
         return HbaseStore(match[1], port, prefix)
+    if POSTGRESQL_SCHEME.match(url):
+        raise ValueError(
+            "PostgreSQL can be the --database, but not the store. Leave the store in its default "
+            "SQLite files, or give it MySQL or HBase."
+        )
     with suppress(ValueError):
         if isinstance(database := parse_url(url), MysqlUrl):
             from tinyrec.storage.stores.mysql_store import MysqlStore

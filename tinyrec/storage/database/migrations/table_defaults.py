@@ -9,6 +9,10 @@ BLOB = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
 
 def create(name: str, *parts: sa.schema.SchemaItem, with_rowid: bool = True) -> sa.Table:
     """MySQL commits each table as it is made, so a killed migration must be able to run again."""
+    for part in parts:
+        if isinstance(part, sa.Column) and isinstance(part.type, sa.String):
+            # By bytes, so that no update of the server's locales can spoil an index.
+            part.type = part.type.with_variant(sa.Text(collation="C"), "postgresql")
     return op.create_table(
         name, *parts, if_not_exists=True, mysql_engine="InnoDB", sqlite_with_rowid=with_rowid
     )

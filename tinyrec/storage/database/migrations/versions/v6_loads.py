@@ -8,6 +8,7 @@ from tinyrec.storage.database.migrations.table_defaults import BLOB, add_column,
 revision = "6"
 down_revision = "5"
 
+_ID = sa.Integer().with_variant(sa.BigInteger(), "postgresql")
 _FACT = sa.LargeBinary().with_variant(mysql.BINARY(10), "mysql")
 
 
@@ -19,7 +20,7 @@ def upgrade() -> None:
         )
     create(
         "loads",
-        sa.Column("id", sa.Integer, primary_key=True, autoincrement=True),
+        sa.Column("id", _ID, primary_key=True, autoincrement=True),
         *numbers("time", "parts"),
         sa.Column("kind", sa.String(16), nullable=False),
         sa.Column("state", sa.String(16), nullable=False),
