@@ -1,7 +1,8 @@
 """A site on a socket, with Tornado's HTTP connections.
 
-Tornado reads requests. Replies are written here, and `tornado.web` is left out, because its
-routing, handler and header objects are slow beside the rest of a request.
+Tornado reads every request but a plain GET, of which it parses only the headers. Replies are
+written here, and `tornado.web` is left out, because its routing, handler and header objects are
+slow beside the rest of a request.
 """
 
 import asyncio
@@ -10,21 +11,16 @@ import resource
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
-from tornado.http1connection import (
-    HTTP1Connection,
-    HTTP1ConnectionParameters,
-    HTTP1ServerConnection,
-)
+from tornado.http1connection import HTTP1Connection, HTTP1ConnectionParameters
 from tornado.httputil import (
-    HTTPConnection,
     HTTPHeaders,
+    HTTPInputError,
     HTTPMessageDelegate,
-    HTTPServerConnectionDelegate,
     RequestStartLine,
     ResponseStartLine,
 )
@@ -33,7 +29,8 @@ from tornado.netutil import add_accept_handler
 
 from tinyrec.serving.errors import ServiceError
 from tinyrec.serving.http_bodies import Body
-from tinyrec.serving.http_site import MAX_BODY_BYTES, MAX_URL_BYTES, Site
+from tinyrec.serving.http_site import MAX_URL_BYTES, Site
+from tinyrec.serving.http_streams import Stream
 
 _MAX_HEAD_BYTES = 2 * MAX_URL_BYTES
 _MAX_UNFINISHED_HEAD_BYTES = 16 << 20
@@ -46,6 +43,9 @@ _LINGER_SECONDS = 2
 _LULL_SECONDS = 0.05
 _STATUS_LINES = {status: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
 _ABSOLUTE = re.compile(r"https?://(?P<host>[^/?]*)/?(?P<rest>.*)", re.IGNORECASE)
+_PLAIN_GET = re.compile(rb"GET (/[!-~]{0,8192}+) HTTP/1\.1(\r\n(?:[ -~]{1,8192}+\r\n){0,64}+)\r\n")
+_ABOUT_A_BODY = ("Content-Length", "Transfer-Encoding", "Expect")
+_REMEMBERED_HEADER_BYTES = 1024
 _FULL = {"Retry-After": "1", "Connection": "close", "Content-Length": "0"}
 _PARAMETERS = HTTP1ConnectionParameters(
     max_header_size=_MAX_HEAD_BYTES,
@@ -78,74 +78,103 @@ def _room_for_connections() -> int:
     return min(_MAX_CONNECTIONS, most - _SPARE_FILES)
 
 
-class _Stream(IOStream):
-    """A connection that knows how many bytes it has received and not yet handed on."""
+class _PlainGets:
+    """Takes a GET that has arrived whole, in ASCII and with no body, from one connection.
 
-    def __init__(self, connection: socket.socket, peer: str) -> None:
-        super().__init__(connection, max_buffer_size=2 * (_MAX_HEAD_BYTES + MAX_BODY_BYTES))
-        super().set_nodelay(True)
-        self.peer = peer
-        self.unread_bytes = 0
-        """It is exact while a read is waiting for more."""
-        self._last_read: Awaitable[bytes] | None = None
+    A client that stays connected mostly repeats its headers, so only new ones are parsed.
+    """
 
-    def set_nodelay(self, value: bool) -> None:
-        """It stays on, since a reply is one write. Tornado would switch it for each."""
+    def __init__(self, stream: Stream) -> None:
+        self._unread = stream.unread
+        self._last = b"", HTTPHeaders()
 
-    def read_from_fd(self, buf: bytearray | memoryview) -> int | None:
-        self.unread_bytes += (received := super().read_from_fd(buf)) or 0
-        return received
-
-    def read_until_regex(self, regex: bytes, max_bytes: int | None = None) -> Awaitable[bytes]:
-        return self._counted(super().read_until_regex(regex, max_bytes))
-
-    def read_until(self, delimiter: bytes, max_bytes: int | None = None) -> Awaitable[bytes]:
-        return self._counted(super().read_until(delimiter, max_bytes))
-
-    def read_bytes(self, num_bytes: int, partial: bool = False) -> Awaitable[bytes]:
-        return self._counted(super().read_bytes(num_bytes, partial))
-
-    def _counted(self, read: Awaitable[bytes]) -> Awaitable[bytes]:
-        """Reads take turns, so the last one has ended by now."""
-        if isinstance(self._last_read, asyncio.Future):
-            self.unread_bytes -= len(self._last_read.result())
-        self._last_read = read
-        return read
+    def take(self) -> tuple[str, HTTPHeaders] | None:
+        """Its URL and headers. Anything else is left unread, for Tornado."""
+        if not (head := _PLAIN_GET.match(self._unread, 0, _MAX_HEAD_BYTES)):
+            return None
+        (url, lines), (last_lines, headers) = head.groups(), self._last
+        if lines != last_lines:
+            try:
+                headers = HTTPHeaders.parse(lines.decode())
+            except HTTPInputError:
+                return None
+            if any(name in headers for name in _ABOUT_A_BODY):
+                return None
+            if len(lines) <= _REMEMBERED_HEADER_BYTES:
+                self._last = lines, headers
+        del self._unread[: head.end()]
+        return url.decode(), headers
 
 
-class _Server(HTTPServerConnectionDelegate):
+class _Server:
     """The open connections, and the requests that are under way on them."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.under_way: set[asyncio.Task[None]] = set()
-        self.is_draining = False
-        self.idle_since: dict[_Stream, float] = {}
+        self.under_way: set[asyncio.Task[None] | Stream] = set()
+        self.idle_since: dict[Stream, float] = {}
         """The connections that are waiting for the head of a request."""
-        self._connections: set[HTTP1ServerConnection] = set()
+        self._is_draining = False
+        self._connections: set[asyncio.Task[None]] = set()
         self._max_connections = _room_for_connections()
 
     def accept(self, accepted: socket.socket, address: tuple[Any, ...]) -> None:
-        stream = _Stream(accepted, address[0])
         if len(self._connections) < self._max_connections:
-            self._connections.add(connection := HTTP1ServerConnection(stream, _PARAMETERS))
-            connection.start_serving(self)
-        else:
-            stream.write(_head(HTTPStatus.SERVICE_UNAVAILABLE, _FULL))
+            self._connections.add(serving := asyncio.create_task(self._serve(accepted, address[0])))
+            serving.add_done_callback(self._connections.discard)
+            return
+        with accepted, suppress(OSError):
+            accepted.send(_head(HTTPStatus.SERVICE_UNAVAILABLE, _FULL), socket.MSG_DONTWAIT)
+
+    async def _serve(self, accepted: socket.socket, peer: str) -> None:
+        stream = Stream(peer)
+        await asyncio.get_running_loop().connect_accepted_socket(lambda: stream, accepted)
+        plain_gets = _PlainGets(stream)
+        try:
+            while not stream.closed():
+                self.idle_since[stream] = time.monotonic()
+                # Requests that were sent ahead take turns with those of other connections.
+                await (asyncio.sleep(0) if stream.unread else stream.more())
+                if not (plain := plain_gets.take()):
+                    connection = HTTP1Connection(cast(IOStream, stream), False, _PARAMETERS)
+                    await connection.read_response(_Exchange(self, connection, stream))
+                    continue
+                del self.idle_since[stream]
+                self.under_way.add(stream)
+                if not await self.answer(stream, "GET", plain[0], "HTTP/1.1", plain[1]):
+                    break
+                self.under_way.discard(stream)
+        except (StreamClosedError, TimeoutError):
+            pass
+        finally:
+            self.idle_since.pop(stream, None)
+            self.under_way.discard(stream)
             stream.close()
 
-    def start_request(self, server_conn: object, request_conn: HTTPConnection) -> "_Exchange":
-        assert isinstance(request_conn, HTTP1Connection)
-        stream = request_conn.stream
-        assert isinstance(stream, _Stream)
-        self.idle_since[stream] = time.monotonic()
-        return _Exchange(self, request_conn, stream)
-
-    def on_close(self, server_conn: object) -> None:
-        assert isinstance(server_conn, HTTP1ServerConnection)
-        assert isinstance(server_conn.stream, _Stream)
-        self._connections.discard(server_conn)
-        self.idle_since.pop(server_conn.stream, None)
+    async def answer(
+        self,
+        stream: Stream,
+        method: str,
+        url: str,
+        version: str,
+        asked: HTTPHeaders,
+        refused: ServiceError | None = None,
+        body: bytes = b"",
+    ) -> bool:
+        """Send the reply, and say whether the connection is to stay open."""
+        response, headers = await self.site.respond(method, url, asked, refused, body, stream.peer)
+        wish = asked["Connection"].lower() if "Connection" in asked else ""
+        keeps_alive = wish != "close" if version == "HTTP/1.1" else wish == "keep-alive"
+        if not (keeps_alive := keeps_alive and not refused and not self._is_draining):
+            headers["Connection"] = "close"
+        elif version != "HTTP/1.1":
+            headers["Connection"] = "keep-alive"
+        head = _head(response.status, headers)
+        sent = stream.write(head if method == "HEAD" else head + response.body)
+        if not sent.done():  # so a client that reads nothing is sent no more
+            async with asyncio.timeout(_IDLE_SECONDS):
+                await sent
+        return keeps_alive
 
     async def keep_closing_idle(self) -> None:
         """Close the silent connections, and the oldest of those whose heads fill the memory."""
@@ -153,30 +182,31 @@ class _Server(HTTPServerConnectionDelegate):
             await asyncio.sleep(_SWEEP_SECONDS)
             limit, held = time.monotonic() - _IDLE_SECONDS, 0
             for stream, since in reversed([*self.idle_since.items()]):
-                held += stream.unread_bytes
-                if since < limit or (stream.unread_bytes and held > _MAX_UNFINISHED_HEAD_BYTES):
+                held += len(stream.unread)
+                if since < limit or (stream.unread and held > _MAX_UNFINISHED_HEAD_BYTES):
                     stream.close()
 
     async def drain(self) -> None:
         """A busy client is told with its next reply to connect again, so it loses no request."""
-        self.is_draining = True
+        self._is_draining = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_SECONDS):
                 await asyncio.sleep(_LULL_SECONDS)
                 while self.under_way:
                     await asyncio.sleep(_LULL_SECONDS)
-        for connection in [*self._connections]:
-            await connection.close()
+        for serving in self._connections:
+            serving.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
 
 
 class _Exchange(HTTPMessageDelegate):
-    """One request and its reply."""
+    """A request that Tornado reads, and its reply."""
 
     _body: Body | None = None
     _unread: asyncio.Event | None = None
     """Set at the end of a body that was refused, and is being thrown away as it comes."""
 
-    def __init__(self, server: _Server, connection: HTTP1Connection, stream: _Stream) -> None:
+    def __init__(self, server: _Server, connection: HTTP1Connection, stream: Stream) -> None:
         self._server = server
         self._connection = connection
         self._stream = stream
@@ -249,21 +279,10 @@ class _Exchange(HTTPMessageDelegate):
 
     async def _answer(self, refused: ServiceError | None, received: bytes) -> None:
         (method, url, version), server = self._line, self._server
-        response, headers = await server.site.respond(
-            method, url, self._headers, refused, received, self._stream.peer
-        )
-        asked = self._headers["Connection"].lower() if "Connection" in self._headers else ""
-        keeps_alive = asked != "close" if version == "HTTP/1.1" else asked == "keep-alive"
-        if refused or server.is_draining or not keeps_alive:
-            headers["Connection"] = "close"
-        elif version != "HTTP/1.1":
-            headers["Connection"] = "keep-alive"
         try:
-            body = b"" if method == "HEAD" else response.body
-            sent = self._stream.write(_head(response.status, headers) + body)
-            if not sent.done():  # so a client that reads nothing is sent no more
-                async with asyncio.timeout(_IDLE_SECONDS):
-                    await sent
+            await server.answer(
+                self._stream, method, url, version, self._headers, refused, received
+            )
             if self._unread:  # to close on a client that is still sending would lose it the reply
                 async with asyncio.timeout(_LINGER_SECONDS):
                     await self._unread.wait()

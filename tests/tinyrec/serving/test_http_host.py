@@ -89,12 +89,12 @@ def test_a_silent_connection_is_closed_and_one_with_a_slow_reply_is_not(monkeypa
 def test_nothing_is_kept_of_a_connection_however_it_ends(sent, monkeypatch):
     streams = []
 
-    class Watched(http_host._Stream):
+    class Watched(http_host.Stream):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             streams.append(weakref.ref(self))
 
-    monkeypatch.setattr(http_host, "_Stream", Watched)
+    monkeypatch.setattr(http_host, "Stream", Watched)
 
     async def scenario():
         listener = socket.create_server(("127.0.0.1", 0))
