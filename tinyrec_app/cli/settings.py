@@ -15,6 +15,10 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class _Setting(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        """Help shows the built-in default, since a value from the file may be a secret."""
+        return super().get_help_record(click.Context(ctx.command))
+
     def get_error_hint(self, ctx: click.Context | None) -> str:
         elsewhere = {
             ParameterSource.ENVIRONMENT: f" (from {self.envvar})",

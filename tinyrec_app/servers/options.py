@@ -57,7 +57,7 @@ class ServeOptions:
     now: float | None = None
     """Pins the clock of the sales ranks."""
     retain_days: int | None = None
-    kafka: str | None = None
+    kafka: str | None = field(default=None, repr=False)
     event_workers: int = 1
     event_rate: int = 1000
     people_per_address: int = 10

@@ -5,12 +5,14 @@ offsets are committed to Kafka just so that its own tools show the lag.
 """
 
 import logging
+import ssl
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -23,6 +25,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclOperation,
     AdminClient,
     AlterConfigOpType,
     ConfigEntry,
@@ -36,6 +39,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from tinyrec.events.log import positions
 from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.events.log.contract import PARTITIONS, RecordRange, ReplacedError
+from tinyrec.events.log.kafka_refusals import find_refusal
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import UnreachableError
 
@@ -46,6 +50,7 @@ _SEGMENTS_IN_RETENTION = 168
 _SHORTEST_SEGMENT_MS = 60_000
 _IDLE_CHECK_SECONDS = 1
 _ASK_SECONDS = 5
+_LATE_SECONDS = 1
 _DELIVERY_SECONDS = 10
 _READ_SECONDS = 0.2
 _MESSAGES_AT_ONCE = 20_000
@@ -56,93 +61,147 @@ class KafkaLog:
     def __init__(self, database: Database, address: KafkaAddress) -> None:
         self._database = database
         self._address = address
-        self._settings = _settings(address)
-        self._admin = AdminClient(self._settings)
+        self._admin: _Admin | None = None
         self._producer: Producer | None = None
         self._bounded_topic = ""
         self._appending = threading.Lock()
 
     def append(self, records: Sequence[tuple[bytes, bytes]]) -> None:
-        with self._appending, _reaching(self._address):
+        with self._appending, _reaching(self._address, "Write"):
             # One that has failed is not used again, since the topic may be gone.
             producer, self._producer = self._producer or self._new_producer(), None
             for first in range(0, len(records), _MESSAGES_AT_ONCE):
-                _deliver(producer, self._address.topic, records[first : first + _MESSAGES_AT_ONCE])
+                _deliver(producer, self._address, records[first : first + _MESSAGES_AT_ONCE])
             self._producer = producer
 
     def reader(self, shares: bool = True) -> "_KafkaReader":
-        with _reaching(self._address):
-            name, partitions = self._topic()
-        reader = _KafkaReader(self._database, self._address, name, self._settings, self._name)
+        with self._asking() as admin:
+            topic = self._topic(admin)
+            # A consumer hears of a refusal only after some reads that seem to work.
+            admin.require(topic, AclOperation.READ)
+            if shares:
+                admin.require_group()
+            reader = _KafkaReader(self._database, self._address, topic.name, self._name)
         try:
-            reader.begin(None if shares else partitions)
+            reader.begin(None if shares else topic.partitions)
         except BaseException:
             reader.close()
             raise
         return reader
 
     def ends(self) -> tuple[str, dict[int, int]]:
+        with self._asking() as admin:
+            topic = admin.find_topic()
+            return (topic.name, admin.ends(topic)) if topic else ("", {})
+
+    @contextmanager
+    def _asking(self) -> Iterator["_Admin"]:
         with _reaching(self._address):
-            if not (found_topic := self._find_topic()):
-                return "", {}
-            name, partitions = found_topic
-            asked = {
-                TopicPartition(self._address.topic, p): OffsetSpec.latest() for p in partitions
-            }
-            found = self._admin.list_offsets(asked, request_timeout=_ASK_SECONDS)
-            return name, {part.partition: end.result().offset for part, end in found.items()}
+            admin = self._admin = self._admin or _Admin(self._address)
+            try:
+                yield admin
+            except (KafkaException, UnreachableError):
+                self._admin = None  # the next one reads the certificates again
+                raise
 
     def _new_producer(self) -> Producer:
-        self._topic()
+        with self._asking() as admin:
+            admin.require(self._topic(admin), AclOperation.WRITE)
         durable = {"enable.idempotence": True, "acks": "all"}
         quick = {"delivery.timeout.ms": 1000 * _DELIVERY_SECONDS, "compression.type": "lz4"}
-        return Producer(self._settings | durable | quick)
+        return Producer(_settings(self._address) | durable | quick)
 
-    def _topic(self) -> tuple[str, list[int]]:
-        while not (topic := self._find_topic()):
-            self._make_topic()
-        if topic[0] != self._bounded_topic:
-            self._bound_segments()
-            self._bounded_topic = topic[0]
+    def _topic(self, admin: "_Admin") -> "_Topic":
+        while not (topic := admin.find_topic()):
+            admin.make_topic()
+        if topic.name != self._bounded_topic:
+            admin.bound_segments()
+            self._bounded_topic = topic.name
         return topic
 
     def _name(self) -> str:
         """Empty while there is no topic."""
-        with _reaching(self._address):
-            return topic[0] if (topic := self._find_topic()) else ""
+        with self._asking() as admin:
+            return topic.name if (topic := admin.find_topic()) else ""
 
-    def _find_topic(self) -> tuple[str, list[int]] | None:
-        """Its id, which one made again under its name would not share, and its partitions."""
-        topics = TopicCollection([self._address.topic])
+
+class _Topic(NamedTuple):
+    name: str
+    """From its id, which one made again under its name would not share."""
+    partitions: list[int]
+    allowed: list[AclOperation] | None
+    """What this client may do with it, if Kafka says."""
+
+
+class _Admin:
+    """Questions about the topic, and changes to it. Each is called within `_reaching`."""
+
+    def __init__(self, address: KafkaAddress) -> None:
+        self._address = address
+        self._client = AdminClient(_settings(address))
+
+    def count_brokers(self) -> int:
+        return len(self._answer(self._client.describe_cluster(request_timeout=_ASK_SECONDS)).nodes)
+
+    def find_topic(self) -> _Topic | None:
+        [asked] = self._client.describe_topics(
+            TopicCollection([self._address.topic]),
+            include_authorized_operations=True,
+            request_timeout=_ASK_SECONDS,
+        ).values()
         try:
-            [asked] = self._admin.describe_topics(topics, request_timeout=_ASK_SECONDS).values()
-            topic = asked.result()
+            topic = self._answer(asked)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise
             return None
-        return f"kafka {topic.topic_id}", [partition.id for partition in topic.partitions]
+        partitions = [partition.id for partition in topic.partitions]
+        return _Topic(f"kafka {topic.topic_id}", partitions, topic.authorized_operations)
 
-    def _make_topic(self) -> None:
-        copies = min(3, count_brokers(self._address))
+    def ends(self, topic: _Topic) -> dict[int, int]:
+        name = self._address.topic
+        asked = {TopicPartition(name, part): OffsetSpec.latest() for part in topic.partitions}
+        found = self._client.list_offsets(asked, request_timeout=_ASK_SECONDS)
+        return {part.partition: self._answer(end).offset for part, end in found.items()}
+
+    def require(self, topic: _Topic, operation: AclOperation) -> None:
+        if topic.allowed and not {operation, AclOperation.ALL} & set(topic.allowed):
+            raise _failure(self._address, _missing_acl(self._address, operation.name.title()))
+
+    def require_group(self) -> None:
+        group = [self._address.topic]
+        [asked] = self._client.describe_consumer_groups(
+            group, request_timeout=_ASK_SECONDS
+        ).values()
+        try:
+            self._answer(asked)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise  # the consumer copes with the rest, such as a group that is not yet made
+
+    def make_topic(self, dry_run: bool = False) -> None:
+        copies = min(3, self.count_brokers())
         retention_ms = RETENTION_DAYS * 86_400_000
         settings = {"retention.ms": str(retention_ms), "segment.ms": str(_segment_ms(retention_ms))}
         # Kafka leaves flushing to the system, which is safe only with a copy elsewhere.
         settings |= {"flush.messages": "1"} if copies < 3 else {"min.insync.replicas": "2"}
         topic = NewTopic(self._address.topic, PARTITIONS, copies, config=settings)
-        try:
-            [made] = self._admin.create_topics([topic], request_timeout=_ASK_SECONDS).values()
-            made.result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise
+        made = self._client.create_topics(
+            [topic], validate_only=dry_run, request_timeout=_ASK_SECONDS
+        )
+        with _reaching(self._address, "Create"):
+            try:
+                self._answer(made[self._address.topic])
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
 
-    def _bound_segments(self) -> None:
+    def bound_segments(self) -> None:
         """Give a `segment.ms` to a topic that has none of its own. Kafka's default is 7 days."""
         topic = ConfigResource(ResourceType.TOPIC, self._address.topic)
         try:
-            [asked] = self._admin.describe_configs([topic], request_timeout=_ASK_SECONDS).values()
-            settings = asked.result()
+            [asked] = self._client.describe_configs([topic], request_timeout=_ASK_SECONDS).values()
+            settings = self._answer(asked)
             retention_ms, segment = int(settings["retention.ms"].value), settings["segment.ms"]
             is_chosen = ConfigSource(segment.source) is ConfigSource.DYNAMIC_TOPIC_CONFIG
             if is_chosen or retention_ms < 0 or int(segment.value) <= _segment_ms(retention_ms):
@@ -151,14 +210,24 @@ class KafkaLog:
             topic.add_incremental_config(
                 ConfigEntry("segment.ms", value, incremental_operation=operation)
             )
-            changes = self._admin.incremental_alter_configs([topic], request_timeout=_ASK_SECONDS)
-            changes[topic].result()
+            changes = self._client.incremental_alter_configs([topic], request_timeout=_ASK_SECONDS)
+            self._answer(changes[topic])
         except KafkaException as error:
             [cause] = error.args
             if cause.code() == KafkaError._TIMED_OUT:
                 raise
             message = "cannot set segment.ms on %s, so events may outlive its retention: %s"
-            _log.warning(message, self._address.topic, cause.str())
+            _log.warning(
+                message, self._address.topic, _reason(self._address, cause, "AlterConfigs")
+            )
+
+    def _answer(self, asked: Future[Any]) -> Any:
+        """Wait for it, unless it is late because Kafka turns this client away."""
+        if not wait([asked], _LATE_SECONDS).done:
+            refusal = find_refusal(self._address, _settings(self._address))
+            if refusal and not (asked.done() and not asked.exception()):
+                raise _failure(self._address, refusal)
+        return asked.result()
 
 
 class _KafkaReader:
@@ -167,7 +236,6 @@ class _KafkaReader:
         database: Database,
         address: KafkaAddress,
         name: str,
-        settings: dict[str, Any],
         current_name: Callable[[], str],
     ) -> None:
         self.name = name
@@ -187,7 +255,7 @@ class _KafkaReader:
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 20,
         }
-        self._consumer = Consumer(settings | group)
+        self._consumer = Consumer(_settings(address) | group)
 
     def begin(self, partitions: list[int] | None) -> None:
         """With none, it takes those that the group gives it."""
@@ -204,7 +272,7 @@ class _KafkaReader:
     def read(self, most: int) -> list[RecordRange]:
         messages: defaultdict[Any, list[Message]] = defaultdict(list)
         last: dict[Any, Any] = {}
-        with _reaching(self._address):
+        with _reaching(self._address, "Read"):
             for message in self._consumer.consume(most, _READ_SECONDS):
                 last[partition := message.partition()] = message
                 if not (error := message.error()):
@@ -261,7 +329,19 @@ class _KafkaReader:
 
 def count_brokers(address: KafkaAddress) -> int:
     with _reaching(address):
-        return len(AdminClient(_settings(address)).list_topics(timeout=_ASK_SECONDS).brokers)
+        return _Admin(address).count_brokers()
+
+
+def check_rights(address: KafkaAddress) -> None:
+    """Raise UnreachableError for a missing ACL. Some show only once the topic exists."""
+    with _reaching(address):
+        admin = _Admin(address)
+        if topic := admin.find_topic():
+            admin.require(topic, AclOperation.WRITE)
+            admin.require(topic, AclOperation.READ)
+        else:
+            admin.make_topic(dry_run=True)
+        admin.require_group()
 
 
 def _segment_ms(retention_ms: int) -> int:
@@ -269,35 +349,76 @@ def _segment_ms(retention_ms: int) -> int:
 
 
 def _settings(address: KafkaAddress) -> dict[str, Any]:
-    return {
+    protocol = "ssl" if address.tls else "plaintext"
+    settings = {
         "bootstrap.servers": address.hosts,
+        "security.protocol": f"sasl_{protocol}" if address.user else protocol,
         "client.id": "tinyrec",
         "log_level": 0,  # it would write lines of its own, many a second, through an outage
         "reconnect.backoff.max.ms": 1000,
         "allow.auto.create.topics": False,
     }
+    if address.user:
+        settings["sasl.mechanism"] = address.mechanism
+        settings |= {"sasl.username": address.user, "sasl.password": address.password}
+    if tls := address.tls:
+        try:
+            tls.context()  # whose errors name the option at fault
+        except OSError as error:
+            raise _failure(address, str(error.strerror)) from None
+        # The client has its own OpenSSL, which would guess at the system's CAs.
+        system = ssl.get_default_verify_paths()
+        files = {
+            "ssl.ca.location": tls.ssl_ca or system.cafile or system.capath,
+            "ssl.certificate.location": tls.ssl_cert or tls.ssl_key,
+            "ssl.key.location": tls.ssl_key or tls.ssl_cert,
+        }
+        settings |= {name: file for name, file in files.items() if file}
+    return settings
 
 
-def _deliver(producer: Producer, topic: str, records: Sequence[tuple[bytes, bytes]]) -> None:
+def _deliver(
+    producer: Producer, address: KafkaAddress, records: Sequence[tuple[bytes, bytes]]
+) -> None:
     outcomes: list[KafkaError | None] = []
 
     def note(error: KafkaError | None, _: Message) -> None:
         outcomes.append(error)
 
     for key, value in records:
-        producer.produce(topic, value, key, on_delivery=note)
-    if producer.flush(_DELIVERY_SECONDS + 1):
+        producer.produce(address.topic, value, key, on_delivery=note)
+    deadline = time.monotonic() + _DELIVERY_SECONDS + 1
+    is_late = producer.flush(_DELIVERY_SECONDS / 2)
+    refusal = find_refusal(address, _settings(address)) if is_late else ""
+    if producer.flush(max(0, deadline - time.monotonic())):
         outcomes.append(KafkaError(KafkaError._MSG_TIMED_OUT))
     if error := next(filter(None, outcomes), None):
-        raise KafkaException(error)
+        raise _failure(address, refusal) if refusal else KafkaException(error)
 
 
 @contextmanager
-def _reaching(address: KafkaAddress) -> Iterator[None]:
+def _reaching(address: KafkaAddress, operation: str = "Read and Write") -> Iterator[None]:
+    """`operation` is what an ACL on the topic must allow for the block."""
     try:
         yield
     except KafkaException as error:
-        [cause] = error.args
-        is_silent = cause.code() in (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT)
-        reason = "it does not answer" if is_silent else cause.str()
-        raise UnreachableError(f"Kafka at {address.hosts}: {reason}") from None
+        raise _failure(address, _reason(address, error.args[0], operation)) from None
+
+
+def _reason(address: KafkaAddress, error: KafkaError, operation: str) -> str:
+    match error.code():
+        case KafkaError._TIMED_OUT | KafkaError._MSG_TIMED_OUT:
+            return "it does not answer"
+        case KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return _missing_acl(address, operation)
+        case KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return _missing_acl(address, "Read", "group")
+    return error.str()
+
+
+def _missing_acl(address: KafkaAddress, operation: str, resource: str = "topic") -> str:
+    return f"an ACL must allow this user {operation} on the {resource} {address.topic}"
+
+
+def _failure(address: KafkaAddress, reason: str) -> UnreachableError:
+    return UnreachableError(f"Kafka at {address.hosts}: {reason}")

@@ -10,7 +10,7 @@ import msgspec
 from tinyrec.events.batches import DryRun, EventBatch, EventCounter
 from tinyrec.events.file_loads import LoadedEvents, load_events
 from tinyrec.events.first_settings import LogFollower
-from tinyrec.events.log.addresses import open_log
+from tinyrec.events.log.addresses import KafkaAddress, open_log
 from tinyrec.events.log_follower import logs_at
 from tinyrec.events.records import records_of
 from tinyrec.events.table_follower import EventTable, TableFollower
@@ -203,7 +203,7 @@ def load(
 
 
 def _place(database: Database, kafka: str | None) -> str:
-    return f"Kafka, at {kafka}" if kafka else database.place
+    return f"Kafka, at {KafkaAddress.parse(kafka)}" if kafka else database.place
 
 
 def _render(loaded: LoadedEvents) -> str:
