@@ -24,11 +24,15 @@ class DenseIds:
         numbers = np.fromiter(map(self.numbers.get, distinct, repeat(-1)), np.int64, len(distinct))
         unknown = np.flatnonzero(numbers < 0)
         numbers[unknown] = len(self.ids) + np.arange(len(unknown))
-        new, first = [distinct[index] for index in unknown.tolist()], len(self.ids)
-        self.ids += new
-        self.numbers.update(zip(new, count(first)))
+        self.add([distinct[index] for index in unknown.tolist()])
         in_order: Ints = numbers[encoded.indices.to_numpy()]
         return in_order
+
+    def add(self, new: list[str]) -> None:
+        """Give the next numbers to distinct ids that have none."""
+        first = len(self.ids)
+        self.ids += new
+        self.numbers.update(zip(new, count(first)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class IdOrder:
     places: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Where each number is in that order."""
 
+    @classmethod
+    def of(cls, places: Ints) -> "IdOrder":
+        return cls(_inverse(places), places)
+
     def extended(self, ids: list[str]) -> "IdOrder":
         known = len(self.numbers)
         if len(ids) == known:
@@ -50,6 +58,10 @@ class IdOrder:
             new, old = sorted(range(known, len(ids)), key=ids.__getitem__), self.numbers.data
             at = [bisect_left(old, ids[number], key=ids.__getitem__) for number in new]
             numbers = np.insert(self.numbers, at, new)
-        places = np.empty_like(numbers)
-        places[numbers] = np.arange(len(numbers))
-        return IdOrder(numbers, places)
+        return IdOrder(numbers, _inverse(numbers))
+
+
+def _inverse(permutation: Ints) -> Ints:
+    inverse = np.empty_like(permutation)
+    inverse[permutation] = np.arange(len(permutation))
+    return inverse

@@ -54,6 +54,16 @@ class LedgerState:
     line_origins: int = 0
     """A bit for each `Origin` that an order has had."""
 
+    @property
+    def rows(self) -> int:
+        """How many have ever been written to the blocks, purged ones included."""
+        return self.sales + 2 * self.reversed
+
+    @property
+    def earliest_minute(self) -> int:
+        """Before it, a month would reach into detail that has been purged."""
+        return self.purged_before + LENGTHS["month"] - 1 if self.purged_before else 0
+
 
 _STATE_FIELDS = LedgerState.__dataclass_fields__
 
@@ -105,13 +115,41 @@ def insert_blocks(
 
 def read_between(connection: sa.Connection, old: Moment, new: Moment) -> Iterator[pa.Table]:
     """Each sale once that a window holds at one moment and not the other, among some others."""
+    for which in _blocks_between(old, new):
+        yield from read_blocks(connection, which)
+
+
+def rows_between(connection: sa.Connection, old: Moment, new: Moment) -> int:
+    """How many rows `read_between` gives."""
+    size = sa.select(sa.func.sum(sales_blocks.c.size))
+    return sum(int(connection.scalar(size.where(one)) or 0) for one in _blocks_between(old, new))
+
+
+def rows_at_edges(connection: sa.Connection, old: Moment, new: Moment) -> int:
+    """Estimates how many of the old moment's rows cross a window's edge on the way to the new."""
+    if not (runs := edges(old, new)):
+        return 0
+    columns, rows = sales_blocks.c, 0.0
+    query = sa.select(columns.span, columns.hour, sa.func.sum(columns.size))
+    query = query.where(in_runs(runs), _up_to(old.batch))
+    for span, hour, size in connection.execute(query.group_by(columns.span, columns.hour)):
+        start, end = HOUR * hour, HOUR * (hour + span)
+        crossing = sum(max(0, min(last + 1, end) - max(first, start)) for first, last in runs)
+        rows += int(size) * min(1, crossing / (end - start))
+    return int(rows)
+
+
+def _blocks_between(old: Moment, new: Moment) -> Iterator[sa.ColumnElement[bool]]:
     seen = min(old.batch, new.batch)
     if old.batch != new.batch:
-        yield from read_blocks(connection, sales_blocks.c.batch > seen)
+        yield sales_blocks.c.batch > seen
     if seen >= 0 and (runs := edges(old, new)):
-        # The sum keeps the planner off the index of batches, which would be the whole ledger.
-        others = sales_blocks.c.batch + 0 <= seen if old.batch != new.batch else sa.true()
-        yield from read_blocks(connection, in_runs(runs) & others)
+        yield in_runs(runs) & (_up_to(seen) if old.batch != new.batch else sa.true())
+
+
+def _up_to(batch: int) -> sa.ColumnElement[bool]:
+    """The sum keeps the planner off the index of batches, which would be the whole ledger."""
+    return sales_blocks.c.batch + 0 <= batch
 
 
 def read_blocks(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[pa.Table]:

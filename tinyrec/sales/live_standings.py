@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from tinyrec.catalog.catalog import Catalog
     from tinyrec.sales.standings import Standings, StandingsKeeper
 
+SNAPSHOT_SECONDS = 60
+"""The pause between two looks at whether the stored snapshot is due."""
+SNAPSHOT_OUTAGE = (
+    "cannot store a snapshot of the sales, so starts will get slower: {}",
+    "the snapshot of the sales is up to date again",
+)
+
 _READ_AT = Gauge(
     "tinyrec_sales_read_timestamp_seconds",
     "When the sales were last read, by the process that is furthest behind",
@@ -41,6 +48,13 @@ class LiveStandings:
         self._keeper: StandingsKeeper | None = None
         outage = Outage("cannot read sales: {}", "reading sales again")
         self.poller = Poller(self._refresh, (DatabaseError, OSError), outage)
+        self.snapshot_poller = Poller(
+            self._store_snapshot,
+            (DatabaseError, OSError),
+            Outage(*SNAPSHOT_OUTAGE),
+            SNAPSHOT_SECONDS,
+        )
+        """It has a thread of its own, so that the ranks stay fresh while it writes."""
         self.on_refresh: Callable[[], None] = lambda: None
 
     @property
@@ -49,10 +63,16 @@ class LiveStandings:
 
     def _refresh(self) -> None:
         raise_if_file_is_lost(self.url)
-        self.standings = None if is_absent(self.url) else self._read()
+        old, self.standings = self.standings, None if is_absent(self.url) else self._read()
+        if self.standings and not old:
+            self.snapshot_poller.wake()
         self.was_read = True
         _READ_AT.labels("mixer").set_to_current_time()
         self.on_refresh()
+
+    def _store_snapshot(self) -> None:
+        if self._keeper and (standings := self.standings) and not self.poller.error:
+            self._keeper.store_snapshot_if_due(standings)
 
     def close(self) -> None:
         if self._keeper:

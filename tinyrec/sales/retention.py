@@ -1,17 +1,22 @@
 """Replace old detail by a total for each item in each shop. The keys stay."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from tinyrec.readers.times import SECOND
 from tinyrec.sales import blocks, ledger
+from tinyrec.sales.snapshot import Snapshot
+from tinyrec.sales.stored_snapshot import StoredSnapshot
 from tinyrec.sales.windows import DAY, HOUR
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.tables import (
     sales_blocks,
     sales_checkpoints,
@@ -35,12 +40,13 @@ class Retention:
         self._clock = clock
         self._last = -math.inf
 
-    def purge_if_due(self) -> None:
+    def purge_if_due(self, held: Snapshot | None = None) -> None:
+        """`held` are the totals that the process has, which saves it reading the stored ones."""
         if abs(self._clock() - self._last) > 60 * HOUR:
             self._last = self._clock()
-            self.purge()
+            self.purge(held=held)
 
-    def purge(self, newest_sale: float = 0) -> int:
+    def purge(self, newest_sale: float = 0, held: Snapshot | None = None) -> int:
         """The time of a file's `newest_sale` is from another clock, so it confirms this one."""
         if not self._days:
             return 0
@@ -49,19 +55,23 @@ class Retention:
                 return 0  # and store no reading, so that a restore finds no data
             now = self._clock()
             trusted = advance_clock(connection, sales_checkpoints, now).trusted_time
-        return purge(self._database, self._days, max(trusted, min(now, newest_sale)))
+        confirmed = max(trusted, min(now, newest_sale))
+        with self._database.reading() as connection:
+            state = ledger.read_state(connection)
+            count, purged = _outcome(connection, state, _horizon(self._days, confirmed))
+        if count:
+            with suppress(DatabaseError):  # the purge may be what makes room on a full disk
+                StoredSnapshot(self._database).renew_before_purge(purged, now, held)
+        return purge(self._database, self._days, confirmed)
 
 
 def purge(database: Database, retain_days: int, now: float) -> int:
     """Purge whole blocks, and return how many sales lost their detail."""
-    # The spare hour is for a server whose clock is behind.
-    horizon = (int(now // 60) - retain_days * DAY - HOUR) // DAY * DAY
-    old = sales_blocks.c.hour + sales_blocks.c.span <= horizon // HOUR
-    detail = sa.select(sa.func.sum(sales_blocks.c.size), sa.func.max(sales_blocks.c.batch))
+    old = _blocks_before(horizon := _horizon(retain_days, now))
     with database.writing() as connection:
         state = ledger.read_state(connection, lock=True)
         load_log.forget_changes(connection, "sales", before=60 * horizon)
-        count, last_batch = connection.execute(detail.where(old, sales_blocks.c.hour >= 0)).one()
+        count, purged = _outcome(connection, state, horizon)
         if not count:
             return 0
         totals = blocks.SALES.empty_table()
@@ -72,11 +82,35 @@ def purge(database: Database, retain_days: int, now: float) -> int:
         ledger.insert_blocks(connection, 0, {_TOTALS: totals})
         connection.execute(
             sales_state.update().values(
-                purged_before=max(horizon, state.purged_before),
-                purged_batch=max(last_batch, state.purged_batch),
+                purged_before=purged.purged_before, purged_batch=purged.purged_batch
             )
         )
-    return int(count)
+    return count
+
+
+def _horizon(retain_days: int, now: float) -> int:
+    """The first minute that keeps its detail. The spare hour is for a clock that is behind."""
+    return (int(now // 60) - retain_days * DAY - HOUR) // DAY * DAY
+
+
+def _blocks_before(horizon: int) -> sa.ColumnElement[bool]:
+    return sales_blocks.c.hour + sales_blocks.c.span <= horizon // HOUR
+
+
+def _outcome(
+    connection: sa.Connection, state: ledger.LedgerState, horizon: int
+) -> tuple[int, ledger.LedgerState]:
+    """How many sales a purge takes the detail of, and the state after it."""
+    detail = sa.select(sa.func.sum(sales_blocks.c.size), sa.func.max(sales_blocks.c.batch))
+    detail = detail.where(_blocks_before(horizon), sales_blocks.c.hour >= 0)
+    count, last_batch = connection.execute(detail).one()
+    if not count:
+        return 0, state
+    return int(count), dataclasses.replace(
+        state,
+        purged_before=max(horizon, state.purged_before),
+        purged_batch=max(last_batch, state.purged_batch),
+    )
 
 
 def _added_up(sales: pa.Table) -> pa.Table:

@@ -23,8 +23,12 @@ _READS = Counter("tinyrec_sales_rank_reads", "Ranks read, by where from", ["sour
 
 
 class SalesRanks:
-    def __init__(self, live: LiveStandings, mirror: "Mirror | None") -> None:
+    def __init__(
+        self, live: LiveStandings, mirror: "Mirror | None", is_pinned: bool = False
+    ) -> None:
+        """With a clock that `is_pinned`, it stores no snapshot."""
         self._live = live
+        self._is_pinned = is_pinned
         self._mirror = mirror
         self._from_memory, self._from_redis = _READS.labels("database"), _READS.labels("redis")
 
@@ -39,6 +43,8 @@ class SalesRanks:
                 self._live.on_refresh = publisher.wake
                 stack.enter_context(publisher.running())
             await stack.enter_async_context(self._live.poller.followed())
+            if not self._is_pinned:
+                stack.enter_context(self._live.snapshot_poller.running())
             yield
 
     @property

@@ -106,6 +106,11 @@ class Totals:
     by_shop: UnitCounts = field(default_factory=UnitCounts)
     """Keyed by shop and item, packed."""
 
+    @classmethod
+    def of(cls, shops: DenseIds, items: DenseIds, order: IdOrder, by_shop: Counts) -> "Totals":
+        by_item = _with_added(NO_COUNTS.rows.T, len(items.ids), by_shop)
+        return cls(shops, items, order, by_item, UnitCounts(by_shop))
+
     def names_of(self, keys: Ints) -> tuple[list[str], list[str]]:
         """The shops and the items of keys of `by_shop`."""
         shops, items = (keys >> SHIFT).tolist(), (keys & LOW_HALF).tolist()
@@ -138,17 +143,17 @@ class Totals:
             items, shops = self.items.number(chunk["item"]), self.shops.number(chunk["shop"])
             units = signs[matters] * chunk["quantity"].to_numpy()[:, None]
             by_shop = by_shop.plus(change := Counts.of(shops << SHIFT | items, units))
-            by_item = _widened(by_item, len(self.items.ids))
-            for window, added in zip(by_item, change.rows.T, strict=True):
-                np.add.at(window, change.keys & LOW_HALF, added)
+            by_item = _with_added(by_item, len(self.items.ids), change)
         if by_shop is self.by_shop:
             return self
         order = self.order.extended(self.items.ids)
         return replace(self, order=order, by_item=by_item, by_shop=by_shop)
 
 
-def _widened(by_item: Ints, items: int) -> Ints:
-    """Always a copy."""
+def _with_added(by_item: Ints, items: int, by_shop: Counts) -> Ints:
+    """Always a copy, with a column for each of so many items."""
     wider = np.zeros((len(LENGTHS), items), np.int64)
     wider[:, : by_item.shape[1]] = by_item
+    for window, added in zip(wider, by_shop.rows.T, strict=True):
+        np.add.at(window, by_shop.keys & LOW_HALF, added)
     return wider

@@ -17,13 +17,14 @@ from tinyrec.catalog.catalog import read_catalog
 from tinyrec.catalog.categories import Categories
 from tinyrec.catalog.products import EVERY_SHOP, Key, Product
 from tinyrec.catalog.stored_catalog import read_all, read_tree
-from tinyrec.readers.progress import Progress
+from tinyrec.readers.progress import Progress, Unwatched
 from tinyrec.sales import ledger
 from tinyrec.sales.ranks import Ranks
 from tinyrec.sales.redis_keys import HEAD, RedisKeys
 from tinyrec.sales.replies import RankedItem
-from tinyrec.sales.standings import Standings, advance, check_detail, earliest_minute
-from tinyrec.sales.totals import SHIFT, Totals
+from tinyrec.sales.standings import Standings, advance, check_detail
+from tinyrec.sales.stored_snapshot import StoredSnapshot
+from tinyrec.sales.totals import PAST_EVERY_KEY, SHIFT, Totals
 from tinyrec.sales.windows import DAY, HOUR, LENGTHS
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.errors import DatabaseError
@@ -139,7 +140,7 @@ class Verified(Struct):
 
 
 def verify(database: Database, now: float, progress: Progress) -> tuple[Verified, Standings]:
-    """All of it reads one snapshot, so sales may arrive meanwhile."""
+    """All of it reads the database at one moment, so sales may arrive meanwhile."""
     if not stored_version(database):
         raise DatabaseError(f"{database}: no sales are loaded. Run `tinyrec sales load`")
     migrate(database)
@@ -149,6 +150,7 @@ def verify(database: Database, now: float, progress: Progress) -> tuple[Verified
         sales = _audited(connection, stored, progress)
         listings = by_listing(sales, standings.moment.minute)
         by_category = category_ranks(listings, connection)
+        snapshot = StoredSnapshot(database).read_at(connection, standings.state, now, Unwatched())
     shops, categories = ranks.totals.shops.ids, ranks.members.categories.labels
     progress.begin("Comparing", len(shops) + len(categories))
     items = summed(listings, ["item"])
@@ -162,6 +164,8 @@ def verify(database: Database, now: float, progress: Progress) -> tuple[Verified
             "categories' ranks", categories, partial(rank_of, ranks), by_category, progress
         ),
     ]
+    if snapshot:
+        checks.append(_check_snapshot(listings, snapshot.totals))
     return Verified(standings.as_of, standings.state.sales, checks), standings
 
 
@@ -185,7 +189,7 @@ def _by_steps(connection: sa.Connection, now: float, progress: Progress) -> Stan
     standings, catalog = None, read_catalog(connection)
     for step, minutes in enumerate(_MINUTES_BEFORE, 1):
         batch = max(state.purged_batch, state.batch * step // len(_MINUTES_BEFORE))
-        then = max(now - 60 * minutes, 60 * earliest_minute(state))
+        then = max(now - 60 * minutes, 60 * state.earliest_minute)
         standings = advance(connection, standings, catalog, then, batch)
         progress.advance(1)
     assert standings
@@ -204,9 +208,7 @@ def _audited(connection: sa.Connection, check: Check, progress: Progress) -> Ite
         progress.advance(len(chunk))
         yield chunk
     check.compare("keys", keys, state.sales + state.spare_keys)
-    check.compare(
-        "stored sales", rows, size if state.purged_before else state.sales + 2 * state.reversed
-    )
+    check.compare("stored sales", rows, size if state.purged_before else state.rows)
     check.compare("units", units, state.units)
 
 
@@ -224,6 +226,15 @@ def _check_windows(subject: str, expected: pa.Table, totals: Totals) -> Check:
         check.differs(
             str(names.slice(row, 1).to_pylist()[0]), found[row].tolist(), wanted[row].tolist()
         )
+    return check
+
+
+def _check_snapshot(listings: pa.Table, totals: Totals) -> Check:
+    """It must also have no sales of a listing that the ledger lacks."""
+    check = _check_windows("the stored snapshot", listings, totals)
+    found = np.count_nonzero(totals.by_shop.between(0, PAST_EVERY_KEY).rows)
+    expected = sum(np.count_nonzero(listings[window].to_numpy()) for window in WINDOWS)
+    check.compare("totals other than 0", int(found), int(expected))
     return check
 
 

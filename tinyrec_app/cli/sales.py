@@ -20,6 +20,7 @@ from tinyrec.sales.conflicts import CONFLICT
 from tinyrec.sales.families import OnConflict
 from tinyrec.sales.file_loads import LoadedSales, load_sales, purge_after
 from tinyrec.sales.retention import Retention
+from tinyrec.sales.stored_snapshot import renew_after_load, renewing_poller
 from tinyrec.sales.table_follower import SalesFollower, SalesTable
 from tinyrec.sales.verification import check_sorted_sets
 from tinyrec_app.cli import database_options, file_options, values
@@ -116,6 +117,8 @@ def load(
     with open_database(database_url) as database, file_options.given_files(**given) as files:
         loaded = load_sales(files, database, id_prefix, OnConflict(conflicts), dry_run)
         purge_after(loaded, database, retain_days, note)
+        if not dry_run:
+            renew_after_load(database, files.progress, loaded.hints.append)
     if as_json:
         print_json(loaded)
     else:
@@ -206,8 +209,12 @@ def follow(
         pulls = Pulls(follower.pull, "Sales added", Retention(database, retain_days).purge_if_due)
         if known := pulls.catch_up(None if once else interval):
             note(f"Known already, by their id, shop and item: {known:,}.")
-        if not once:
-            pulls.repeat(rows.name, interval)
+        if once:
+            with ProgressDisplay() as progress:
+                renew_after_load(database, progress, note)
+        else:
+            with renewing_poller(database, note).running():
+                pulls.repeat(rows.name, interval)
     if as_json:
         print_json({"added": pulls.added})
     else:

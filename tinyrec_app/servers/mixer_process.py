@@ -234,10 +234,10 @@ def _sales_ranks(options: ServeOptions, catalog: LiveCatalog) -> SalesRanks:
     else:
         live = LiveStandings(url, lambda: pinned, None, lambda: catalog.value)
     if not options.redis_url:
-        return SalesRanks(live, None)
+        return SalesRanks(live, None, is_pinned=pinned is not None)
     from tinyrec.sales.redis_mirror import Mirror
 
-    return SalesRanks(live, Mirror(options.redis_url, pinned))
+    return SalesRanks(live, Mirror(options.redis_url, pinned), is_pinned=pinned is not None)
 
 
 def _event_service(
