@@ -94,7 +94,7 @@ def any_sql_server(request):
 
 @pytest.fixture(params=_on_servers("mariadb", "mysql"))
 def sql_server(request):
-    """MariaDB, and then Oracle's MySQL."""
+    """MariaDB, and then Oracle's MySQL, which can also be the store."""
     return request.getfixturevalue(request.param)
 
 

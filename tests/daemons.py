@@ -18,7 +18,7 @@ import pymysql
 import redis
 
 from tests.clusters import QUICK_JVM
-from tests.processes import eventually, free_port
+from tests.processes import eventually, free_port, frozen
 from tinyrec.events.log.addresses import KafkaAddress
 from tinyrec.events.log.kafka import count_brokers
 from tinyrec.readers.progress import Unwatched
@@ -32,7 +32,7 @@ _MYSQL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tin
 
 
 class _Daemon:
-    _AS_USER = MappingProxyType({})
+    AS_USER = MappingProxyType({})
 
     def __init__(self, home):
         self.home = home
@@ -46,7 +46,7 @@ class _Daemon:
                 env=_ENVIRONMENT,
                 stdout=log,
                 stderr=log,
-                **self._AS_USER,
+                **self.AS_USER,
             )
 
         def answers():
@@ -116,6 +116,12 @@ class _SqlServer(_Daemon):
         finally:
             self.execute(f"SET GLOBAL {name} = {before!r}")
 
+    def read_only(self):
+        return self.setting("read_only", "ON")
+
+    def frozen(self):
+        return frozen(self.process)
+
     def disconnect_clients(self):
         listed = "SELECT id FROM information_schema.processlist WHERE user = 'shop'"
         for (number,) in self.execute(listed):
@@ -175,7 +181,7 @@ class PostgreSql(_Daemon):
     """
 
     # It refuses to run as root.
-    _AS_USER = MappingProxyType(
+    AS_USER = MappingProxyType(
         {} if os.geteuid() else {"user": "postgres", "group": "postgres", "extra_groups": []}
     )
     _RULES = "local all root trust\nlocal all all peer\nlocal replication root trust\n"
@@ -186,7 +192,7 @@ class PostgreSql(_Daemon):
         "dynamic_shared_memory_type=mmap",
         "TimeZone=Asia/Kolkata",
         "DateStyle=SQL,DMY",
-        "default_transaction_isolation=serializable",
+        "default_transaction_isolation=repeatable read",
     )
 
     def __init__(self, home, primary=None):
@@ -202,7 +208,7 @@ class PostgreSql(_Daemon):
 
     def own(self, path):
         """Give the file to the user that the server runs as."""
-        if self._AS_USER:
+        if self.AS_USER:
             shutil.chown(path, "postgres", "postgres")
 
     def let_in(self, rule):
@@ -234,6 +240,9 @@ class PostgreSql(_Daemon):
             yield
         finally:
             self.execute(f"ALTER ROLE shop RESET {name}")
+
+    def read_only(self):
+        return self.setting("default_transaction_read_only", "on")
 
     def disconnect_clients(self):
         ours = "pg_stat_activity WHERE usename = 'shop'"
@@ -285,7 +294,7 @@ class PostgreSql(_Daemon):
     def _run(self, program, *arguments, given=None):
         command = [_postgresql_program(program), *arguments]
         done = subprocess.run(
-            command, cwd=self.home, input=given, capture_output=True, **self._AS_USER
+            command, cwd=self.home, input=given, capture_output=True, **self.AS_USER
         )
         assert not done.returncode, done.stderr.decode()
         return done.stdout

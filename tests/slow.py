@@ -15,8 +15,21 @@ def server_on_release(name):
 
 _ON_MARIADB = pytest.param("mariadb", marks=pytest.mark.servers)
 
+on_mariadb_and_postgresql = pytest.mark.parametrize(
+    "any_sql_server", [_ON_MARIADB, server_on_release("postgresql")], indirect=True
+)
+postgresql_in_ci = pytest.mark.parametrize(
+    "new_database",
+    [
+        "sqlite",
+        _ON_MARIADB,
+        server_on_release("mysql"),
+        pytest.param("postgresql", marks=pytest.mark.servers),
+    ],
+    indirect=True,
+)
 mysql_on_release = pytest.mark.parametrize(
-    "sql_server", [_ON_MARIADB, server_on_release("mysql")], indirect=True
+    "any_sql_server", [_ON_MARIADB, *map(server_on_release, ["mysql", "postgresql"])], indirect=True
 )
 hbase_and_mysql_on_release = pytest.mark.parametrize(
     "any_store",

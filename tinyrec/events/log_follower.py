@@ -91,6 +91,11 @@ class Tail:
             if time.time() - status.st_mtime > _IDLE_SECONDS:
                 self.close()
 
+    def rewind(self) -> None:
+        """Go on from the marks that are given next, and not from its own."""
+        self._numbering = self._read_as = None
+        self.mark = Mark()
+
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
@@ -212,8 +217,10 @@ class FileFollower:
 
     def pull(self) -> Iterator[Pulled]:
         """After a failure it can be called again, and loses nothing."""
-        if not self._tails:
+        if not self._tails or self._checkpoint.has_another_server():
             self._marks = msgspec.convert(self._checkpoint.read() or [], list[Mark])
+            for tail in self._tails.values():
+                tail.rewind()
         listed = self._list()
         for identity, tail in list(self._tails.items()):
             yield from self._read(tail)

@@ -42,7 +42,6 @@ class EventTable(ShopTable):
     ) -> None:
         super().__init__(database, table, ColumnChoice(_ROLES, reader.columns), cursor, since)
         check_type_is_told(self.name, self.columns, reader)
-        self.table = table
         self.record = self.key or list(self.columns.values())
 
     def describe(self) -> list[str]:
@@ -78,6 +77,10 @@ class TableFollower(Puller):
 
     def pull(self) -> Iterator[Pulled]:
         return self._readings.remembering(self._first, super().pull())
+
+    def _forget_what_was_stored(self) -> None:
+        super()._forget_what_was_stored()
+        self._sent.clear()
 
     def _named(self, rows: TableRows) -> RecordBatch:
         """With the table's name in each record, since tables may number their rows alike."""

@@ -37,7 +37,6 @@ class SalesTable(ShopTable):
         since: str | None,
     ) -> None:
         super().__init__(database, table, ColumnChoice(TABLE_ROLES, columns), cursor, since)
-        self.table = table
         if "quantity" not in {*self.columns, *columns}:
             unused = (name for name in self._visible if name not in self.columns.values())
             for name in filter(partial(looks_like, "quantity"), unused):

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.processes import ENVIRONMENT, TINYREC, eventually, serving
+from tests.slow import on_mariadb_and_postgresql
 from tests.tinyrec.events.brute_force import DAY, DIMENSIONS, BruteForce, as_report
 from tests.tinyrec.events.pipeline import EVENTS, lines_of, raw_events, served
 from tests.tinyrec.events.traffic import crowd
@@ -52,17 +53,18 @@ class Workers:
             return subprocess.Popen(self._command, cwd=self._folder, env=ENVIRONMENT, stderr=log)
 
 
-@pytest.mark.servers
+@on_mariadb_and_postgresql
 @pytest.mark.release
 def test_every_figure_is_exact_and_no_acknowledged_event_is_lost(
-    tmp_path, tinyrec, kafka, mariadb, redis_server
+    tmp_path, tinyrec, kafka, any_sql_server, redis_server
 ):
-    url, now, stop = mariadb.new_database(), int(time.time()), threading.Event()
+    url, now, stop = any_sql_server.new_database(), int(time.time()), threading.Event()
     options = [f"--database={url}", f"--kafka={kafka.new_topic()}", f"--redis={redis_server.url}"]
     events = crowd(0, COUNT, now - 3 * DAY, 3 * DAY)
     tinyrec("events", "configure", "--feed-sales", options[0])
     victims = {
-        REQUESTS * n // 4: daemon for n, daemon in enumerate([kafka, redis_server, mariadb], 1)
+        REQUESTS * n // 4: daemon
+        for n, daemon in enumerate([kafka, redis_server, any_sql_server], 1)
     }
 
     def pipeline():

@@ -11,6 +11,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.processes import eventually
+from tests.slow import server_on_release
 from tests.tinyrec.events.pipeline import append, event, raw_events, total
 from tests.tinyrec.sales.shops import execute, opened
 from tinyrec.events.batches import EventCounter
@@ -54,11 +55,12 @@ class Place:
     params=[
         "sqlite",
         *(pytest.param(s, marks=pytest.mark.servers) for s in ("mariadb", "mysql", "kafka")),
+        server_on_release("postgresql"),
     ]
 )
 def place(request, tmp_path):
     url, kafka = f"sqlite:///{tmp_path}/db", None
-    if request.param in ("mariadb", "mysql"):
+    if request.param in ("mariadb", "mysql", "postgresql"):
         url = request.getfixturevalue(request.param).new_database()
     elif request.param == "kafka":
         kafka = request.getfixturevalue("kafka").new_topic()

@@ -11,8 +11,8 @@ from protos.recall_pb2 import StrategyQuery, UserQuery
 from protos.recall_pb2_grpc import RecallStrategyStub, RecallUserStub
 from tests.mixer.strategies.brute_force import Event
 from tests.mixer.strategies.shops import habits, write_events
-from tests.processes import eventually, frozen, run, serving
-from tests.slow import hbase_and_mysql_on_release
+from tests.processes import eventually, run, serving
+from tests.slow import hbase_and_mysql_on_release, on_mariadb_and_postgresql
 from tests.tinyrec.events.pipeline import EVENTS, count, event, lines_of
 from tests.tinyrec.sales.shops import NOON
 
@@ -257,11 +257,11 @@ def test_a_new_store_learns_of_erasures_from_the_database(tmp_path, tinyrec):
     assert tinyrec("inspect", "user", "busy", other).stdout
 
 
-@pytest.mark.servers
+@on_mariadb_and_postgresql
 def test_a_history_comes_through_kafka_and_a_frozen_database_costs_only_that(
-    tmp_path, mariadb, kafka
+    tmp_path, any_sql_server, kafka
 ):
-    options = f"--database={mariadb.new_database()}", f"--kafka={kafka.new_topic()}"
+    options = f"--database={any_sql_server.new_database()}", f"--kafka={kafka.new_topic()}"
     stock(tmp_path)
     with serving(tmp_path, *options, "--deadline=3") as server:
         did(server, "view", "i70", userid="busy")
@@ -273,7 +273,7 @@ def test_a_history_comes_through_kafka_and_a_frozen_database_costs_only_that(
             60,
         )
         time.sleep(0.2)
-        with frozen(mariadb.process):
+        with any_sql_server.frozen():
             # A request that ran out of time would have no list from recall_user.
             for _ in range(3):
                 reply = server.recommend(strategy="session", userid="busy", itemid="i5", shopid="s")

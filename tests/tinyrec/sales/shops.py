@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
 
@@ -20,6 +20,14 @@ from tinyrec.storage.database.past_loads import read_loads
 from tinyrec.storage.database.urls import parse_url
 
 NOON = 1_700_049_600
+_IN_POSTGRESQL = {
+    "`": '"',
+    r"\bx'(\w*)'": r"decode('\1', 'hex')",
+    r"\bTIMESTAMP\b": "timestamptz",
+    r"\bDATETIME\b": "timestamp",
+    r"\bBINARY\(\d+\)": "bytea",
+    r"\bINT AUTO_INCREMENT\b": "serial",
+}
 
 
 def opened(url):
@@ -90,11 +98,23 @@ def as_stored(sales):
     return sorted((sale.time // 60 * 60, sale.shop, sale.item, sale.quantity) for sale in sales)
 
 
-def execute(url, *statements, rows=None):
-    """On PostgreSQL, new tables are the shop's, and bytes may be written as for the others."""
+@contextmanager
+def transaction(url):
+    """Gives a function that runs a statement, which is written as for MySQL."""
     with opened(url) as database, database.writing() as connection:
-        if database.schema:
+        if database.schema:  # so that new tables are the shop's
             connection.exec_driver_sql(f'SET LOCAL search_path = public, "{database.schema}"')
-            statements = [re.sub(r"\bx'(\w*)'", r"decode('\1', 'hex')", one) for one in statements]
+            connection.exec_driver_sql("SET LOCAL TimeZone = 'UTC'")
+
+        def run(statement, rows=None):
+            for ours, theirs in _IN_POSTGRESQL.items() if database.schema else ():
+                statement = re.sub(ours, theirs, statement)
+            return connection.execute(sa.text(statement), rows)
+
+        yield run
+
+
+def execute(url, *statements, rows=None):
+    with transaction(url) as run:
         for statement in statements:
-            connection.execute(sa.text(statement), rows)
+            run(statement, rows)

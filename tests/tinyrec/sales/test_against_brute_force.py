@@ -184,5 +184,5 @@ def test_on_sqlite(tmp_path, seed):
 @pytest.mark.servers
 @pytest.mark.parametrize("seed", range(10, 13))
 @mysql_on_release
-def test_on_a_sql_server_with_redis(tmp_path, sql_server, redis_server, seed):
-    asyncio.run(History(seed, tmp_path, sql_server.new_database(), redis_server).run(15))
+def test_on_a_sql_server_with_redis(tmp_path, any_sql_server, redis_server, seed):
+    asyncio.run(History(seed, tmp_path, any_sql_server.new_database(), redis_server).run(15))

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.processes import eventually, frozen, run, serving
+from tests.slow import on_mariadb_and_postgresql
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import DAY, Sale
 from tests.tinyrec.sales.shops import NOON, write_sales
@@ -173,11 +174,13 @@ def test_the_answers_outlast_every_fault_of_redis(tmp_path, tinyrec, redis_serve
         assert "s3cr" not in server.output
 
 
-@pytest.mark.servers
-def test_with_the_database_away_the_last_ranks_stay_and_say_how_old_they_are(tmp_path, mariadb):
-    fill(url := mariadb.new_database(), tmp_path, int(time.time()))
+@on_mariadb_and_postgresql
+def test_with_the_database_away_the_last_ranks_stay_and_say_how_old_they_are(
+    tmp_path, any_sql_server
+):
+    fill(url := any_sql_server.new_database(), tmp_path, int(time.time()))
     with serving(tmp_path, f"--database={url}") as server:
-        with mariadb.away():
+        with any_sql_server.away():
             eventually(lambda: "cannot read sales" in server.output)
             last = server.get(TOP)
             with serving(tmp_path, f"--database={url}") as late:

@@ -1,4 +1,4 @@
-"""Following a shop's table, in SQLite, MariaDB and MySQL."""
+"""Following a shop's table, in SQLite, MariaDB, MySQL and PostgreSQL."""
 
 import json
 import random
@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-import sqlalchemy as sa
 
 from tests.processes import ENVIRONMENT, TINYREC, eventually
+from tests.slow import on_mariadb_and_postgresql
 from tests.tinyrec.sales import shops
 from tests.tinyrec.sales.brute_force import Sale
 from tests.tinyrec.sales.shops import NOON, as_stored, execute, stored
@@ -40,18 +40,18 @@ class Shop:
         columns = f"{key}, `order` {text}, time {kind} NULL, shop {text}, item {text}, qty {text}"
         execute(self.url, f"CREATE TABLE `group` ({columns})", "CREATE INDEX t ON `group` (time)")
 
-    def insert(self, connection, sales):
+    def insert(self, run, sales):
         names = ["line", *Sale._fields]
         rows = [
             dict(zip(names, [line, *sale._replace(time=self.spell(sale.time))], strict=True))
             for line, sale in enumerate(sales, len(self.sales))
         ]
-        connection.execute(sa.text(f"INSERT INTO `group` VALUES (:{', :'.join(names)})"), rows)
+        run(f"INSERT INTO `group` VALUES (:{', :'.join(names)})", rows)
         self.sales += sales
 
     def sell(self, *sales):
-        with shops.opened(self.url) as database, database.writing() as connection:
-            self.insert(connection, sales)
+        with shops.transaction(self.url) as run:
+            self.insert(run, sales)
 
     @contextmanager
     def followed(self, zone="UTC", since=None, lookback=LOOKBACK, **columns):
@@ -133,18 +133,18 @@ def test_an_unchanged_table_is_not_read_again(new_database, short_stretches):
         assert not list(pull())
 
 
-def test_a_transaction_that_began_first_and_commits_last_is_caught(sql_server, short_stretches):
-    shop = Shop(sql_server.new_database, "DATETIME")
-    with shop.followed() as pull, shops.opened(shop.url) as database:
-        with database.writing() as slow:
+def test_a_transaction_that_began_first_and_commits_last_is_caught(any_sql_server, short_stretches):
+    shop = Shop(any_sql_server.new_database, "DATETIME")
+    with shop.followed() as pull:
+        with shops.transaction(shop.url) as slow:
             shop.insert(slow, [Sale("", NOON - 50, "s", "slow", 1)])
             shop.sell(*(Sale("", NOON - age, "s", "quick", 1) for age in range(20)))
             assert sum(pulled.added for pulled in pull()) == 20
         assert sum(pulled.added for pulled in pull()) == 1
 
 
-def test_a_timestamp_column_is_an_instant_whatever_the_zones(sql_server):
-    shop = Shop(sql_server.new_database, "TIMESTAMP")
+def test_a_timestamp_column_is_an_instant_whatever_the_zones(any_sql_server):
+    shop = Shop(any_sql_server.new_database, "TIMESTAMP")
     shop.sell(Sale("", NOON, "s", "i", 1))
     shop.pull(zone="America/Lima")
     assert stored(shop.ledger) == [(NOON, "s", "i", 1)]
@@ -282,15 +282,15 @@ def test_killed_at_any_moment_it_counts_each_row_once(tinyrec, new_database):
     assert stored(shop.ledger) == as_stored(shop.sales)
 
 
-@pytest.mark.servers
-def test_it_outlasts_a_crash_of_both_databases(tmp_path, mariadb):
-    shop, log = Shop(mariadb.new_database), tmp_path / "log"
+@on_mariadb_and_postgresql
+def test_it_outlasts_a_crash_of_both_databases(tmp_path, any_sql_server):
+    shop, log = Shop(any_sql_server.new_database), tmp_path / "log"
     shop.sell(Sale("", NOON, "s", "before", 1))
     command = [*TINYREC, "sales", "follow", *shop.options, "--interval=0.1"]
     with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as follower:
         try:
             eventually(lambda: "Following" in log.read_text())
-            with mariadb.away():
+            with any_sql_server.away():
                 eventually(lambda: "Trying again" in log.read_text())
             shop.sell(Sale("", NOON, "s", "after", 1))
             eventually(lambda: stored(shop.ledger) == as_stored(shop.sales))

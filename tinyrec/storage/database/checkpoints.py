@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.dialects import dialect_of
+from tinyrec.storage.database.errors import UnreachableError
 from tinyrec.storage.database.versions import migrate, stored_version
 
 _HALF_A_NAME = 32
@@ -22,15 +23,26 @@ class Checkpoint:
         self._table = table
         self._name = _digest(reading)
         self._ours = table.c.source == self._name
+        self._server = ""
 
     def read(self) -> Any:
         """Nothing, before the first is written."""
         migrate(self.database)
         with self.database.reading() as connection:
             settled = connection.scalar(sa.select(self._table.c.settled).where(self._ours))
+            self._server = dialect_of(connection).server()
         return msgspec.json.decode(settled) if settled else None
 
+    def has_another_server(self) -> bool:
+        """Since it was read. A promoted replica may lack the last of what was stored."""
+        if not self._server:
+            return False
+        with self.database.reading() as connection:
+            return dialect_of(connection).server() != self._server
+
     def write(self, connection: sa.Connection, place: object) -> None:
+        if self._server and dialect_of(connection).server() != self._server:
+            raise UnreachableError(f"{self.database}: it was restarted, or another has taken over")
         _write(connection, self._table, self._name, place)
 
 

@@ -72,6 +72,10 @@ class Dialect:
     def has_table(self, name: str, schema: str | None) -> bool:
         return sa.inspect(self._connection).has_table(name)
 
+    def server(self) -> str:
+        """What changes when another server takes over, or nothing if that cannot be told."""
+        return ""
+
     @contextmanager
     def migrating(self, schema: str | None) -> Iterator[None]:
         """Hold the lock on migrations, in a write transaction."""
@@ -179,6 +183,10 @@ class _Postgresql(Dialect):
         """Even in a schema that this user may not use, which must not pass for an empty one."""
         query = "SELECT 1 FROM pg_tables WHERE schemaname = :schema AND tablename = :name"
         return bool(self._connection.scalar(sa.text(query), {"schema": schema, "name": name}))
+
+    def server(self) -> str:
+        started = sa.extract("epoch", sa.func.pg_postmaster_start_time())
+        return str(self._connection.scalar(sa.select(started)))
 
     @contextmanager
     def migrating(self, schema: str | None) -> Iterator[None]:

@@ -23,7 +23,8 @@ from tinyrec.readers.report import PieceReport
 from tinyrec.readers.times import SECOND, TimeReader
 from tinyrec.readers.values import spell
 from tinyrec.storage.database.checkpoints import Checkpoint
-from tinyrec.storage.shop_tables.table import CursorRange, Position, ShopTable, TableRows
+from tinyrec.storage.shop_tables.column_types import Position
+from tinyrec.storage.shop_tables.table import CursorRange, ShopTable, TableRows
 
 _MOST_SPANS = 200  # so that the checkpoint fits a TEXT column
 
@@ -118,6 +119,8 @@ class Puller(ABC):
 
     def pull(self) -> Iterator[Pulled]:
         """After a failure it can be called again, and loses nothing."""
+        if self._checkpoint.has_another_server():
+            self._forget_what_was_stored()
         counts, self._counts = self._counts, {}
         if counts:
             yield from self._recount(self._next_in_turn())
@@ -144,6 +147,10 @@ class Puller(ABC):
                     yield pulled
         self._note_sighting(still_open)
         self._counts = still_open
+
+    def _forget_what_was_stored(self) -> None:
+        """So that the next pull goes by the stored checkpoint."""
+        self._counts = {}
 
     def _resume(self) -> dict[CursorRange, int | None]:
         self._check_cursor()

@@ -11,7 +11,6 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
-from pymysql.constants import FIELD_TYPE
 
 from tinyrec.readers.batch import RECORD, RecordBatch
 from tinyrec.readers.columns import ColumnChoice
@@ -19,7 +18,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.roles import ColumnRole, fold
 from tinyrec.readers.values import MAX_ID_BYTES, join_cells, spell
 from tinyrec.storage.database.connections import Database
-from tinyrec.storage.database.urls import SqliteUrl
+from tinyrec.storage.shop_tables.column_types import ColumnType, Position
 from tinyrec.storage.shop_tables.first_options import FollowOptions, remapped
 from tinyrec.storage.shop_tables.layout import read_layout
 
@@ -27,13 +26,8 @@ _ROLES_OF_IDS = {"item", "shop", "user", "visitor", "order", "request"}
 _UUID_BYTES = 16
 
 _RECONNECT_SECONDS = 30
-_DATES = (FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP)
-_TEXTS = (FIELD_TYPE.STRING, FIELD_TYPE.VAR_STRING, FIELD_TYPE.BLOB)
 _SAMPLED_ROWS = 5
 _SAMPLED_FROM_THE_END = (0, 100, 1_000, 10_000)
-
-Position = int | float | str | bytes
-"""A value of the cursor, as SQL can compare it with the others."""
 
 
 def plain_cells(values: Sequence[object]) -> pa.Array:
@@ -41,9 +35,9 @@ def plain_cells(values: Sequence[object]) -> pa.Array:
     return pa.array([v if isinstance(v, bytes) else spell(v) for v in values], pa.binary())
 
 
-def cells_for(role: str, type_code: object, values: Sequence[object]) -> pa.Array:
+def cells_for(role: str, kind: ColumnType, values: Sequence[object]) -> pa.Array:
     """Like `plain_cells`, with bits as numbers, and ids that are not text spelled as text."""
-    if type_code == FIELD_TYPE.BIT:
+    if kind.is_bits:
         values = [int.from_bytes(v) if isinstance(v, bytes) else v for v in values]
     elif role == "id":
         values = [_row_id(v) if isinstance(v, bytes | str) else v for v in values]
@@ -101,14 +95,16 @@ class ShopTable:
         cursor: str | None,
         since: str | None,
     ) -> None:
-        self.name = f"{database}, table {table}"
+        layout = read_layout(database, table)
+        self.table = layout.name
+        self.name = f"{database}, table {layout.name}"
         self._database = database
         self._connected_at = time.monotonic()
-        self._types, self._visible, self.key, self._indexed = read_layout(database, table)
+        self._table, self._types, self._visible = layout.table, layout.types, layout.visible
+        self.key, self._indexed, self._hides_rows = layout.key, layout.indexed, layout.hides_rows
         self.columns = self._resolve(choice)
         self.cursor = self._find_cursor(cursor) if cursor else self.columns["time"]
         self.since = int(since) if since and since.isdecimal() else since
-        self._table = sa.table(table, *map(sa.column, self._types))
         self._cursor = self._table.c[self.cursor]
         self.record = self.key or self._visible
         """The columns that a row with no id is known by."""
@@ -147,6 +143,8 @@ class ShopTable:
     def _describe(self, effects: list[str], warnings: list[str]) -> list[str]:
         mapping = ", ".join(f"{role}={name}" for role, name in self.columns.items())
         lines = [f"Columns of {self.name}: {'; '.join([mapping, *effects])}", *warnings]
+        if self._hides_rows:
+            lines.append("Warning: row-level security applies, so this user may not see every row.")
         return lines + [
             f"Warning: no index begins with {column}, so each pull reads the whole table."
             for column in (self.cursor, self._shared_id)
@@ -154,8 +152,7 @@ class ShopTable:
         ]
 
     def is_utc(self, column: str) -> bool:
-        """MySQL keeps a TIMESTAMP as an instant, and our connections ask for it in UTC."""
-        return bool(self._types[column] == FIELD_TYPE.TIMESTAMP)
+        return self._types[column].is_instant
 
     def newest(self, skipping: int = 0) -> Position | None:
         """The highest value of the cursor, but for so many rows."""
@@ -170,7 +167,7 @@ class ShopTable:
 
     def read(self, stretch: CursorRange) -> TableRows:
         names = self._wanted()
-        wanted, inside = [self._table.c[name] for name in names], self._within(stretch)
+        wanted, inside = self._values(), self._within(stretch)
         queries = [sa.select(*wanted, sa.literal_column("1")).where(inside)]
         if self._shared_id:
             ids = self._table.c[self._shared_id]
@@ -181,7 +178,7 @@ class ShopTable:
 
     def sample(self) -> TableRows:
         """A few of the oldest rows, of the newest, and of those between."""
-        wanted = [self._table.c[name] for name in self._wanted()]
+        wanted = self._values()
         some = sa.select(*wanted, sa.literal_column("1")).where(
             self._within(CursorRange(None, None))
         )
@@ -191,6 +188,9 @@ class ShopTable:
 
     def _wanted(self) -> list[str]:
         return list(dict.fromkeys([*self.columns.values(), *self.record]))
+
+    def _values(self) -> list[sa.ColumnElement[Any]]:
+        return [self._types[name].value(self._table.c[name]) for name in self._wanted()]
 
     def _rows(self, *queries: sa.Executable) -> TableRows:
         """Each query gives the wanted columns, and then whether the row is inside."""
@@ -212,37 +212,28 @@ class ShopTable:
         return TableRows(batch, pa.array(map(bool, is_inside), pa.bool_()), row_names)
 
     def _within(self, stretch: CursorRange) -> sa.ColumnElement[bool]:
-        after, through = stretch
+        (after, through), bound = stretch, self._types[self.cursor].bound
         return sa.and_(
             *map(self._is_set, dict.fromkeys([self.cursor, self.columns["time"]])),
-            *([] if self.since is None else [self._cursor >= self.since]),
-            *([] if after is None else [self._cursor > after]),
-            *([] if through is None else [self._cursor <= through]),
+            *([] if self.since is None else [self._cursor >= bound(self.since)]),
+            *([] if after is None else [self._cursor > bound(after)]),
+            *([] if through is None else [self._cursor <= bound(through)]),
         )
 
     def _is_set(self, name: str) -> sa.ColumnElement[bool]:
-        """A zero date stands for NULL, as in the `paid_at` of a row that is not paid yet."""
-        column = self._table.c[name]
-        if self._types[name] in _DATES:
-            return column.is_not(None) & (column >= "0001-01-01")
-        if self._types[name] in (None, *_TEXTS):
-            return column.is_not(None) & column.not_like("0000-00-00%")
-        return column.is_not(None)
+        return self._types[name].is_set(self._table.c[name])
 
     def _nth(
         self, order: sa.UnaryExpression[Any], skipping: int, among: sa.ColumnElement[bool]
     ) -> Position | None:
-        query = sa.select(self._cursor).where(among).order_by(order)
-        if self._types[self.cursor] in _DATES:
-            # MySQL may hold a date such as 2023-02-00, and yet refuses to compare with it.
-            query = query.where(sa.func.to_days(self._cursor).is_not(None))
+        kind = self._types[self.cursor]
+        query = sa.select(kind.value(self._cursor).label("position_of_cursor")).order_by(order)
+        query = query.where(among, kind.can_be_bound(self._cursor))
         return self._position(self._scalar(query.offset(skipping).limit(1)))
 
     def _position(self, value: object) -> Position | None:
         if isinstance(value, bytes):
-            # To SQLite, any blob is greater than any text.
-            is_text = value.isascii() and not isinstance(self._database.url, SqliteUrl)
-            return value.decode() if is_text else value
+            return self._types[self.cursor].position_of(value)
         if isinstance(value, Decimal):
             return int(value) if value == int(value) else float(value)
         return value if value is None or isinstance(value, int | float | str) else str(value)
@@ -256,7 +247,7 @@ class ShopTable:
         if time.monotonic() - self._connected_at >= _RECONNECT_SECONDS:
             self._database.close()
             self._connected_at = time.monotonic()
-        return self._database.reading()
+        return self._database.reading_shop()
 
     def _resolve(self, choice: ColumnChoice) -> dict[str, str]:
         """An invisible column plays a role only if it is named."""

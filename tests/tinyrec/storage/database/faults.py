@@ -10,9 +10,11 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import pymysql
 
 from tests.tinyrec.events.pipeline import event, lines_of
+from tinyrec.storage.database.postgresql_url import PostgresqlUrl
 from tinyrec.storage.database.urls import SqliteUrl, parse_url
 
 TOKEN = {"TINYREC_ADMIN_TOKEN": "a-token-that-is-long-enough-0123"}
@@ -27,6 +29,10 @@ def tables_in(text):
     """A SQLite file counts as one."""
     if isinstance(url := parse_url(text), SqliteUrl):
         return [url.path.name] if url.path.exists() else []
+    if isinstance(url, PostgresqlUrl):
+        with psycopg.connect(text) as connection:
+            listed = connection.execute("SELECT tablename FROM pg_tables WHERE tableowner = 'shop'")
+            return [name for (name,) in listed]
     return [name for (name,) in _as_root(url, "SHOW TABLES")]
 
 
@@ -34,6 +40,9 @@ def lose(text):
     if isinstance(url := parse_url(text), SqliteUrl):
         for file in list(url.path.parent.glob(f"{url.path.name}*")):
             file.unlink(missing_ok=True)
+    elif isinstance(url, PostgresqlUrl):
+        with psycopg.connect(text) as connection:
+            connection.execute(f"DROP SCHEMA {url.schema} CASCADE")
     else:
         _as_root(url, f"DROP TABLE {', '.join(tables_in(text))}")
 
@@ -72,11 +81,13 @@ class SmallDisk:
 
 
 @contextmanager
-def small_disk(folder, mebibytes):
+def small_disk(folder, mebibytes, **as_user):
     folder.mkdir()
     inside = f'mount -t tmpfs -o size={mebibytes}m tmpfs "$0" && echo mounted && exec cat'
     command = ["unshare", "--mount", "--map-root-user", "sh", "-c", inside, folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder.parent, **as_user
+    ) as holder:
         assert holder.stdout.readline() == b"mounted\n"
         yield SmallDisk(holder.pid, folder)
 

@@ -1,10 +1,12 @@
 """Backups, restored into each kind of database."""
 
 import threading
+from itertools import permutations
 
 import pytest
 import sqlalchemy as sa
 
+from tests.slow import postgresql_in_ci
 from tests.tinyrec.events.pipeline import append, count, event
 from tests.tinyrec.events.traffic import tangle
 from tests.tinyrec.experiments.people import PLAN
@@ -20,6 +22,7 @@ from tinyrec.sales.verification import verify
 from tinyrec.storage.database.backup import back_up, restore
 from tinyrec.storage.database.documents import changing
 from tinyrec.storage.database.errors import DatabaseError
+from tinyrec.storage.database.past_loads import read_loads
 from tinyrec.storage.database.records import Document
 from tinyrec.storage.database.tables import METADATA
 from tinyrec.storage.database.versions import migrate
@@ -64,6 +67,7 @@ def everything(url):
         }
 
 
+@postgresql_in_ci
 def test_a_restored_database_has_every_row(tmp_path, tinyrec, new_database):
     source, target = filled(new_database(), tmp_path), new_database()
     tinyrec("database", "backup", "backups/today", f"--database={source}")
@@ -74,6 +78,40 @@ def test_a_restored_database_has_every_row(tmp_path, tinyrec, new_database):
     assert everything(target) == everything(source)
     assert all(everything(target).values())
     assert load(target, tmp_path / "a.csv").added == 0
+
+
+@pytest.mark.servers
+@pytest.mark.release
+@pytest.mark.parametrize(
+    "kinds", list(permutations(["sqlite", "mariadb", "postgresql"], 2)), ids="-".join
+)
+def test_a_restore_moves_a_database_to_another_kind(request, tmp_path, kinds):
+    source, target = (
+        f"sqlite:///{tmp_path}/a.db"
+        if kind == "sqlite"
+        else request.getfixturevalue(kind).new_database()
+        for kind in kinds
+    )
+    with opened(filled(source, tmp_path)) as old, opened(target) as new:
+        back_up(old, tmp_path / "copy", unwatched)
+        restore(tmp_path / "copy", new, unwatched)
+        assert everything(target) == everything(source)
+        before = [one.id for one in read_loads(new)]
+        assert (
+            load(target, write_sales(tmp_path / "b.csv", [SALES[4]._replace(id="new")])).added == 1
+        )
+        assert [one.id for one in read_loads(new)] == [before[0] + 1, *before]
+
+
+def test_the_shop_s_own_tables_are_left_alone(tmp_path, new_database):
+    source, target = new_database(), new_database()
+    for url in source, target:
+        shops.execute(url, "CREATE TABLE orders (id INT)", "INSERT INTO orders VALUES (7)")
+    with opened(filled(source, tmp_path)) as old, opened(target) as new:
+        assert "orders" not in back_up(old, tmp_path / "copy", unwatched)
+        restore(tmp_path / "copy", new, unwatched)
+    with shops.transaction(target) as run:
+        assert run("SELECT id FROM orders").all() == [(7,)]
 
 
 def test_a_backup_is_of_one_moment_while_sales_arrive(tmp_path, new_database):
@@ -111,7 +149,7 @@ def test_nothing_is_replaced_and_a_failed_restore_can_run_again(tmp_path, new_da
     assert everything(target) == everything(source)
 
 
-def test_the_server_s_own_dump_restores_too(tmp_path, sql_server):
-    source, target = filled(sql_server.new_database(), tmp_path), sql_server.new_database()
-    sql_server.restore(target, sql_server.dump(source))
+def test_the_server_s_own_dump_restores_too(tmp_path, any_sql_server):
+    source, target = filled(any_sql_server.new_database(), tmp_path), any_sql_server.new_database()
+    any_sql_server.restore(target, any_sql_server.dump(source))
     assert everything(target) == everything(source)

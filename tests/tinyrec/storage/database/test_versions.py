@@ -54,6 +54,16 @@ def test_a_migration_that_was_cut_short_is_finished(new_database):
             assert len(connection.execute(sales_state.select()).all()) == 1
 
 
+def test_another_program_s_table_is_not_taken_for_tinyrec_s(new_database):
+    url = new_database()
+    execute(url, "CREATE TABLE documents (name VARCHAR(9), owner INT)")
+    with opened(f"{url}?schema=public" if url.startswith("postgresql") else url) as database:
+        with pytest.raises(DatabaseError, match="table documents, which is another program's"):
+            migrate(database)
+        with database.reading() as connection:
+            assert sa.inspect(connection).get_table_names() == ["documents"]
+
+
 def test_a_later_release_s_database_is_left_alone(new_database):
     with opened(url := new_database()) as database:
         migrate(database)

@@ -123,13 +123,13 @@ def test_a_follower_moves_to_its_source_s_new_primary(pair, url, monkeypatch):
     assert [item for _, _, item, _ in stored(url)] == ["after", "before"]
 
 
-def test_a_follower_that_starts_on_a_read_only_server_waits(tmp_path, sql_server):
-    shop, url, log = sql_server.new_database(), sql_server.new_database(), tmp_path / "log"
+def test_a_follower_that_starts_on_a_read_only_server_waits(tmp_path, any_sql_server):
+    shop, url, log = any_sql_server.new_database(), any_sql_server.new_database(), tmp_path / "log"
     execute(shop, TABLE, f"INSERT INTO sold VALUES (1, {NOON}, 'A')")
     options = [f"--source={shop}", "--table=sold", f"--database={url}", "--interval=0.1"]
     command = [*TINYREC, "sales", "follow", *options]
     with log.open("w") as out, ExitStack() as read_only:
-        read_only.enter_context(sql_server.setting("read_only", "ON"))
+        read_only.enter_context(any_sql_server.read_only())
         with subprocess.Popen(command, env=ENVIRONMENT, stdout=out, stderr=out) as follower:
             try:
                 eventually(lambda: "read-only" in log.read_text())

@@ -4,10 +4,9 @@ from datetime import date, timedelta
 from hashlib import md5
 
 import pytest
-import sqlalchemy as sa
 
 from tests.tinyrec.events.pipeline import total
-from tests.tinyrec.sales.shops import NOON, execute, opened, stored
+from tests.tinyrec.sales.shops import NOON, execute, stored, transaction
 from tests.tinyrec.storage.shop_tables.tables import (
     LOOKBACK,
     follow_events,
@@ -39,14 +38,14 @@ def sold(url):
     return sorted(int(item) for _, _, item, _ in stored(url))
 
 
-def test_with_default_settings_an_id_that_commits_late_counts(tinyrec, sql_server, url):
-    shop = sql_server.new_database()
+def test_with_default_settings_an_id_that_commits_late_counts(tinyrec, any_sql_server, url):
+    shop = any_sql_server.new_database()
     columns = "id INT AUTO_INCREMENT PRIMARY KEY, ts BIGINT, sku VARCHAR(9)"
     execute(shop, f"CREATE TABLE sold ({columns})")
     insert = f"INSERT INTO sold (ts, sku) VALUES ({NOON}, 'A')"
     options = [f"--source={shop}", "--table=sold", "--cursor=id", f"--database={url}", "--once"]
-    with opened(shop) as database, database.writing() as slow:
-        slow.execute(sa.text(insert))
+    with transaction(shop) as slow:
+        slow(insert)
         execute(shop, insert + f", ({NOON}, 'B')" * 5999)
         tinyrec("sales", "follow", *options)
         follow_events(shop, url, {"type": "click"}, cursor="id")

@@ -4,6 +4,7 @@ from uuid import UUID
 
 import pytest
 
+from tests.slow import server_on_release
 from tests.tinyrec.events.pipeline import raw_events, total
 from tests.tinyrec.sales.shops import NOON, execute, stored
 from tests.tinyrec.storage.shop_tables.tables import follow_events, follow_sales
@@ -25,7 +26,10 @@ def fill(shop, *definitions):
     execute(shop, *definitions, f"INSERT INTO sold (ts, sku) VALUES {rows}")
 
 
-@pytest.mark.parametrize("server", [None, pytest.param("mysql", marks=pytest.mark.servers)])
+@pytest.mark.parametrize(
+    "server",
+    [None, pytest.param("mysql", marks=pytest.mark.servers), server_on_release("postgresql")],
+)
 def test_an_index_of_an_expression(request, shop, url, server):
     shop = request.getfixturevalue(server).new_database() if server else shop
     fill(
@@ -68,7 +72,10 @@ def test_a_table_that_keeps_its_history(mariadb, url):
 def test_a_row_with_a_zero_date_waits_for_a_real_one(new_database, url, kind, cursor):
     shop = new_database()
     lenient = [] if shop.startswith("sqlite") else ["SET sql_mode = ''"]
-    times = ["0000-00-00 00:00:00"] * 12 + [f"2023-11-{day} 12:00:00" for day in range(10, 20)]
+    zero = "0000-00-00 00:00:00"
+    if shop.startswith("postgresql"):
+        lenient, zero = [], zero if kind == "CHAR(20)" else "-infinity"
+    times = [zero] * 12 + [f"2023-11-{day} 12:00:00" for day in range(10, 20)]
     rows = ", ".join(f"({n}, '{time}', 'A')" for n, time in enumerate(times))
     table = f"CREATE TABLE sold (id INT PRIMARY KEY, ts {kind} NOT NULL, sku TEXT, UNIQUE (ts, id))"
     execute(shop, *lenient, table, f"INSERT INTO sold VALUES {rows}")
