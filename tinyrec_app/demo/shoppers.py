@@ -41,6 +41,8 @@ class Shown(NamedTuple):
 
 Recommend = Callable[[str, Page], Shown]
 """Gives the list of one of a page's slots."""
+Post = Callable[[str, object], dict[str, Any]]
+"""Posts a body to one of the server's routes, and gives the reply."""
 
 STRATEGIES = {name: slot.strategy for name, slot in SLOTS.items()}
 
@@ -188,6 +190,52 @@ def history(
             yield from (event for event in events if event.time < now)
 
 
+class LiveShoppers:
+    """Shoppers who come at random times from now on, and ask a server for their lists."""
+
+    def __init__(
+        self, post: Post, items: Sequence[EventItem], per_minute: float, random: Random
+    ) -> None:
+        self._post, self._items, self._random = post, items, random
+        self._per_second, self._next_visit = per_minute / 60, time.time()
+        self._to_come: list[tuple[float, str, Event]] = []
+        self._replies = lru_cache(maxsize=1)(self._ask)
+
+    def due_events(self) -> list[Event]:
+        """Those since the last call. Visits over a second late are skipped, so it always ends."""
+        now = time.time()
+        while self._next_visit < now:
+            pause = self._random.expovariate(self._per_second)
+            self._next_visit = max(self._next_visit, now - 1) + pause
+            for event in visit(self._random, now, self._items, self._recommend):
+                heapq.heappush(self._to_come, (event.time, event.id, event))
+        due = []
+        while self._to_come and self._to_come[0][0] < time.time():
+            due.append(heapq.heappop(self._to_come)[2])
+        return due
+
+    def _ask(self, page: Page) -> dict[str, Any]:
+        """By slot. One request serves the whole page, and a slot that fails has no reply."""
+        named = [str(Item(item.shopid, item.itemid)) for item in page.items]
+        slots, request = SLOTS_OF_PAGES[page.kind], dict[str, object](visitorid=page.visitorid)
+        if page.kind == "category":
+            request |= {"slot": slots[0], "items": named}
+            return {slots[0]: self._post("/api/v1/rank", request)}
+        if page.kind == "product":
+            request |= {"shopid": page.items[0].shopid, "itemid": page.items[0].itemid}
+        elif page.kind == "cart":
+            request["cart"] = named
+        return dict(self._post("/api/v1/page", request | {"slots": slots}).get("slots", {}))
+
+    def _recommend(self, slot: str, page: Page) -> Shown:
+        reply = self._replies(page).get(slot, {})
+        tracking = reply.get("tracking", {})
+        return Shown(
+            msgspec.convert(reply.get("items", []), list[EventItem]),
+            {name: tracking[name] for name in _TRACKED if tracking.get(name)},
+        )
+
+
 def keep_shopping(
     url: str, items: Sequence[EventItem], per_minute: int, keys: Sequence[str]
 ) -> None:
@@ -197,60 +245,29 @@ def keep_shopping(
     """
     if per_minute:
         headers = {"X-API-Key": keys[0]} if keys else {}
-        arguments = urlsplit(url).netloc, headers, items, per_minute / 60
+        arguments = urlsplit(url).netloc, headers, items, per_minute
         threading.Thread(target=_shop, args=arguments, daemon=True).start()
 
 
 def _shop(
-    address: str, headers: dict[str, str], items: Sequence[EventItem], per_second: float
+    address: str, headers: dict[str, str], items: Sequence[EventItem], per_minute: int
 ) -> None:
-    def call(method: str, target: str, body: bytes | None = None) -> bytes:
+    def call(method: str, target: str, body: object) -> dict[str, Any]:
         with closing(http.client.HTTPConnection(address, timeout=10)) as connection:
-            connection.request(method, target, body, headers)
-            return connection.getresponse().read()
+            connection.request(method, target, msgspec.json.encode(body), headers)
+            return msgspec.json.decode(connection.getresponse().read(), type=dict)
 
-    @lru_cache(maxsize=1)
-    def replies_for(page: Page) -> dict[str, Any]:
-        """By slot. One request serves the whole page, and a slot that fails has no reply."""
-        named = [str(Item(item.shopid, item.itemid)) for item in page.items]
-        slots, request = SLOTS_OF_PAGES[page.kind], dict[str, object](visitorid=page.visitorid)
-        if page.kind == "category":
-            return {slots[0]: post("/api/v1/rank", request | {"slot": slots[0], "items": named})}
-        if page.kind == "product":
-            request |= {"shopid": page.items[0].shopid, "itemid": page.items[0].itemid}
-        elif page.kind == "cart":
-            request["cart"] = named
-        return dict(post("/api/v1/page", request | {"slots": slots}).get("slots", {}))
-
-    def post(target: str, body: object) -> dict[str, Any]:
-        return msgspec.json.decode(call("POST", target, msgspec.json.encode(body)), type=dict)
-
-    def recommend(slot: str, page: Page) -> Shown:
-        reply = replies_for(page).get(slot, {})
-        tracking = reply.get("tracking", {})
-        return Shown(
-            msgspec.convert(reply.get("items", []), list[EventItem]),
-            {name: tracking[name] for name in _TRACKED if tracking.get(name)},
-        )
-
-    random, next_visit, next_count = Random(), time.time(), time.time()
-    to_come: list[tuple[float, bytes]] = []
+    random, next_count = Random(), time.time()
+    shoppers = LiveShoppers(partial(call, "POST"), items, per_minute, random)
     while True:
         with suppress(OSError, http.client.HTTPException):  # the server is restarting, or stopping
-            while next_visit < (now := time.time()):
-                next_visit = max(next_visit, now - 1) + random.expovariate(per_second)
-                for event in visit(random, now, items, recommend):
-                    heapq.heappush(to_come, (event.time, msgspec.json.encode(event)))
-            due = []
-            while to_come and to_come[0][0] < time.time():
-                due.append(heapq.heappop(to_come)[1])
-            if due:
-                call("POST", "/api/v1/events", b"\n".join(due))
-            if next_count < now:
-                next_count, counted = now + _SECONDS_BETWEEN_COUNTS, random.sample(items, 20)
+            if due := shoppers.due_events():
+                call("POST", "/api/v1/events", due)
+            if next_count < (now := time.time()):
+                next_count = now + _SECONDS_BETWEEN_COUNTS
                 stock = [
                     {"shop": one.shopid, "item": one.itemid, "stock": random.randrange(12)}
-                    for one in counted
+                    for one in random.sample(items, 20)
                 ]
-                call("PUT", "/api/v1/items", msgspec.json.encode(stock))
+                call("PUT", "/api/v1/items", stock)
         time.sleep(0.5)

@@ -5,10 +5,11 @@ import time
 from collections import Counter
 from importlib.resources import files
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
-from tinyrec_app.demo.shoppers import STRATEGIES, Shown, on_sale, visit
+from tinyrec_app.demo.shoppers import STRATEGIES, LiveShoppers, Shown, on_sale, visit
 from tinyrec_app.demo.slots import SLOTS, SLOTS_OF_PAGES
 
 
@@ -37,3 +38,19 @@ def test_they_click_in_every_slot_and_order_what_their_cart_page_showed():
             order_sizes[len(order.items)] += 1
     assert clicked == set(SLOTS)
     assert {1, 2, 3} <= order_sizes.keys()
+
+
+def test_their_events_come_though_the_server_is_too_slow_for_them(monkeypatch):
+    now, asked = 1_700_000_000.0, 0
+
+    def post(target, body):
+        nonlocal now, asked
+        now, asked = now + 0.5, asked + 1
+        assert asked < 1000, "they ask for pages without end"
+        return {}
+
+    clock = SimpleNamespace(time=lambda: now)
+    monkeypatch.setattr("tinyrec_app.demo.shoppers.time", clock)
+    shoppers = LiveShoppers(post, on_sale(200, seed=0), 600, Random(0))
+    now += 1
+    assert shoppers.due_events() + shoppers.due_events()
