@@ -13,10 +13,13 @@ from cachetools import LRUCache
 
 from tinyrec.serving.admin import Admin, is_cross_site
 from tinyrec.serving.errors import Code, ServiceError
-from tinyrec.serving.rates import Allowance, client_of
+from tinyrec.serving.rates import Allowance, client_of, is_client_forwarded, is_through_proxy
 
 LONG_SECRET = 32
 """A secret of this many characters cannot be guessed, so no limit ever locks its holder out."""
+
+FORWARDED_FOR = "forwarded for"
+"""In a refusal, these words precede the caller's address as a proxy gave it."""
 
 _EVERYONE = ""
 
@@ -26,6 +29,9 @@ _SESSION_COOKIE = re.compile(r"\btinyrec-[0-9a-f]{8}=[0-9]{1,12}\.[0-9a-f]{64}")
 _MOST_COOKIES = 20
 _LONGEST_GUESS = 100  # what is longer is another system's token, which a gateway passed on
 _KEY_ADVICE = "`Authorization: Bearer KEY`"
+_NO_KEY_ADVICE = (
+    "this request came through a proxy, and the server has none. Set TINYREC_SERVER_KEY"
+)
 
 
 class WrongGuesses:
@@ -80,6 +86,8 @@ class AccessPolicy:
     """They stay on the shop's own servers."""
     origins: frozenset[str] = frozenset()
     trusts_network: bool = False
+    trusts_proxies: bool = True
+    """Whether that trust also holds for a request that a proxy has passed on."""
     is_provisional: bool = False
     """Whether it is the strictest of the policies that may hold, until the database tells which."""
 
@@ -117,7 +125,8 @@ class Access:
             role = max(role, self._role_shown(headers, peer))
         if role is Role.PAGE and self._trusts_network:
             is_page = self._origins and is_cross_site(headers)
-            return Role.PAGE if is_page else Role.TRUSTED_NETWORK
+            if not (is_page or self._is_from_outside(headers, peer)):
+                return Role.TRUSTED_NETWORK
         return role
 
     def refusal(self, needed: Role, headers: Headers, peer: str, what: str) -> ServiceError:
@@ -132,7 +141,11 @@ class Access:
             return ServiceError(Code.UNAVAILABLE, message)
         elif needed.is_server:
             advice = "another key was sent" if shown else _KEY_ADVICE
+            if self._trusts_network and self._is_from_outside(headers, peer):
+                advice = _NO_KEY_ADVICE
             message = f"{what} needs the server key: {advice}"
+            if is_client_forwarded(peer, headers):
+                message += f" ({FORWARDED_FOR} {client_of(peer, headers)})"
         else:
             message = f"send an API key: {_KEY_ADVICE}"
             message = "the API key is not one of this server's" if shown else message
@@ -179,6 +192,9 @@ class Access:
             "Access-Control-Allow-Origin": origin,
             "Access-Control-Expose-Headers": "Retry-After, X-Request-Id",
         }
+
+    def _is_from_outside(self, headers: Headers, peer: str) -> bool:
+        return not self.policy.trusts_proxies and is_through_proxy(peer, headers)
 
     def _role_shown(self, headers: Headers, peer: str) -> Role:
         roles = [self._role_of_secret(key, headers, peer) for key in _keys_in(headers)]

@@ -18,6 +18,10 @@ _OF_PROXIES = [
     )
 ]
 _MOST_PROXIES = 8
+_PROXY_HEADERS = frozenset(
+    ("X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Forwarded", "Via")
+)
+"""As Tornado spells them."""
 _WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
 
 
@@ -49,12 +53,33 @@ def client_of(peer: str, headers: Mapping[str, str]) -> str:
     if not (address := _address(peer)):
         return peer
     for entry in reversed(headers.get("X-Forwarded-For", "").split(",")[-_MOST_PROXIES:]):
-        is_proxy = any(address in network for network in _OF_PROXIES)
-        if not (is_proxy and (earlier := _address(entry.strip()))):
+        if not (_may_be_proxy(address) and (earlier := _address(entry.strip()))):
             break
         address = earlier
     # One household has a whole /64.
     return str(address if address.version == 4 else IPv6Network((int(address), 64), strict=False))
+
+
+def is_client_forwarded(peer: str, headers: Mapping[str, str]) -> bool:
+    """Whether `client_of` has the address from a proxy. If not, its callers share one allowance."""
+    address, last = _address(peer), headers.get("X-Forwarded-For", "").rpartition(",")[2]
+    return bool(address and _may_be_proxy(address) and _address(last.strip()))
+
+
+def is_through_proxy(peer: str, headers: Mapping[str, str]) -> bool:
+    """Whether a request to a port on loopback shows that it was passed on, and so may be anyone's.
+
+    Containers may have a balancer behind the port that they publish, and that does not count. It
+    is not on the mixer's own loopback, and adds only the private address of its host.
+    """
+    if (shown := _PROXY_HEADERS.intersection(headers)) != {"X-Forwarded-For"}:
+        return bool(shown)
+    balancer, host = _address(peer), _address(headers["X-Forwarded-For"])
+    return not (balancer and not balancer.is_loopback and host and _may_be_proxy(host))
+
+
+def _may_be_proxy(address: IPv4Address | IPv6Address) -> bool:
+    return any(address in network for network in _OF_PROXIES)
 
 
 def _address(text: str) -> IPv4Address | IPv6Address | None:

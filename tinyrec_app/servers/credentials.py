@@ -1,6 +1,7 @@
 """Whom a mixer trusts, and the secrets that it makes when it was given none."""
 
 import logging
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -29,6 +30,12 @@ class SecretFiles:
     admin_token: Path | None = None
     server_key: Path | None = None
     folder: Path = Path(DEFAULT_FOLDER)
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """By the secret's name."""
+        named = {"admin-token": self.admin_token, "server-key": self.server_key}
+        return {name: path or self.folder / name for name, path in named.items()}
 
 
 def with_credentials(
@@ -98,6 +105,8 @@ def policy_of(options: ServeOptions, stored: StoredOrigins | None) -> AccessPoli
         server_keys=options.server_keys,
         origins=frozenset((*options.allowed_origins, *(stored.origins if stored else ()))),
         trusts_network=options.trusts_network,
+        # Only --trust-network vouches for a proxy's callers. Listening on loopback does not.
+        trusts_proxies=not options.with_pages or options.with_pages.trusts_network,
     )
     if not (trust := options.with_pages) or (stored and not stored.has_let_pages_in):
         return given
@@ -115,7 +124,7 @@ def keys_with_pages(trust: TrustWithPages) -> tuple[str, ...]:
     if not trust.key_file:
         return ()
     try:
-        return (_secret_in(Path(trust.key_file), trust.new_key),)
+        return (secret_in(Path(trust.key_file), trust.new_key),)
     except (OSError, StartError) as error:
         _log.warning("the server key lasts only until a restart. Give --server-key-file: %s", error)
         return (trust.new_key,)
@@ -129,7 +138,7 @@ def sign_in_link(url: str, options: ServeOptions) -> str:
 def _kept_secret(named: Path | None, usual: Path) -> tuple[str, str]:
     """A secret, and where it is. A server that may write nowhere still serves lists."""
     try:
-        return _secret_in(path := named or usual, new_secret()), f"in {path.absolute()}"
+        return secret_in(path := named or usual, new_secret()), f"in {path.absolute()}"
     except OSError as error:
         if named:
             raise
@@ -137,14 +146,19 @@ def _kept_secret(named: Path | None, usual: Path) -> tuple[str, str]:
         return new_secret(), f"lost, since {usual} cannot be used ({error.strerror}). Give {flag}"
 
 
-def _secret_in(path: Path, new: str) -> str:
+def secret_in(path: Path, new: str) -> str:
     """Make the file if it is missing. Servers that start together all get the same secret."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # for its owner alone
             print(new, file=draft, flush=True)
+            os.fsync(draft.fileno())
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
+    return read_secret(path)
+
+
+def read_secret(path: Path) -> str:
     secret = path.read_text("utf-8-sig", errors="replace").strip()
     if not (secret and secret.isascii() and secret.isprintable()):
         raise StartError(f"{path}: must hold a secret, as one line of printable ASCII")
