@@ -13,6 +13,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.serving.errors import Code, ServiceError, StartError
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.stores.errors import StoreError
+from tinyrec_app.backups.errors import BackupError
 from tinyrec_app.cli.settings import defaults_from_file
 
 _HELP = """Exact, explainable recommendations from a shop's click log.
@@ -31,6 +32,7 @@ An option can also be set by TINYREC_<OPTION> in the environment, or in ./tinyre
 top for every command, or under [build], [sales.load] and so on. A flag beats both.
 """
 _COMMANDS = {
+    "backup": ("backup", "Write all that is needed to serve again to one file."),
     "build": ("build", "Build recommendations from clicks and orders, and make them live."),
     "cluster": ("cluster", "Run real Hadoop and HBase on this machine."),
     "contacts": ("contacts", "Build contact recommendations from tweets."),
@@ -49,6 +51,7 @@ _COMMANDS = {
     "loads": ("loads", "See what has been loaded, and take a load back."),
     "people": ("people", "Show or erase what is held about a person."),
     "recommend": ("recommend", "Write a list for every customer, as for a mailing."),
+    "restore": ("backup", "Bring back the database, the builds and the secrets from a backup."),
     "rollback": ("generations", "Make the build before the live one live again."),
     "rules": ("rules", "Overrule the recommendations."),
     "sales": ("sales", "Take in sales and categories, for the best sellers."),
@@ -86,7 +89,7 @@ class _Tinyrec(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (DatabaseError, InputError, JobError, StartError, StoreError) as error:
+        except (BackupError, DatabaseError, InputError, JobError, StartError, StoreError) as error:
             raise click.ClickException(str(error)) from None
         except ServiceError as error:
             is_misuse = error.code is Code.INVALID_ARGUMENT

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from hbase_schema.bulk_load import RowFiles, Watcher
 from hbase_schema.rows import RowBatch
 from tinyrec.storage.stores.errors import DamagedGenerationError, StoreError, command
@@ -63,9 +65,7 @@ class Draft:
         largest_earlier: int = 0,
     ) -> str:
         """Make the generation live, and return its id."""
-        stored = self._writer.finish()
-        if Counter(stored) != self._rows:
-            raise StoreError(f"the store holds {stored} rows, but was given {dict(self._rows)}")
+        stored = self._finish()
         generation = Generation(
             id=self._id,
             dataset=self._dataset,
@@ -80,15 +80,36 @@ class Draft:
         self._store.update_catalog(self._dataset, lambda catalog: catalog.with_live(generation))
         return self._id
 
+    def finish_as_copy(self, original: Generation) -> Generation:
+        """Make the rows durable. They are dropped unless the caller lists what is returned."""
+        self.expect(original.rows)
+        self._finish()
+        return replace(original, id=self._id, layout=LAYOUT)
+
+    def _finish(self) -> dict[str, int]:
+        stored = self._writer.finish()
+        if Counter(stored) != self._rows:
+            raise StoreError(f"the store holds {stored} rows, but was given {dict(self._rows)}")
+        return stored
+
 
 @contextmanager
 def new_generation(
-    store: Store, dataset: str, tables: Sequence[str], on_wait: Callable[[], None]
+    store: Store,
+    dataset: str,
+    tables: Sequence[str],
+    on_wait: Callable[[], None],
+    wanted_id: str = "",
 ) -> Iterator[Draft]:
-    """Builds take turns. A draft left unpublished is dropped, by the next build if need be."""
+    """Builds take turns. A draft left unpublished is dropped, by the next build if need be.
+
+    The draft has the `wanted_id`, unless the store has a generation of that id already.
+    """
     with store.build_lock(dataset, on_wait):
         _drop_unlisted(store, dataset)
         generation_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        if wanted_id and not store.catalog(dataset).find(wanted_id):
+            generation_id = wanted_id
         try:
             with store.create(dataset, generation_id, tables) as writer:
                 yield Draft(store, dataset, generation_id, writer)

@@ -27,7 +27,7 @@ class GenerationReader(Protocol):
     def rows(self, table: str, keys: Sequence[bytes]) -> list[Row | None]: ...
 
     def keys(self, table: str) -> Iterator[bytes]:
-        """Every key, in no promised order."""
+        """Every key, in the order of its first two bytes. No further order is promised."""
 
     def checked_count(self, table: str) -> int:
         """Read a table through, and count its rows. Raise StoreError for any that is damaged."""
