@@ -94,7 +94,9 @@ def _horizon(retain_days: int, now: float) -> int:
 
 
 def _blocks_before(horizon: int) -> sa.ColumnElement[bool]:
-    return sales_blocks.c.hour + sales_blocks.c.span <= horizon // HOUR
+    """As ranges of the primary key, so that the blocks that stay are not looked at."""
+    span, hour = sales_blocks.c.span, sales_blocks.c.hour
+    return sa.or_(*((span == hours) & (hour <= horizon // HOUR - hours) for hours in blocks.SPANS))
 
 
 def _outcome(
