@@ -91,10 +91,10 @@ def serve(tweets: int, store: str, rounds: int) -> None:
         reader = LiveGeneration(open_store(store), CONTACTS, FORMAT).refresh().snapshot.reader
         users = sorted({int(ids_in(key)[0]) for key in reader.keys(PAGES)})
         some = random.Random(0).sample(users, min(_WARM_USERS, len(users)))
-        for cache, asked, workers in [("64MiB", some, 1), ("64MiB", some, 2), ("0", users, 2)]:
-            options = (f"--store={store}", f"--cache={cache}", f"--workers={workers}")
+        for cache, asked in [("64MiB", some), ("0", users)]:
+            options = (f"--store={store}", f"--cache={cache}", "--workers=2")
             with serving(folder, *options) as server:
-                click.echo(f"--cache {cache} --workers {workers}, {len(asked):,} users")
+                click.echo(f"--cache {cache}, {len(asked):,} users")
                 _take_turns(folder, server, _paths(asked), rounds)
 
 
@@ -177,7 +177,8 @@ def _take_turns(folder: Path, server: Server, paths: list[str], rounds: int) -> 
         turns = [(wrk_paths(listed, peer, 5), wrk_paths(listed, server, 5)) for _ in range(rounds)]
     fixed, ours = (median(turn[side]["per_second"] for turn in turns) for side in (0, 1))
     click.echo(
-        f"  {ours:,.0f} a second, against {fixed:,.0f}: "
+        f"  {ours:,.0f} a second, and {min(b['per_second'] for _, b in turns):,.0f} at worst, "
+        f"against {fixed:,.0f}: "
         f"{spread([b['per_second'] / a['per_second'] for a, b in turns])} times. "
         f"p99 {median(b['p99_ms'] for _, b in turns):.0f} ms, "
         f"{sum(b['failed'] for _, b in turns):.0f} failed. "

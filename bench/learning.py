@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
@@ -14,10 +15,10 @@ import click
 from bench import public_data
 from bench.measure import TINYREC, build, peak_mib, run, scratch
 from bench.public_data import Event, rows_in, write_rows
-from bench.servers import Server, need_wrk, serving, wrk_paths
+from bench.servers import Server, cluster, need_wrk, serving, wrk_paths
 from bench.turns import ROUTE, mean_ratio, reply
 
-_WARMING = 3
+_WARMING, _WARMING_JAVA = 3, 20
 _PATHS_A_TURN = 6000
 _RATE, _CONNECTIONS = 500, 64
 _data = click.argument(
@@ -53,32 +54,37 @@ def scale(data: Path) -> None:
 @click.option("--shop", type=click.Choice(["beauty", "retail"]), default="beauty")
 @click.option("--copies", default=1, help="Of Amazon Beauty.")
 @click.option("--rounds", default=15, help="Of a second for each slot.")
-def serve(data: Path, shop: str, copies: int, rounds: int) -> None:
+@click.option("--uncached", is_flag=True, help="With `--cache 0`, on a real HBase.")
+def serve(data: Path, shop: str, copies: int, rounds: int, uncached: bool) -> None:
     """A `for_you` slot against a `session` slot, each with another person in every request."""
     need_wrk()
-    with scratch() as folder:
+    with scratch() as folder, ExitStack() as stack:
+        store = [f"--store={stack.enter_context(cluster(folder))}"] if uncached else []
         if shop == "beauty":
             users = _load_beauty(data, folder, copies)
-            build(folder, "log.csv")
+            build(folder, "log.csv", *store)
         else:
             lines, titles, *_ = public_data.retail(data, validation=False)
             items = write_rows(folder / "items.csv", ["item", "title"], titles.items())
             run([*TINYREC, "items", "load", items], folder)
-            build(folder, "--orders", write_rows(folder / "log.csv", Event._fields, lines))
+            build(folder, "--orders", write_rows(folder / "log.csv", Event._fields, lines), *store)
             users = sorted({line.user for line in lines})
         paths = {name: _paths(name, users) for name in ("for_you", "session")}
         for name in paths:
             run([*TINYREC, "slots", "set", name, f"--strategy={name}"], folder)
-        with serving(folder) as server:
+        with serving(folder, *store, *["--cache=0"] * uncached) as server:
             rates: dict[str, list[float]] = {name: [] for name in paths}
-            for number in range(-_WARMING, rounds):
+            for number in range(-(_WARMING_JAVA if uncached else _WARMING), rounds):
                 for name in random.sample(list(paths), 2):
                     rate = _rate(folder, server, paths[name])
                     rates[name] += [rate] * (number >= 0)
             ratio = mean_ratio([ours / peer for ours, peer in zip(*rates.values(), strict=True)])
-            each = ", ".join(f"{name} {median(own):,.0f}" for name, own in rates.items())
+            each = ", ".join(
+                f"{name} {median(own):,.0f} ({min(own):,.0f} at worst)"
+                for name, own in rates.items()
+            )
             click.echo(f"Requests a second: {each}, so {ratio}")
-            for name, own in paths.items():
+            for name, own in () if uncached else paths.items():
                 waits = asyncio.run(_waits(server, list(islice(own, 30 * _RATE))))
                 p50, p99 = (1000 * quantiles(waits, n=100)[n - 1] for n in (50, 99))
                 click.echo(f"{name} at {_RATE} a second: p50 {p50:.1f} ms, p99 {p99:.1f} ms")

@@ -71,7 +71,8 @@ def session(rounds: int) -> None:
 
 
 @main.command()
-def uncached() -> None:
+@click.option("--runs", default=5)
+def uncached(runs: int) -> None:
     """With `--cache 0`, on a real HBase that a minute of the same load has warmed."""
     with _workload(10_000, 5_000) as load, cluster(load.folder) as store:
         build(
@@ -83,13 +84,13 @@ def uncached() -> None:
         options = ("--cache=0", f"--store={store}")
         with serving(load.folder, *options) as mixer:
             _show("warming Java", _wrk(load, mixer.address, 32, 60))
-            for _ in range(3):
+            for _ in range(runs):
                 with _costs(mixer, load.folder / "cluster") as figures:
-                    figures |= _wrk(load, mixer.address, 32, 15)
+                    figures |= _wrk(load, mixer.address, 32, 10)
             _show("500 a second", _wrk(load, mixer.address, 64, 20, "rate=500"))
         for name, ids in {"recall_item": load.items, "recall_user": load.users}.items():
             with serving(load.folder, name, *options) as server:
-                for _ in range(3):
+                for _ in range(runs):
                     calls = call_flat_out(name, server.address, ids, 16, 10, load.check_grpc)
                     _show(name, uvloop.run(calls))
 

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from string import ascii_letters, digits
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
@@ -11,6 +12,7 @@ PACKED_FAMILY, RANKED_FAMILY = "p", "r"
 PACKED_COLUMN = f"{PACKED_FAMILY}:head"
 CHECKSUM_COLUMN = f"{PACKED_FAMILY}:sum"
 _HIGHEST_SCORE = 9_999_999_999
+_UNESCAPED = f"\0_.-{digits}{ascii_letters}".encode()
 
 DEFAULT_PREFIX = "tinyrec"
 PREFIX = re.compile(r"(\w{1,64}:)?\w[\w-]{0,63}", re.ASCII)
@@ -21,8 +23,9 @@ CATALOG_COLUMN = f"{CATALOG_FAMILY}:state"
 
 
 def printable_key(key: bytes) -> str:
-    ids = quote(key[HASH_BYTES:], safe="\0").replace("\0", ":")
-    return f"{key[:HASH_BYTES].hex()}:{ids}"
+    ids = key[HASH_BYTES:]
+    escaped = quote(ids, safe="\0") if ids.strip(_UNESCAPED) else ids.decode()
+    return f"{key[:HASH_BYTES].hex()}:{escaped}".replace("\0", ":")
 
 
 def key_from(printable: bytes) -> bytes:

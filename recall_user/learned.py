@@ -17,7 +17,16 @@ from recall_user.pasts import NamedPast, Step, past_of
 from recall_user.reasons import reason_for
 from tinyrec.people.built_history import read_histories
 from tinyrec.ranking.model import Goal
-from tinyrec.ranking.pools import CART, LEADS, PURCHASE, Past, Pool, pool_among, pool_of
+from tinyrec.ranking.pools import (
+    CART,
+    PURCHASE,
+    FetchLinks,
+    Past,
+    Pool,
+    leads_of,
+    pool_among,
+    pool_of,
+)
 from tinyrec.ranking.signals import signals_of
 from tinyrec.ranking.sorting import Floats, Ints
 from tinyrec.storage.stores.live_generation import Snapshot
@@ -43,7 +52,7 @@ class Asked(msgspec.Struct, frozen=True, array_like=True, tag=4):
 
 
 def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Recalled]:
-    """At most three reads for most batches, however many people."""
+    """At most three reads, however many people."""
     if not (model := models.of(snapshot)):
         return [Recalled() for _ in asked]
     generation, reader = snapshot.generation, snapshot.reader
@@ -63,17 +72,18 @@ def find(models: Models, snapshot: Snapshot, asked: Sequence[Asked]) -> list[Rec
         )
         for one in asked
     ]
-    model.links([item for past in pasts for item in past.item[:LEADS].tolist() if item >= 0])
+    item_count, known = len(model.model.ids), filter(None, (past.known for past in pasts))
+    fetch = model.read_links({item for past in known for item in leads_of(past, item_count)})
     with _RANKING:
-        return [_listed(one, past, model) for one, past in zip(asked, pasts, strict=True)]
+        return [_listed(one, past, fetch, model) for one, past in zip(asked, pasts, strict=True)]
 
 
-def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
+def _listed(asked: Asked, named: NamedPast, fetch: FetchLinks, model: OpenModel) -> Recalled:
     recalled = Recalled()
     if asked.candidates:
-        _add_candidates(recalled, asked, named.known, model)
+        _add_candidates(recalled, asked, named.known, fetch, model)
     elif past := named.known:
-        _add_ranked(recalled, asked, past, model)
+        _add_ranked(recalled, asked, past, fetch, model)
     elif asked.goal in _FOR_YOU:
         _add_popular(recalled, asked, model)
     if asked.goal is Goal.NEXT_ORDER and len(recalled.items) < asked.limit:
@@ -81,10 +91,12 @@ def _listed(asked: Asked, named: NamedPast, model: OpenModel) -> Recalled:
     return recalled
 
 
-def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) -> None:
+def _add_ranked(
+    recalled: Recalled, asked: Asked, past: Past, fetch: FetchLinks, model: OpenModel
+) -> None:
     goal, items = asked.goal, model.model.items
     popular = model.popular_in(asked.shopid)
-    pool = pool_of(past, model.links, items.pull, popular, goal.lists_what_is_had)
+    pool = pool_of(past, fetch, items.pull, popular, goal.lists_what_is_had)
     is_allowed = goal.allowed(pool) & model.are_in(asked.shopid, pool.item)
     if not len(allowed := is_allowed.nonzero()[0]):
         return
@@ -92,7 +104,9 @@ def _add_ranked(recalled: Recalled, asked: Asked, past: Past, model: OpenModel) 
     order = (-scores).argsort(kind="stable")[: asked.limit]
     odds = np.exp(scores - scores[order[0]]).astype(float)
     ranked = pool.item[best := allowed[order]].tolist()
-    new = new_products.like_their_items(pool, model, asked.shopid) if goal in _FOR_YOU else []
+    new = (
+        new_products.like_their_items(pool, fetch, model, asked.shopid) if goal in _FOR_YOU else []
+    )
     listed = _add(recalled, asked, ranked, odds[order] / odds.sum(), new, model)
     if asked.explain:
         candidates = dict(zip(ranked, best.tolist(), strict=True))
@@ -111,14 +125,16 @@ def _scores(asked: Asked, pool: Pool, past: Past, model: OpenModel) -> Floats:
     return ranker.scores(signals_of(pool, past, model.model.items))
 
 
-def _add_candidates(recalled: Recalled, asked: Asked, past: Past | None, model: OpenModel) -> None:
+def _add_candidates(
+    recalled: Recalled, asked: Asked, past: Past | None, fetch: FetchLinks, model: OpenModel
+) -> None:
     """A stranger gets them by how much they are chosen lately."""
     numbers, items = model.numbers(dict.fromkeys(asked.candidates)), model.model.items
     known: Ints = numbers[numbers >= 0]
     if not len(known):
         return
     if past:
-        pool = pool_among(past, model.links, len(items.pull), known)
+        pool = pool_among(past, fetch, len(items.pull), known)
         scores = _scores(asked, pool, past, model).astype(float)
         known, odds = pool.item, np.exp(scores - scores.max())
     else:

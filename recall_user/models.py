@@ -13,6 +13,7 @@ from hbase_schema.rows import SEPARATOR, row_key
 from hbase_schema.strategies import LEARNED
 from tinyrec.ranking.lists import DEEPEST_LIST
 from tinyrec.ranking.model import Model
+from tinyrec.ranking.pools import FetchLinks
 from tinyrec.ranking.sorting import Ints, Mask, best_in_groups
 from tinyrec.storage.stores.errors import StoreError
 from tinyrec.storage.stores.live_generation import Snapshot
@@ -40,16 +41,19 @@ class OpenModel:
         """-1 for an item that it does not know."""
         return np.fromiter(map(self._numbers.get, ids, repeat(-1)), np.intp)
 
-    def links(self, items: list[int]) -> list[bytes]:
-        """All rows are forgotten at once: to keep the last used would cost more than it saves."""
+    def read_links(self, items: set[int]) -> FetchLinks:
+        """What it returns has these items' rows, even if the cache has no room for them.
+
+        All rows are forgotten at once: to keep the last used would cost more than it saves.
+        """
         rows = self._rows
-        if lacking := list({item for item in items if item not in rows}):
+        if lacking := [item for item in items if item not in rows]:
             found = self._reader.heads(LEARNED, [row_key(self.model.ids[n]) for n in lacking])
             rows.update(zip(lacking, found, strict=True))
             self._bytes += sum(map(len, found)) + _BYTES_FOR_A_ROW * len(found)
             if self._bytes > self._most_bytes:
                 self._rows, self._bytes = {}, 0
-        return [rows[item] for item in items]
+        return lambda some: [rows[item] for item in some]
 
     def popular_in(self, shopid: str) -> Ints:
         """An empty shop stands for all."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from hbase_schema.learned import LINK, LINK_KINDS
 from recall_user.models import OpenModel
-from tinyrec.ranking.pools import Pool
+from tinyrec.ranking.pools import FetchLinks, Pool
 
 ONE_PLACE_IN = 10
 _LEADS = 3
@@ -13,11 +13,11 @@ _LEAST_LIKENESS = 255 * 0.2**0.5
 _TEXT = LINK_KINDS.index("text")
 
 
-def like_their_items(pool: Pool, model: OpenModel, shopid: str) -> list[int]:
+def like_their_items(pool: Pool, fetch: FetchLinks, model: OpenModel, shopid: str) -> list[int]:
     """The new products whose text is like that of the person's main items, likest first."""
     if not len(model.model.new):
         return []
-    links = np.frombuffer(b"".join(model.links(pool.own.item[pool.leads[:_LEADS]].tolist())), LINK)
+    links = np.frombuffer(b"".join(fetch(pool.own.item[pool.leads[:_LEADS]].tolist())), LINK)
     item, likeness = links["number_and_strength"] >> 8, links["kinds"] >> 8 * _TEXT & 255
     found = np.flatnonzero(model.is_new[item] & (likeness >= _LEAST_LIKENESS))
     if not len(found := found[model.are_in(shopid, item[found])]):

@@ -31,7 +31,7 @@ def find(snapshot: Snapshot, keys: Sequence[bytes]) -> list[Recalled]:
     items = list({item for top in clicked for item in top})
     heads = dict(zip(items, snapshot.reader.heads(ITEMS, items), strict=True))
     found = [
-        by_degree(merge_by_highest_degree(entries(heads[i]) for i in top), snapshot.generation)
+        by_degree(merge_by_highest_degree(heads[item] for item in top), snapshot.generation)
         for top in clicked
     ]
     for key, top, recalled in zip(keys, clicked, found, strict=True):

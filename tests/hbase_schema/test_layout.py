@@ -1,4 +1,5 @@
 import re
+from urllib.parse import quote
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,3 +34,8 @@ def test_the_byte_order_of_qualifiers_is_the_ranking(entries):
 def test_any_ids_make_a_plain_key_and_come_back(shop, item):
     assert ids_in(row_key(shop, item)) == [shop, item]
     assert re.fullmatch(r"[0-9a-f]{4}(:[\w.~%-]+){2}", printable_key(row_key(shop, item)), re.ASCII)
+
+
+@given(st.lists(_ids | st.text("az09_.-~:% ", min_size=1), min_size=1, max_size=2))
+def test_a_key_is_escaped_as_a_url_is(ids):
+    assert printable_key(row_key(*ids)).split(":")[1:] == [quote(one, safe="") for one in ids]

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tornado.escape import parse_qs_bytes
 
-from hbase_schema.rows import entries
 from mixer.filters import Filters
 from mixer.parameters import RequestContext, parse_request
 from mixer.pipeline import Mixer
@@ -128,4 +127,4 @@ def test_a_lazy_merge_equals_sorting_everything(rows):
     for shop, item, degree in (entry for row in rows for entry in row):
         highest[shop, item] = max(degree, highest.get((shop, item), 0))
     packed = ["".join(f"{d}\0{s}\0{i}\0" for s, i, d in row).encode() for row in rows]
-    assert merge_by_highest_degree(map(entries, packed)) == in_order(highest)
+    assert merge_by_highest_degree(packed) == in_order(highest)

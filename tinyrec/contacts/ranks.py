@@ -21,6 +21,7 @@ from tinyrec.serving.store_reads import StoreReads, in_time, snapshot_of
 from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
 
 _KEYS_AT_ONCE = 128
+_CROWD = 64
 _TIMEOUT_SECONDS = 0.05
 
 _PAGES_AT_ONCE = 4
@@ -39,7 +40,7 @@ class Pages:
         self._cache = cache
         self._reads = reads
         self._seconds = deadline_seconds
-        self._batcher = Batcher(self._load_firsts, _KEYS_AT_ONCE, _TIMEOUT_SECONDS)
+        self._batcher = Batcher(self._load_firsts, _KEYS_AT_ONCE, _TIMEOUT_SECONDS, _CROWD)
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self._live)

@@ -1,7 +1,9 @@
 """How long lists are and how they are ordered."""
 
-import heapq
 from collections.abc import Iterable
+from heapq import heappop, heapreplace
+
+from hbase_schema.rows import SEPARATOR
 
 LIST_LENGTH = 50
 """The most items a recall service or the mixer returns."""
@@ -40,17 +42,21 @@ CLICKED, HISTORY = "clicked", "history"
 """No rankings, but asked for like them: the items of a user's history, and histories' rows."""
 
 
-def merge_by_highest_degree(
-    lists: Iterable[Iterable[tuple[str, str, int]]],
-) -> list[tuple[str, str, int]]:
-    """Merge (shop, item, degree) lists, all in order: highest degree first, then by shop and item.
+def merge_by_highest_degree(heads: Iterable[bytes]) -> list[tuple[str, str, int]]:
+    """Merge packed rows into (shop, item, degree): highest degree first, then by shop and item.
 
-    It reads each list only as far as it must. Python orders text by code point, which is also the
+    It unpacks each row only as far as it must. Python orders text by code point, which is also the
     order of its UTF-8 bytes.
     """
+    fronts = [head.decode().split(SEPARATOR, 3) for head in heads if head]
+    heap = sorted([(-int(degree), shop, item, rest) for degree, shop, item, rest in fronts])
     merged: dict[tuple[str, str], int] = {}
-    for shop, item, degree in heapq.merge(*lists, key=lambda e: (-e[2], e[0], e[1])):
-        merged.setdefault((shop, item), degree)
-        if len(merged) == LIST_LENGTH:
-            break
-    return [(shop, item, degree) for (shop, item), degree in merged.items()]
+    while heap and len(merged) < LIST_LENGTH:
+        negated, shop, item, rest = heap[0]
+        merged.setdefault((shop, item), negated)
+        if rest:
+            degree, shop, item, rest = rest.split(SEPARATOR, 3)
+            heapreplace(heap, (-int(degree), shop, item, rest))
+        else:
+            heappop(heap)
+    return [(shop, item, -negated) for (shop, item), negated in merged.items()]

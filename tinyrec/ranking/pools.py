@@ -98,6 +98,20 @@ class Own(NamedTuple):
         is_had = is_bought | (latest < LATEST_ACTIONS)
         return cls(item, of_action, latest, step, weights, purchases, is_bought, is_had)
 
+    def weighed(self) -> tuple[Floats, Ints]:
+        """Each item's weight over all the views, and their indexes, weightiest first."""
+        weight = _VIEW_SHARES.dot(self.weights)
+        return weight, (-weight).argsort(kind="stable")
+
+
+def leads_of(past: Past, item_count: int) -> list[int]:
+    """The items whose links a pool of this past will fetch, in no promised order."""
+    if len(items := set(past.item.tolist())) <= LEADS:
+        return list(items)
+    own = Own.of(past, np.empty(item_count, np.intp))
+    leads: list[int] = own.item[own.weighed()[1][:LEADS]].tolist()
+    return leads
+
 
 class Pool(NamedTuple):
     item: Ints
@@ -143,8 +157,7 @@ class _Reach(NamedTuple):
     @classmethod
     def of(cls, past: Past, fetch: FetchLinks, item_count: int, others: Ints) -> "_Reach":
         own = Own.of(past, scratch := np.empty(item_count, np.intp))
-        weight = _VIEW_SHARES.dot(own.weights)
-        by_weight = (-weight).argsort(kind="stable")
+        weight, by_weight = own.weighed()
         leads = by_weight[:LEADS]
         rows, lead_weights = fetch(own.item[leads].tolist()), weight[leads]
         links = np.frombuffer(b"".join(rows), LINK)

@@ -9,8 +9,6 @@ Query = TypeVar("Query")
 Result = TypeVar("Result")
 
 _MOST_CALLS = 3
-_CROWD = 16
-"""Queries that are worth a call beside one in flight. A call costs about as much as these."""
 
 
 class Batcher(Generic[Query, Result]):
@@ -25,8 +23,14 @@ class Batcher(Generic[Query, Result]):
         call: Callable[[list[Query], float], Awaitable[Sequence[Result]]],
         max_batch: int,
         prompt_seconds: float,
+        crowd: int = 16,
     ) -> None:
-        """`call` takes queries and their deadline, and gives a result for each by then."""
+        """`call` takes queries and their deadline, and gives a result for each by then.
+
+        A call costs about as much as a `crowd` of queries, so that many are worth a call beside
+        one in flight.
+        """
+        self._crowd = crowd
         self._call = call
         self._max_batch = max_batch
         self._prompt_seconds = prompt_seconds
@@ -46,7 +50,7 @@ class Batcher(Generic[Query, Result]):
         return future
 
     def _start_call(self) -> None:
-        room = _MOST_CALLS if len(self._waiting) >= _CROWD else 1
+        room = _MOST_CALLS if len(self._waiting) >= self._crowd else 1
         if self._waiting and not self._call_starting and len(self._prompt_calls) < room:
             self._call_starting = True
             self._calls.add(call := self._loop.create_task(self._send()))
@@ -61,7 +65,7 @@ class Batcher(Generic[Query, Result]):
         assert this_call
         # Half of a large crowd goes ahead, to be answered while the service works on the rest.
         waiting = len(self._waiting)
-        taken = min(waiting // 2 if waiting >= 2 * _CROWD else waiting, self._max_batch)
+        taken = min(waiting // 2 if waiting >= 2 * self._crowd else waiting, self._max_batch)
         oldest = list(islice(self._waiting, taken))
         queries, deadlines, futures = zip(*map(self._waiting.pop, oldest), strict=True)
         self._call_starting = False

@@ -31,11 +31,12 @@ class Cache:
     def held(self, generation: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found, misses = {}, 0
         for key in keys:
-            try:
+            if (generation, key) in self._values:
                 found[key] = self._values[generation, key][0]
-            except KeyError:
+            else:
                 misses += 1
-        self._hits.inc(len(keys) - misses)
+        if found:
+            self._hits.inc(len(keys) - misses)
         if misses:
             self._misses.inc(misses)
         return found

@@ -238,8 +238,13 @@ def _request_id(headers: HTTPHeaders) -> str:
 
 
 def _arguments(query: str) -> dict[str, list[bytes]]:
-    try:
-        return parse_qs_bytes(query, keep_blank_values=True, max_num_fields=MAX_VALUES)
-    except ValueError:
-        message = f"a URL may have {MAX_VALUES} parameters"
-        raise ServiceError(Code.INVALID_ARGUMENT, message) from None
+    if query.count("&") >= MAX_VALUES:
+        raise ServiceError(Code.INVALID_ARGUMENT, f"a URL may have {MAX_VALUES} parameters")
+    if "%" in query:
+        return parse_qs_bytes(query, keep_blank_values=True)
+    # Most queries have nothing to unescape, and this takes a third of the time.
+    arguments: dict[str, list[bytes]] = {}
+    for field in filter(None, query.replace("+", " ").split("&")):
+        name, _, value = field.partition("=")
+        arguments.setdefault(name, []).append(value.encode("latin-1"))
+    return arguments

@@ -4,14 +4,14 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from hbase_schema.rows import NO_SHOP
 from protos.constants import MAX_ID_BYTES
 from protos.recall_pb2 import ItemQuery, Recalled, RecalledBatch, StrategyQuery, UserQuery
-from tinyrec.serving.cache import Cache
+from tinyrec.serving.batcher import Batcher
+from tinyrec.serving.cache import Cache, Loading
 from tinyrec.serving.errors import Code, ServiceError
 from tinyrec.serving.store_reads import StartRead, in_time, snapshot_of
 from tinyrec.storage.stores.generations import Generation
@@ -20,6 +20,9 @@ from tinyrec.storage.stores.live_generation import LiveGeneration, Snapshot
 Query = TypeVar("Query", ItemQuery, UserQuery, StrategyQuery)
 Neighbours = Iterable[tuple[str, str, int]]
 """Shop, item and degree, in list order."""
+
+_LONE_KEYS_AT_ONCE = 64
+_PROMPT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,12 @@ def by_degree(neighbours: Neighbours, generation: Generation) -> Recalled:
     return recalled
 
 
+class _LoneKey(NamedTuple):
+    snapshot: Snapshot
+    key: bytes
+    deadline: float
+
+
 class RecallLists(Generic[Query]):
     def __init__(
         self,
@@ -84,6 +93,7 @@ class RecallLists(Generic[Query]):
         self._live = live
         self._cache = cache
         self._start_read = start_read
+        self._lone_keys = Batcher(self._read_together, _LONE_KEYS_AT_ONCE, _PROMPT_SECONDS)
 
     async def answer(
         self, queries: Sequence[Query], seconds: float
@@ -122,9 +132,27 @@ class RecallLists(Generic[Query]):
     async def _load(
         self, snapshot: Snapshot, keys: list[bytes], seconds: float
     ) -> dict[bytes, bytes]:
+        """A read costs far more than a key in it, so calls for one list each share their reads."""
+        deadline = time.monotonic() + seconds
+
+        def start(new: list[bytes]) -> Loading:
+            if len(new) > 1:
+                return self._read(snapshot, new, deadline)
+            return self._lone_keys.ask(_LoneKey(snapshot, new[0], deadline), deadline)
+
+        return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)
+
+    async def _read_together(self, asked: list[_LoneKey], _: float) -> list[dict[bytes, bytes]]:
+        """Until the latest deadline, so that a caller in a hurry fails no other."""
+        deadline, found = max(one.deadline for one in asked), {}
+        for name, snapshot in {one.snapshot.generation.id: one.snapshot for one in asked}.items():
+            keys = [one.key for one in asked if one.snapshot.generation.id == name]
+            found[name] = await self._read(snapshot, keys, deadline)
+        return [{one.key: found[one.snapshot.generation.id][one.key]} for one in asked]
+
+    def _read(self, snapshot: Snapshot, keys: list[bytes], deadline: float) -> Loading:
         def read(some: list[bytes]) -> dict[bytes, bytes]:
             found = self._service.find(snapshot, some)
             return {key: one.SerializeToString() for key, one in zip(some, found, strict=True)}
 
-        start = partial(self._start_read, read, time.monotonic() + seconds)
-        return await in_time(self._cache.load(snapshot.generation.id, keys, start), seconds)
+        return self._start_read(read, deadline, keys)

@@ -144,6 +144,7 @@ def test_a_pool_and_its_signals_equal_the_naive_ones(monkeypatch, seed, length, 
     past = Past(rng.integers(25, size=length), times, rng.integers(3, size=length))
 
     def fetch(some):
+        assert sorted(some) == sorted(pools.leads_of(past, len(items.pull)))
         return [_packed(links[n]) for n in some]
 
     pool = pool_of(past, fetch, items.pull, items.popular, with_had)

@@ -23,13 +23,14 @@ from tinyrec.storage.stores.pool import Pool
 _REFUSALS = (AlreadyExists, HbaseIOError, IllegalArgument)
 _OWN_TABLE = "hbase:namespace"
 _PROBE_SECONDS = 5
+_BUFFER_BYTES = 128 << 10  # each read of the socket gives up the GIL, and must wait to get it back
 
 
 class ThriftConnection(happybase.Connection):  # type: ignore[misc]
     def _refresh_thrift_client(self) -> None:
         """As happybase does it, but with the socket kept in reach, to set each call's timeout."""
         self.socket = TSocket(self.host, self.port)
-        self.transport = TBufferedTransport(self.socket)
+        self.transport = TBufferedTransport(self.socket, _BUFFER_BYTES)
         self.client = TClient(Hbase, TBinaryProtocol(self.transport, decode_response=False))
 
 

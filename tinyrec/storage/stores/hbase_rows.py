@@ -37,6 +37,7 @@ _HEADS_PER_SCAN = 1000
 _CELLS_PER_PUT = 5000
 _FAMILY = {"max_versions": 1, "bloom_filter_type": "ROW", "block_cache_enabled": True}
 _HEAD, _CHECKSUMS = PACKED_COLUMN.encode(), CHECKSUM_COLUMN.encode()
+_HEAD_AND_CHECKSUMS = PACKED_FAMILY.encode()  # HBase would seek to each column that is named
 
 _Cells = dict[bytes, bytes]
 
@@ -50,7 +51,7 @@ class HbaseReader:
         self._has_checksums = has_checksums
 
     def heads(self, table: str, keys: Sequence[bytes]) -> list[bytes]:
-        found = self._get(table, keys, [_HEAD, _CHECKSUMS])
+        found = self._get(table, keys, [_HEAD_AND_CHECKSUMS])
         return [stored[_HEAD] if stored else b"" for stored in found]
 
     def row(self, table: str, key: bytes) -> Row | None:

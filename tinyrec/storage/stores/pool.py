@@ -45,22 +45,12 @@ class Pool(ABC, Generic[_Connection]):
         self, work: Callable[[_Connection], _Result], seconds: float = READ_SECONDS
     ) -> _Result:
         """`work` may run again after it has reached the server, so must be safe to repeat."""
-        end = deadline(seconds)
-        retrying = Retrying(
-            # A server that never answered is more likely a wrong address than a restart.
-            retry=retry_if_exception(lambda error: self._has_answered and self._may_pass(error)),
-            wait=wait_random_exponential(multiplier=0.01, max=1),
-            stop=stop_before_delay(end - time.monotonic()),
-            before_sleep=lambda _: self._retries.inc(),
-            reraise=True,
-        )
         try:
-            result: _Result = retrying(self._attempt, work, end)
+            return self._with_retries(work, deadline(seconds))
         except StoreError:
             raise
         except Exception as error:  # Thrift's compiled protocol has no narrower base for its errors
             raise StoreError(f"{self}: {self._explain(error)}") from error
-        return result
 
     @abstractmethod
     def _new(self) -> _Connection:
@@ -75,6 +65,24 @@ class Pool(ABC, Generic[_Connection]):
 
     @abstractmethod
     def _explain(self, error: Exception) -> str: ...
+
+    def _with_retries(self, work: Callable[[_Connection], _Result], end: float) -> _Result:
+        """The first try is made without tenacity, which costs as much as a read."""
+        try:
+            return self._attempt(work, end)
+        except Exception as error:
+            # A server that never answered is more likely a wrong address than a restart.
+            if not (self._has_answered and self._may_pass(error) and time.monotonic() < end):
+                raise
+        self._retries.inc()
+        retrying = Retrying(
+            retry=retry_if_exception(self._may_pass),
+            wait=wait_random_exponential(multiplier=0.01, max=1),
+            stop=stop_before_delay(end - time.monotonic()),
+            before_sleep=lambda _: self._retries.inc(),
+            reraise=True,
+        )
+        return retrying(self._attempt, work, end)
 
     def _attempt(self, work: Callable[[_Connection], _Result], end: float) -> _Result:
         if (left := end - time.monotonic()) <= 0 or not self._slots.acquire(timeout=left):
