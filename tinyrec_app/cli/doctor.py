@@ -1,20 +1,22 @@
 """`tinyrec doctor`."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
+from tinyrec.serving.errors import ServiceError
 from tinyrec.storage.database.marks import is_marked
 from tinyrec.storage.database.urls import DEFAULT_URL, is_absent, parse_url
+from tinyrec.storage.stores.urls import open_store
+from tinyrec_app.checklist import ServerSetUp, check_server
 from tinyrec_app.cli import values
 from tinyrec_app.cli.database_options import database_option, kafka_option, redis_option
 from tinyrec_app.cli.output import print_json, printable
 from tinyrec_app.cli.runner_options import RUNNERS
-from tinyrec_app.cli.settings import defaults_from_file, option
-from tinyrec_app.cli.values import json_option, store_option
+from tinyrec_app.cli.server_settings import Settings, secret_file_options, secret_files, settings_of
+from tinyrec_app.cli.settings import FILE, option
+from tinyrec_app.cli.values import Parsed, json_option, store_option
 from tinyrec_app.doctor import (
     Diagnosis,
     check_database,
@@ -28,8 +30,19 @@ from tinyrec_app.doctor import (
     check_slots,
     check_store,
 )
+from tinyrec_app.servers.allowed_origins import origin_of
+from tinyrec_app.servers.options import DEFAULT_PORTS
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def _site(text: str) -> str:
+    try:
+        if (origin := origin_of(text)).startswith(("https:", "http:")):
+            return origin
+    except ServiceError:
+        pass
+    raise ValueError("expected the address of one site, such as https://shop.example")
 
 
 @click.command()
@@ -41,6 +54,34 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @option("--recall-user", type=values.ADDRESSES, help="Check these replicas.")
 @option("--runner", type=RUNNERS, help="hadoop checks what a build on Hadoop needs.")
 @option("--streaming-jar", type=click.Path(exists=True, dir_okay=False), help="As for build.")
+@option(
+    "--public-url",
+    type=Parsed("URL", _site),
+    help="Where shoppers reach the server on this machine. With it, the checklist of a production "
+    "server is checked too.",
+)
+@option("--shop-url", type=Parsed("URL", _site), help="For the checklist: the shop's own site.")
+@option(
+    "--backups",
+    type=click.Path(file_okay=False, readable=False, path_type=Path),
+    metavar="DIR",
+    help="For the checklist: the folder of the nightly backups.",
+)
+@option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORTS["mixer"],
+    metavar="PORT",
+    help="As for serve.",
+)
+@option(
+    "--rebuild-every",
+    "rebuild_seconds",
+    type=Parsed("DURATION|never", values.interval_or_never),
+    default="1h",
+    help="As for serve.",
+)
+@secret_file_options
 @json_option
 @click.pass_context
 def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
@@ -64,11 +105,7 @@ def doctor(ctx: click.Context, /, as_json: bool, **_: object) -> None:
 
 
 def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
-    root = ctx.find_root()
-    of_build, of_serve = (
-        partial(_setting, ctx, defaults_from_file(root, running=command)[command])
-        for command in ("build", "serve")
-    )
+    of_build, of_serve = settings_of(ctx, "build"), settings_of(ctx, "serve")
     build_store = of_build("store_url")
     stores = dict.fromkeys([build_store, of_serve("store_url")])
     for url in stores:
@@ -91,13 +128,18 @@ def _check_all(ctx: click.Context) -> Iterator[Diagnosis]:
         yield from check_hadoop(of_build("streaming_jar"))
         if build_store.startswith("hbase:"):
             yield check_loader()
+    if ctx.params["public_url"]:
+        yield from check_server(_server(ctx, of_serve))
 
 
-def _setting(ctx: click.Context, table: dict[str, Any], name: str) -> Any:
-    """What a command would use: its `table` from the file, unless a flag or a variable is set."""
-    overruling = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
-    if name not in table or ctx.get_parameter_source(name) in overruling:
-        return ctx.params[name]
-    ctx.set_parameter_source(name, ParameterSource.DEFAULT_MAP)
-    param = next(param for param in ctx.command.params if param.name == name)
-    return param.type_cast_value(ctx, table[name])
+def _server(ctx: click.Context, of_serve: Settings) -> ServerSetUp:
+    return ServerSetUp(
+        public_url=ctx.params["public_url"],
+        shop_origin=ctx.params["shop_url"],
+        port=of_serve("port"),
+        private_files=(*secret_files(of_serve).values(), FILE),
+        backups=ctx.params["backups"],
+        rebuild_seconds=of_serve("rebuild_seconds"),
+        store=open_store(of_serve("store_url")),
+        database=parse_url(of_serve("database_url")),
+    )

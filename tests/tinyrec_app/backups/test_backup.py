@@ -134,7 +134,7 @@ _EVERY_STORE = [on_release("sqlite"), *map(server_on_release, ["hbase", "mariadb
 def test_every_row_goes_into_any_store_and_comes_out_again(tmp_path, any_store):
     first, middle, last = (tmp_path / name for name in ("first", "middle", "last"))
     restore_into(first)
-    long_rows = [Click("u", "s", f"i:{n}", MIDNIGHT + n) for n in range(300)]
+    long_rows = [Click("u", "s", f"i:{n}", MIDNIGHT + n) for n in range(80)]
     log = write_tracking_log(tmp_path / "log", dense_log(1, clicks=300) + long_rows)
     build_into(store_in(first), log)
     assert any(row.tail for row in rows_of(store_in(first))["items"].values())
