@@ -308,6 +308,31 @@ class PostgreSql(_Daemon):
         return self.execute("SELECT 1")
 
 
+class PgBouncer(_Daemon):
+    """A pooler in front of PostgreSQL, which may give each transaction another connection."""
+
+    AS_USER = PostgreSql.AS_USER
+
+    def __init__(self, home, postgresql, url):
+        super().__init__(home)
+        self.url = url.replace(f":{postgresql.port}/", f":{self.port}/")
+        postgresql.own(home)
+        (home / "users").write_text(f'"shop" "{PASSWORD}"\n')
+        (home / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgresql.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+
+    def _command(self):
+        return ["pgbouncer", "pgbouncer.ini"]
+
+    def _ping(self):
+        with psycopg.connect(self.url) as connection:
+            return connection.execute("SELECT 1").fetchall()
+
+
 def _postgresql_program(name):
     found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
     assert found, f"PostgreSQL's {name} is missing: run scripts/setup-servers"

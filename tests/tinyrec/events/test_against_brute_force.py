@@ -10,15 +10,16 @@ from tests.tinyrec.events.traffic import CLOCKS_GO_BACK, tangle
 from tests.tinyrec.sales.shops import NOON
 from tinyrec.events import counts
 from tinyrec.events import raw_events as raw
-from tinyrec.storage.database import bulk
+from tinyrec.storage.database import dialects
 
 ZONES = ["UTC", "Europe/London", "Asia/Kathmandu", "America/St_Johns", "Pacific/Kiritimati"]
 
 
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
-    monkeypatch.setattr(bulk, "_VALUES_AT_ONCE", 5)
-    monkeypatch.setattr(bulk, "_ROWS_AT_ONCE", 30)
+    monkeypatch.setattr(dialects, "_VALUES_AT_ONCE", 5)
+    monkeypatch.setattr(dialects, "_ROWS_AT_ONCE", 30)
+    monkeypatch.setattr(dialects, "_ARRAY_LENGTH", 30)
     monkeypatch.setattr(counts, "_RUNS_AT_ONCE", 20)
     monkeypatch.setattr(raw, "_BLOCK_BYTES", 3000)
     monkeypatch.setattr(raw, "_SMALL_BLOCK", 10)

@@ -102,6 +102,10 @@ class Dialect:
 class _Sqlite(Dialect):
     """A write transaction locks the whole database, so migrations need no other lock."""
 
+    def insert(self, table: sa.Table, rows: Sequence[Sequence[Any]]) -> None:
+        statement = f"INSERT INTO {table.name} VALUES ({','.join('?' * len(table.c))})"
+        self._connection.exec_driver_sql(statement, list(map(tuple, rows)))
+
     def upsert(self, table: sa.Table, rows: Sequence[Row], merges: Mapping[str, str]) -> None:
         """Row by row, since SQLite would copy every page that a statement of many rows touches."""
         if rows:

@@ -114,6 +114,7 @@ class Puller(ABC):
         self._aged = -math.inf
         """The rank that the cursor is known to have reached a lookback ago."""
         self._pulls = 0
+        self._source_server = ""
         self._counts: dict[CursorRange, int | None] = {}
         """All that lies past the checkpoint, in order, with the rows last seen in each."""
 
@@ -121,6 +122,9 @@ class Puller(ABC):
         """After a failure it can be called again, and loses nothing."""
         if self._checkpoint.has_another_server():
             self._forget_what_was_stored()
+        if (server := self._source.server()) != self._source_server:
+            # A promoted replica may have lost rows, and have as many new ones in their place.
+            self._source_server, self._counts = server, dict.fromkeys(self._counts)
         counts, self._counts = self._counts, {}
         if counts:
             yield from self._recount(self._next_in_turn())

@@ -18,6 +18,7 @@ from tinyrec.readers.errors import InputError
 from tinyrec.readers.roles import ColumnRole, fold
 from tinyrec.readers.values import MAX_ID_BYTES, join_cells, spell
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.shop_tables.column_types import ColumnType, Position
 from tinyrec.storage.shop_tables.first_options import FollowOptions, remapped
 from tinyrec.storage.shop_tables.layout import read_layout
@@ -153,6 +154,11 @@ class ShopTable:
 
     def is_utc(self, column: str) -> bool:
         return self._types[column].is_instant
+
+    def server(self) -> str:
+        """It changes when another server takes over, where that can be told."""
+        with self._reading() as connection:
+            return dialect_of(connection).server()
 
     def newest(self, skipping: int = 0) -> Position | None:
         """The highest value of the cursor, but for so many rows."""

@@ -5,17 +5,20 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 
 from tests import daemons
 from tests.processes import eventually, serving
 from tests.tinyrec.events.pipeline import EVENTS, count, event, total
-from tests.tinyrec.sales.shops import execute, opened
+from tests.tinyrec.sales.shops import NOON, execute, opened, sold
 from tests.tinyrec.storage.database.faults import new_view, small_disk
 from tests.tinyrec.storage.database.test_backup import unwatched
 from tests.tinyrec.storage.database.test_health import complaint
+from tests.tinyrec.storage.shop_tables.tables import follow_sales
 from tinyrec.events.state import read_state
 from tinyrec.storage.database.backup import back_up, restore
 from tinyrec.storage.database.connections import Database
@@ -129,6 +132,20 @@ def test_the_shop_s_settings_do_not_reach_tinyrec_s_transactions(postgresql):
         connection.execute(sa.select(sa.func.pg_sleep(0.6)))
         time.sleep(0.6)
         assert connection.scalar(sa.text("SHOW synchronous_commit")) == "local"
+
+
+def test_it_works_through_a_pooler_and_leaves_no_setting_behind(postgresql):
+    pooler = partial(daemons.PgBouncer, postgresql=postgresql, url=postgresql.new_database())
+    with daemons.running(pooler) as pgbouncer, ThreadPoolExecutor(3) as pool:
+        url, batches = pgbouncer.url, [[event(f"{n} {m}") for m in range(9)] for n in range(12)]
+        list(pool.map(partial(count, url), batches))
+        execute(url, "CREATE TABLE sold (ts BIGINT, sku TEXT)")
+        execute(url, f"INSERT INTO sold VALUES ({NOON}, 'A')")
+        follow_sales(url, url)
+        assert (total(url, "views"), sold(url)) == ([108], {"A": 1})
+        with psycopg.connect(url, autocommit=True) as of_the_shop:
+            for _ in range(4):
+                assert of_the_shop.execute("SHOW search_path").fetchall() == [('"$user", public',)]
 
 
 def test_a_frozen_server_counts_as_unreachable_until_it_thaws(postgresql):
