@@ -24,8 +24,8 @@ class Usage(NamedTuple):
             return cls(mib, process.num_fds(), process.num_threads())
 
 
-ALLOWED_GROWTH = Usage(mib=4, files=4, threads=4)
-"""Pools of connections and threads still fill now and then, and the heap grows in steps."""
+ALLOWED_GROWTH = Usage(mib=6, files=4, threads=4)
+"""Pools of connections and threads fill now and then, and a heap moves by 5 MiB at a time."""
 
 
 class Growth(NamedTuple):
