@@ -30,6 +30,7 @@ def test_the_port_is_found_while_it_listens():
     assert said(checklist.check_port(port)) == f"failed: nothing listens on port {port}"
 
 
+@pytest.mark.release
 def test_a_mixer_without_its_recall_services_is_not_ready(tmp_path):
     gone = [f"--recall-{name}=127.0.0.1:{free_port()}" for name in ("item", "user")]
     with serving(tmp_path, "mixer", "--event-workers=0", *gone) as server:

@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.brute_force import Click
-from tests.jobs import build_into
+from tests.jobs import build_into, click_job
 from tests.logs import MIDNIGHT, dense_log, write_tracking_log
 from tests.processes import TINYREC, eventually, run
 from tests.slow import on_release, server_on_release
@@ -136,7 +136,7 @@ def test_every_row_goes_into_any_store_and_comes_out_again(tmp_path, any_store):
     restore_into(first)
     long_rows = [Click("u", "s", f"i:{n}", MIDNIGHT + n) for n in range(80)]
     log = write_tracking_log(tmp_path / "log", dense_log(1, clicks=300) + long_rows)
-    build_into(store_in(first), log)
+    build_into(store_in(first), log, click_job(keep=None))
     assert any(row.tail for row in rows_of(store_in(first))["items"].values())
     back_up_from(first, tmp_path / "1.zip")
     restore_into(middle, tmp_path / "1.zip", store=any_store)
@@ -277,6 +277,7 @@ def test_a_restore_that_was_killed_is_run_again(tinyrec, tmp_path, stage):
     assert_serves_as_released(tmp_path)
 
 
+@pytest.mark.release
 def test_a_lost_database_comes_back_beside_later_secrets_and_erasures(tinyrec, tmp_path):
     restore_into(tmp_path)
     store, key = open_store(store_in(tmp_path)), tmp_path / "tinyrec-data/server-key"
@@ -296,6 +297,7 @@ def test_a_lost_database_comes_back_beside_later_secrets_and_erasures(tinyrec, t
     assert (sold(database_in(tmp_path)), rows_of(store_in(tmp_path))) == (sales, rows)
 
 
+@pytest.mark.release
 def test_it_finds_the_data_and_the_secrets_where_serve_does(tinyrec, tmp_path):
     assert "nothing to back up" in tinyrec("backup", "1.zip", status=1).stderr
     places = 'store = "sqlite:///a/s.db"\ndatabase = "sqlite:///a/d.db"\nserver-key-file = "a/key"'
