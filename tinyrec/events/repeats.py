@@ -133,7 +133,7 @@ class KeyedEvents:
             if not _may_be_from(event, until)
         }
         rows = bulk.rows_with(
-            connection, tables.event_lines.c.line, set().union(*later.values()), "paid"
+            connection, tables.event_lines.c.line, set().union(*later.values()), "paid <> 0"
         )
         paid = {row[0] for row in rows}
         repeats = known.keys() - {number for number in later if paid.isdisjoint(later[number])}

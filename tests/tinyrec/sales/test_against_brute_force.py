@@ -73,6 +73,7 @@ class History:
                 await self.mirror.close()
         assert [check.examples for check in verified.checks if check.wrong] == []
         self.live.close()
+        self.catalog.close()
 
     def some_sales(self):
         pick, sales = self.random.choice, []

@@ -62,6 +62,9 @@ class _Connection(psycopg.Connection[Any]):
 
     timeout_seconds = float(CONNECT_SECONDS)
 
+    def __del__(self, *_: object) -> None:
+        """A server holds some until it ends. libpq closes them, so psycopg need not warn."""
+
     def wait(self, gen: PQGen[RV], *arguments: Any, **options: Any) -> RV:
         return super().wait(self._until_silence(gen), *arguments, **options)
 
