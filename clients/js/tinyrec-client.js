@@ -15,6 +15,8 @@ const PAGE_BYTES = 65_000; // a page's request may have 64 KiB, and so may all t
 const SERVER_BYTES = 2_000_000; // a server's may have 2 MiB
 const BATCH_BYTES = 30_000;
 const PARTING_REQUESTS = 20;
+// As it ends a page's process, Firefox stops whichever listener or task is running. The next one then finishes the job.
+const PARTING_TRIES = 3;
 const IMPRESSION_ITEMS = 50; // an experiment sets a larger impression aside
 // One event can cause these: by being malformed, an order that needs a key, or too large.
 const STATUSES_OF_ONE_EVENT = [400, 401, 413];
@@ -590,8 +592,11 @@ class EventQueue {
     this.#bytes += entry.bytes;
     busyQueues.add(this);
     // A hidden page may end with no further notice.
-    if (isLeaving || (globalThis.document?.hidden && !this.#failures)) queueMicrotask(() => this.part());
-    else this.#schedule();
+    if (isLeaving || (globalThis.document?.hidden && !this.#failures)) {
+      for (let n = 0; n < PARTING_TRIES; n++) queueMicrotask(() => this.part());
+    } else {
+      this.#schedule();
+    }
   }
 
   /**
@@ -692,13 +697,14 @@ class EventQueue {
 
   /** @param {Entry[]} batch */
   async #send(batch) {
-    this.#mark(batch, true);
     const call = { ...eventsCall(batch.map((entry) => entry.text)), retries: 0 };
     const options = { timeout: this.#batching.timeout, signal: this.#requests.signal };
-    const error = await this.#transport.call(call, options).then(
+    const outcome = this.#transport.call(call, options).then(
       () => undefined,
       (/** @type {TinyrecError} */ failure) => failure,
     );
+    this.#mark(batch, true); // only once the request is made, since a leaving page's script may be stopped before that
+    const error = await outcome;
     this.#mark(batch, false);
     const waiting = batch.filter((entry) => this.#entries.has(entry)); // the others have been given up
     if (error?.isTemporary) {
@@ -766,11 +772,13 @@ function watchForExit() {
   if (globalThis.document) {
     document.addEventListener("visibilitychange", () => document.hidden && eachQueue((queue) => queue.part()));
     globalThis.addEventListener?.("pageshow", () => (isLeaving = false));
-    globalThis.addEventListener?.("pagehide", ({ persisted }) => {
-      isLeaving = true;
-      eachQueue((queue) => queue.part());
-      if (!persisted) eachQueue((queue) => queue.abandon());
-    });
+    for (let n = 0; n < PARTING_TRIES; n++) {
+      globalThis.addEventListener?.("pagehide", ({ persisted }) => {
+        isLeaving = true;
+        eachQueue((queue) => queue.part());
+        if (!persisted) eachQueue((queue) => queue.abandon());
+      });
+    }
   }
   const node = /** @type {any} */ (globalThis).process;
   node?.on?.("beforeExit", () => eachQueue((queue) => queue.flushOrGiveUp(FLUSH_MS, "the process ended")));

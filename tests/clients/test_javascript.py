@@ -9,7 +9,7 @@ import pytest
 from tinyrec_client import Client
 
 from clients.generator.javascript import PACKAGE, TSC
-from tests.browsers import firefox_on_release
+from tests.browsers import checked_page, firefox_on_release
 from tests.clients.faulty_proxy import DROP, STALL, Answer
 from tests.clients.shop import KEY, unique
 from tests.processes import ENVIRONMENT, eventually
@@ -140,6 +140,20 @@ def test_the_last_batch_outlives_the_page_though_one_event_is_bad(any_page, site
         return sorted(event["type"] for event in shop.events_of(f"visitor:{visitor}"))
 
     eventually(lambda: kinds() == ["login", "view", "view"])
+
+
+@pytest.mark.browser
+@pytest.mark.release
+def test_nothing_is_lost_when_firefox_stops_a_leaving_pages_script(firefox, site, shop):
+    visitor = unique("v")
+    with checked_page(firefox) as page:
+        open_site(page, site, shop.url)
+        page.evaluate(
+            "visitorid => [1, 2].map(() => client.track({ type: 'view', visitorid }))", visitor
+        )
+        page.evaluate(Path(__file__).with_name("slow_fetch.js").read_text())
+        page.goto("about:blank")
+        eventually(lambda: len(shop.events_of(f"visitor:{visitor}")) == 2)
 
 
 @pytest.mark.browser

@@ -85,10 +85,12 @@
     const room = suspects.has(ready[0]) ? 0 : BATCH_BYTES;
     const batch = ready.filter((event, n) => (bytes += JSON.stringify(event).length) < room || n === 0);
     if (!batch.length) return;
-    for (const event of batch) underWay.add(event);
     const url = new URL(`api/v1/events?sent=${Date.now() / 1000}`, src);
     const options = { method: "POST", body: JSON.stringify(batch), keepalive: true, credentials: "omit" };
-    const response = await fetch(url, { ...options, referrerPolicy: "strict-origin" }).catch(() => null);
+    const request = fetch(url, { ...options, referrerPolicy: "strict-origin" }).catch(() => null);
+    // Only now, since Firefox may stop a leaving page's listener at any point. The next listener then sends them.
+    for (const event of batch) underWay.add(event);
+    const response = await request;
     for (const event of batch) underWay.delete(event);
     if (!response || response.status === 429 || response.status >= 500) {
       timer ??= setTimeout(send, Math.min(BATCH_MS * 2 ** failures++, 60_000));
@@ -447,6 +449,7 @@
   for (const type of ["pointerdown", "pointerup", "pointercancel"]) addEventListener(type, pressed, true);
   addEventListener("pagehide", () => dropOwnNotes(() => hasClickedSinceMenu));
   addEventListener("pagehide", send);
+  addEventListener("pagehide", () => send()); // in case the first is stopped
   addEventListener("pageshow", ({ persisted }) => persisted && restored());
   addEventListener("storage", followOtherPages);
   addEventListener("storage", noteChanged);

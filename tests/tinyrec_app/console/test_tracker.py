@@ -2,10 +2,12 @@
 
 import hmac
 import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browsers import checked_page
 from tests.processes import eventually, serving
 from tests.tinyrec.events.pipeline import raw_events
 from tests.tinyrec_app.console.shop import site
@@ -13,6 +15,7 @@ from tests.tinyrec_app.console.shop import site
 pytestmark = pytest.mark.browser
 
 PAGE = """<!doctype html>
+<meta charset="utf-8">
 <script src="http://{mixer}/tracker.js" data-shopid="3" data-itemid="tent" {options}></script>
 <ul data-tinyrec-list="top" data-strategy="own">
   <li data-shopid="3" data-itemid="A"><a href="bare.html"><b>A</b></a></li>
@@ -103,6 +106,17 @@ def test_a_click_and_what_is_unsent_survive_leaving_the_page(page, shop):
     page.evaluate("tinyrec.view({itemid: 'Z'}); location = 'bare.html'")
     [view] = (event for event in shop.events(2) if event["type"] == "view")
     assert (view["userid"], view["visitorid"]) == ("8", click["visitorid"])
+
+
+@pytest.mark.release
+def test_nothing_is_lost_when_firefox_stops_a_leaving_pages_script(firefox, shop):
+    with checked_page(firefox) as page:
+        shop.open(page)
+        shop.events(2)
+        page.evaluate("window.setTimeout = () => 0; tinyrec.cart({itemid: 'Z'})")  # so it waits
+        page.evaluate((Path(__file__).parents[2] / "clients/slow_fetch.js").read_text())
+        page.goto("about:blank")
+        assert _brief(shop.events(3)[2:]) == [("cart", None, "Z")]
 
 
 def test_nothing_is_sent_or_kept_before_consent_or_after_it_is_withdrawn(page, shop):
