@@ -42,6 +42,7 @@ _NOT_FOR_STRANGERS = {
     _FOR_THE_SHOP: "the shop's server",
     "/admin/v1/generations/clicks": "an admin",
 }
+_VALIDITY = ("notBefore", "notAfter")
 _LEAST_CERTIFICATE_DAYS = 14
 _LEAST_CERTIFICATE_SHARE = 0.2
 """Of its life, for a short one. It is usual to renew when a third is left."""
@@ -142,8 +143,9 @@ def check_tls(url: str) -> Diagnosis:
         return Diagnosis("failed", "tls", f"{url} has no TLS", "Put the server behind a proxy")
     with closing(_connection(url)) as connection:
         connection.connect()
-        certificate = connection.sock.getpeercert()
-    starts, ends = (ssl.cert_time_to_seconds(certificate[at]) for at in ("notBefore", "notAfter"))
+        assert isinstance(connection.sock, ssl.SSLSocket)
+        certificate = connection.sock.getpeercert() or {}
+    starts, ends = (ssl.cert_time_to_seconds(str(certificate[at])) for at in _VALIDITY)
     days, life = (ends - time.time()) / 86_400, (ends - starts) / 86_400
     left = f"its certificate has {days:.1f} days left"
     if days < min(_LEAST_CERTIFICATE_DAYS, _LEAST_CERTIFICATE_SHARE * life):

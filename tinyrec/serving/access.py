@@ -86,8 +86,8 @@ class AccessPolicy:
     """They stay on the shop's own servers."""
     origins: frozenset[str] = frozenset()
     trusts_network: bool = False
-    trusts_proxies: bool = True
-    """Whether that trust also holds for a request that a proxy has passed on."""
+    distrusts_proxies: bool = False
+    """Whether that trust leaves out a request that a proxy has passed on."""
     is_provisional: bool = False
     """Whether it is the strictest of the policies that may hold, until the database tells which."""
 
@@ -141,7 +141,7 @@ class Access:
             return ServiceError(Code.UNAVAILABLE, message)
         elif needed.is_server:
             advice = "another key was sent" if shown else _KEY_ADVICE
-            if self._trusts_network and self._is_from_outside(headers, peer):
+            if self._is_from_outside(headers, peer):
                 advice = _NO_KEY_ADVICE
             message = f"{what} needs the server key: {advice}"
             if is_client_forwarded(peer, headers):
@@ -194,7 +194,7 @@ class Access:
         }
 
     def _is_from_outside(self, headers: Headers, peer: str) -> bool:
-        return not self.policy.trusts_proxies and is_through_proxy(peer, headers)
+        return self.policy.distrusts_proxies and is_through_proxy(peer, headers)
 
     def _role_shown(self, headers: Headers, peer: str) -> Role:
         roles = [self._role_of_secret(key, headers, peer) for key in _keys_in(headers)]

@@ -105,11 +105,12 @@ def policy_of(options: ServeOptions, stored: StoredOrigins | None) -> AccessPoli
         server_keys=options.server_keys,
         origins=frozenset((*options.allowed_origins, *(stored.origins if stored else ()))),
         trusts_network=options.trusts_network,
-        # Only --trust-network vouches for a proxy's callers. Listening on loopback does not.
-        trusts_proxies=not options.with_pages or options.with_pages.trusts_network,
     )
-    if not (trust := options.with_pages) or (stored and not stored.has_let_pages_in):
+    if not (trust := options.with_pages):
         return given
+    if stored and not stored.has_let_pages_in:
+        # Only --trust-network vouches for a proxy's callers. Listening on loopback does not.
+        return replace(given, distrusts_proxies=given.trusts_network and not trust.trusts_network)
     has_key = stored or Path(trust.key_file).is_file()
     return replace(
         given,
