@@ -82,7 +82,8 @@ class Pool(ABC, Generic[_Connection]):
             before_sleep=lambda _: self._retries.inc(),
             reraise=True,
         )
-        return retrying(self._attempt, work, end)
+        result: _Result = retrying(self._attempt, work, end)
+        return result
 
     def _attempt(self, work: Callable[[_Connection], _Result], end: float) -> _Result:
         if (left := end - time.monotonic()) <= 0 or not self._slots.acquire(timeout=left):
