@@ -1,6 +1,7 @@
-# Four images: `serve` runs the mixer and the recall services, `hadoop` runs HBase, its Thrift
-# gateway and the build, `databases` runs MariaDB and Redis, and `kafka` runs Kafka. What is slow to
-# fetch comes before the source, so an edit rebuilds little.
+# The images: `serve` runs the mixer and the recall services, `proxy` runs HAProxy, `hadoop` runs
+# HBase, its Thrift gateway and the build, and `databases` runs MariaDB and Redis. `postgresql` and
+# `kafka` run those. What is slow to fetch comes before the source, so an edit rebuilds little.
+# The light set-up's two come first, since Docker's classic builder makes every earlier stage too.
 
 FROM debian:bookworm-slim AS python
 RUN apt-get update \
@@ -23,10 +24,30 @@ RUN pip wheel --quiet --no-deps --no-build-isolation --wheel-dir /wheel /source
 FROM python AS serve
 COPY --from=wheel /wheel /wheel
 RUN pip install --quiet --no-deps /wheel/*.whl \
- && install -d -o tinyrec /home/tinyrec/tinyrec-data
+ && install -d -o tinyrec /home/tinyrec/tinyrec-data /home/tinyrec/copies /run/postgresql
+COPY compose/start_mixer.py /opt/tinyrec/
 USER 10001
 WORKDIR /home/tinyrec
 CMD ["tinyrec", "serve", "--host", "0.0.0.0"]
+
+FROM debian:bookworm-slim AS postgresql
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends postgresql-15 \
+ && rm -rf /var/lib/apt/lists/* /var/lib/postgresql \
+ && useradd --uid 10001 tinyrec \
+ && install -d -o tinyrec /var/lib/postgresql
+RUN install -d -o tinyrec -g root -m 755 /run/postgresql
+COPY compose/postgresql /usr/local/bin/start-postgresql
+USER 10001
+
+FROM debian:bookworm-slim AS proxy
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends curl haproxy \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 tinyrec
+COPY compose/haproxy.cfg /etc/haproxy/tinyrec.cfg
+COPY compose/proxy /usr/local/bin/start-proxy
+USER 10001
 
 FROM debian:bookworm-slim AS databases
 RUN apt-get update \

@@ -30,6 +30,13 @@ x-sales: &sales
   TINYREC_REDIS: ${DATABASE_PASSWORD:+redis://redis}
   TINYREC_KAFKA:
 
+x-logs: &logs
+  type: bind
+  source: ${LOGS:-/dev/null}
+  target: /logs
+  read_only: true
+  bind: { create_host_path: false }
+
 x-checks: &checks
   interval: 3s
   timeout: 5s
@@ -113,11 +120,7 @@ services:
     volumes:
       - hbase:/opt/cluster/data # HBase adopts the files that the loader writes here
       - mixer:/home/tinyrec/tinyrec-data # the database, unless it is MariaDB
-      - type: bind
-        source: ${LOGS:-/dev/null}
-        target: /logs
-        read_only: true
-        bind: { create_host_path: false }
+      - *logs
     depends_on:
       thrift: { condition: service_healthy }
 
@@ -144,10 +147,12 @@ services:
   mixer:
     <<: *server
     build: { <<: *image, target: serve }
-    command: tinyrec serve mixer
+    command: python /opt/tinyrec/start_mixer.py
     environment:
       <<: [*serving, *sales]
       TINYREC_REBUILD_EVERY: never # `refresh` does it, through Hadoop
+      TINYREC_SPILL_DIR: tinyrec-data # for Build now, since /tmp is memory
+      TINYREC_RULES_COPY: copies
       TINYREC_RETAIN:
       TINYREC_RECALL_ITEM: recall_item:50051
       TINYREC_RECALL_USER: recall_user:50052
@@ -167,8 +172,11 @@ services:
       TINYREC_PEOPLE_PER_ADDRESS:
       TINYREC_TRUST_NETWORK:
       TINYREC_PUBLISHED_HOST: ${MIXER_HOST:-127.0.0.1} # beyond loopback, callers need keys
-    volumes: [mixer:/home/tinyrec/tinyrec-data]
-    ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:8080"]
+    volumes:
+      - mixer:/home/tinyrec/tinyrec-data # all mixers share the secrets, and a SQLite database
+      - /home/tinyrec/copies # each has its own copy of the rules and the catalog
+      - *logs # Build now reads them again
+    stop_grace_period: 15s
     depends_on:
       # Not required, or a log that cannot be built would keep the last good build from being served.
       build: { condition: service_completed_successfully, required: false }
@@ -176,6 +184,21 @@ services:
       recall_user: { condition: service_healthy }
       mariadb: { condition: service_healthy, required: false }
       kafka: { condition: service_healthy, required: false }
+
+  proxy:
+    <<: *server
+    image: tinyrec-proxy
+    build: { <<: *image, target: proxy }
+    command: start-proxy
+    environment:
+      MIXER_PORT: ${MIXER_PORT:-8080}
+      TINYREC_DEADLINE: ${TINYREC_DEADLINE:-1}
+    ports: ["${MIXER_HOST:-127.0.0.1}:${MIXER_PORT:-8080}:${MIXER_PORT:-8080}"]
+    stop_signal: SIGUSR1 # it lets requests finish
+    healthcheck:
+      <<: *checks
+      test: curl --silent --fail-with-body --unix-socket /tmp/proxy.sock --noproxy '*' localhost/healthz
+    depends_on: [mixer]
 
   mariadb:
     <<: *database

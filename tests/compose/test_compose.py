@@ -4,18 +4,17 @@ The tests share one deployment, and each leaves it whole. Run them with -n0 -s t
 """
 
 import json
-import secrets
-import subprocess
-import tempfile
+import socket
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.brute_force import BruteForce
+from tests.compose import shop
+from tests.compose.deployment import Deployment, removed_afterwards
 from tests.load import under_load
 from tests.logs import sparse_log, write_csv
-from tests.processes import ENVIRONMENT, Client, eventually, free_port, metric
+from tests.processes import Client, eventually
 from tests.tinyrec.contacts.streams import tweet, write_stream
 from tests.tinyrec.events.brute_force import BruteForce as Recount
 from tests.tinyrec.events.pipeline import EVENTS, event, lines_of, served
@@ -23,70 +22,17 @@ from tests.tinyrec.events.traffic import tangle
 
 pytestmark = pytest.mark.release
 
-FILE = Path(__file__).parents[2] / "compose/compose.yaml"
 LOG, NEXT_LOG = sparse_log(seed=1), sparse_log(seed=2)
 QUERY = {"shopid": LOG[0].shop, "itemid": LOG[0].item, "userid": LOG[9].user}
 VIEWS = [event(name, "view", items=[name], visitorid="v") for name in ("tent", "stove")]
 
 
-class Deployment(Client):
-    def __init__(self, logs):
-        port = free_port()
-        super().__init__(f"127.0.0.1:{port}")
-        self.logs = logs
-        self.settings = {"MIXER_PORT": str(port), "LOGS": str(logs)}
-        self._compose = ["compose", "--file", FILE, "--env-file", "/dev/null"]
-        self._compose += ["--project-name", f"tinyrec-test-{secrets.token_hex(4)}"]
-
-    def docker(self, *arguments, given="", status=0):
-        done = subprocess.run(
-            ["docker", *arguments],
-            env=ENVIRONMENT | self.settings,
-            input=given,
-            capture_output=True,
-            text=True,
-            timeout=1800,
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
-
-    def compose(self, *arguments, **details):
-        return self.docker(*self._compose, *arguments, **details)
-
-    def containers(self, *services):
-        return self.compose("ps", "--all", "--quiet", *services).split()
-
-    def inspect(self, container):
-        return json.loads(self.docker("inspect", container))[0]
-
-    def tinyrec(self, *arguments):
-        return json.loads(self.compose("exec", "-T", "mixer", "tinyrec", *arguments, "--json"))
-
-    def queries_of(self, container):
-        command = ["curl", "-s", "--noproxy", "*", "http://127.0.0.1:8080/metrics"]
-        text = self.docker("exec", container, "sh", "-c", '"$@" || true', "-", *command)
-        return metric(text, "tinyrec_grpc_queries_total") if text else 0
-
-    def is_ready(self, service, since):
-        """By the part's own word, and not by anything that tinyrec does with it."""
-        if service == "hbase":
-            log = self.compose("logs", "--since", str(since), "hbase")
-            return "Master has completed initialization" in log
-        listens = "if true 3<>/dev/tcp/127.0.0.1/9090; then echo yes; fi"
-        return self.compose("exec", "-T", service, "bash", "-c", listens)
-
-
 @pytest.fixture(scope="module")
 def deployment():
-    with tempfile.TemporaryDirectory() as folder:
-        (logs := Path(folder)).chmod(0o755)
-        write_csv(logs / "day.csv", LOG).chmod(0o644)
-        deployment = Deployment(logs)
-        try:
-            deployment.compose("up", "--build", "--wait")
-            yield deployment
-        finally:
-            deployment.compose("down", "--volumes", "--timeout", "0")
+    with removed_afterwards("compose.yaml") as deployment:
+        write_csv(deployment.logs / "day.csv", LOG).chmod(0o644)
+        deployment.compose("up", "--build", "--wait")
+        yield deployment
 
 
 @pytest.fixture
@@ -104,13 +50,40 @@ def test_it_serves_the_mounted_log_from_hbase(deployment):
     assert "Writing HFiles" in deployment.compose("logs", "build")
 
 
-def test_nothing_runs_as_root_and_only_the_mixer_is_published(deployment):
-    published = []
-    for details in map(deployment.inspect, deployment.containers()):
-        assert details["Config"]["User"] == "10001"
-        for bindings in (details["HostConfig"]["PortBindings"] or {}).values():
-            published += [f"{bound['HostIp']}:{bound['HostPort']}" for bound in bindings]
-    assert published == [deployment.address]
+def test_nothing_runs_as_root_and_only_the_mixers_port_is_published(deployment):
+    assert deployment.published() == [deployment.address]
+
+
+def test_the_proxy_takes_the_longest_and_oddest_requests_that_a_mixer_does(deployment):
+    expected = deployment.recommend(**QUERY)
+    unknown = [f"1:{n:0>120}" for n in range(550)]
+    assert deployment.recommend(**QUERY, exclude=unknown[:450]) == expected
+    padded = json.dumps(QUERY).ljust(500_000).encode()
+    assert deployment.send("POST", shop.LISTS, padded) == (200, expected)
+    assert deployment.ask(**QUERY, exclude=unknown)[1]["error"]["code"] == "url_too_long"
+
+    [mixer], target = deployment.containers("mixer"), f"{shop.LISTS}?shopid=é&itemid=商品"
+    direct = deployment.curl(mixer, f"127.0.0.1:8080{target}")
+    assert json.loads(direct)["items"] == []
+    assert deployment.curl(mixer, f"proxy:{deployment.settings['MIXER_PORT']}{target}") == direct
+
+
+def test_with_a_range_of_ports_each_of_them_answers(deployment):
+    def is_free(port):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) != 0
+
+    first = next(port for port in range(18080, 19000) if is_free(port) and is_free(port + 1))
+    usual = deployment.settings["MIXER_PORT"]
+    try:
+        deployment.settings["MIXER_PORT"] = f"{first}-{first + 1}"
+        deployment.compose("up", "--wait", "--no-deps", "proxy")
+        for port in first, first + 1:
+            reply = Client(f"127.0.0.1:{port}").recommend(**QUERY)
+            assert reply == BruteForce(LOG).recommend(**QUERY)
+    finally:
+        deployment.settings["MIXER_PORT"] = usual
+        deployment.compose("up", "--wait", "--no-deps", "proxy")
 
 
 def test_the_console_needs_a_token_of_its_own_and_rules_outlive_the_mixer(deployment):
@@ -134,6 +107,22 @@ def test_the_console_needs_a_token_of_its_own_and_rules_outlive_the_mixer(deploy
     mount = ("--rm", "-T", "--no-deps", "-v", f"{deployment.logs}:/in:ro")
     deployment.compose("run", *mount, "mixer", "tinyrec", "items", "load", "/in/_items")
     eventually(lambda: deployment.recommend(**QUERY, details="true")["items"][0]["title"] == "Mug")
+
+
+def test_mixers_that_share_a_sqlite_database_follow_the_same_rules(deployment):
+    def lists():
+        target = f"127.0.0.1:8080{shop.LISTS}?shopid={QUERY['shopid']}&itemid={QUERY['itemid']}"
+        return [json.loads(deployment.curl(mixer, target))["items"] for mixer in mixers]
+
+    deployment.compose("up", "--wait", "--no-deps", "--scale", "mixer=2", "mixer")
+    mixers = deployment.containers("mixer")
+    [first, *rest], other = lists()
+    assert other == [first, *rest]
+    deployment.tinyrec("rules", "hide", name := f"{first['shopid']}:{first['itemid']}")
+    eventually(lambda: lists() == [rest, rest])
+    deployment.tinyrec("rules", "unhide", name)
+    eventually(lambda: lists() == [other, other])
+    deployment.compose("scale", "--no-deps", "mixer=1")
 
 
 def test_scaling_up_and_down_uses_every_replica_and_fails_no_request(deployment, load):
