@@ -105,10 +105,11 @@ class _TlsConnection(redis.SSLConnection):
         except redis.ConnectionError as error:
             if not _has_hung_up(error):
                 raise
-            guess = "it hangs up at once. It may want a client certificate, or another, in ssl_cert"
-            raise self._failure(error.__context__, guess) from None
+            # Its reason arrives only now and then, and a cause that changes is logged each time.
+            cause = "it hangs up at once. It may want a client certificate, or another, in ssl_cert"
+            raise redis.ConnectionError(f"{self.host}:{self.port}: {cause}") from None
 
-    def _failure(self, error: BaseException | None, otherwise: str) -> redis.ConnectionError:
+    def _failure(self, error: OSError, otherwise: str) -> redis.ConnectionError:
         cause = isinstance(error, ssl.SSLError) and (self._files or TlsFiles()).explain(error)
         return redis.ConnectionError(f"{self.host}:{self.port}: {cause or otherwise}")
 

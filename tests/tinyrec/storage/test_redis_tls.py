@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 
+import psutil
 import pytest
 import redis
 
@@ -27,8 +28,16 @@ def ping(url, seconds=10):
 
 def ping_on_loop(url, seconds=10):
     async def ask():
-        async with connect_async(url, seconds) as client:
-            return await client.ping()
+        open_files = psutil.Process().num_fds
+        before = open_files()
+        try:
+            async with connect_async(url, seconds) as client:
+                return await client.ping()
+        finally:
+            # A failed connection closes in the background, which needs the loop.
+            async with asyncio.timeout(10):
+                while open_files() > before:
+                    await asyncio.sleep(0.005)
 
     return asyncio.run(ask())
 
