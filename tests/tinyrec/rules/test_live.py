@@ -52,7 +52,7 @@ def test_two_mixers_drop_a_hidden_item_under_every_strategy_and_bring_it_back(
 
 @contextmanager
 def _away(url, request):
-    if url.startswith("mysql"):
+    if not url.startswith("sqlite"):
         with request.getfixturevalue(request.node.callspec.params["new_database"]).away():
             yield
         return

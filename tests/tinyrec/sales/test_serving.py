@@ -197,7 +197,7 @@ def test_with_the_database_away_the_last_ranks_stay_and_say_how_old_they_are(
     "option",
     [
         "--database=mysql://me:secret/x@host/db",
-        "--database=postgres://me:secret@host/db",
+        "--database=oracle://me:secret@host/db",
         "--redis=redis://:secret/x@host",
         "--redis=redis://:secret@host?colour=red",
         "--now=yesterday",

@@ -131,7 +131,7 @@ def _no_table(database: Database, name: str, known: Iterable[str]) -> InputError
 
 def _table(name: str, columns: Iterable[str], schema: str | None = None) -> sa.TableClause:
     """Every name is quoted, since SQLAlchemy knows only some of the reserved words."""
-    quoted = (sa.column(sa.quoted_name(column, True)) for column in columns)
+    quoted: list[sa.ColumnClause[Any]] = [sa.column(sa.quoted_name(one, True)) for one in columns]
     schema = schema and sa.quoted_name(schema, True)
     return sa.table(sa.quoted_name(name, True), *quoted, schema=schema)
 
@@ -143,7 +143,7 @@ def _key_and_indexed(parts: Sequence[tuple[bool, bool, str]]) -> tuple[list[str]
 
 def _codes(
     connection: sa.Connection, table: sa.TableClause, columns: Sequence[str] = ()
-) -> dict[str, int]:
+) -> dict[str, Any]:
     """The driver's code for the type of each of those columns, or else of each visible one."""
     wanted = sa.select(*map(sa.column, columns)) if columns else sa.select(sa.text("*"))
     with connection.execute(wanted.select_from(table).limit(0)) as none:
