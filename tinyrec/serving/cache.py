@@ -18,10 +18,11 @@ Loading = asyncio.Future[dict[bytes, bytes]]
 
 
 class Cache:
-    """Least recently used entries go first. Those of a past generation simply age out."""
+    """Least recently used entries go first. All go when another generation is asked for."""
 
     def __init__(self, service: str, max_bytes: int) -> None:
         self._values = LRUCache[_Key, tuple[bytes, int]](max_bytes, lambda entry: entry[1])
+        self._generation: str | None = None
         self._loading: dict[_Key, Loading] = {}
         self._hits = _LOOKUPS.labels(service, "hit")
         self._misses = _LOOKUPS.labels(service, "miss")
@@ -29,6 +30,8 @@ class Cache:
         self._bytes.set(0)
 
     def held(self, generation: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        if generation != self._generation:
+            self._move_to(generation)
         found, misses = {}, 0
         for key in keys:
             if (generation, key) in self._values:
@@ -55,6 +58,13 @@ class Cache:
             await asyncio.wait([loading])
             found |= loading.result()
         return found
+
+    def _move_to(self, generation: str) -> None:
+        """Left to age out, each rebuild's lists would add to the memory until the cache is full."""
+        if self._generation is not None:
+            self._values.clear()
+            self._bytes.set(0)
+        self._generation = generation
 
     def _remember(self, generation: str, keys: list[bytes], loading: Loading) -> None:
         for key in keys:

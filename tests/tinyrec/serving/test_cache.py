@@ -68,3 +68,10 @@ def test_a_failure_is_not_remembered():
     with pytest.raises(OSError, match="away"):
         ask_in_turn(cache, Loader(OSError("away")), ("1", b"k"))
     assert ask_in_turn(cache, Loader(), ("1", b"k")) == [b"value"]
+
+
+def test_a_past_generation_takes_no_memory():
+    cache = Cache("test", 10_000)
+    ask_in_turn(cache, Loader(), ("1", b"a"), ("1", b"b"), ("2", b"a"))
+    assert cache.held("2", [b"a"]) == {b"a": b"value"}
+    assert cache.held("1", [b"a", b"b"]) == {}
