@@ -48,7 +48,7 @@ _FAULTS = {
 """By SQLSTATE, or by its class."""
 _REFUSED = re.compile(
     r"authentication failed|no password supplied|pg_hba\.conf|does not exist|permission denied"
-    r"|not permitted|certificate|private key|SSL was required|invalid \S+ value"
+    r"|not permitted|certificate|private key|SSL was required|invalid \S+ value|unrecognized"
 )
 """Why connecting again will not help. libpq gives no code for a failure to connect."""
 _NO_NEW_SCHEMA = (

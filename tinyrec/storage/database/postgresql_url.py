@@ -131,4 +131,10 @@ def _servers(listed: str, hosts: str | None, ports: str | None) -> tuple[tuple[s
     are_ports = all(re.fullmatch(r"[0-9]{1,5}", n) and 0 < int(n) < 1 << 16 for n in numbers)
     if len(found) <= listed.count(",") or len(numbers) != len(names) or not are_ports:
         return ()
+    try:
+        for name in names:
+            if not name.startswith(("/", "@")):
+                name.encode("idna")  # as a look-up will
+    except UnicodeError:
+        return ()
     return tuple(zip(names, map(int, numbers), strict=True))

@@ -47,6 +47,7 @@ def test_a_schema_is_part_of_the_database_s_name(query):
     [
         "postgresql://u:secret@db",
         "postgresql://u:secret@db:0/shop",
+        "postgresql://u:secret@db..example/shop",
         "postgresql://u:secret/x@db/shop",
         "postgresql://u:1/secret@db",
         "postgresql://u:1/x?secret=@db/shop",
