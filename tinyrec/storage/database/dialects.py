@@ -142,6 +142,10 @@ class _Mysql(Dialect):
     def _on_clash(self, table: sa.Table, merges: Mapping[str, str]) -> str:
         return f"ON DUPLICATE KEY UPDATE {self._changes(merges, '{}', 'VALUES({})')}"
 
+    def server(self) -> str:
+        query = sa.text("SELECT CONCAT_WS(' ', @@server_id, @@hostname, @@port)")
+        return str(self._connection.scalar(query))
+
 
 class _Postgresql(Dialect):
     whole_number = "BIGINT"

@@ -123,6 +123,19 @@ def test_a_follower_moves_to_its_source_s_new_primary(pair, url, monkeypatch):
     assert [item for _, _, item, _ in stored(url)] == ["after", "before"]
 
 
+def test_a_running_follower_stores_again_what_the_new_primary_lacks(pair, url, monkeypatch):
+    monkeypatch.setattr("tinyrec.storage.database.drivers.RECONNECT_SECONDS", 0)
+    execute(url, TABLE, f"INSERT INTO sold VALUES (1, {NOON}, 'replicated')")
+    with sales_follower(url, pair.new) as pull:
+        pull()
+    with sales_follower(url, pair.url) as pull:
+        execute(url, f"INSERT INTO sold VALUES (2, {NOON}, 'lost')")
+        pull()
+        with pair.failed_over():
+            pull()
+    assert [item for _, _, item, _ in stored(pair.new)] == ["lost", "replicated"]
+
+
 def test_a_follower_that_starts_on_a_read_only_server_waits(tmp_path, any_sql_server):
     shop, url, log = any_sql_server.new_database(), any_sql_server.new_database(), tmp_path / "log"
     execute(shop, TABLE, f"INSERT INTO sold VALUES (1, {NOON}, 'A')")
