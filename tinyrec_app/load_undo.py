@@ -1,5 +1,6 @@
 """Take back a load of any kind, for the command and for the console."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -8,6 +9,7 @@ from tinyrec.readers.progress import Progress
 from tinyrec.rules import list_loads
 from tinyrec.rules.stored_rules import keeping_copy
 from tinyrec.sales import recording
+from tinyrec.sales.stored_snapshot import renew_after_load
 from tinyrec.storage.database import load_log
 from tinyrec.storage.database.connections import Database
 from tinyrec.storage.database.past_loads import OF_CATALOG, Load
@@ -16,6 +18,7 @@ from tinyrec.storage.database.urls import DEFAULT_FOLDER
 from tinyrec_app.product_loads import update_copy
 
 _SALES_PARTS_AT_ONCE = 24
+_log = logging.getLogger(__name__)
 
 
 def undo_load(
@@ -33,6 +36,8 @@ def undo_load(
         with keeping_copy(database, DiskCopy(database.url, copies)):
             return run()
     counts = run()
+    if load.kind == "sales":
+        renew_after_load(database, progress, _log.warning)
     if load.kind in OF_CATALOG:
         update_copy(database, progress, copies)
     return counts

@@ -45,8 +45,8 @@ def every_score(ranks: Ranks, layout: RedisKeys) -> Iterator[tuple[str, Sold]]:
 
 
 def changed_scores(old: Ranks, new: Ranks, layout: RedisKeys, most: int) -> dict[str, Sold] | None:
-    """Nothing, if the catalog is another or more than `most` totals have changed."""
-    if new.members.placed_at != old.members.placed_at:
+    """Nothing, if the catalog or the numbering is another, or over `most` totals have changed."""
+    if new.members.placed_at != old.members.placed_at or new.totals.items is not old.totals.items:
         return None
     before, now = old.totals, new.totals
     listings = now.by_shop.changed_since(before.by_shop, IN_DAY)

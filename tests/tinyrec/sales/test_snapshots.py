@@ -32,9 +32,12 @@ from tinyrec.sales.stored_snapshot import FEWEST_ROWS, NAME, StoredSnapshot
 from tinyrec.sales.verification import verify
 from tinyrec.sales.windows import BEFORE_ALL, Moment
 from tinyrec.storage.database import arrow_blocks, backup
+from tinyrec.storage.database.past_loads import read_loads
 from tinyrec.storage.database.tables import document_parts, documents, sales_state
 from tinyrec.storage.database.urls import parse_url
 from tinyrec.storage.database.versions import migrate
+from tinyrec_app.doctor import check_database
+from tinyrec_app.load_undo import undo_load
 
 SHOPS = ["e", "E", "é", "e "]
 ITEMS = [*SHOPS, "10", "9", "007", "\N{TEACUP WITHOUT HANDLE}", *"abcdfghi"]
@@ -257,6 +260,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_an_unusable_snapshot_is_ignored_and_replaced(shop, full_reads, caplog, damage):
     shop.execute(*DAMAGE[damage](parts_of(shop.url)))
+    assert next(check_database(parse_url(shop.url))).status == "ok"
     with shop.keeper() as keeper:
         standings = shop.checked(keeper.refresh(None, None))
         keeper.store_snapshot_if_due(standings)
@@ -344,7 +348,9 @@ def test_an_undone_load_leaves_the_snapshot_too(shop, tmp_path, full_reads):
     loaded = shops.load(shop.url, shops.write_sales(tmp_path / "sales.csv", sales))
     shop.renew()
     assert snapshot.unpack_head(parts_of(shop.url)[0]).rows == 130
-    shops.undo(shop.url, loaded.load)
+    with opened(shop.url) as database:
+        undo_load(database, read_loads(database, since=loaded.load)[-1], Unwatched())
+    assert snapshot.unpack_head(parts_of(shop.url)[0]).rows == 200
     shop.start()
     assert not full_reads
 

@@ -51,6 +51,18 @@ def test_a_writer_that_stalled_cannot_undo_the_one_that_took_over(client, histor
     assert client.exists(LAYOUT.lease)
 
 
+def test_totals_that_were_read_anew_may_number_the_items_otherwise(client, tmp_path):
+    """As after a purge of late sales, or a start from the snapshot."""
+    url, writer = f"sqlite:///{tmp_path}/state.db", SortedSetWriter(client, LAYOUT)
+    later = shops.NOON + 60
+    for sale in (Sale("1", later, "s", "j", 1), Sale("2", shops.NOON, "s", "i", 1)):
+        shops.load(url, shops.write_sales(tmp_path / "a.csv", [sale]))
+    for now in (shops.NOON, later):
+        with shops.opened(url) as database, database.reading() as connection:
+            writer.publish(advance(connection, None, None, now))
+    assert [client.zscore(LAYOUT.shop("s"), item) for item in "ij"] == [-1, -1]
+
+
 def test_an_evicted_set_that_nothing_changes_is_written_again(client, history, monkeypatch):
     monkeypatch.setattr(redis_writer, "_RENEW_SECONDS", 0)
     client.set("someone else's", 1)
