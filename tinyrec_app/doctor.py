@@ -26,10 +26,11 @@ from mixer.replicas import Replica
 from tinyrec.catalog import products
 from tinyrec.catalog.feeds import feed_statuses
 from tinyrec.events.log.addresses import KafkaAddress
-from tinyrec.events.log.kafka import count_brokers
+from tinyrec.events.log.kafka import check_rights, count_brokers
 from tinyrec.people import stored_history
 from tinyrec.ranking.lists import DEGREE
 from tinyrec.rules.stored_rules import read_rulebook
+from tinyrec.sales import stored_snapshot
 from tinyrec.sales.ledger import read_state
 from tinyrec.serving.errors import ServiceError
 from tinyrec.storage.database import arrow_blocks, errors, health, marks, tables
@@ -50,7 +51,7 @@ from tinyrec_app.servers.options import GRPC_NAMES
 
 CHECK_SECONDS = 5
 
-_RESTORE = "Set it aside, and run `tinyrec database restore FILE`"
+_RESTORE = "Set it aside, and run `tinyrec restore FILE` or `tinyrec database restore FILE`"
 _BLOCKS_AT_ONCE = 100
 _UNPACKERS: dict[sa.Table, Callable[[bytes], object]] = {
     tables.document_parts: zlib.decompress,
@@ -116,6 +117,8 @@ def _first_damaged_table(connection: sa.Connection) -> str:
         connection.execute(sa.select(sa.func.count()).select_from(table)).one()
         if unpack := _UNPACKERS.get(table):
             query = sa.select(table.c.data).execution_options(yield_per=_BLOCKS_AT_ONCE)
+            if table is tables.document_parts:  # a damaged snapshot is made again, unasked
+                query = query.where(table.c.name != stored_snapshot.NAME)
             with connection.scalars(query) as rows:
                 for data in filter(None, rows):  # an erased block is empty
                     try:
@@ -233,7 +236,8 @@ def check_redis(url: str) -> Diagnosis:
 
 def check_kafka(address: str) -> Diagnosis:
     try:
-        brokers = count_brokers(KafkaAddress.parse(address))
+        brokers = count_brokers(kafka := KafkaAddress.parse(address))
+        check_rights(kafka)
     except errors.DatabaseError as error:
         return Diagnosis("failed", "kafka", str(error), "Check --kafka, and that it is running")
     return Diagnosis("ok", "kafka", f"it answers. Brokers: {brokers}")

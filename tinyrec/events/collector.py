@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from prometheus_client import Counter
 
+from tinyrec.background import Outage
 from tinyrec.events.log.contract import EventLog
 from tinyrec.events.page_screen import Screen, is_robot, marked, with_page_time
 from tinyrec.events.records import records_of
@@ -123,6 +124,7 @@ class _Appends:
         self._database = database
         self._thread = ThreadPoolExecutor(1, "events-append")
         self._turn = asyncio.Lock()
+        self._outage = Outage("cannot store events: {}", "storing events again")
         self._next: tuple[_Records, asyncio.Task[None]] | None = None
 
     async def append(self, records: _Records) -> None:
@@ -141,8 +143,13 @@ class _Appends:
             await asyncio.get_running_loop().run_in_executor(self._thread, self._write, records)
 
     def _write(self, records: _Records) -> None:
-        with self._database.visited():
-            self._log.append(records)
+        try:
+            with self._database.visited():
+                self._log.append(records)
+        except DatabaseError as error:
+            self._outage.failed(error)
+            raise
+        self._outage.worked()
 
 
 def _events_of(

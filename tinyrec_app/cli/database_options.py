@@ -55,12 +55,14 @@ redis_option = option(
     "redis_url",
     type=Parsed("URL", _redis_url),
     help="Where the ranks' sorted sets and the live figures are kept: "
-    "redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, or unix://.",
+    "redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, or unix://. Put a password in "
+    "TINYREC_REDIS.",
 )
 kafka_option = option(
     "--kafka",
     type=Parsed("HOSTS", _kafka_address),
-    help="Keep the event log in Kafka, and not in the database: HOST:PORT[,HOST:PORT...][/TOPIC].",
+    help="Keep the event log in Kafka, and not in the database: HOST:PORT[,HOST:PORT...][/TOPIC]. "
+    "For TLS, put kafkas://[USER:PASSWORD@] before that. Put a password in TINYREC_KAFKA.",
 )
 now_option = option(
     "--now",

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from mixer.routes import MixerRoutes
 from mixer.slot_fills import SlotFills
 from mixer.sources import STRATEGIES
 from protos import recall_pb2
-from tinyrec.background import Deferred
+from tinyrec.background import Deferred, Outage
 from tinyrec.catalog.disk_copy import CatalogCopy
 from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.catalog.routes import CatalogRoutes
@@ -269,6 +269,7 @@ class _KafkaReadiness:
         self._events = events
         self._is_awaited = is_used
         self._asking: asyncio.Task[None] | None = None
+        self._outage = Outage("not ready: {}", "Kafka answers")
 
     async def unready(self) -> list[str]:
         if self._is_awaited:
@@ -279,6 +280,10 @@ class _KafkaReadiness:
 
     async def _ask(self) -> None:
         log = (await self._events.get()).log
-        with suppress(UnreachableError):
+        try:
             await asyncio.to_thread(log.ends)
+        except UnreachableError as error:
+            self._outage.failed(error)
+        else:
+            self._outage.worked()
             self._is_awaited = False

@@ -203,7 +203,7 @@ def test_only_a_proxy_is_believed_about_its_client(peer, forwarded, client):
 
 def test_shoppers_behind_a_proxy_that_adds_ports_have_a_rate_each(tmp_path):
     with serving(tmp_path, "mixer", "--event-rate=1", "--event-workers=0") as server:
-        flood = [event(str(n)) for n in range(200)]
+        flood = [event(str(n), time=None) for n in range(200)]
         assert post(server, flood, X_Forwarded_For="203.0.113.1:1000")[0] == 202
         assert post(server, [], X_Forwarded_For="203.0.113.1:1001")[0] == 429
         assert post(server, [], X_Forwarded_For="203.0.113.2:1000")[0] == 202

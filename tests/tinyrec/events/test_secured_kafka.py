@@ -221,3 +221,13 @@ def test_events_are_counted_through_both_and_no_password_is_anywhere(broker, tin
             shown += [server.output, *(str(process.cmdline()) for process in processes)]
     shown += [file.read_text("latin-1") for file in tmp_path.rglob("*") if file.is_file()]
     assert not [text for text in shown if "s3cr" in text]
+
+
+def test_doctor_and_a_lone_mixer_name_a_missing_acl(broker, tinyrec, tmp_path):
+    settings = {"TINYREC_KAFKA": broker.address(USUAL, broker.topic_with(set()))}
+    assert "an ACL must allow" in tinyrec("doctor", env=settings, status=1).stdout
+    with serving(tmp_path, "mixer", "--event-workers=0", env=settings) as server:
+        assert server.send("POST", EVENTS, views("1").encode())[0] == 503
+        assert server.request("/readyz")[0].status == 503
+        for start in "cannot store events", "not ready":
+            eventually(lambda start=start: f"{start}: Kafka at" in server.output)

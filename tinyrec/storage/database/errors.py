@@ -16,7 +16,7 @@ FULL_MYSQL_ERRORS = {1021, 1114, 3675}
 DAMAGED_MYSQL_ERRORS = {1034, 1194, 1195, 1712, 1812, 1877, 1932}
 
 WAY_OUT_OF_LOSS = (
-    "Put it back, or run `tinyrec database restore FILE`. "
+    "Put it back, or run `tinyrec restore FILE` or `tinyrec database restore FILE`. "
     "To go on without what it held, run `tinyrec database start-afresh`"
 )
 
