@@ -16,7 +16,7 @@ from http.client import HTTPConnection, HTTPException
 _IN_SERVICE_PORT = 8081
 _LOOK_SECONDS = 0.5
 _NOTICE_SECONDS = 2
-"""Longer than the checks of haproxy.cfg take to notice."""
+"""Longer than the checks of haproxy.cfg take to notice a change."""
 
 
 def _is_ready() -> bool:
@@ -38,6 +38,11 @@ def _stay_in_service(mixer: "subprocess.Popen[bytes]") -> None:
 
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        # The proxy takes a new address for up until its first check, so nothing may listen before.
+        time.sleep(_NOTICE_SECONDS)
+    except KeyboardInterrupt:
+        return 0
     mixer = subprocess.Popen(["tinyrec", "serve", "mixer"])
     try:
         _stay_in_service(mixer)

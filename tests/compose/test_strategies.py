@@ -26,7 +26,7 @@ def deployment():
             "COMPOSE_PROFILES": "sales",
             "DATABASE_PASSWORD": "a-1",
             "TINYREC_ALLOW_ORIGIN": "https://shop.example",  # so that callers need the server key
-            "TINYREC_DEADLINE": "3",
+            "TINYREC_DEADLINE": "6",
             "TINYREC_EVENT_RATE": "1",
         }
         deployment.compose("build")
@@ -121,7 +121,7 @@ def test_scaling_the_mixer_fails_no_list_and_no_event(scaled, one_machine):
     def scale():
         scaled.compose("scale", "--no-deps", "mixer=3")
         mixers = scaled.containers("mixer")
-        eventually(lambda: all(map(scaled.has_given_lists, mixers)), 90)
+        eventually(lambda: load.next(20) and all(map(scaled.has_given_lists, mixers)), 90)
         mounts = [mount for mixer in mixers for mount in scaled.inspect(mixer)["Mounts"]]
         assert len({one["Name"] for one in mounts if one["Destination"].endswith("copies")}) == 3
         for mixer in mixers:
@@ -153,15 +153,17 @@ def test_a_mixer_that_freezes_and_dies_fails_no_list_and_has_no_event_sent_twice
     with shop.under_load(scaled, shop.answers_of(one_machine)) as load, load.watch() as seen:
         eventually(lambda: all(map(scaled.has_given_lists, mixers)))
         was_down = times_down()
-        with ThreadPoolExecutor(8) as threads:
+        with ThreadPoolExecutor(16) as threads:
             scaled.docker("pause", mixers[0])
             sent = threads.map(_send_view, [scaled] * 8)
+            lists = threads.map(lambda query: scaled.ask(**query)[0], shop.QUERIES[:8])
+            assert list(lists) == [200] * 8  # while it is still frozen
             eventually(lambda: times_down() > was_down)
             load.next()
             scaled.docker("kill", mixers[0])
         load.next()
         scaled.docker("start", mixers[0])
-        eventually(lambda: scaled.has_given_lists(mixers[0]), 90)
+        eventually(lambda: load.next(20) and scaled.has_given_lists(mixers[0]), 90)
         scaled.docker("kill", mixers[1])
         load.next()
         scaled.docker("rm", "--volumes", mixers[1])
