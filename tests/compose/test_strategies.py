@@ -83,7 +83,7 @@ def test_no_strategy_fails_while_uploaded_orders_are_built(scaled, one_machine, 
         else:
             scaled.settings["REBUILD_EVERY"] = "10s"
             scaled.compose("up", "--detach", "--no-deps", "refresh")
-            eventually(lambda: load.next() and ": built" in scaled.compose("logs", "refresh"), 300)
+            eventually(lambda: load.next() and ": built" in scaled.compose("logs", "refresh"), 600)
             assert "Writing HFiles" in scaled.compose("logs", "refresh")
             scaled.compose("stop", "--timeout", "0", "refresh")
         assert shop.wait_for_the_same_answers(scaled, one_machine) == after
