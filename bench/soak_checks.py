@@ -62,7 +62,7 @@ def check_sales(shop: Shop, tally: Tally) -> list[str]:
 
 def check_served_catalog(shop: Shop, tally: Tally) -> list[str]:
     """The titles, prices and availability in the mixer's own copy."""
-    keys, expected, found = list(tally.products), tally.catalog(), {}
+    keys, expected, found = list(tally.products), tally.catalog(), dict[tuple[str, ...], object]()
     for first in range(0, len(keys), _ITEMS_PER_REQUEST):
         some = keys[first : first + _ITEMS_PER_REQUEST]
         query = urlencode([("item", ":".join(key)) for key in some])

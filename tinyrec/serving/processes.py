@@ -30,7 +30,8 @@ class ChildProcess:
     command: Sequence[str]
     settings: bytes
     environment: Mapping[str, str]
-    shared_descriptors: Sequence[int] = ()
+    listener: socket.socket | None = None
+    """The parent holds it too, so that connections wait while the child is started again."""
 
 
 async def supervise(waves: Sequence[Sequence[ChildProcess]], on_ready: Callable[[], None]) -> None:
@@ -48,9 +49,11 @@ async def supervise(waves: Sequence[Sequence[ChildProcess]], on_ready: Callable[
     work = asyncio.create_task(start_all())
     signalled = asyncio.create_task(_on_signal().wait())
     await asyncio.wait([work, signalled], return_when=asyncio.FIRST_COMPLETED)
-    for tasks in reversed(running):
-        for task in tasks:
+    for wave, tasks in reversed(list(zip(waves, running, strict=False))):
+        for child, task in zip(wave, tasks, strict=True):
             task.cancel()
+            if child.listener:  # or a late connection would be taken, and then reset
+                child.listener.close()
         await asyncio.wait(tasks)
     if not signalled.done():
         work.result()
@@ -96,7 +99,7 @@ async def _run(child: ChildProcess, ready: asyncio.Future[None]) -> int:
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         env=child.environment,
-        pass_fds=child.shared_descriptors,
+        pass_fds=[child.listener.fileno()] if child.listener else [],
         process_group=0,  # Ctrl-C reaches the parent alone, which stops children in order
     )
     assert process.stdin

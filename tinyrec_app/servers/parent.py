@@ -95,5 +95,4 @@ class _Plan:
             name, next(self._slots), options, listener, grpc_address, self._folder, keeps_schedule
         )
         command = [sys.executable, "-P", "-m", "tinyrec_app.servers.child", name]
-        shared = [] if listener is None else [listener]
-        return ChildProcess(name, command, msgspec.json.encode(settings), self._environment, shared)
+        return ChildProcess(name, command, msgspec.json.encode(settings), self._environment, http)

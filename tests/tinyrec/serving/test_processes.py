@@ -1,7 +1,11 @@
 import asyncio
+import errno
 import os
 import signal
+import socket
+import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -25,3 +29,31 @@ def test_a_signal_stops_it_at_any_moment_of_a_childs_death(tmp_path, turns):
         assert (await asyncio.wait([supervising], timeout=10))[0]
 
     asyncio.run(scenario())
+
+
+def test_a_connection_is_refused_once_a_stopping_child_has_closed_its_listener(tmp_path):
+    listener, closed = socket.create_server(("127.0.0.1", 0)), tmp_path / "closed"
+    script = f"""if True:
+        import os, sys, time
+        print("ready", flush=True)
+        sys.stdin.read()
+        os.close({listener.fileno()})
+        os.mkdir(sys.argv[1])
+        while os.path.exists(sys.argv[1]):
+            time.sleep(0.01)"""
+    child = ChildProcess("python", [sys.executable, "-c", script, closed], b"", {}, listener)
+
+    async def scenario():
+        address = listener.getsockname()
+        stop = partial(signal.raise_signal, signal.SIGTERM)
+        supervising = asyncio.create_task(supervise([[child]], stop))
+        async with asyncio.timeout(30):
+            while not closed.exists():
+                await asyncio.sleep(0.01)
+        with socket.socket() as client:
+            assert client.connect_ex(address) == errno.ECONNREFUSED
+        closed.rmdir()
+        await supervising
+
+    with listener:
+        asyncio.run(scenario())
