@@ -156,7 +156,8 @@ class MixerRoutes:
         page, stale, trouble = PageReply({}), self._stale(), ""
         for key in slots:
             if isinstance(one := outcomes[key], ServiceError):
-                page.slots[key] = SlotReply([], [], error=ErrorBody(one.code, str(one)))
+                error = ErrorBody(one.code, one.message_for(http.role.is_server))
+                page.slots[key] = SlotReply([], [], error=error)
                 trouble = trouble or refusal(one).trouble
             else:
                 degraded = one.degraded + stale
@@ -182,13 +183,11 @@ class MixerRoutes:
 
     def _context(self, http: HttpRequest) -> RequestContext:
         if (rules := self._rules.value) is None:
-            message = f"the rules cannot be read, and they may hide any item: {self._rules.trouble}"
-            raise ServiceError(Code.UNAVAILABLE, message)
+            message = "the rules cannot be read, and they may hide any item"
+            raise ServiceError(Code.UNAVAILABLE, message, cause=self._rules.trouble)
         if not self._catalog.is_known:
-            message = (
-                f"the catalog is not known, and any item may be sold out: {self._catalog.trouble}"
-            )
-            raise ServiceError(Code.UNAVAILABLE, message)
+            message = "the catalog is not known, and any item may be sold out"
+            raise ServiceError(Code.UNAVAILABLE, message, cause=self._catalog.trouble)
         is_user_token = None if http.role.is_server else self._access.is_user_token
         return RequestContext(http.id, rules, is_user_token, self._catalog.schema)
 

@@ -3,6 +3,7 @@
 It calls only the public address that it is given, and the mixer's port on loopback.
 """
 
+import shlex
 import shutil
 import ssl
 import stat
@@ -51,6 +52,7 @@ _OLDEST_BACKUP = timedelta(hours=26)
 _OVERDUE_SECONDS = 86_400
 _SPARE_BYTES = 1 << 30
 _SEE_LOG = "See `journalctl -u tinyrec`"
+_MAKE_ONE = "Run `systemctl start tinyrec-backup`, and see that tinyrec-backup.timer is enabled"
 _SEE_TIMER = "See `journalctl -u tinyrec-backup`, and that tinyrec-backup.timer is enabled"
 
 
@@ -98,6 +100,8 @@ def check_server(server: ServerSetUp) -> Iterator[Diagnosis]:
             yield check_shop(server.public_url, server.shop_origin)
     except (OSError, HTTPException) as error:
         advice = "Check the name in DNS and in the Caddyfile, and see `journalctl -u caddy`"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            advice += ". For a private CA, name its file in SSL_CERT_FILE"
         yield Diagnosis("failed", "tls", f"{server.public_url}: {_cause(error)}", advice)
     yield check_secrets([*server.private_files, *_backups_in(server.backups)])
     yield check_backup(server.backups)
@@ -178,7 +182,7 @@ def check_addresses(url: str) -> Diagnosis:
     reply = _get(url, _FOR_THE_SHOP, {"X-Forwarded-For": "unknown"})
     if not (reply.status == HTTPStatus.UNAUTHORIZED and reply.is_from_mixer):
         message = f"not checked, since {_FOR_THE_SHOP} did not ask for a key"
-        return Diagnosis("warning", "addresses", message, "See that the proxy sets X-Forwarded-For")
+        return Diagnosis("warning", "addresses", message, "Mend `strangers` first, if it fails")
     if FORWARDED_FOR not in reply.text:
         message = (
             "the mixer does not learn callers' addresses, so its limits cannot tell them apart"
@@ -211,8 +215,9 @@ def check_shop(url: str, origin: str | None) -> Diagnosis:
 def check_secrets(files: list[Path]) -> Diagnosis:
     found = [file for file in files if file.exists()]
     others = stat.S_IRWXG | stat.S_IRWXO
-    if shared := " ".join(str(file) for file in found if file.stat().st_mode & others):
-        return Diagnosis("failed", "secrets", f"open to other users: {shared}", "Run `chmod 600`")
+    if shared := shlex.join(str(file) for file in found if file.stat().st_mode & others):
+        advice = f"Run `chmod 600 {shared}`"
+        return Diagnosis("failed", "secrets", f"open to other users: {shared}", advice)
     return Diagnosis("ok", "secrets", f"their files are private. Files: {len(found)}")
 
 
@@ -221,12 +226,12 @@ def check_backup(folder: Path | None) -> Diagnosis:
         return Diagnosis("failed", "backup", "none is known", "Name their folder with --backups")
     try:
         if not (files := dated_backups(folder)):
-            return Diagnosis("failed", "backup", f"{folder} has none", _SEE_TIMER)
+            return Diagnosis("failed", "backup", f"{folder} has none", _MAKE_ONE)
         manifest = archive.unpack(files[0], None, Unwatched())
     except BackupError as error:
         return Diagnosis("failed", "backup", str(error), "Make another, and check the disk")
     except OSError as error:
-        advice = "Check --backups, and that this user may read there"
+        advice = "Make that folder or mend --backups, and see that this user may read there"
         return Diagnosis("failed", "backup", f"{error.filename or folder}: {_cause(error)}", advice)
     age = datetime.now(UTC) - manifest.made_at
     message = f"{files[0]} is whole, and {age / timedelta(hours=1):.1f} hours old"

@@ -4,7 +4,8 @@ import hmac
 import json
 import re
 import shutil
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -203,3 +204,18 @@ def test_a_new_machine_stops_cleanly_and_another_serves_from_its_backup(tmp_path
         new.sh("sed -i '1i trust-network = true' /var/lib/tinyrec/tinyrec.toml")
         with tinyrec_on(new):
             assert "act as the shop's server" in checklist(new)["strangers"]
+
+
+def test_the_follower_s_unit_stores_a_table_s_sales(tmp_path):
+    with installed(tmp_path / "machine") as machine:
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as shop, shop:
+            shop.execute("CREATE TABLE order_lines (id INTEGER PRIMARY KEY, time INT, sku TEXT)")
+            shop.execute("INSERT INTO order_lines VALUES (1, 1700000000, 'A')")
+        shutil.copy(tmp_path / "shop.db", machine.file("/var/lib/tinyrec"))
+        settings = machine.file("/var/lib/tinyrec/tinyrec.toml")
+        filled = re.sub(r"(?m)^# (?=\[sales|source|table)", "", settings.read_text())
+        settings.write_text(re.sub(r"postgresql://reader.*shop", "sqlite:///shop.db", filled))
+        with machine.running("follower", machine.as_unit("tinyrec-follow.service")) as follower:
+            eventually(lambda: "Ctrl-C" in machine.log("follower"), 60)
+        assert follower.wait() == 0
+        assert "Sales in it: 1" in machine.sh("tinyrec doctor || true").stdout

@@ -45,6 +45,20 @@ def test_a_mistake_in_the_file_is_named(tmp_path, tinyrec, content, named):
     assert named in tinyrec("generations", status=2).stderr
 
 
+@pytest.mark.parametrize("heading", ["[serve]", "[doctor]", "[sales.load]"])
+def test_a_database_for_some_commands_does_not_leave_others_with_the_default(
+    tmp_path, tinyrec, heading
+):
+    (settings := tmp_path / "tinyrec.toml").write_text(f'{heading}\ndatabase = "sqlite:///a.db"')
+    assert f"under {heading}" in tinyrec("slots", "init", status=2).stderr
+    if heading != "[serve]":
+        assert f"under {heading}" in tinyrec("doctor", status=2).stderr
+    tinyrec("slots", "list", "--database=sqlite:///a.db")
+    settings.write_text(f'database = "sqlite:///a.db"\n{settings.read_text()}')
+    tinyrec("slots", "list")
+    assert not (tmp_path / "tinyrec-data").exists()
+
+
 @pytest.mark.parametrize(
     "option",
     [

@@ -135,7 +135,8 @@ class _Appends:
         try:
             await asyncio.shield(self._next[1])
         except (DatabaseError, OSError) as error:
-            raise ServiceError(Code.UNAVAILABLE, f"{error}. Send the events again") from None
+            message = "send the events again, since they could not be stored"
+            raise ServiceError(Code.UNAVAILABLE, message, cause=str(error)) from None
 
     async def _in_turn(self, records: _Records) -> None:
         async with self._turn:

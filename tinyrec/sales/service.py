@@ -125,7 +125,7 @@ class SalesRanks:
     def _standings(self, needs_sales: bool = True, needs_catalog: bool = False) -> "Standings":
         if not self._live.was_read:
             raise ServiceError(
-                Code.UNAVAILABLE, f"no sales from the database: {self._live.trouble}"
+                Code.UNAVAILABLE, "no sales from the database", cause=self._live.trouble
             )
         standings = self._live.standings
         if needs_sales and not (standings and standings.state.batch):

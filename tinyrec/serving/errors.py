@@ -26,12 +26,17 @@ class StartError(Exception):
 class ServiceError(Exception):
     """A refusal, in terms that both gRPC and HTTP can carry."""
 
-    def __init__(self, code: Code, message: str, retry_seconds: float = 1) -> None:
-        super().__init__(message)
+    def __init__(self, code: Code, message: str, retry_seconds: float = 1, cause: str = "") -> None:
+        """`cause` may name hosts, users and paths, so only the shop's server and the log get it."""
+        super().__init__(f"{message}: {cause}" if cause else message)
         self.code = code
+        self._message, self._cause = message, cause
         self.retry_seconds = retry_seconds
         """How long to wait, if the same request may succeed later."""
 
-    def __reduce__(self) -> tuple[type["ServiceError"], tuple[Code, str, float]]:
+    def message_for(self, is_server: bool) -> str:
+        return str(self) if is_server else self._message
+
+    def __reduce__(self) -> tuple[type["ServiceError"], tuple[Code, str, float, str]]:
         """So that it can come from a worker process."""
-        return ServiceError, (self.code, str(self), self.retry_seconds)
+        return ServiceError, (self.code, self._message, self.retry_seconds, self._cause)

@@ -62,9 +62,9 @@ def as_response(answer: object) -> Response:
     return answer if isinstance(answer, Response) else Response(msgspec.json.encode(answer))
 
 
-def refusal(error: ServiceError) -> Response:
+def refusal(error: ServiceError, role: Role = Role.STRANGER) -> Response:
     status = _STATUS_OF[error.code]
-    body = msgspec.json.encode(ErrorReply(ErrorBody(error.code, str(error))))
+    body = msgspec.json.encode(ErrorReply(ErrorBody(error.code, error.message_for(role.is_server))))
     is_ours = status >= HTTPStatus.INTERNAL_SERVER_ERROR
     headers = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
     if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):

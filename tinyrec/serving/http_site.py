@@ -171,6 +171,7 @@ class Site:
         is_private = asked == "/" or asked.startswith(_PRIVATE)
         # Now, so that a site that is allowed meanwhile gets no reply that was made for the trusted.
         cross_origin = None if is_private else self._access.cross_origin_headers(headers)
+        role = Role.STRANGER
         try:
             if refused:
                 raise refused
@@ -192,7 +193,7 @@ class Site:
                 answer = await (room.call(handler, request) if room else handler(request))
                 response = as_response(answer)
         except ServiceError as error:
-            response = refusal(error)
+            response = refusal(error, role)
         except Exception:  # noqa: BLE001 - the client still gets a reply
             _log.exception("a route failed", extra={"fields": {"request_id": request_id}})
             response = refusal(ServiceError(Code.INTERNAL, "the server failed; its log says why"))

@@ -121,8 +121,8 @@ def defined_as(name: str) -> Meta:
 async def off_loop(
     work: Callable[[], _Result], threads: ThreadPoolExecutor = _ADMIN_THREADS
 ) -> _Result:
-    """A failure of storage is answered as `unavailable`, with its message."""
+    """A failure of storage is answered as `unavailable`, with its message as the cause."""
     try:
         return await asyncio.get_running_loop().run_in_executor(threads, work)
     except (DatabaseError, StoreError, OSError) as error:
-        raise ServiceError(Code.UNAVAILABLE, str(error)) from None
+        raise ServiceError(Code.UNAVAILABLE, "storage failed", cause=str(error)) from None

@@ -52,7 +52,7 @@ class StatusRoutes:
     async def ready(self, _: HttpRequest) -> ServerStatus:
         """Whether the server can use all that it depends on, even if nothing is built yet."""
         if names := await self._unready():
-            raise ServiceError(Code.UNAVAILABLE, f"not ready: {', '.join(names)}")
+            raise ServiceError(Code.UNAVAILABLE, "not ready", cause=", ".join(names))
         return ServerStatus("ready")
 
     @route("GET /metrics", Role.STRANGER, reply=text_of("text/plain"))

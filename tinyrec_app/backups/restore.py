@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hbase_schema.rows import CLICKS
 from tinyrec.readers.progress import Progress
 from tinyrec.storage.database import backup as database_backup
@@ -31,7 +33,8 @@ def restore(
 ) -> Manifest:
     """The database's commit is the last step, and a failure before it undoes the others.
 
-    After a kill, the database is still empty, so the same restore can be run again.
+    It returns the manifest, less the secrets that were kept as they are here. After a kill, the
+    database is still empty, so the same restore can be run again.
     """
     with tempfile.TemporaryDirectory(prefix="tinyrec-restore-") as name:
         manifest = archive.unpack(file, folder := Path(name), progress)
@@ -63,7 +66,9 @@ def restore(
             else:
                 restore_all_but_database()
             undo.pop_all()
-    return manifest
+    paths = {name: shop.secrets[name] for name in manifest.secrets if name in shop.secrets}
+    in_use = {name: read_secret(path) for name, path in paths.items()}
+    return replace(manifest, secrets={n: s for n, s in in_use.items() if s == manifest.secrets[n]})
 
 
 def _missing_secrets(manifest: Manifest, shop: ShopData, keeps_secrets: bool) -> dict[Path, str]:

@@ -37,4 +37,4 @@ def _setting(ctx: click.Context, table: dict[str, Any], name: str) -> Any:
         return ctx.params[name]
     ctx.set_parameter_source(name, ParameterSource.DEFAULT_MAP)
     param = next(param for param in ctx.command.params if param.name == name)
-    return param.type_cast_value(ctx, table[name])
+    return param.type_cast_value(ctx, table[name]() if callable(table[name]) else table[name])

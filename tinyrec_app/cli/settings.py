@@ -3,8 +3,9 @@
 import difflib
 import tomllib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -51,7 +52,25 @@ def defaults_from_file(root: click.Context, running: str) -> dict[str, Any]:
         document = tomllib.loads(FILE.read_text("utf-8-sig")) if FILE.exists() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
         raise click.UsageError(f"{FILE}: {error}") from None
-    return _defaults(root, root.command, [], document, {}, running)
+    elsewhere = next(_tables_with_database(document, []), None)
+    inherited = {"database": partial(_refuse_another_database, elsewhere)} if elsewhere else {}
+    return _defaults(root, root.command, [], document, inherited, running)
+
+
+def _tables_with_database(table: dict[str, Any], path: list[str]) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _tables_with_database(value, [*path, key])
+        elif key == "database" and path:
+            yield f"[{'.'.join(path)}]"
+
+
+def _refuse_another_database(heading: str) -> NoReturn:
+    """click calls a default only if there is no flag or variable."""
+    raise click.UsageError(
+        f"{FILE}: `database` is set under {heading}, so other commands would use another database. "
+        "Move that line to the top of the file"
+    )
 
 
 def _options(command: click.Command) -> dict[str, click.Option]:
@@ -101,10 +120,12 @@ def _defaults(
             advice = f"; did you mean {close[0]!r}?" if close else ""
             where = f"in {heading}" if path else "at the top"
             raise click.UsageError(f"{FILE}: unknown key {key!r} {where}{advice}")
+    inherited_by = {}
     if not path and isinstance(built := tables.get("build"), dict):
-        inherited_by = {"evaluate": values | built}  # so that it scores what would be built
-    else:
-        inherited_by = {}
+        inherited_by["evaluate"] = values | built  # so that it scores what would be built
+    if not path and isinstance(served := tables.get("serve"), dict) and "database" in served:
+        of_server = values | {"database": served["database"]}
+        inherited_by |= dict.fromkeys(("backup", "doctor", "restore"), of_server)
     defaults: dict[str, Any] = {
         name: _defaults(
             ctx,
@@ -118,7 +139,8 @@ def _defaults(
     }
     for key, value in values.items():
         if param := options.get(key.replace("_", "-")):
-            defaults[str(param.name)] = _as_typed(value, param.multiple)
+            typed = value if callable(value) else _as_typed(value, param.multiple)
+            defaults[str(param.name)] = typed
     return defaults
 
 

@@ -292,7 +292,9 @@ def test_a_lost_database_comes_back_beside_later_secrets_and_erasures(tinyrec, t
     refusal = tinyrec("restore", VERSION_1, status=1).stderr
     assert "server-key: the backup has another secret" in refusal
     assert files_in(tmp_path) == before
-    tinyrec("restore", VERSION_1, "--keep-secrets")
+    assert "run `tinyrec restore`" in tinyrec("database", "restore", VERSION_1, status=1).stderr
+    restored = tinyrec("restore", VERSION_1, "--keep-secrets").stdout
+    assert ("admin-token" in restored, "server-key" in restored) == (True, False)
     assert (key.read_text(), store.catalog("clicks").forgotten["ab"]) == ("a later key", 7)
     assert (sold(database_in(tmp_path)), rows_of(store_in(tmp_path))) == (sales, rows)
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -61,6 +62,10 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
 
 def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
+    if zipfile.is_zipfile(file):
+        raise DatabaseError(
+            f"{file}: is a ZIP file. If `tinyrec backup` made it, run `tinyrec restore`"
+        )
     with _migrated(file) as backup:
         make_tables = make_tables_without_version if _is_lost(database) else migrate
         with database.replacing_what_was_lost():

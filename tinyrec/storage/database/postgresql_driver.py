@@ -51,8 +51,13 @@ _REFUSED = re.compile(
     r"|not permitted|certificate|private key|SSL was required|invalid \S+ value|unrecognized"
 )
 """Why connecting again will not help. libpq gives no code for a failure to connect."""
+_ATTEMPT = re.compile(
+    r"Multiple connection attempts failed.*|^- host: .*?(?=connection )|connection failed: "
+    r"|connection to server (?:at|on socket) .*? failed: (?:FATAL: )?",
+    re.MULTILINE,
+)
 _NO_NEW_SCHEMA = (
-    'Let this user make the schema {0}, or make it with `CREATE SCHEMA "{0}" AUTHORIZATION USER`, '
+    'Let this user make the schema {0}, or make it with `CREATE SCHEMA "{0}" AUTHORIZATION "{1}"`, '
     "or end the URL in ?schema=NAME"
 )
 
@@ -112,13 +117,16 @@ class PostgresqlDriver(Driver):
     def diagnose(self, error: sa.exc.DBAPIError) -> tuple[Fault, str]:
         found = error.orig
         assert isinstance(found, psycopg.Error)
-        cause = found.diag.message_primary or " ".join(str(found).split())
+        cause = found.diag.message_primary or _each_reason_once(str(found))
         if code := found.sqlstate:
             if code == "42501" and (error.statement or "").startswith("CREATE SCHEMA"):
-                cause = f"{cause}. {_NO_NEW_SCHEMA.format(self.schema)}"
+                user = self._url.driver_options().get("user", "USERNAME")
+                cause = f"{cause}. {_NO_NEW_SCHEMA.format(self.schema, user)}"
             return _FAULTS.get(code) or _FAULTS.get(code[:2], Fault.OTHER), cause
         if "No space left on device" in cause:
             return Fault.FULL, cause
+        if "certificate verify failed" in cause:
+            cause += ". Name the CA of the server's certificate in sslrootcert"
         is_away = isinstance(found, psycopg.OperationalError) and not _REFUSED.search(cause)
         return Fault.PASSING if is_away else Fault.OTHER, cause
 
@@ -131,6 +139,12 @@ class PostgresqlDriver(Driver):
         )
         connection.timeout_seconds = self._timeout_seconds
         return connection
+
+
+def _each_reason_once(message: str) -> str:
+    """libpq has a line for each address that it tried, both with TLS and without."""
+    reasons = (" ".join(one.split()) for one in _ATTEMPT.split(message))
+    return "; ".join(dict.fromkeys(filter(None, reasons)))
 
 
 def _set(settings: dict[str, str]) -> str:

@@ -125,7 +125,10 @@ def _ask(connection: sa.Connection, query: str, **values: object) -> list[Any]:
 
 
 def _no_table(database: Database, name: str, known: Iterable[str]) -> InputError:
-    found = ", ".join(map(repr, list(known)[:_TABLES_NAMED])) or "none"
+    names = list(known)
+    if alike := [one for one in names if one.casefold() == name.casefold()]:
+        return InputError(f"{database}: no table {name!r}. Letter case matters: try {alike[0]!r}")
+    found = ", ".join(map(repr, names[:_TABLES_NAMED])) or "none"
     return InputError(f"{database}: no table {name!r}. Its tables: {found}")
 
 

@@ -222,3 +222,12 @@ def test_a_damaged_table_is_named(tinyrec):
             file.seek(8000)
             file.write(b"\xa5" * 100)
         assert "is damaged" in tinyrec("doctor", f"--database={url}", status=1).stdout
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.1:{port},127.0.0.1"])
+def test_a_wrong_password_is_said_once(postgresql, tinyrec, host):
+    place = f"{host.format(port=postgresql.port)}:{postgresql.port}"
+    url = f"postgresql://shop:wrong@{place}/{name_of(postgresql.new_database())}"
+    said = tinyrec("slots", "list", f"--database={url}", status=1).stderr
+    assert said.endswith(': password authentication failed for user "shop"\n')
+    assert said.count("failed") == 1
