@@ -156,8 +156,8 @@ class MixerRoutes:
         page, stale, trouble = PageReply({}), self._stale(), ""
         for key in slots:
             if isinstance(one := outcomes[key], ServiceError):
-                error = ErrorBody(one.code, one.message_for(http.role.is_server))
-                page.slots[key] = SlotReply([], [], error=error)
+                told = ErrorBody(one.code, one.message_for(http.role.is_server))
+                page.slots[key] = SlotReply([], [], error=told)
                 trouble = trouble or refusal(one).trouble
             else:
                 degraded = one.degraded + stale
