@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "SSL_CERT_FILE": "/etc/caddy/ca.pem",
 }
+_NEEDED = dict.fromkeys(Path(one).resolve() for one in (sys.base_prefix, ROOT, sys.prefix))
 _LAYERED = ("/etc", "/opt", "/var", "/usr/local")
 
 
@@ -62,7 +63,7 @@ class Machine:
         steps = [
             *(f"mount --bind {path} {path}" for path in service["ReadWritePaths"].split()),
             *(f"mount -o remount,bind,ro {path}" for path in _LAYERED),
-            "mount -t tmpfs tmpfs /tmp",
+            *_private_tmp(),
             f"umask {service['UMask']}",
             f"cd {service['WorkingDirectory']}",
             f"exec setpriv {user} --no-new-privs --bounding-set=-all {service['ExecStart']}",
@@ -92,10 +93,19 @@ class Machine:
         return int(said[-3:]), said[:-3]
 
 
+def _private_tmp():
+    """It is empty but for Python and the clone, if they are in /tmp."""
+    yield "mount --rbind /tmp /mnt; mount -t tmpfs tmpfs /tmp"
+    for needed in _NEEDED:
+        if needed.is_relative_to("/tmp"):
+            kept = "/mnt" / needed.relative_to("/tmp")
+            yield f"mkdir -p '{needed}'; mount --rbind '{kept}' '{needed}'"
+
+
 def _python_for_every_user(scratch):
     """If Python or the clone is in a private folder, put an open one there with nothing else."""
     hidden = {}
-    for needed in dict.fromkeys(Path(one).resolve() for one in (sys.base_prefix, ROOT, sys.prefix)):
+    for needed in _NEEDED:
         if private := [folder for folder in needed.parents if not folder.stat().st_mode & 1]:
             hidden[needed] = private[-1]
     for number, needed in enumerate(hidden):
