@@ -24,6 +24,11 @@ from tinyrec_app.servers.options import (
     ServeOptions,
 )
 
+_LIBRARY_SETTINGS = {
+    "GRPC_VERBOSITY": "ERROR",  # its core writes notes of its own, in neither of the log's formats
+    "MALLOC_ARENA_MAX": "2",  # or each thread's heap in turn grows to the largest job, and stays so
+}
+
 
 def serve(options: ServeOptions, on_ready: Callable[[str], None]) -> None:
     """Run until a signal comes. `on_ready` gets the address that clients should use."""
@@ -40,8 +45,7 @@ class _Plan:
         self._slots = itertools.count()
         # With every process writing its metrics here, any of them can report them all.
         self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tinyrec-metrics-"))
-        # gRPC's core writes notes of its own, in neither of the log's formats.
-        self._environment = {"GRPC_VERBOSITY": "ERROR", **os.environ, FOLDER_VARIABLE: self._folder}
+        self._environment = {**_LIBRARY_SETTINGS, **os.environ, FOLDER_VARIABLE: self._folder}
 
     def make(self) -> tuple[str, list[list[ChildProcess]]]:
         options = self._options
