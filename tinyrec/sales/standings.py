@@ -21,6 +21,7 @@ from tinyrec.sales.stored_snapshot import FEWEST_ROWS, StoredSnapshot
 from tinyrec.sales.totals import Totals
 from tinyrec.sales.windows import BEFORE_ALL, Moment
 from tinyrec.storage.database.connections import Database
+from tinyrec.storage.database.dialects import dialect_of
 from tinyrec.storage.database.errors import DatabaseError
 from tinyrec.storage.database.urls import Url
 from tinyrec.storage.database.versions import migrate, stored_version
@@ -96,6 +97,7 @@ class StandingsKeeper:
         self._retention = Retention(self._database, retain_days, clock)
         self._stored = StoredSnapshot(self._database)
         self._clock = clock
+        self._server = ""
 
     def refresh(self, old: Standings | None, catalog: Catalog | None) -> Standings | None:
         """Nothing, while the database has no tables."""
@@ -106,7 +108,11 @@ class StandingsKeeper:
             self._retention.purge_if_due(old.snapshot if old else None)
             now = self._clock()
             with self._database.reading() as connection:
+                # A promoted replica may have as many new sales as it lacks of the old ones.
+                if (server := dialect_of(connection).server()) != self._server:
+                    old = None
                 new = self._newest(connection, old, catalog, now)
+                self._server = server
         if old is None or old.moment.minute != new.moment.minute:
             # Arrays that were replaced leave holes in the heap, as much again as is in use.
             pa.default_memory_pool().release_unused()

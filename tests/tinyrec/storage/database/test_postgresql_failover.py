@@ -18,7 +18,9 @@ from tinyrec.events.log.addresses import open_log
 from tinyrec.events.log_follower import FileFollower
 from tinyrec.events.table_follower import EventTable, TableFollower
 from tinyrec.readers.event_fields import EventReader
+from tinyrec.sales.standings import StandingsKeeper
 from tinyrec.storage.database.errors import UnreachableError
+from tinyrec.storage.database.urls import parse_url
 
 pytestmark = [pytest.mark.servers, pytest.mark.release]
 TABLE = "CREATE TABLE sold (id INT PRIMARY KEY, ts BIGINT, sku TEXT)"
@@ -153,3 +155,16 @@ def test_a_mixer_s_ranks_leave_out_what_the_promoted_standby_lacks(tmp_path, pai
             eventually(lambda: ranked() == ["kept", "lost"])
         sell_one("new")
         eventually(lambda: ranked() == ["kept", "new"])
+
+
+def test_ranks_are_right_though_new_sales_replace_the_lost_ones_between_two_looks(tmp_path, pair):
+    def sell_one(item):
+        load(pair.url, write_sales(tmp_path / "a.csv", [Sale(item, NOON, "1", item, 1)]))
+
+    sell_one("kept")
+    with closing(StandingsKeeper(parse_url(pair.url))) as keeper:
+        with pair.losing():
+            sell_one("lost")
+            before = keeper.refresh(None, None)
+        sell_one("new")
+        assert sorted(keeper.refresh(before, None).ranks.totals.items.ids) == ["kept", "new"]
