@@ -140,6 +140,12 @@ class CatalogCopy:
             except OSError:
                 self.discard()
 
+    def forbid_catching_up(self) -> None:
+        """It is still served, but only a new index can bring it up to date."""
+        with self._locked("head.lock"):
+            if head := self.head():
+                self._publish(replace(head, moment=replace(head.moment, ledger="")))
+
     def discard(self) -> None:
         """A copy that cannot be kept up may lack what has been sold out since."""
         with suppress(OSError):

@@ -53,6 +53,7 @@ class LiveCatalog:
         self._indexer: subprocess.Popen[bytes] | None = None
         self._failure, self._failed_at = "", 0.0
         self._is_awaited = False
+        self._server = ""
         outage = Outage(
             "cannot read the catalog; the last known stays: {}", "reading the catalog again"
         )
@@ -110,6 +111,7 @@ class LiveCatalog:
             return self._have_none(known.state.revision > 0)
         from tinyrec.storage.database import documents, versions
         from tinyrec.storage.database.connections import Database
+        from tinyrec.storage.database.dialects import dialect_of
 
         self._database = self._database or Database(url, _TIMEOUT_SECONDS, is_frugal=True)
         database = self._database
@@ -118,8 +120,14 @@ class LiveCatalog:
                 return self._have_none(known.state.revision > 0)
             if version < versions.VERSION:
                 _migrate(url)
-            stamp = documents.read_stamp(database, STATE.name)
+            with database.reading() as connection:
+                server = dialect_of(connection).server()
+                stamp = documents.stamp_in(connection, STATE.name)
             check_follows(url, known, stamp)
+            if self._server not in ("", server) and stamp != known.stamp:
+                # A promoted replica may have given the numbers of lost revisions to new ones.
+                self._copy.forbid_catching_up()
+            self._server = server
             if head and stamp == head.moment.stamp and not head.is_stale:
                 return True
             try:

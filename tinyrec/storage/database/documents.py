@@ -18,7 +18,7 @@ def read_stamp(database: Database, name: str) -> str:
     if stored_version(database) < _FIRST_VERSION:
         return ""
     with database.reading() as connection:
-        return _stamp(connection, name)
+        return stamp_in(connection, name)
 
 
 def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
@@ -26,7 +26,7 @@ def read_packed(database: Database, name: str, known_stamp: str = "") -> Packed:
     if stored_version(database) < _FIRST_VERSION:
         return Packed("")
     with database.reading() as connection:
-        stamp = _stamp(connection, name)
+        stamp = stamp_in(connection, name)
         return Packed(stamp, () if stamp == known_stamp else _parts(connection, name))
 
 
@@ -36,7 +36,7 @@ def read(database: Database, document: Document[Record]) -> list[Record]:
 
 def read_in(connection: sa.Connection, document: Document[Record]) -> tuple[str, list[Record]]:
     """Its stamp and its records."""
-    return _stamp(connection, document.name), document.unpack(_parts(connection, document.name))
+    return stamp_in(connection, document.name), document.unpack(_parts(connection, document.name))
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def make_row(connection: sa.Connection, name: str) -> None:
     dialect_of(connection).upsert_one(documents, {"name": name, "stamp": ""}, {"stamp": "{old}"})
 
 
-def _stamp(connection: sa.Connection, name: str) -> str:
+def stamp_in(connection: sa.Connection, name: str) -> str:
     return connection.scalar(sa.select(documents.c.stamp).where(documents.c.name == name)) or ""
 
 

@@ -8,12 +8,15 @@ import pytest
 
 from tests import daemons
 from tests.processes import eventually, serving
+from tests.tinyrec.catalog.shop import current, put
 from tests.tinyrec.events.pipeline import EVENTS, count, event, lines_of, total
 from tests.tinyrec.rules.shop import names, stock
 from tests.tinyrec.sales.brute_force import Sale
 from tests.tinyrec.sales.shops import NOON, execute, load, opened, sold, write_sales
 from tests.tinyrec.storage.database.faults import FloatingAddress, new_view
 from tests.tinyrec.storage.shop_tables.tables import LOOKBACK, sales_follower
+from tinyrec.catalog.disk_copy import CatalogCopy
+from tinyrec.catalog.live_catalog import LiveCatalog
 from tinyrec.events.log.addresses import open_log
 from tinyrec.events.log_follower import FileFollower
 from tinyrec.events.table_follower import EventTable, TableFollower
@@ -168,3 +171,18 @@ def test_ranks_are_right_though_new_sales_replace_the_lost_ones_between_two_look
             before = keeper.refresh(None, None)
         sell_one("new")
         assert sorted(keeper.refresh(before, None).ranks.totals.items.ids) == ["kept", "new"]
+
+
+def test_a_catalog_is_right_though_new_changes_replace_the_lost_ones(tmp_path, pair):
+    def available():
+        catalog = current(live)
+        return [catalog.is_available(catalog.row_of("0", f"kept{n}")) for n in range(3)]
+
+    put(pair.url, [{"item": f"kept{n}", "title": "Kept"} for n in range(100)])
+    with closing(LiveCatalog(CatalogCopy(parse_url(pair.url), str(tmp_path)))) as live:
+        with pair.losing():
+            put(pair.url, [{"item": "kept0", "stock": 0}])
+            assert available() == [False, True, True]
+        for item in "kept1", "kept2":
+            put(pair.url, [{"item": item, "stock": 0}])
+        assert available() == [True, False, False]
