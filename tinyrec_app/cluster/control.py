@@ -130,10 +130,12 @@ class Cluster:
         if not self.plan and any(not path.name.startswith(".") for path in self.home.glob("*")):
             raise StartError(f"{self.home}: holds other files; give --dir a folder of its own")
         self.home.mkdir(parents=True, exist_ok=True)
-        with self._lock(), ExitStack() as undo:
+        with self._lock(), ExitStack() as reserved, ExitStack() as undo:
             plan = self._running_plan(mode, thrift_port)
             if plan is None:
                 plan = self._new_plan(mode, thrift_port)
+                for port in plan.ports.values():
+                    _reserve(reserved.enter_context(socket.socket()), port)
                 self._lay_out(plan, progress)
             for process in self.processes:
                 if not process.pid:
@@ -241,6 +243,12 @@ def _take(port: int, name: str) -> socket.socket:
         cause = str(error.strerror).partition(" (")[0]
         advice = "Change --thrift-port" if name == "thrift" else "Take the cluster down and up"
         raise StartError(f"cannot listen on port {port}, for {name}: {cause}. {advice}") from None
+
+
+def _reserve(holder: socket.socket, port: int) -> None:
+    """Its daemon can still listen there, but the system gives it to none that asks for any port."""
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((LOOPBACK, port))
 
 
 def _is_open(port: int) -> bool:
