@@ -97,7 +97,7 @@ def check_database(url: Url) -> Iterator[Diagnosis]:
         yield Diagnosis("failed", "database", str(error), _RESTORE)
         return
     except errors.DatabaseError as error:
-        yield Diagnosis("failed", "database", str(error), "Check its URL, and that it is running")
+        yield Diagnosis("failed", "database", str(error), _check_advice("database"))
         return
     if damaged_table:
         message = f"{url} is damaged: a row of {damaged_table} cannot be unpacked"
@@ -228,7 +228,7 @@ def check_redis(url: str) -> Diagnosis:
         with connect(url) as client:
             client.ping()
     except redis.RedisError as error:
-        return Diagnosis("warning", "redis", str(error), "Check its URL, and that it is running")
+        return Diagnosis("warning", "redis", str(error), _check_advice("redis"))
     return Diagnosis("ok", "redis", "it answers")
 
 
@@ -237,7 +237,7 @@ def check_kafka(address: str) -> Diagnosis:
         brokers = count_brokers(kafka := KafkaAddress.parse(address))
         check_rights(kafka)
     except errors.DatabaseError as error:
-        return Diagnosis("failed", "kafka", str(error), "Check its address, and that it is running")
+        return Diagnosis("failed", "kafka", str(error), _check_advice("kafka"))
     return Diagnosis("ok", "kafka", f"it answers. Brokers: {brokers}")
 
 
@@ -343,3 +343,7 @@ def _check_generation(store: Store, dataset: Dataset, subject: str) -> Diagnosis
             "Check that events arrive, or that your own builds still run",
         )
     return Diagnosis("ok", subject, message)
+
+
+def _check_advice(option: str) -> str:
+    return f"Check --{option} or TINYREC_{option.upper()}, and that its server is running"

@@ -2,7 +2,7 @@
 
 Each release keeps its lines in `released/`, under the next number:
 
-    python -m tests.tinyrec_app.public_surface > tests/tinyrec_app/released/surface-N.txt
+    python -m tests.tinyrec_app.public_surface > tests/tinyrec_app/released_surfaces/N.txt
 """
 
 import sys

@@ -36,7 +36,7 @@ def broken(promises, today):
 
 
 def test_what_was_released_holds_or_has_its_step_in_the_changelog(today):
-    files = sorted(HERE.glob("released/surface-*.txt"))
+    files = sorted(HERE.glob("released_surfaces/*.txt"))
     promises = {line for file in files for line in file.read_text("utf-8").splitlines()}
     assert broken(promises, today) == CHANGES.keys()
     changelog = (HERE.parents[1] / "CHANGELOG.md").read_text("utf-8")

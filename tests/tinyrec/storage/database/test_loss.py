@@ -55,15 +55,18 @@ def test_a_restart_without_the_database_uses_the_copy_or_serves_nothing(shop):
     with shop.serving() as server:
         assert shown(server) == (False, ["rules", "catalog"])
         assert "2" not in dict(names(server.recommend(strategy="popular")))
-        assert "missing or empty" in server.get("/readyz")[1]["error"]["message"]
-        for path in ("/api/v1/reports", "/api/v1/reports/live", "/admin/v1/events"):
+        # Who may be trusted was in the database too, so only the admin and the log are told why.
+        assert server.get("/readyz")[1]["error"]["message"] == "not ready"
+        for path in ("/readyz", "/api/v1/reports", "/api/v1/reports/live", "/admin/v1/events"):
             status, reply = server.send("GET", path, None, ADMIN)
             assert (status, "missing or empty" in str(reply)) == (503, True), path
     assert copy.read_bytes() == kept
     copy.unlink()
     with shop.serving() as server:
         assert shown(server) == 503
-        assert "start-afresh" in server.ask(itemid="7")[1]["error"]["message"]
+        reply = server.send("GET", "/api/v1/recommend?itemid=7", None, ADMIN)[1]
+        assert "start-afresh" in reply["error"]["message"]
+        assert "start-afresh" in server.output
         shop.run("database", "start-afresh")
         eventually(lambda: shown(server) == (True, []))
         eventually(lambda: server.get("/readyz")[0] == 200)
