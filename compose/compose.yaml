@@ -198,6 +198,7 @@ services:
     healthcheck:
       <<: *checks
       test: curl --silent --fail-with-body --unix-socket /tmp/proxy.sock --noproxy '*' localhost/healthz
+      retries: 60 # or `up --wait` would fail while it replaces the only mixer
     depends_on: [mixer]
 
   mariadb:
