@@ -2,7 +2,8 @@
 
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -63,20 +64,21 @@ def _take_files(options: dict[str, Any]) -> TlsFiles | None:
     return TlsFiles(**files) if files else None
 
 
-def _has_hung_up(error: redis.ConnectionError) -> bool:
-    """The subclasses are Redis's own answers, such as that the password is wrong."""
-    return type(error) is redis.ConnectionError and "max number of clients" not in str(error)
+@contextmanager
+def _explaining_hang_up(host: str, port: int, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except redis.ConnectionError as error:
+        # The subclasses are Redis's own answers, such as that the password is wrong.
+        if type(error) is not redis.ConnectionError or "max number of clients" in str(error):
+            raise
+        raise redis.ConnectionError(f"{host}:{port}: it hangs up at once. {advice}") from None
 
 
 class _PlainConnection(redis.Connection):
     def on_connect_check_health(self, check_health: bool = True) -> None:
-        try:
+        with _explaining_hang_up(self.host, self.port, "If this port wants TLS, use rediss://"):
             super().on_connect_check_health(check_health)
-        except redis.ConnectionError as error:
-            if not _has_hung_up(error):
-                raise
-            cause = "it hangs up at once. If this port wants TLS, use rediss://"
-            raise redis.ConnectionError(f"{self.host}:{self.port}: {cause}") from None
 
 
 class _TlsConnection(redis.SSLConnection):
@@ -100,14 +102,10 @@ class _TlsConnection(redis.SSLConnection):
 
     def on_connect_check_health(self, check_health: bool = True) -> None:
         """In TLS 1.3, a client's certificate is refused only after the handshake."""
-        try:
+        # Its reason arrives only now and then, and a cause that changes is logged each time.
+        advice = "It may want a client certificate, or another, in ssl_cert"
+        with _explaining_hang_up(self.host, self.port, advice):
             super().on_connect_check_health(check_health)
-        except redis.ConnectionError as error:
-            if not _has_hung_up(error):
-                raise
-            # Its reason arrives only now and then, and a cause that changes is logged each time.
-            cause = "it hangs up at once. It may want a client certificate, or another, in ssl_cert"
-            raise redis.ConnectionError(f"{self.host}:{self.port}: {cause}") from None
 
     def _failure(self, error: OSError, otherwise: str) -> redis.ConnectionError:
         cause = isinstance(error, ssl.SSLError) and (self._files or TlsFiles()).explain(error)
