@@ -21,7 +21,7 @@ from tinyrec.storage.stores.store import Store
 from tinyrec_app.backups import archive
 from tinyrec_app.backups.archive import Manifest
 from tinyrec_app.backups.errors import BackupError
-from tinyrec_app.backups.folder import DiskGuard, draft_folder, give_name
+from tinyrec_app.backups.folder import DiskGuard, draft_folder
 from tinyrec_app.backups.shop_data import ShopData
 from tinyrec_app.datasets import Dataset
 from tinyrec_app.servers.credentials import read_secret
@@ -57,7 +57,7 @@ def back_up(shop: ShopData, file: Path, progress: Progress) -> Manifest:
             settings=shop.settings.read_text("utf-8") if shop.settings.exists() else None,
         )
         archive.pack(manifest, folder, draft := folder / "backup", progress)
-        give_name(draft, file)
+        database_backup.rename_durably(draft, file)
     return manifest
 
 

@@ -1,7 +1,6 @@
 """The folder that backups go to: their dated names, their drafts, and the room on its disk."""
 
 import fcntl
-import os
 import re
 import shutil
 import tempfile
@@ -52,16 +51,6 @@ def draft_folder(folder: Path) -> Iterator[Path]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         Path(lock.name).rename(Path(name, "lock"))  # so that nobody finds it before it is held
         yield Path(name)
-
-
-def give_name(draft: Path, file: Path) -> None:
-    """Rename durably, since older backups may be deleted next."""
-    draft.rename(file)
-    descriptor = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 import os
 import secrets
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -55,14 +54,13 @@ def back_up(database: Database, file: Path, begin: Begin) -> dict[str, int]:
             migrate(copy, version)  # so that the release that wrote it can still restore it
             rows = _copy(database, copy, begin)
             copy.seal()
-        draft.rename(file)
-    _flush(file.parent)
+        rename_durably(draft, file)
     return rows
 
 
 def restore(file: Path, database: Database, begin: Begin) -> dict[str, int]:
     """All or nothing, and only into a database that holds no data."""
-    if zipfile.is_zipfile(file):
+    if _starts_as_zip(file):
         raise DatabaseError(
             f"{file}: is a ZIP file. If `tinyrec backup` made it, run `tinyrec restore`"
         )
@@ -102,6 +100,13 @@ def _migrated(file: Path) -> Iterator[Database]:
             _copy(backup, copy, lambda _: lambda _: None)
             migrate(copy)
             yield copy
+
+
+def _starts_as_zip(file: Path) -> bool:
+    """`zipfile` goes by four bytes near the end, which a database's own data may hold."""
+    with suppress(OSError), file.open("rb") as source:
+        return source.read(2) == b"PK"
+    return False
 
 
 def _is_lost(database: Database) -> bool:
@@ -162,8 +167,10 @@ def _count(connection: sa.Connection, table: sa.Table) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
 
 
-def _flush(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def rename_durably(draft: Path, file: Path) -> None:
+    """The new name is on disk when it returns, so older backups may then be deleted."""
+    draft.rename(file)
+    descriptor = os.open(file.parent, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -153,3 +153,12 @@ def test_the_server_s_own_dump_restores_too(tmp_path, any_sql_server):
     source, target = filled(any_sql_server.new_database(), tmp_path), any_sql_server.new_database()
     any_sql_server.restore(target, any_sql_server.dump(source))
     assert everything(target) == everything(source)
+
+
+def test_a_backup_whose_data_looks_like_the_end_of_a_zip_file_is_restored(tinyrec, tmp_path):
+    tinyrec("slots", "init")
+    tinyrec("database", "backup", "backup.db")
+    with (tmp_path / "backup.db").open("ab") as file:
+        file.write(b"PK\x05\x06" + bytes(18))
+    tinyrec("database", "restore", "backup.db", "--database=sqlite:///restored.db")
+    assert "home" in tinyrec("slots", "list", "--database=sqlite:///restored.db").stdout
